@@ -1,0 +1,1 @@
+"""Values, regions and piecewise functions. This layer knows no statistics."""

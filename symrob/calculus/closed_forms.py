@@ -1,0 +1,212 @@
+"""Closed forms: derived by rule, completed by search if asked, and checked against numbers."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+from itertools import islice
+from typing import Any
+
+import sympy as sp
+from flint import arb
+from sympy.logic.boolalg import Boolean
+
+from symrob.calculus.digits import estimate
+from symrob.calculus.exact.cases import Case, by_cases, explore
+from symrob.calculus.exact.facts import alternatives
+from symrob.calculus.exact.fixed import FixedRoute
+from symrob.calculus.exact.products import NoClosedFormError
+from symrob.calculus.exact.route import ExactRoute, Unknown
+from symrob.calculus.exact.search import Search
+from symrob.calculus.exact.tidy import tidy
+from symrob.calculus.numeric.balls import LOCK, UnresolvedError
+from symrob.calculus.numeric.route import EXPRESSED_DIGITS, NumericRoute
+from symrob.calculus.route import Formula, Number
+from symrob.calculus.scope import Scope, bits_for
+from symrob.calculus.splitting import number
+from symrob.errors import InputError, SymrobError
+
+_ORACLE_DIGITS = 50
+_CHECKED_DIGITS = 20
+_SAMPLES_BY_RULE = 2
+_SAMPLES_BY_SEARCH = 10
+
+
+def closed_form(formula: Formula[Number], scope: Scope, search: bool) -> sp.Expr | None:
+    """The formula's value as an expression in the free parameters, or None."""
+    try:
+        with LOCK:
+            return (_by_cases if scope.free else _fixed)(formula, scope, search)
+    except (NoClosedFormError, UnresolvedError):
+        return None
+
+
+def on_fixed_route(formula: Formula[Any], scope: Scope) -> tuple[Any, FixedRoute, NumericRoute]:
+    """The formula's result in closed forms and named unknowns, and the two routes it took."""
+    _, oracle = scope.run(formula, bits_for(_ORACLE_DIGITS))
+    route = FixedRoute(scope.bindings, oracle)
+    return _beside(oracle, lambda: formula(route)), route, oracle
+
+
+def _beside(oracle: NumericRoute, job: Callable[[], Any]) -> Any:
+    """Run at the oracle's precision, keeping the job's unproved steps off the oracle's record."""
+    return NumericRoute({}, oracle.bits).run(lambda _: job())
+
+
+def _fixed(formula: Formula[Number], scope: Scope, search: bool) -> sp.Expr | None:
+    result, route, oracle = on_fixed_route(formula, scope)
+    result = tidy(sp.sympify(result))
+    if search and result.free_symbols:
+
+        def confirmed(symbol: sp.Symbol, candidate: sp.Expr) -> bool:
+            return bool(_beside(oracle, lambda: route.agrees(candidate, route.numeric(symbol))))
+
+        result = tidy(_searched(result, route, Search(), confirmed))
+    return result if not result.free_symbols and _matches(result, formula, scope) else None
+
+
+def _searched(
+    expression: sp.Expr,
+    route: ExactRoute,
+    search: Search,
+    confirmed: Callable[[sp.Symbol, sp.Expr], bool],
+) -> sp.Expr:
+    """The expression with every unknown replaced by a candidate from SymPy's solvers."""
+    needed = {symbol for symbol in route.unknowns if expression.has(symbol)}
+    for symbol, unknown in reversed(route.unknowns.items()):
+        if symbol in needed:
+            needed |= sp.Tuple(*unknown[1:]).free_symbols & route.unknowns.keys()
+    if any(route.unknowns[symbol].kind == "equation" for symbol in needed):
+        raise NoClosedFormError
+    found: dict[sp.Symbol, sp.Expr] = {}
+    for symbol, (kind, *parts) in route.unknowns.items():
+        if symbol in needed:
+            unknown = Unknown(kind, *(part.xreplace(found) for part in parts))
+            fitting = (c for c in search.candidates(unknown) if confirmed(symbol, c))
+            if (candidate := next(fitting, None)) is None:
+                raise NoClosedFormError
+            found[symbol] = candidate
+    return expression.xreplace(found)
+
+
+def _matches(candidate: sp.Expr, formula: Formula[Number], scope: Scope) -> bool:
+    """Whether a constant expression has the value that the numeric route finds."""
+    truth = estimate(formula, scope, _CHECKED_DIGITS).value
+    try:
+        claim = estimate(partial(number, expression=candidate), Scope(), _CHECKED_DIGITS).value
+    except SymrobError:
+        return False
+    if isinstance(truth, float) or isinstance(claim, float):
+        return type(truth) is type(claim) and bool(truth == claim)
+    return bool(arb(truth).overlaps(arb(claim)))
+
+
+class _Twins:
+    """Stand-ins for the parameters that are real, and positive where the conditions say so."""
+
+    def __init__(self, scope: Scope) -> None:
+        plain = {s: sp.Dummy(s.name, real=True) for s in scope.free}
+        options = alternatives(scope.all_conditions.xreplace(plain))
+        self.forward = {}
+        for symbol, twin in plain.items():
+            signs = frozenset().union(*(facts.signs(twin) for facts in options))
+            traits = {"positive": True} if signs == {1} else {"real": True}
+            self.forward[symbol] = sp.Dummy(
+                symbol.name, **traits, **({"integer": True} if symbol.is_integer else {})
+            )
+        self.back = {twin: symbol for symbol, twin in self.forward.items()}
+        self.bindings = self.forward | {
+            s: v.xreplace(self.forward) for s, v in scope.bindings.items()
+        }
+        positive = [sp.Gt(twin, 0, evaluate=False) for twin in self.back if twin.is_positive]
+        self.conditions = sp.And(
+            scope.all_conditions.xreplace(self.forward), *positive, evaluate=False
+        )
+
+
+def cases_of(formula: Formula[Any], scope: Scope) -> list[tuple[Any, Boolean]]:
+    """(result, condition) pairs for a formula that builds a SymPy object with `route.express`."""
+    twins = _Twins(scope)
+    with LOCK:
+        pairs = by_cases(explore(formula, twins.bindings, twins.conditions))
+    return [(result.xreplace(twins.back), holds.xreplace(twins.back)) for result, holds in pairs]
+
+
+def built(formula: Formula[Any], scope: Scope, closed: bool = False) -> Any:
+    """The SymPy object that a formula writes with `route.express`, by cases if need be.
+
+    Numbers are 30-digit Floats unless they are plainly rational, or `closed` forms are asked for.
+    """
+    if not scope.free:
+        found = scope.settle(formula, EXPRESSED_DIGITS + 4)
+        if closed and sp.sympify(found).has(sp.Float):
+            with LOCK, suppress(NoClosedFormError):
+                return on_fixed_route(formula, scope)[0]
+        return found
+    try:
+        pairs = cases_of(lambda route: sp.sympify(formula(route)), scope)
+        return pairs[0][0] if len(pairs) == 1 else _merged(pairs)
+    except NoClosedFormError:
+        names = ", ".join(map(str, scope.free))
+        raise InputError(
+            f"This has no closed form in {names}. Give those parameters values first."
+        ) from None
+
+
+def _merged(pairs: list[tuple[Any, Boolean]]) -> Any:
+    first = pairs[0][0]
+    if isinstance(first, sp.Expr | Boolean):
+        return sp.Piecewise(*pairs)
+    if any(len(result) != len(first) for result, _ in pairs):
+        raise NoClosedFormError
+    keys = first.keys() if isinstance(first, sp.Dict) else range(len(first))
+    parts = {key: _merged([(result[key], holds) for result, holds in pairs]) for key in keys}
+    return parts if isinstance(first, sp.Dict) else tuple(parts.values())
+
+
+def _by_cases(formula: Formula[Number], scope: Scope, search: bool) -> sp.Expr | None:
+    twins, budget = _Twins(scope), Search()
+
+    def completed(route: Any) -> tuple[sp.Expr, bool]:
+        result = sp.sympify(formula(route))
+        searched = result.has(*route.unknowns)
+        if searched and not search:
+            raise NoClosedFormError
+        if searched:
+            result = _searched(result, route, budget, lambda *_: True)
+            # Searched answers hide poles and branches; splitting gives each a case of its own.
+            result = number(route, result.xreplace(twins.back))
+        return route.tidy(result), searched
+
+    checked = []
+    for case in explore(completed, twins.bindings, twins.conditions):
+        if case.error is None:
+            result, searched = case.result
+            case = replace(case, result=result)
+            if not _holds_at_samples(case, formula, scope, twins, searched):
+                return None
+        checked.append(case)
+    return sp.Piecewise(*by_cases(checked)).xreplace(twins.back)
+
+
+def _holds_at_samples(
+    case: Case, formula: Formula[Number], scope: Scope, twins: _Twins, searched: bool
+) -> bool:
+    compared = 0
+    for point in islice(case.samples(list(twins.back)), 3 * _SAMPLES_BY_SEARCH):
+        try:
+            at_point = scope.bind(
+                {twins.back[twin]: value for twin, value in point.items()}, check=False
+            )
+            if not _matches(case.result.xreplace(point), formula, at_point):
+                return False
+        except InputError:
+            # The rules prove convergence as they go, but SymPy's search does not.
+            if searched:
+                return False
+        except SymrobError:
+            continue
+        compared += 1
+        if compared >= (_SAMPLES_BY_SEARCH if searched else _SAMPLES_BY_RULE):
+            break
+    return bool(compared) or not searched

@@ -1,0 +1,115 @@
+"""Measures on the line: a piecewise smooth density, and point masses."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import cached_property, cmp_to_key
+from typing import NamedTuple
+
+import sympy as sp
+
+from symrob.calculus.piecewise import Piecewise, Subset
+from symrob.calculus.route import Number, Stretch
+from symrob.errors import InputError
+
+
+class Atom(NamedTuple):
+    location: Number
+    mass: Number
+
+
+class Measure:
+    """(density + atoms) / divisor. The divisor stays apart, so that integrals can be shared."""
+
+    def __init__(self, density: Piecewise, atoms: Sequence[Atom] = (), divisor: Number = 1) -> None:
+        self.route = density.route
+        self.density = density
+        self.atoms = list(atoms)
+        self.divisor = divisor
+        self._weighted: dict[Piecewise, Measure] = {}
+
+    def divided(self, divisor: Number) -> Measure:
+        return Measure(self.density, self.atoms, self.divisor * divisor)
+
+    def weighted(self, f: Piecewise) -> Measure:
+        """f times this measure."""
+        if f not in self._weighted:
+            atoms = [Atom(x, mass * self._at_atom(f, x)) for x, mass in self.atoms]
+            self._weighted[f] = Measure(f * self.density, atoms, self.divisor)
+        return self._weighted[f]
+
+    def _at_atom(self, f: Piecewise, x: Number) -> Number:
+        if (value := f(x)) is None:
+            raise InputError(
+                f"The prior has an atom at {self.route.express(x)}, where the utility or the "
+                "likelihood has no finite value. Define them there, or move the atom."
+            )
+        return value
+
+    def mass(self, over: Subset | None = None) -> Number:
+        if over is None:
+            return self._total
+        return (
+            sum((mass for x, mass in self.atoms if x in over), self.density.integral(over))
+            / self.divisor
+        )
+
+    @cached_property
+    def _total(self) -> Number:
+        return sum((mass for _, mass in self.atoms), self.density.integral()) / self.divisor
+
+    def integral(self, f: Piecewise, over: Subset | None = None) -> Number:
+        return self.weighted(f).mass(over)
+
+    def shifted(self, by: Number, onto: tuple[Number, Number]) -> Measure:
+        """The measure of x - by, on the domain `onto`."""
+        atoms = [Atom(x - by, mass) for x, mass in self.atoms]
+        return Measure(self.density.shifted(by).on(*onto), atoms, self.divisor)
+
+    def __sub__(self, other: Measure) -> Measure:
+        """The difference of two measures that have the same divisor."""
+        atoms = list(self.atoms)
+        for x, mass in other.atoms:
+            same = [k for k, atom in enumerate(atoms) if self.route.compare(atom.location, x) == 0]
+            atoms.append(Atom(x, (atoms.pop(same[0]).mass if same else 0) - mass))
+        return Measure(self.density - other.density, atoms, self.divisor)
+
+    def part(self, side: int) -> Measure:
+        """The positive (1) or the negative (-1) part, as a positive measure."""
+        atoms = [atom for atom in self.atoms if self.route.sign(atom.mass) == side]
+        return Measure(
+            self.density.masked(self.density.signs.where(side)), atoms, side * self.divisor
+        )
+
+    def plateaus(self, f: Piecewise) -> list[Number]:
+        """In rising order, the values that f may take with positive mass."""
+        levels = [run.first for run in f.runs if run.direction == 0]
+        levels += [self._at_atom(f, x) for x, _ in self.atoms]
+        return sorted(levels, key=cmp_to_key(self.route.order))
+
+    def portion(self, subset: Subset, mass: Number) -> tuple[Subset, Number]:
+        """A part of the subset, and the share of that part which has the given mass."""
+        route, zero = self.route, self.route.atom(sp.S.Zero)
+        if any(x in subset for x, _ in self.atoms) or route.compare(mass, self.mass(subset)) >= 0:
+            return subset, mass / self.mass(subset)
+        start, stop = self.density.domain
+        inside = Measure(self.density.masked(subset), divisor=self.divisor)
+
+        def left_of(cut: Number) -> Subset:
+            return Subset([Stretch(start, cut, 1), Stretch(cut, stop, 0)], lambda _: 0, (1,))
+
+        def excess(cut: Number) -> Number:
+            return inside.mass(left_of(cut)) - mass
+
+        chosen = []
+        for lower, upper, sign in subset.stretches:
+            if sign not in subset.signs:
+                chosen.append(Stretch(lower, upper, 0))
+            elif upper is not stop and route.compare(excess(upper), zero) <= 0:
+                chosen.append(Stretch(lower, upper, 1))
+            else:
+                full = lower is not start and route.compare(excess(lower), zero) >= 0
+                cut = lower if full else route.solve("t", excess, lower, upper)
+                chosen += [Stretch(lower, cut, 1)][full:] + [Stretch(cut, stop, 0)]
+                break
+        return Subset(chosen, lambda _: 0, (1,)), route.atom(sp.S.One)

@@ -1,0 +1,1 @@
+"""The numeric route: any number of digits, in ball arithmetic."""

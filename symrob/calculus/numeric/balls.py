@@ -1,0 +1,123 @@
+"""Numbers on the numeric route, its working precision, and its record of unproved steps.
+
+A number is an exact `fmpq`, a ball `arb` that holds the true value, or the float ±inf.
+"""
+
+import math
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from fractions import Fraction
+from functools import lru_cache
+from itertools import count
+from typing import Any
+
+from flint import arb, ctx, fmpq
+
+Number = Any
+
+SERIES_LIMIT = 80
+
+# flint's and mpmath's precisions are global to the process, so one thread computes at a time.
+LOCK = threading.RLock()
+
+_ticks = count()
+_run: ContextVar[tuple[set[str], float]] = ContextVar("run")
+
+
+class UnresolvedError(Exception):
+    """A step failed at this precision and may succeed at a higher one."""
+
+
+@contextmanager
+def working(bits: int, doubts: set[str], deadline: float) -> Iterator[None]:
+    """Compute with `bits` bits, adding to `doubts` each step that is not proved."""
+    with LOCK:
+        saved = ctx.prec, ctx.cap
+        token = _run.set((doubts, deadline))
+        try:
+            ctx.prec, ctx.cap = bits, SERIES_LIMIT
+            yield
+        finally:
+            ctx.prec, ctx.cap = saved
+            _run.reset(token)
+
+
+def doubt(reason: str) -> None:
+    """Record that the result now rests on a step that is not proved."""
+    _run.get()[0].add(reason)
+
+
+def check_time() -> None:
+    # Reading the clock is a system call, which costs more than most steps do.
+    if not next(_ticks) % 16 and time.thread_time() > _run.get()[1]:
+        raise UnresolvedError("the time limit was reached")
+
+
+def is_infinite(x: Number) -> bool:
+    return isinstance(x, float)
+
+
+def sign(x: Number) -> int:
+    """The sign of x. A ball around 0 counts as 0, which is a doubt."""
+    if x > 0:
+        return 1
+    if x < 0:
+        return -1
+    if isinstance(x, arb) and not x.is_zero():
+        if not x.is_finite():
+            raise UnresolvedError("a value could not be bounded")
+        doubt("two numbers that agree to the working precision were taken to be equal")
+    return 0
+
+
+def compare(x: Number, y: Number) -> int:
+    """The sign of x - y, for infinite numbers too."""
+    if x is y:
+        return 0
+    if isinstance(x, float):
+        return 0 if isinstance(y, float) and x == y else int(math.copysign(1, x))
+    if isinstance(y, float):
+        return -int(math.copysign(1, y))
+    return sign(x - y)
+
+
+@lru_cache(maxsize=1024)
+def power_of_two(exponent: int) -> arb:
+    return arb((1, exponent))
+
+
+def plus_or_minus(radius: arb) -> arb:
+    return arb(0, radius.abs_upper())
+
+
+def between(lower: Number, upper: Number) -> arb:
+    """An exact point inside (lower, upper): it halves the width, or else the order of magnitude.
+
+    It is a little off centre, so that it seldom lands on a root at a round number.
+    """
+    share = 0.484375 + ctx.prec % 7 / 1024
+    low = lower if is_infinite(lower) else arb(lower).upper()
+    high = upper if is_infinite(upper) else arb(upper).lower()
+    if is_infinite(low) and is_infinite(high):
+        return arb(share)
+    if is_infinite(high):
+        return (low * low + share if low > 2 else arb(share) if low < -2 else low + 2 * share).mid()
+    if is_infinite(low) or (high < 0 and low < 16 * high):
+        return -between(-high, -low)
+    if low > 0 and high > 16 * low:
+        return (low * high).sqrt().mid()
+    return (low + (high - low) * share).mid()
+
+
+def nearby_rational(x: arb) -> fmpq:
+    """The ball's value if it is exact, else a simple fraction that equal balls share."""
+    if x.is_exact():
+        return x.fmpq()
+    doubt("an irrational exponent was rounded")
+    mantissa, exponent = x.mid().man_exp()
+    length = mantissa.bit_length()
+    simple = Fraction(int(mantissa), 2**length).limit_denominator(2 ** (ctx.prec // 2 - 6))
+    return fmpq(simple.numerator, simple.denominator) * fmpq(2) ** int(exponent + length)

@@ -1,0 +1,155 @@
+"""The germ of a `Smooth` at an end of its piece."""
+
+import math
+from typing import NamedTuple
+
+from flint import arb, arb_poly, fmpq, fmpq_poly
+
+from symrob.calculus.numeric import primitives
+from symrob.calculus.numeric.balls import Number, is_infinite
+from symrob.calculus.numeric.evaluation import constant_value
+from symrob.calculus.numeric.germs import Germ, NoExpansionError, TooEarlyError
+from symrob.calculus.numeric.scales import UNIT, Scale
+from symrob.calculus.numeric.smooth import Base, Call, Smooth, Term, atom
+
+
+class End(NamedTuple):
+    """An end of a piece, which lies on the side `inward` (1 or -1) of `point`.
+
+    The end is reached as y -> oo, along x = point + inward / y, or x = ±y if it is infinite.
+    """
+
+    point: Number
+    inward: int
+
+    def position(self, y: arb) -> Number:
+        if is_infinite(self.point):
+            return -self.inward * y
+        if isinstance(self.point, fmpq) and self.point != 0:
+            return self.point + self.inward / y.fmpq()
+        return self.point + self.inward / y
+
+    def distance(self, x: Number) -> arb:
+        """The y that corresponds to x."""
+        if is_infinite(self.point):
+            return arb(-self.inward * x)
+        return 1 / arb(self.inward * (x - self.point))
+
+
+def expand(f: Smooth, end: End, start: arb, length: int) -> Germ:
+    """The germ of f at `end`, for y >= start, with `length` terms."""
+    return _Expander(end, Germ(start, length)).smooth(f)
+
+
+class _Expander:
+    def __init__(self, end: End, zero: Germ) -> None:
+        self._end = end
+        self._zero = zero
+
+    def smooth(self, f: Smooth) -> Germ:
+        if f.is_constant:
+            return self._zero.monomial(constant_value(f))
+        germs = [self._term(term) for term in f.terms]
+        if len(germs) == 1:
+            return germs[0]
+        errors = [germ.error for germ in germs if germ.error]
+        return self._zero.of([part for germ in germs for part in germ.parts], errors)
+
+    def _term(self, term: Term) -> Germ:
+        germ = self._polynomial(term.poly)
+        for base, power in term.factors.items():
+            if base.is_constant:
+                germ = germ.scaled(constant_value(atom(base, power)))
+            else:
+                germ *= self._base(base) ** power
+        return self._times_exp(germ, term.exponent) if term.exponent.terms else germ
+
+    def _local(self, poly: fmpq_poly) -> list[Number]:
+        """The coefficients in powers of y at an infinite end, and of 1/y at a finite one."""
+        point, inward = self._end
+        if is_infinite(point):
+            return list(poly(fmpq_poly([0, -inward])).coeffs())
+        if isinstance(point, fmpq):
+            return list(poly(fmpq_poly([point, inward])).coeffs())
+        return list(arb_poly(poly.coeffs())(arb_poly([point, inward])).coeffs())
+
+    def _polynomial(self, poly: fmpq_poly) -> Germ:
+        coefficients = self._local(poly)
+        if is_infinite(self._end.point):
+            return self._zero.of([(Scale(power=poly.degree()), arb_poly(coefficients[::-1]))])
+        return self._zero.of([(UNIT, arb_poly(coefficients))])
+
+    def _times_exp(self, germ: Germ, exponent: Smooth) -> Germ:
+        if not is_infinite(self._end.point):
+            return germ * self.smooth(exponent).exp()
+        # A polynomial exponent is taken exactly, so that equal rates of decay are seen to be equal.
+        rest = []
+        for term in exponent.terms:
+            if term.factors or term.exponent.terms:
+                rest.append(term)
+                continue
+            first, *rates = self._local(term.poly)
+            growth = tuple((Scale(power=k), c) for k, c in enumerate(rates, 1) if c)
+            germ = germ.scaled(arb(first).exp(), Scale(growth[::-1]))
+        return germ * self.smooth(Smooth(tuple(rest))).exp() if rest else germ
+
+    def _base(self, base: Base) -> Germ:
+        if isinstance(base, Smooth):
+            return self.smooth(base)
+        assert isinstance(base, Call)
+        function, order = base.function, base.order
+        if function is primitives.WAVE:
+            return self._zero.bounded(arb(0, 1))
+        argument = self.smooth(base.argument)
+        if function is primitives.LOG:
+            return argument.log()
+        if argument.trend > 0:
+            return _at_infinity(base, argument)
+        if function is primitives.LGAMMA and argument.trend < 0 and order < 2:
+            shifted = argument + argument.monomial(1)
+            pole = argument**-1 if order else argument.log()
+            return shifted.apply(lambda x, n: function.coefficients(x, n, order)) + pole.scaled(-1)
+        return argument.apply(lambda x, n: function.coefficients(x, n, order))
+
+
+def _at_infinity(call: Call, z: Germ) -> Germ:
+    function = call.function
+    if function in (primitives.SIN, primitives.COS):
+        return z.bounded(arb(0, 1))
+    if function not in (primitives.ATAN, primitives.ERFCX, primitives.LGAMMA) or call.order > 1:
+        raise NoExpansionError
+    inverse = z**-1
+    side = z.envelope[1]
+    if side.contains(0):
+        raise TooEarlyError
+    if function is primitives.ATAN:
+        right_angle = z.monomial(arb.pi() / (2 if side > 0 else -2))
+        return right_angle + inverse.apply(function.taylor).scaled(-1)
+    if side < 0:
+        raise NoExpansionError
+    steps = range(z.length // 2 + 2)
+    if function is primitives.ERFCX:
+        root = arb.pi().sqrt()
+        terms = [(-1) ** j * arb(math.perm(2 * j, j)) / (4**j * root) for j in steps]
+        return _odd_series(terms, inverse, call.order)
+    terms = [arb.bernoulli(2 * j + 2) / ((2 * j + 2) * (2 * j + 1)) for j in steps]
+    if call.order:
+        head = z.log() + inverse.scaled(-0.5)
+    else:
+        head = (z + z.monomial(-0.5)) * z.log() + z.scaled(-1)
+        head += z.monomial((2 * arb.pi()).log() / 2)
+    return head + _odd_series(terms, inverse, call.order)
+
+
+def _odd_series(terms: list[arb], inverse: Germ, order: int) -> Germ:
+    """The sum of terms[j] / z^(2j + 1), or its derivative.
+
+    For erfcx and for Stirling's series the remainder lies between 0 and the first term left out.
+    """
+    if order:
+        terms = [-(2 * j + 1) * term for j, term in enumerate(terms)]
+    square = inverse * inverse
+    result = inverse.bounded(terms[-1] * arb(0.5, 0.5))
+    for term in reversed(terms[:-1]):
+        result = result * square + inverse.monomial(term)
+    return result * (square if order else inverse)

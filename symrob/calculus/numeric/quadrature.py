@@ -1,0 +1,231 @@
+"""Integrals with a proved error: flint's Gauss-Legendre rule inside, germs at the ends."""
+
+from bisect import bisect
+from typing import Any
+
+import mpmath
+from flint import acb, arb, ctx, fmpq
+
+from symrob.calculus.numeric import ends
+from symrob.calculus.numeric.balls import (
+    Number,
+    UnresolvedError,
+    check_time,
+    is_infinite,
+    plus_or_minus,
+    power_of_two,
+)
+from symrob.calculus.numeric.evaluation import evaluator, value_at
+from symrob.calculus.numeric.expansion import End
+from symrob.calculus.numeric.smooth import Smooth, X, constant, polynomial
+from symrob.calculus.route import NotIntegrableError
+
+Knot = tuple[Number, arb]  # a point, and the integral up to it from some fixed point
+
+_SLACK_BITS = 8
+_TOLERATED_LOSS_BITS = 22
+_SHARES = (0.002, 0.11, 0.3, 0.48, 0.7, 0.89, 0.998)
+
+
+class Antiderivative:
+    """Integrals of one function. Each starts from the nearest point of those found so far.
+
+    A root finder's ends move less and less, so its later integrals cost almost nothing.
+    """
+
+    def __init__(self, f: Smooth) -> None:
+        self._f = f
+        self._chains: list[_Chain] = []
+
+    def between(self, lower: Number, upper: Number) -> Number:
+        f = self._f
+        if f.poly is not None and isinstance(lower, fmpq) and isinstance(upper, fmpq):
+            primitive = polynomial(f.poly.integral())
+            return value_at(primitive, upper) - value_at(primitive, lower)
+        if f.has_wave:
+            return _bound_on_wave(f, lower, upper)
+        (lower, below), (upper, above) = self._sharpen(lower), self._sharpen(upper)
+        for chain in self._chains:
+            if chain.overlaps(lower, upper):
+                value = chain.up_to(upper) - chain.up_to(lower)
+                if value.rel_accuracy_bits() >= ctx.prec - _TOLERATED_LOSS_BITS:
+                    return value + below + above
+                break
+        knots = _integrate(f, lower, upper, arb(0))
+        self._chains.insert(0, _Chain(f, knots))
+        return knots[-1][1] + below + above
+
+    def _sharpen(self, x: Number) -> tuple[Number, arb]:
+        """An exact end in place of a ball, and the error that this makes."""
+        if isinstance(x, arb) and not x.is_exact():
+            error = plus_or_minus(evaluator(self._f, acb)(acb(x)).real * x.rad())
+            if error.is_finite():
+                return x.mid(), error
+        return x, arb(0)
+
+
+class _Chain:
+    """Knots along a stretch on which the function is analytic."""
+
+    def __init__(self, f: Smooth, knots: list[Knot]) -> None:
+        self._f = f
+        self._knots = knots
+        self._keys = [_key(x) for x, _ in knots]
+        self._tolerance = _tolerance(knots[-1][1])
+
+    def overlaps(self, lower: Number, upper: Number) -> bool:
+        return bool(_key(lower) < self._keys[-1] and _key(upper) > self._keys[0])
+
+    def up_to(self, x: Number) -> arb:
+        key = _key(x)
+        index = bisect(self._keys, key)
+        if index and self._keys[index - 1] == key:
+            point, value = self._knots[index - 1]
+            if is_infinite(x) or point is x or point == x:
+                return value
+        left = index == len(self._keys) or (
+            index > 0 and not key - self._keys[index - 1] > self._keys[index] - key
+        )
+        point, value = self._knots[index - 1 if left else index]
+        if left:
+            value = value + _integrate(self._f, point, x, self._tolerance)[-1][1]
+        else:
+            value = value - _integrate(self._f, x, point, self._tolerance)[-1][1]
+        self._knots.insert(index, (x, value))
+        self._keys.insert(index, key)
+        return value
+
+
+def _key(x: Number) -> arb:
+    return arb(x).mid()
+
+
+def _tolerance(value: arb) -> arb:
+    return (abs(value) * power_of_two(_SLACK_BITS - ctx.prec)).upper()
+
+
+def _integrate(f: Smooth, lower: Number, upper: Number, tolerance: arb) -> list[Knot]:
+    """The integral from `lower` to a few points, the last of which is `upper`."""
+    tails = [
+        _EndPiece(f, End(point, inward), other) if ends.is_singular(f, point) else None
+        for point, inward, other in ((lower, 1, upper), (upper, -1, lower))
+    ]
+    start = tails[0].inner if tails[0] else lower
+    stop = tails[1].inner if tails[1] else upper
+    core = _gauss(f, start, stop, tolerance)
+    # The radius keeps the tolerance sensible where the core cancels to nothing.
+    tolerance = tolerance.max(_tolerance(core)).max(core.rad() / 16).upper()
+    knots = [(lower, arb(0))]
+    if tails[0]:
+        knots.append((start, tails[0].integral(tolerance)))
+    knots.append((stop, knots[-1][1] + core))
+    if tails[1]:
+        knots.append((upper, knots[-1][1] + tails[1].integral(tolerance)))
+    return knots
+
+
+class _EndPiece:
+    """The part of an integral between the point `inner` and an infinite or singular end."""
+
+    def __init__(self, f: Smooth, end: End, other: Number) -> None:
+        origin = end.point if isinstance(end.point, fmpq) else 0
+        if origin:
+            # With the end moved to 0, points can come as close to it as they need to.
+            if origin not in f.cache:
+                f.cache[origin] = f.compose(X + constant(origin))
+            f, end = f.cache[origin], End(fmpq(0), end.inward)
+            other = other if is_infinite(other) else other - origin
+        try:
+            self._tail = ends.tail(f, end, other)
+        except NotIntegrableError as error:
+            raise NotIntegrableError(origin or error.point) from None
+        self._f, self._end = f, end
+        inner = end.position(self._tail.start)
+        self.inner = inner.fmpq() + origin if origin else inner
+
+    def integral(self, tolerance: arb) -> arb:
+        start, beyond, sampled = self._tail
+        y, rest = start, beyond(start)
+        for doubling in range(96):
+            if rest.rad() <= tolerance.max(_tolerance(rest.mid())) or y > power_of_two(
+                4 * ctx.prec
+            ):
+                break
+            y *= power_of_two(1 + doubling // 8)
+            rest = beyond(y)
+        if y is start:
+            return rest
+        if sampled:
+            return rest + self._by_mpmath(start, y)
+        lower, upper = [self._end.position(y), self._end.position(start)][:: self._end.inward]
+        return rest + _gauss(self._f, lower, upper, tolerance)
+
+    def _by_mpmath(self, start: arb, stop: arb) -> arb:
+        """Without a germ nothing is proved anyway, and in log y a few smooth panels suffice."""
+        bits, outward = ctx.prec, 1 if is_infinite(self._end.point) else -1
+
+        def integrand(s: mpmath.mpf) -> mpmath.mpf:
+            check_time()
+            with ctx.workprec(bits + 2 * abs(int(s))):
+                y = arb(s).exp().mid()
+                value = value_at(self._f, self._end.position(y)) * y**outward
+            if not value.is_finite():
+                raise UnresolvedError("a function could not be evaluated near an end of its domain")
+            return mpmath.mpf((value / scale).mid())
+
+        scale = self._tail.beyond(start).rad()
+        with mpmath.workprec(bits - _SLACK_BITS):
+            first, last = (mpmath.mpf(y.log().mid()) for y in (start, stop))
+            cuts = [first + 2**k - 1 for k in range(int(mpmath.log(last - first + 1, 2)) + 1)]
+            found, error = mpmath.quad(
+                integrand, [*cuts, last], method="gauss-legendre", error=True
+            )
+        return (arb(found) + plus_or_minus(arb(error) + _tolerance(arb(found)))) * scale
+
+
+def _gauss(f: Smooth, lower: Number, upper: Number, tolerance: arb) -> arb:
+    integrand = evaluator(f, acb)
+    a, b = acb(lower), acb(upper)
+    if tolerance.is_zero():
+        # Without a first guess at the scale, flint refines parts that turn out not to matter.
+        sizes = [integrand(a + (b - a) * share).real for share in _SHARES]
+        floors = [_tolerance(s.abs_lower()).max(s.rad()).upper() for s in sizes if s.is_finite()]
+        tolerance = (max(floors, default=arb(0)) * (b - a).real / 64).upper()
+    failures: list[BaseException] = []
+
+    def callback(z: acb, bounding: bool) -> Any:
+        # flint cannot pass an exception on, so it is held until the integration has returned.
+        try:
+            if bounding and not failures:
+                check_time()
+            return acb(0) if failures else integrand(z)
+        except BaseException as failure:
+            failures.append(failure)
+            return acb(0)
+
+    result = acb.integral(
+        callback,
+        a,
+        b,
+        rel_tol=power_of_two(_SLACK_BITS - ctx.prec),
+        abs_tol=tolerance,
+        eval_limit=100_000 + 200 * ctx.prec,
+        depth_limit=20_000,
+        use_heap=True,
+    ).real
+    if failures:
+        raise failures[0]
+    if not result.is_finite():
+        raise UnresolvedError("an integrand has a singularity that could not be resolved")
+    return result
+
+
+def _bound_on_wave(f: Smooth, lower: Number, upper: Number) -> arb:
+    """Only bounds are known for f, so the same holds for its integral."""
+    total = arb(0)
+    for end, other in ((End(lower, 1), upper), (End(upper, -1), lower)):
+        if is_infinite(end.point):
+            start, beyond, _ = ends.tail(f, end, other)
+            total += beyond(start)
+            lower, upper = (-start, upper) if end.inward > 0 else (lower, start)
+    return sum((values * width for values, width in ends.slices(f, lower, upper)), total)

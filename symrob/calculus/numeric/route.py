@@ -1,0 +1,166 @@
+"""The numeric route, at one working precision."""
+
+import math
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
+from fractions import Fraction
+from typing import Any, TypeVar
+
+import sympy as sp
+from flint import arb, ctx, fmpq
+
+from symrob.calculus.numeric import balls, elementary, ends, roots, smooth
+from symrob.calculus.numeric.balls import Number, UnresolvedError
+from symrob.calculus.numeric.evaluation import evaluator, value_at
+from symrob.calculus.numeric.expansion import End
+from symrob.calculus.numeric.primitives import WAVE
+from symrob.calculus.numeric.quadrature import Antiderivative
+from symrob.calculus.numeric.smooth import Smooth
+from symrob.calculus.numeric.solving import Sample, root_between
+from symrob.calculus.numeric.special import named_constant, special
+from symrob.calculus.route import Cell, Route, Stretch
+
+T = TypeVar("T")
+
+EXPRESSED_DIGITS = 30
+
+
+class NumericRoute(Route):
+    """Numbers are balls and forms are `Smooth`s. `doubts` lists the steps that are not proved."""
+
+    zero = smooth.ZERO
+    variable = smooth.X
+
+    def __init__(self, bindings: Mapping[sp.Symbol, Any], bits: int) -> None:
+        super().__init__(bindings)
+        self.bits = bits
+        self.doubts: set[str] = set()
+        self.solutions: dict[str, list[arb]] = defaultdict(list)
+        self._antiderivatives: dict[Smooth, Antiderivative] = {}
+        self._inverses: dict[tuple[int, int], tuple[Cell, list[Sample]]] = {}
+
+    def run(self, formula: Callable[[Route], T], deadline: float = math.inf) -> T:
+        with balls.working(self.bits, self.doubts, deadline):
+            return formula(self)
+
+    def atom(self, expression: sp.Expr) -> Number:
+        return fmpq(expression.p, expression.q) if expression.is_Rational else float(expression)
+
+    def express(self, x: Number) -> sp.Expr:
+        if balls.is_infinite(x):
+            return sp.oo if x > 0 else -sp.oo
+        if isinstance(x, arb):
+            digits = min(EXPRESSED_DIGITS, ctx.dps - 11)
+            if x.contains(0) and x.rad() < 10.0**-digits:
+                return sp.S.Zero
+            if x.rel_accuracy_bits() < digits * math.log2(10):
+                raise UnresolvedError("a number has too few digits to be written down")
+            simple = Fraction(float(x)).limit_denominator(10**4) if abs(x) < 1e9 else Fraction(0)
+            if not x.contains(arb(simple.numerator) / simple.denominator):
+                return sp.Float(x.mid().str(digits + 3, radius=False), digits)
+            x = fmpq(simple.numerator, simple.denominator)
+        x = fmpq(x)
+        return sp.Rational(int(x.p), int(x.q))
+
+    def sketch(self, x: Number) -> sp.Expr:
+        if balls.is_infinite(x) or (isinstance(x, fmpq) and x.q < 1000):
+            return self.express(x)
+        return sp.S.Zero if arb(x).contains(0) else sp.Float(arb(x).mid().str(10, radius=False), 10)
+
+    def is_infinite(self, x: Number) -> bool:
+        return balls.is_infinite(x)
+
+    def compare(self, x: Number, y: Number) -> int:
+        return balls.compare(x, y)
+
+    def least(self, values: Sequence[Number]) -> tuple[Number, list[int]]:
+        enclosures = [arb(x) for x in values]
+        first = min(range(len(values)), key=lambda k: enclosures[k].mid())
+        tied = [k for k, x in enumerate(enclosures) if not x > enclosures[first]]
+        value = values[first]
+        for k in tied:
+            if k != first and not (balls.is_infinite(value) or values[k] == value):
+                value = enclosures[k].min(arb(value))
+        return value, tied
+
+    def solve(
+        self, name: str, f: Callable[[Number], Number], lower: Number, upper: Number
+    ) -> Number:
+        root = root_between(f, lower, upper)
+        self.solutions[name].append(root)
+        return root
+
+    def leaf(self, node: sp.Expr) -> Smooth:
+        if node.is_Rational:
+            return smooth.constant(self.atom(node))
+        return smooth.exp(smooth.ONE) if node is sp.E else named_constant(node)
+
+    def constant(self, x: Number) -> Smooth:
+        return smooth.constant(x)
+
+    def constant_of(self, form: Smooth) -> Number:
+        value = value_at(form, fmpq(0))
+        return value if arb(value).is_finite() else None
+
+    def rewritten(self, node: sp.Expr) -> sp.Expr | None:
+        rule = elementary.REWRITES.get(node.func)
+        return None if rule is None else rule(*node.args)
+
+    def apply(self, node: sp.Expr, forms: list[Smooth], lower: Number, upper: Number) -> list[Cell]:
+        cells = elementary.apply(self, node, forms, lower, upper)
+        if cells is not None:
+            return cells
+        form = special(node, forms)
+        undefined = form.is_constant and self.constant_of(form) is None
+        return [Cell(lower, upper, None if undefined else form)]
+
+    def either(self, first: Smooth | None, second: Smooth | None) -> Smooth | None:
+        if first is None or second is None:
+            return None
+        spread = (first - second) * smooth.call(WAVE, smooth.X)
+        return (first + second + spread) * smooth.constant(fmpq(1, 2))
+
+    def shift(self, form: Smooth, by: Number) -> Smooth:
+        return form if by == 0 else form.compose(smooth.X + smooth.constant(by))
+
+    def derivative(self, form: Smooth) -> Smooth:
+        return form.derivative
+
+    def value(self, form: Smooth, x: Number) -> Number:
+        return value_at(form, x)
+
+    def limits(self, cell: Cell) -> tuple[Number, Number]:
+        lower, upper, form = cell
+        found = ends.limit(form, End(lower, 1), upper), ends.limit(form, End(upper, -1), lower)
+        if found[0] is None or found[1] is None:
+            raise UnresolvedError("a limit could not be found")
+        return found
+
+    def bounds(self, cell: Cell) -> tuple[Number, Number]:
+        return ends.bounds_on(cell.form, cell.lower, cell.upper)
+
+    def stretches(self, form: Smooth, lower: Number, upper: Number) -> list[Stretch]:
+        return roots.stretches(form, lower, upper)
+
+    def invert(self, cell: Cell, level: Number, direction: int) -> Number:
+        lower, upper, form = cell
+        if form.poly is not None and form.poly.degree() == 1:
+            return (level - form.poly[0]) / form.poly[1]
+        # Earlier answers on the same cell tell where to start.
+        _, earlier = self._inverses.setdefault((id(cell), direction), (cell, []))
+        value, level = evaluator(form, arb), arb(level)
+        known = [(x, ((height - level) * direction).mid()) for x, height in earlier[-3:]]
+        root = root_between(lambda x: (value(x) - level) * direction, lower, upper, known)
+        earlier.append((root.mid(), level))
+        return root
+
+    def integrate(self, cell: Cell) -> Number:
+        if cell.form not in self._antiderivatives:
+            self._antiderivatives[cell.form] = Antiderivative(cell.form)
+        return self._antiderivatives[cell.form].between(cell.lower, cell.upper)
+
+    def check_convergence(self, cell: Cell) -> None:
+        lower, upper, form = cell
+        for end, other in ((End(lower, 1), upper), (End(upper, -1), lower)):
+            if ends.is_singular(form, end.point):
+                ends.check_convergence(form, end, other)

@@ -1,0 +1,206 @@
+"""The parameters that a result depends on: which are free, where they may lie, and their routes."""
+
+from __future__ import annotations
+
+import math
+import time
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import cached_property
+from itertools import islice
+from typing import Any, TypeVar
+
+import sympy as sp
+from sympy.logic.boolalg import Boolean
+
+from symrob.calculus.exact.facts import alternatives
+from symrob.calculus.expressions import as_expression, symbols_of, unify
+from symrob.calculus.numeric.balls import LOCK, UnresolvedError
+from symrob.calculus.numeric.route import NumericRoute
+from symrob.calculus.route import Formula
+from symrob.errors import InputError, PrecisionError
+
+T = TypeVar("T")
+Guard = Callable[["Scope"], None]
+
+TIME_LIMIT = 30.0
+CHECK_DIGITS = 6
+
+_GUARD_BITS = 36
+_MAX_ROUTES = 8
+_MAX_REMEMBERED = 400
+
+
+def bits_for(digits: int) -> int:
+    return int(digits * 3.33) + _GUARD_BITS
+
+
+def deadline_for(digits: int) -> float:
+    """The thread's CPU time at which to give up, so that no input can hang the numeric route."""
+    return time.thread_time() + TIME_LIMIT * max(digits / 100, 1) ** 2
+
+
+def precisions(digits: int) -> Iterator[int]:
+    """The working precisions to try in turn."""
+    bits = bits_for(digits)
+    for extra in (0, 48, 160, 560):
+        yield bits + extra * (1 + digits // 200)
+
+
+class Scope:
+    """Parameters, the `conditions` on them, and the values that some have been given.
+
+    Each guard raises if the values, once all are known, do not make a well-posed problem.
+    `margins` are formulas that the guards require to be at least 0.
+    """
+
+    def __init__(
+        self,
+        parameters: Iterable[sp.Symbol] = (),
+        conditions: Boolean = sp.true,
+        guards: tuple[Guard, ...] = (),
+        bindings: Mapping[sp.Symbol, sp.Expr] | None = None,
+        margins: tuple[Formula[Any], ...] = (),
+    ) -> None:
+        self.free = tuple(sorted(set(parameters), key=str))
+        self.conditions = conditions
+        self.guards = guards
+        self.bindings = dict(bindings or {})
+        self.margins = margins
+        self._routes: dict[int, NumericRoute] = {}
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Scope, (self.free, self.conditions, self.guards, self.bindings, self.margins)
+
+    def extended(
+        self,
+        parameters: Iterable[sp.Symbol],
+        conditions: Boolean = sp.true,
+        *guards: Guard,
+        margins: tuple[Formula[Any], ...] = (),
+    ) -> Scope:
+        """A scope with more in it, which shares this one's work. New guards run now if they can."""
+        scope = Scope(
+            {*self.free, *parameters},
+            self.conditions & conditions,
+            self.guards + guards,
+            self.bindings,
+            self.margins + margins,
+        )
+        scope._routes = self._routes
+        for guard in () if scope.free else guards:
+            guard(scope)
+        return scope
+
+    def bind(self, mapping: Mapping[Any, Any], check: bool = True) -> Scope:
+        """The scope in which some parameters have these values, which may hold new parameters."""
+        values = {
+            self.parameter(key): as_expression(v, f"value of {key}")
+            for key, v in dict(mapping).items()
+        }
+        kept = [symbol for symbol in self.free if symbol not in values]
+        same = unify(values.values(), self.free)
+        values = {symbol: value.xreplace(same) for symbol, value in values.items()}
+        for symbol, value in values.items():
+            _check_assumptions(symbol, value)
+        conditions = self.conditions.xreplace(values)
+        if conditions == sp.false:
+            raise InputError(
+                f"{_listed(values)} lies outside the conditions {self.conditions}. Choose values "
+                "inside them."
+            )
+        bindings = {symbol: value.xreplace(values) for symbol, value in self.bindings.items()}
+        free = set(kept).union(*map(symbols_of, values.values()))
+        scope = Scope(free, sp.sympify(conditions), self.guards, values | bindings, self.margins)
+        for guard in self.guards if check and not scope.free else ():
+            guard(scope)
+        return scope
+
+    def parameter(self, key: Any) -> sp.Symbol:
+        """The free parameter that a symbol or a name stands for."""
+        for symbol in sorted(self.free, key=lambda s: s != key):
+            if symbol == key or symbol.name == str(key):
+                return symbol
+        free = ", ".join(map(str, self.free)) or "none"
+        raise InputError(f"{key} is not a free parameter here. The free parameters are: {free}.")
+
+    @cached_property
+    def all_conditions(self) -> Boolean:
+        """The conditions, with what the symbols' own assumptions add to them."""
+        declared = [
+            sp.Rel(symbol, 0, relation, evaluate=False)
+            for symbol in self.free
+            for relation in [next((r for r, name in _SIGNS.items() if getattr(symbol, name)), None)]
+            if relation
+        ]
+        return sp.And(self.conditions, *declared, evaluate=False) if declared else self.conditions
+
+    def samples(self, count: int) -> list[dict[sp.Symbol, sp.Expr]]:
+        """Seeded rational points inside the conditions, near and far."""
+        real = {s: sp.Dummy(s.name, real=True, integer=s.is_integer) for s in self.free}
+        return [
+            {symbol: point[twin] for symbol, twin in real.items()}
+            for facts in alternatives(self.all_conditions.xreplace(real))
+            for point in islice(facts.samples(list(real.values())), count)
+        ]
+
+    def check(self, formula: Formula[None]) -> None:
+        """Run a formula that raises on bad input. All checks share one cheap route."""
+        self.settle(formula, CHECK_DIGITS)
+
+    def run(
+        self, formula: Formula[T], bits: int, fresh: bool = False, deadline: float = math.inf
+    ) -> tuple[T, NumericRoute]:
+        """The formula's result on the numeric route, and that route."""
+        if self.free:
+            names = ", ".join(map(str, self.free))
+            raise InputError(
+                f"This depends on the free parameters {names}. Give them values with "
+                f".subs({{...}}), "
+                "or ask for .exact."
+            )
+        with LOCK:
+            route = self._routes.pop(bits, None)
+            if route is None or fresh or len(route.memo) > _MAX_REMEMBERED:
+                route = NumericRoute(self.bindings, bits)
+            self._routes[bits] = route
+            if len(self._routes) > _MAX_ROUTES:
+                del self._routes[next(iter(self._routes))]
+            return route.run(formula, deadline), route
+
+    def settle(self, formula: Formula[T], digits: int = 15) -> T:
+        """The formula's result at the first precision that resolves every step."""
+        reason, deadline = None, deadline_for(digits)
+        for bits in precisions(digits):
+            try:
+                return self.run(formula, bits, deadline=deadline)[0]
+            except UnresolvedError as error:
+                reason = error
+        raise PrecisionError(
+            f"No answer was reached, because {reason}. Try a bounded domain or a simpler form."
+        )
+
+
+_SIGNS = {
+    ">": "is_positive",
+    ">=": "is_nonnegative",
+    "<": "is_negative",
+    "<=": "is_nonpositive",
+    "!=": "is_nonzero",
+}
+
+
+def _listed(values: Mapping[sp.Symbol, sp.Expr]) -> str:
+    return ", ".join(f"{symbol} = {value}" for symbol, value in values.items())
+
+
+def _check_assumptions(symbol: sp.Symbol, value: sp.Expr) -> None:
+    for name, wanted in ({"real": True} | symbol.assumptions0).items():
+        if (
+            wanted
+            and name
+            in ("real", "integer", "positive", "nonnegative", "negative", "nonpositive", "nonzero")
+            and getattr(value, f"is_{name}") is False
+        ):
+            raise InputError(
+                f"{symbol} = {value} is not {name}, as {symbol} must be. Choose a value that is."
+            )

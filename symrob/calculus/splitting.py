@@ -1,0 +1,237 @@
+"""Cutting a SymPy expression into smooth pieces at its kinks, jumps and poles."""
+
+import math
+import operator
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import reduce
+from typing import Any
+
+import sympy as sp
+from sympy.logic.boolalg import Boolean
+
+from symrob.calculus.route import Cell, Form, Number, Route
+from symrob.errors import InputError
+
+MAX_STEPS = 1000
+
+_RELATIONS = {
+    "<": (-1,), "<=": (-1, 0), ">": (1,), ">=": (0, 1), "==": (0,), "!=": (-1, 1),
+}  # fmt: skip
+
+
+def overlay(
+    route: Route, layers: Sequence[Sequence[Any]]
+) -> Iterator[tuple[Number, Number, list[Any]]]:
+    """The common refinement of several cuttings of one interval, with each layer's entry."""
+    positions = [0] * len(layers)
+    lower = layers[0][0][0]
+    while True:
+        current = [layer[k] for layer, k in zip(layers, positions, strict=True)]
+        upper = current[0][1]
+        ending: list[int] = []
+        for index, cell in enumerate(current):
+            if positions[index] + 1 < len(layers[index]):
+                order = route.order(cell[1], upper) if ending else -1
+                if order < 0:
+                    upper, ending = cell[1], [index]
+                elif order == 0:
+                    ending.append(index)
+        yield lower, upper, [cell[2] for cell in current]
+        if not ending:
+            return
+        for index in ending:
+            positions[index] += 1
+        lower = upper
+
+
+def number(route: Route, expression: sp.Expr) -> Number:
+    """A constant expression as one of the route's numbers."""
+    expression = route.bindings.get(expression, expression)
+    if not isinstance(expression, sp.Basic):
+        return expression
+    if expression.is_Number:
+        return route.atom(expression)
+    found = point_value(route, expression, {})
+    if found is None:
+        raise InputError(f"{expression} is not a finite real number. Check the values in it.")
+    return found
+
+
+def point_value(route: Route, expression: sp.Expr, symbols: Mapping[sp.Symbol, Form]) -> Number:
+    """The value where each symbol is a constant form, or None if it is not a real number."""
+    ends = route.atom(sp.S.Zero), route.atom(sp.S.One)
+    form = Splitter(route, symbols, at_point=True).split(expression, *ends)[0].form
+    return None if form is None else route.constant_of(form)
+
+
+class Splitter:
+    """Turns expressions into cells. `symbols` gives the form that each symbol stands for."""
+
+    def __init__(
+        self, route: Route, symbols: Mapping[sp.Symbol, Form], at_point: bool = False
+    ) -> None:
+        self._route = route
+        self._symbols = symbols
+        self._at_point = at_point
+
+    def split(self, node: sp.Expr, lower: Number, upper: Number) -> list[Cell]:
+        route = self._route
+        if not node.args:
+            return self._leaf(node, lower, upper)
+        if isinstance(node, sp.Piecewise):
+            return self._branches(node.args, lower, upper)
+        rewritten = _KINKS[node.func](*node.args) if node.func in _KINKS else route.rewritten(node)
+        if rewritten is not None:
+            return self.split(rewritten, lower, upper)
+        cells = []
+        arguments = [a for a in node.args if not isinstance(a, sp.Tuple)]
+        for left, right, forms in overlay(route, [self.split(a, lower, upper) for a in arguments]):
+            if any(form is None for form in forms):
+                # A factor that is 0 on a whole interval switches the others off.
+                off = node.is_Mul and not self._at_point and route.zero in forms
+                cells.append(Cell(left, right, route.zero if off else None))
+            else:
+                cells += self._combine(node, forms, left, right)
+        return cells
+
+    def _leaf(self, node: sp.Expr, lower: Number, upper: Number) -> list[Cell]:
+        route = self._route
+        if node in self._symbols:
+            return [Cell(lower, upper, self._symbols[node])]
+        if node.is_Symbol and node in route.bindings:
+            bound = route.bindings[node]
+            if isinstance(bound, sp.Basic):
+                return Splitter(route, {}, self._at_point).split(bound, lower, upper)
+            return [Cell(lower, upper, route.constant(bound))]
+        if not (node.is_Rational or node.is_Symbol or node.is_NumberSymbol):
+            return [Cell(lower, upper, None)]
+        return [Cell(lower, upper, route.leaf(node))]
+
+    def _combine(
+        self, node: sp.Expr, forms: list[Form], lower: Number, upper: Number
+    ) -> list[Cell]:
+        route, first = self._route, forms[0]
+        if node.is_Add or node.is_Mul:
+            return [
+                Cell(lower, upper, reduce(operator.add if node.is_Add else operator.mul, forms))
+            ]
+        if isinstance(node, sp.Abs):
+            return self._select(first, lower, upper, -first, route.zero, first)
+        if isinstance(node, sp.sign):
+            return self._select(first, lower, upper, self._whole(-1), route.zero, self._whole(1))
+        if isinstance(node, sp.Heaviside):
+            return self._select(first, lower, upper, route.zero, forms[1], self._whole(1))
+        if isinstance(node, sp.Max | sp.Min):
+            cells = [Cell(lower, upper, first)]
+            for rival in forms[1:]:
+                cells = [part for cell in cells for part in self._extreme(node, cell, rival)]
+            return cells
+        if isinstance(node, sp.floor):
+            return self._steps(Cell(lower, upper, first), node)
+        return route.apply(node, forms, lower, upper)
+
+    def _whole(self, n: int) -> Form:
+        return self._route.leaf(sp.Integer(n))
+
+    def _select(self, test: Form, lower: Number, upper: Number, *choices: Form) -> list[Cell]:
+        return self._route.by_sign(test, lower, upper, lambda part: choices[(part.sign or 0) + 1])
+
+    def _extreme(self, node: sp.Expr, cell: Cell, rival: Form) -> list[Cell]:
+        below, above = (rival, cell.form) if isinstance(node, sp.Max) else (cell.form, rival)
+        return self._select(cell.form - rival, cell.lower, cell.upper, below, cell.form, above)
+
+    def _steps(self, cell: Cell, node: sp.Expr) -> list[Cell]:
+        route, values = self._route, []
+        for lower, upper, _ in route.stretches(route.derivative(cell.form), *cell[:2]):
+            values += [route.express(x) for x in route.limits(Cell(lower, upper, cell.form))]
+        if not all(v.is_number and v.is_finite for v in values) or (
+            max(values) - min(values) > MAX_STEPS
+        ):
+            raise InputError(
+                f"{node} must take at most {MAX_STEPS} known steps. Give a smaller, fixed domain."
+            )
+        return self._staircase(cell, math.floor(min(values)) - 1, math.floor(max(values)) + 1)
+
+    def _staircase(self, cell: Cell, least: int, most: int) -> list[Cell]:
+        if least == most:
+            return [cell._replace(form=self._whole(least))]
+        middle, cells = (least + most + 1) // 2, []
+        for lower, upper, sign in self._route.stretches(cell.form - self._whole(middle), *cell[:2]):
+            steps = (least, middle - 1) if sign == -1 else (middle, most)
+            cells += self._staircase(Cell(lower, upper, cell.form), *steps)
+        return cells
+
+    def _branches(self, pairs: Sequence[Any], lower: Number, upper: Number) -> list[Cell]:
+        if not pairs:
+            return [Cell(lower, upper, None)]
+        (expression, condition), *rest = pairs
+        cells = []
+        for left, right, holds in self._truth(condition, lower, upper):
+            if holds is None:
+                both = [self.split(expression, left, right), self._branches(rest, left, right)]
+                cells += [
+                    Cell(a, b, self._route.either(*f)) for a, b, f in overlay(self._route, both)
+                ]
+            elif holds:
+                cells += self.split(expression, left, right)
+            else:
+                cells += self._branches(rest, left, right)
+        return cells
+
+    def _truth(self, condition: Boolean, lower: Number, upper: Number) -> list[Cell]:
+        """Cells that hold True, False, or None where the condition never stops changing."""
+        route = self._route
+        if condition in (sp.true, sp.false):
+            return [Cell(lower, upper, bool(condition))]
+        if isinstance(condition, sp.And | sp.Or):
+            decisive = isinstance(condition, sp.Or)
+            layers = [self._truth(part, lower, upper) for part in condition.args]
+            return [
+                Cell(
+                    a,
+                    b,
+                    decisive if decisive in truths else None if None in truths else not decisive,
+                )
+                for a, b, truths in overlay(route, layers)
+            ]
+        if not isinstance(condition, sp.Rel):
+            return self._truth(_as_relations(condition), lower, upper)
+        signs, cells = _RELATIONS[condition.rel_op], []
+        sides = [self.split(side, lower, upper) for side in condition.args]
+        for left, right, (first, second) in overlay(route, sides):
+            if first is None or second is None:
+                cells.append(Cell(left, right, _holds_at_infinity(condition, signs)))
+                continue
+            for a, b, sign in route.stretches(first - second, left, right):
+                cells.append(Cell(a, b, None if sign is None else sign in signs))
+        return cells
+
+
+def _holds_at_infinity(relation: sp.Rel, signs: tuple[int, ...]) -> bool:
+    """Whether a relation holds in which one side is not a finite real number."""
+    for side, direction in zip(relation.args, (1, -1), strict=True):
+        if side in (sp.oo, -sp.oo):
+            return direction * int(sp.sign(side)) in signs
+    return False
+
+
+def _as_relations(condition: Boolean) -> Boolean:
+    plain = condition.replace(sp.Contains, lambda x, where: where.as_relational(x)).to_nnf(False)
+    if plain == condition:
+        raise InputError(
+            f"Cannot read the condition {condition}. Write it with <, <=, Eq, & and |."
+        )
+    return plain
+
+
+_KINKS: dict[Any, Callable[..., sp.Expr]] = {
+    sp.re: lambda x: x,
+    sp.conjugate: lambda x: x,
+    sp.UnevaluatedExpr: lambda x: x,
+    sp.im: lambda x: sp.S.Zero,
+    sp.ceiling: lambda x: -sp.floor(-x, evaluate=False),
+    sp.frac: lambda x: x - sp.floor(x, evaluate=False),
+    sp.Mod: lambda x, period: x - period * sp.floor(x / period, evaluate=False),
+    sp.sinc: lambda x: sp.Piecewise((1, sp.Eq(x, 0)), (sp.sin(x) / x, True)),
+    sp.KroneckerDelta: lambda x, y: sp.Piecewise((1, sp.Eq(x, y)), (0, True)),
+}

@@ -1,0 +1,308 @@
+"""Value: a number that is defined by a formula, and worked out as far as it is asked for."""
+
+from __future__ import annotations
+
+import math
+import numbers
+from collections.abc import Mapping
+from contextlib import suppress
+from decimal import Decimal
+from functools import cached_property, partial
+from typing import Any
+
+import mpmath
+import sympy as sp
+from flint import arb, ctx, fmpq
+from sympy.logic.boolalg import Boolean
+
+from symrob.calculus.closed_forms import closed_form
+from symrob.calculus.digits import Estimate, estimate
+from symrob.calculus.expressions import as_expression
+from symrob.calculus.numeric.balls import LOCK, UnresolvedError
+from symrob.calculus.route import Formula, Number
+from symrob.calculus.scope import CHECK_DIGITS, Scope, bits_for, deadline_for
+from symrob.calculus.splitting import number
+from symrob.display.printing import Displayed, Line, Math, is_short
+from symrob.errors import InputError, PrecisionError, SymrobError
+
+MAX_DIGITS = 10_000
+
+_DOUBLE_DIGITS = 15
+_SHOWN_DIGITS = 10
+
+
+class Value(Displayed):
+    """A real number or ±oo, which may depend on parameters.
+
+    It has a closed form where one can be derived, and any number of digits either way.
+
+    >>> import sympy as sp, symrob as sr
+    >>> theta, c = sp.symbols("theta c", real=True)
+    >>> problem = sr.Problem(sp.exp(-abs(theta - c)), sp.exp(-abs(theta)), state=theta, action=c)
+    >>> margin = problem.prefer(0, over=1).margin
+    >>> margin.exact
+    1/2 - exp(-1)
+    >>> margin.evalf(30)
+    0.132120558828557678404476229839
+    >>> f"{margin:.3f}", margin > 0.13
+    ('0.132', True)
+    """
+
+    def __init__(self, formula: Formula[Number], scope: Scope) -> None:
+        self._formula = formula
+        self._scope = scope
+        self._best: Estimate | None = None
+        self._asked = 0
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Value, (self._formula, self._scope)
+
+    @classmethod
+    def of(cls, expression: sp.Expr) -> Value:
+        """The Value of a SymPy expression."""
+        return cls(partial(number, expression=expression), Scope(expression.free_symbols))
+
+    # Parameters
+
+    @property
+    def parameters(self) -> tuple[sp.Symbol, ...]:
+        """The parameters that are still free."""
+        return self._scope.free
+
+    @cached_property
+    def conditions(self) -> Boolean:
+        """Where the parameters may lie.
+
+        That a preference holds is among them if trial points show that it can fail, and if it has
+        a closed form. `subs` checks it in any case.
+        """
+        scope, found = self._scope, self._scope.conditions
+        for margin in scope.margins if scope.free else ():
+            closed = closed_form(margin, scope, search=False)
+            if closed is not None and any(
+                closed.xreplace(p).evalf(15).is_negative for p in scope.samples(40)
+            ):
+                found &= closed >= 0
+        return found
+
+    def subs(self, mapping: Mapping[Any, Any]) -> Value:
+        """This value with some parameters fixed. Raises outside `conditions`."""
+        return Value(self._formula, self._scope.bind(mapping))
+
+    # Closed forms
+
+    @cached_property
+    def by_rule(self) -> sp.Expr | None:
+        """The closed form if the built-in rules give one. Unlike `exact`, it never searches."""
+        return closed_form(self._formula, self._scope, search=False)
+
+    @cached_property
+    def exact(self) -> sp.Expr | None:
+        """A closed form that has been checked against the numeric route, or None.
+
+        Where the rules give none, SymPy's general solvers get five seconds to find one.
+        """
+        found = self.by_rule
+        return closed_form(self._formula, self._scope, search=True) if found is None else found
+
+    def _sympy_(self) -> sp.Expr:
+        """In a SymPy expression it stands as its closed form by rule, or else as 40 digits."""
+        return self.evalf(40) if self.by_rule is None else self.by_rule
+
+    # Digits
+
+    def _estimate(self, digits: int) -> Estimate:
+        if not isinstance(digits, numbers.Integral) or not 1 <= digits <= MAX_DIGITS:
+            raise InputError(
+                f"Ask for a whole number of digits from 1 to {MAX_DIGITS:,}, not {digits!r}."
+            )
+        digits = max(int(digits), _DOUBLE_DIGITS)
+        if self._best is None or (self._best.digits < digits and self._asked < digits):
+            found = estimate(self._formula, self._scope, digits)
+            if found.is_bound and self.by_rule == 0:
+                found = Estimate(fmpq(0), frozenset())
+            self._best, self._asked = found, digits
+        return self._best
+
+    def _to(self, digits: int) -> Estimate:
+        """An estimate with these digits, even if the fifteen that are tried first are too many."""
+        try:
+            return self._estimate(digits)
+        except PrecisionError as error:
+            if error.digits < digits:
+                raise
+            return estimate(self._formula, self._scope, digits)
+
+    def evalf(self, n: int = 15) -> sp.Expr:
+        """A SymPy Float with n digits, or ±oo. Raises `PrecisionError` if they are out of reach.
+
+        A value that cannot be told from 0 comes as SymPy writes a bound: 0.e-190.
+        """
+        found = self._to(n)
+        if isinstance(found.value, float):
+            return sp.oo if found.value > 0 else -sp.oo
+        if found.value == 0:
+            return sp.S.Zero
+        if found.is_bound:
+            return sp.Float._new(mpmath.libmp.from_man_exp(1, _magnitude(found.value)), 1)
+        with LOCK, ctx.workprec(bits_for(n)):
+            return sp.Float._new(
+                arb(found.value).mid()._mpf_, mpmath.libmp.dps_to_prec(n), zero=False
+            )
+
+    def enclosure(self, n: int = 15) -> tuple[sp.Expr, sp.Expr] | None:
+        """(lower, upper), n digits apart and proved in ball arithmetic, or None without a proof."""
+        found = self._to(n)
+        if found.doubts:
+            # Another result's unproved step may have been on the record of the shared route.
+            found = estimate(self._formula, self._scope, n, fresh=True)
+        if found.doubts:
+            return None
+        if isinstance(found.value, float):
+            return (self.evalf(),) * 2
+        bits = mpmath.libmp.dps_to_prec(n + 2)
+        with LOCK, ctx.workprec(bits):
+            ball = arb(found.value)
+            return sp.Float._new(ball.lower()._mpf_, bits, zero=False), sp.Float._new(
+                ball.upper()._mpf_, bits, zero=False
+            )
+
+    def _mpmath_(self, prec: int, rounding: str) -> mpmath.mpf:
+        digits = mpmath.libmp.prec_to_dps(prec)
+        if self._to(digits).is_bound:
+            return mpmath.mpf(0)
+        value = self._to(digits).value
+        if isinstance(value, float):
+            return mpmath.mpf(value)
+        with LOCK, ctx.workprec(prec + 20):
+            return mpmath.mp.make_mpf(
+                mpmath.libmp.normalize(*arb(value).mid()._mpf_, prec, rounding)
+            )
+
+    def __float__(self) -> float:
+        return float(self._mpmath_(53, "n"))
+
+    def __bool__(self) -> bool:
+        return self._compare(0) != 0
+
+    def __format__(self, spec: str) -> str:
+        if not spec:
+            return str(self)
+        places = "".join(filter(str.isdigit, spec.partition(".")[2]))
+        rough = self._mpmath_(53, "n")
+        if not mpmath.isfinite(rough) or rough == 0:
+            return format(float(rough), spec)
+        digits = int(places or 6) + (
+            max(int(mpmath.log10(abs(rough))), 0) + 2 if spec[-1] in "fF%" else 0
+        )
+        if digits < _DOUBLE_DIGITS and 1e-300 < abs(rough) < 1e300:
+            return format(float(rough), spec)
+        return format(Decimal(str(self.evalf(min(digits + 5, MAX_DIGITS)))), spec)
+
+    # Comparison
+
+    def is_negative(self) -> bool:
+        """As `self < 0`, but a few bits are tried first."""
+        with suppress(UnresolvedError):
+            value, route = self._scope.run(
+                self._formula, bits_for(CHECK_DIGITS), deadline=deadline_for(0)
+            )
+            if not route.doubts and (value > 0 or value < 0):
+                return bool(value < 0)
+        return self._compare(0) < 0
+
+    def _compare(self, other: Any) -> int:
+        """The sign of the difference. Values that agree to 60 digits count as equal."""
+        rival = other if isinstance(other, Value) else Value.of(as_expression(other, "number"))
+        for digits in (_DOUBLE_DIGITS, 60):
+            try:
+                first, second = self._to(digits).value, rival._to(digits).value
+            except PrecisionError:
+                if digits == _DOUBLE_DIGITS:
+                    raise
+                break
+            with LOCK, ctx.workprec(bits_for(digits)):
+                first, second = arb(first), arb(second)
+                if first == second or first < second or first > second:
+                    return int(first > second) - int(first < second)
+        return 0
+
+    def _relation(self, other: Any, *signs: int) -> Any:
+        if not isinstance(other, Value | numbers.Number | sp.Expr | mpmath.mpf):
+            return NotImplemented
+        return (
+            not (isinstance(other, float) and math.isnan(other)) and self._compare(other) in signs
+        )
+
+    def __eq__(self, other: object) -> Any:
+        if self is other or self.parameters or getattr(other, "free_symbols", None):
+            return self is other
+        return self._relation(other, 0)
+
+    def __lt__(self, other: Any) -> Any:
+        return self._relation(other, -1)
+
+    def __le__(self, other: Any) -> Any:
+        return self._relation(other, -1, 0)
+
+    def __gt__(self, other: Any) -> Any:
+        return self._relation(other, 1)
+
+    def __ge__(self, other: Any) -> Any:
+        return self._relation(other, 0, 1)
+
+    __hash__ = object.__hash__
+
+    # Display
+
+    @property
+    def status(self) -> str:
+        """What the digits rest on: "exact" (a short closed form), "proved" or "estimated"."""
+        if self.by_rule is not None and is_short(self.by_rule):
+            return "exact"
+        return "estimated" if self.enclosure(_SHOWN_DIGITS) is None else "proved"
+
+    def compact(self, digits: int = _SHOWN_DIGITS) -> sp.Expr:
+        """For the end of an interval: a very short closed form, or else digits."""
+        closed = self.by_rule
+        return closed if closed is not None and is_short(closed, 24) else self.evalf(digits)
+
+    def brief(self, digits: int = 6) -> sp.Expr:
+        """For a sentence: a simple fraction, a few digits, or the closed form in the parameters."""
+        if self.parameters:
+            return sp.Function("f")(*self.parameters) if self.by_rule is None else self.by_rule
+        found = self._to(digits)
+        if found.is_bound:
+            return sp.S.Zero
+        if isinstance(found.value, fmpq) and found.value.q < 1000 and abs(found.value) < 10**digits:
+            return sp.Rational(int(found.value.p), int(found.value.q))
+        return self.evalf(digits)
+
+    def lines(self) -> list[Line]:
+        try:
+            return [self._described()]
+        except SymrobError as error:
+            return [Line(f"no value: {error}")]
+
+    def _described(self) -> Line:
+        if self.parameters:
+            where = () if self.conditions == sp.true else (" for ", Math(self.conditions))
+            if self.by_rule is None:
+                names = ", ".join(map(str, self.parameters))
+                return Line(f"a function of {names}", *where, " (no closed form by rule; use subs)")
+            return Line(Math(self.by_rule), *where, " (exact)")
+        found = self._to(_SHOWN_DIGITS)
+        if found.is_bound:
+            return Line("0 to within ", Math(sp.Float(2, 2) ** _magnitude(found.value)), " (bound)")
+        digits, closed = Math(self.evalf(_SHOWN_DIGITS)), self.by_rule
+        if closed is None or self.status != "exact":
+            return Line(digits, f" ({self.status})")
+        whole = closed.is_Integer or closed.is_infinite
+        return Line(Math(closed), *(() if whole else (" ≈ ", digits)), " (exact)")
+
+
+def _magnitude(ball: arb) -> int:
+    """The least k for which the ball lies within 2^k of 0."""
+    with LOCK, ctx.workprec(30):
+        mantissa, exponent = ball.abs_upper().man_exp()
+    return int(exponent) + mantissa.bit_length()

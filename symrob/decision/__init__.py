@@ -1,0 +1,1 @@
+"""Decision problems, preferences, neighbourhoods and thresholds."""

@@ -1,0 +1,1 @@
+"""Text, HTML and plots. This layer knows no mathematics."""

@@ -1,0 +1,142 @@
+"""One description of an object, printed as plain text, Markdown or LaTeX."""
+
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable
+from typing import Any, NamedTuple
+
+import sympy as sp
+from sympy.printing.latex import LatexPrinter
+from sympy.printing.str import StrPrinter
+
+_SAFE_NAME = re.compile(r"[A-Za-z][A-Za-z0-9]*(_[A-Za-z0-9]+)?")
+_LATEX_ESCAPES = {
+    "\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}",
+    "<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}",
+    **{c: "\\" + c for c in "&%$#_{}"},
+    "Δ": r"$\Delta$", "Ψ": r"$\Psi$", "θ": r"$\theta$", "ε": r"$\varepsilon$", "λ": r"$\lambda$",
+    "π": r"$\pi$", "≈": r"$\approx$", "×": r"$\times$", "≤": r"$\le$", "≥": r"$\ge$",
+    "∞": r"$\infty$", "−": "$-$", "±": r"$\pm$",
+}  # fmt: skip
+
+
+class Math(NamedTuple):
+    """A formula inside a line of text."""
+
+    expression: Any
+
+
+class Line:
+    """Words and formulas. Words stay words in every format, whatever characters they hold."""
+
+    def __init__(self, *parts: "str | Math | Line") -> None:
+        self.parts: list[str | Math] = [
+            piece for part in parts for piece in (part.parts if isinstance(part, Line) else [part])
+        ]
+
+    def _render(self, words: Callable[[str], str], formula: Callable[[Any], str]) -> str:
+        return "".join(
+            words(p) if isinstance(p, str) else formula(p.expression) for p in self.parts
+        )
+
+    def __str__(self) -> str:
+        return self._render(str, plain)
+
+    def markdown(self) -> str:
+        return self._render(markdown_text, lambda expression: f"${latex(expression)}$")
+
+    def latex(self) -> str:
+        return self._render(latex_text, lambda expression: f"${latex(expression)}$")
+
+
+class Displayed(ABC):
+    """Gives an object its terminal and Jupyter displays from one list of lines."""
+
+    @abstractmethod
+    def lines(self) -> list[Line]: ...
+
+    def __repr__(self) -> str:
+        return "\n".join(map(str, self.lines()))
+
+    def _repr_markdown_(self) -> str:
+        return "  \n".join(line.markdown() for line in self.lines())
+
+
+def joined(lines: Iterable[Line], separator: str) -> Line:
+    return Line(*[part for line in lines for part in (separator, line)][1:])
+
+
+def is_short(expression: sp.Expr, characters: int = 160) -> bool:
+    """Whether a reader would rather see the expression than its digits."""
+    numbers = expression.atoms(sp.Rational)
+    return (
+        all(max(abs(n.p), n.q) < 10**12 for n in numbers) and len(plain(expression)) <= characters
+    )
+
+
+def markdown_text(text: str) -> str:
+    # Numeric entities are the only escape that both Markdown and MathJax leave alone.
+    return re.sub(r"[\\`*_\[\]<>&$|~#\n]", lambda found: f"&#{ord(found.group())};", text)
+
+
+def latex_text(text: str) -> str:
+    return "".join(_LATEX_ESCAPES.get(character, character) for character in text)
+
+
+class _Plain(StrPrinter):
+    def _print_Dummy(self, symbol: sp.Dummy) -> str:
+        return str(symbol.name)
+
+    def _print_Interval(self, interval: sp.Interval) -> str:
+        left, right = "[("[bool(interval.left_open)], "])"[bool(interval.right_open)]
+        return f"{left}{self._print(interval.start)}, {self._print(interval.end)}{right}"
+
+    def _print_Union(self, union: sp.Union) -> str:
+        return " ∪ ".join(map(self._print, _in_order(union)))
+
+    def _print_EmptySet(self, _: sp.Set) -> str:
+        return "∅"
+
+    def _print_Equality(self, equation: sp.Eq) -> str:
+        return f"{self._print(equation.lhs)} = {self._print(equation.rhs)}"
+
+
+class _Latex(LatexPrinter):
+    def _print_Symbol(self, symbol: sp.Symbol, style: str = "plain") -> str:
+        if _SAFE_NAME.fullmatch(symbol.name):
+            return str(super()._print_Symbol(symbol, style))
+        # MathJax and LaTeX agree on \mathrm and on these escapes, but not on those inside \text.
+        escaped = (_MATH_ESCAPES.get(c, c) for c in symbol.name)
+        return rf"\mathrm{{{''.join(escaped)}}}"
+
+    _print_Dummy = _print_Symbol
+
+    def _print_Union(self, union: sp.Union) -> str:
+        return r" \cup ".join(map(self._print, _in_order(union)))
+
+
+_MATH_ESCAPES = {
+    "\\": r"\backslash ", "^": r"\wedge ", "~": r"\sim ", " ": r"\ ", "<": r"{<}", ">": r"{>}",
+    "`": "'", "\n": r"\ ", **{c: "\\" + c for c in "&%$#_{}"},
+}  # fmt: skip
+
+
+def _in_order(union: sp.Union) -> list[sp.Set]:
+    return list(union.args) if union.free_symbols else sorted(union.args, key=lambda part: part.inf)
+
+
+def plain(expression: Any) -> str:
+    return str(_Plain({"full_prec": False}).doprint(expression))
+
+
+def latex(expression: Any) -> str:
+    return str(_Latex({"full_prec": False}).doprint(expression))
+
+
+def rounded(expression: Any, digits: int = 6) -> Any:
+    """The expression with its long numbers cut down to a few digits."""
+    if not isinstance(expression, sp.Basic):
+        return expression
+    long = [n for n in expression.atoms(sp.Float, sp.Rational) if n.is_Float or n.q > 10**digits]
+    with sp.evaluate(not expression.has(sp.Max, sp.Min)):
+        return expression.xreplace({n: sp.Float(n, digits) for n in long})

@@ -1,0 +1,68 @@
+"""An independent route to the thresholds: doubles on a fine grid, with no symrob in it."""
+
+import numpy as np
+import sympy as sp
+from scipy.optimize import brentq
+
+theta, c = sp.symbols("theta c", real=True)
+
+
+def vectorised(expression, *symbols):
+    function = sp.lambdify(symbols, expression, ["scipy", "numpy"])
+
+    def quiet(*points):
+        with np.errstate(all="ignore"):
+            return np.asarray(function(*points), dtype=float) + 0 * points[0]
+
+    return quiet
+
+
+class Grid:
+    """A problem on cells that crowd around 0, and towards the domain's finite ends."""
+
+    def __init__(self, utility, prior, likelihood, a, b, domain, cells=200_000):
+        self.a, self.b, self.domain = float(a), float(b), tuple(map(float, domain))
+        self.utility = vectorised(utility, theta, c)
+        self._weight = vectorised(prior * likelihood, theta)
+        reach = np.sinh(np.sinh(np.linspace(-3.9, 3.9, cells)))
+        near = np.geomspace(1e-13, 1, cells // 20)
+        ends = [end + side * near for end, side in zip(self.domain, (1, -1), strict=True)]
+        self.edges = np.unique(np.concatenate([reach, *ends, [self.a, self.b]]))
+        lower, upper = self.domain
+        self.edges = self.edges[(self.edges > lower) & (self.edges < upper)]
+        self.x = (self.edges[1:] + self.edges[:-1]) / 2
+        mass = np.nan_to_num(vectorised(prior, theta)(self.x)) * np.diff(self.edges)
+        self.total = mass.sum()
+        self.mass = mass / self.total
+        self.like = np.nan_to_num(vectorised(likelihood, theta)(self.x))
+        gain = self.utility(self.x, self.a) - self.utility(self.x, self.b)
+        self.psi = np.where(self.like > 0, gain * self.like, 0)
+        self.margin = float(np.sum(self.psi[self.mass > 0] * self.mass[self.mass > 0]))
+
+    def weight(self, x):
+        inside = (x > self.domain[0]) & (x < self.domain[1])
+        return np.where(inside, np.nan_to_num(self._weight(x)), 0) / self.total
+
+    def sup_norm(self, bounds=None):
+        edges = np.unique(np.concatenate([self.edges - self.a, self.edges - self.b]))
+        t = (edges[1:] + edges[:-1]) / 2
+        delta = (self.weight(t + self.a) - self.weight(t + self.b)) * np.diff(edges)
+        if bounds is None:
+            return self.margin / np.abs(delta).sum()
+        u = self.utility(t, 0.0)
+
+        def lower(size):
+            return np.clip(u - size * np.sign(delta), *bounds) @ delta
+
+        return brentq(lower, 0, bounds[1] - bounds[0], xtol=1e-14)
+
+    def total_variation(self):
+        """Moves mass, from the best states first, to the worst state."""
+        lowest = np.nanmin(self.psi)
+        if lowest >= 0:
+            return np.inf
+        order = np.argsort(self.psi)
+        order = order[self.mass[order] > 0]
+        moved = np.r_[np.cumsum(self.mass[order][::-1])[::-1], 0]
+        kept = np.r_[0, np.cumsum(self.psi[order] * self.mass[order])]
+        return float(np.interp(0, kept + lowest * moved, moved))

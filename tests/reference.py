@@ -1,0 +1,98 @@
+"""The reference problems, and the quantities that they list."""
+
+import json
+from functools import cache
+from pathlib import Path
+
+import mpmath as mp
+import sympy as sp
+
+import symrob as sr
+
+theta, c = sp.symbols("theta c", real=True)
+
+CASES = {
+    case["name"]: case
+    for case in json.loads((Path(__file__).parent / "cases" / "thresholds.json").read_text())
+}
+NEIGHBOURHOODS = {
+    "utility": {"utility": sr.SupNorm()},
+    "utility_unit": {"utility": sr.SupNorm(bounds=(0, 1))},
+    "prior": {"prior": sr.TotalVariation()},
+}
+
+
+def expression(text):
+    return sp.sympify(text, locals={"theta": theta, "c": c})
+
+
+def inputs(name):
+    """The bare expressions of a case: utility, prior, likelihood, a, b and the domain's ends."""
+    case = CASES[name]
+    keys = ("utility", "prior", "likelihood", "a", "b")
+    return [expression(text) for text in (*(case[key] for key in keys), *case["domain"])]
+
+
+def prefer(utility, prior, likelihood, a, b, *domain):
+    problem = sr.Problem(utility, prior, likelihood, state=theta, action=c, domain=domain)
+    return problem.prefer(a, over=b)
+
+
+def preference(name):
+    return prefer(*inputs(name))
+
+
+def quantity(preferred, key):
+    if key in NEIGHBOURHOODS:
+        return preferred.threshold(**NEIGHBOURHOODS[key]).size
+    return getattr(preferred, key)
+
+
+def listed(*keys):
+    """(case, key) for each of these keys that a case has."""
+    return [(name, key) for name, case in CASES.items() for key in keys if key in case["expect"]]
+
+
+def expected(name, key):
+    text = (CASES[name]["expect"] | (two_peaks_by_mpmath() if name == "two-peaks" else {}))[key]
+    return [sp.Float(end, 30) for end in text] if isinstance(text, list) else sp.Float(text, 30)
+
+
+@cache
+@mp.workdps(40)
+def two_peaks_by_mpmath(start=6):
+    """The values that depend on inf Ψ, with the minimum near `start`. See cases/README.md."""
+    u = lambda t: (mp.exp(-4 * (t - 1) ** 2) + mp.exp(-4 * (t + 1) ** 2)) / 2
+    psi = lambda t: u(t) - u(t - 5)
+    prior = lambda t: mp.npdf(t, 0, 2)
+    lowest = psi(mp.findroot(lambda t: mp.diff(psi, t), start))
+    margin = mp.quad(lambda t: psi(t) * prior(t), range(-7, 13))
+
+    def ends(level):
+        return [mp.findroot(lambda t: psi(t) - level, t) for t in (-1.2, -0.8, 0.8, 1.2)]
+
+    def over_moved(f, level):
+        t = ends(level)
+        return mp.quad(f, t[:2]) + mp.quad(f, t[2:])
+
+    lost = lambda level: over_moved(lambda t: (psi(t) - lowest) * prior(t), level)
+    level = mp.findroot(lambda level: margin - lost(level), (0.42, 0.425))
+    return {
+        "inf_psi": str(lowest),
+        "prior": str(over_moved(prior, level)),
+        "moved_ends": [str(t) for t in ends(level)],
+        "contamination": str(margin / (margin - lowest)),
+    }
+
+
+def close(found, wanted, digits):
+    return found == wanted or abs(found - wanted) <= sp.Float(10) ** -digits * abs(wanted)
+
+
+def problem(utility, prior, likelihood=1, **options):
+    return sr.Problem(utility, prior, likelihood, state=theta, action=c, **options)
+
+
+def laplace():
+    """The problem of Examples 1 to 4."""
+    return problem(sp.exp(-abs(theta - c)), sp.exp(-abs(theta)) / 2)
