@@ -3,6 +3,7 @@
 from symrob.calculus.region import Region
 from symrob.calculus.value import Value
 from symrob.decision.distributions import Distribution, Mixture
+from symrob.decision.joint.heuristic import six_steps
 from symrob.decision.preference import Preference
 from symrob.decision.priors import TotalVariation
 from symrob.decision.problem import Problem
@@ -25,4 +26,5 @@ __all__ = [
     "TotalVariation",
     "Value",
     "WorstCase",
+    "six_steps",
 ]

@@ -2,7 +2,7 @@
 
 import numpy as np
 import sympy as sp
-from scipy.optimize import brentq
+from scipy.optimize import brentq, minimize_scalar
 
 theta, c = sp.symbols("theta c", real=True)
 
@@ -23,6 +23,7 @@ class Grid:
     def __init__(self, utility, prior, likelihood, a, b, domain, cells=200_000):
         self.a, self.b, self.domain = float(a), float(b), tuple(map(float, domain))
         self.utility = vectorised(utility, theta, c)
+        self.prior, self.likelihood = vectorised(prior, theta), vectorised(likelihood, theta)
         self._weight = vectorised(prior * likelihood, theta)
         reach = np.sinh(np.sinh(np.linspace(-3.9, 3.9, cells)))
         near = np.geomspace(1e-13, 1, cells // 20)
@@ -31,10 +32,10 @@ class Grid:
         lower, upper = self.domain
         self.edges = self.edges[(self.edges > lower) & (self.edges < upper)]
         self.x = (self.edges[1:] + self.edges[:-1]) / 2
-        mass = np.nan_to_num(vectorised(prior, theta)(self.x)) * np.diff(self.edges)
+        mass = np.nan_to_num(self.prior(self.x)) * np.diff(self.edges)
         self.total = mass.sum()
         self.mass = mass / self.total
-        self.like = np.nan_to_num(vectorised(likelihood, theta)(self.x))
+        self.like = np.nan_to_num(self.likelihood(self.x))
         gain = self.utility(self.x, self.a) - self.utility(self.x, self.b)
         self.psi = np.where(self.like > 0, gain * self.like, 0)
         self.margin = float(np.sum(self.psi[self.mass > 0] * self.mass[self.mass > 0]))
@@ -66,3 +67,34 @@ class Grid:
         moved = np.r_[np.cumsum(self.mass[order][::-1])[::-1], 0]
         kept = np.r_[0, np.cumsum(self.psi[order] * self.mass[order])]
         return float(np.interp(0, kept + lowest * moved, moved))
+
+
+def joint_margin(grid, size, bounds, reach=30, per_step=60):
+    """The lowest margin under a shared utility and total variation, on a uniform lattice.
+
+    Every chain is followed across the whole range, with nothing left out or refined.
+    """
+    step = abs(grid.b - grid.a)
+    lower, upper = max(grid.domain[0], -reach), min(grid.domain[1], reach)
+    width = step / (count := max(per_step, int(step / (upper - lower) * 20_000)))
+    x = lower + width * (0.5 + np.arange(count * int(np.ceil((upper - lower) / step))))
+    mass = np.where(x < upper, np.nan_to_num(grid.prior(x)), 0) * width / grid.total
+    like = np.where(x < upper, np.nan_to_num(grid.likelihood(x)), 0)
+
+    def band(x, action):
+        u = grid.utility(x, action)
+        return np.clip([u - size, u + size], *bounds)
+
+    psi = like * (band(x, grid.a)[:, None] - band(x, grid.b)[None])
+    psi = (psi.transpose(1, 0, 2) if grid.b > grid.a else psi).reshape(2, 2, -1, count)
+    mass = mass.reshape(-1, count)
+
+    def dual(level):
+        costs, best = mass * np.minimum(psi, level), np.zeros((2, count))
+        for k in range(len(mass)):
+            best = (best[:, None] + costs[:, :, k]).min(axis=0)
+        return size * level - best.min(axis=0).sum()
+
+    lowest = np.nanmin(grid.like * (band(grid.x, grid.a)[0] - band(grid.x, grid.b)[1]))
+    options = {"xatol": 1e-9 * psi.max()}
+    return size * lowest - minimize_scalar(dual, bounds=(lowest, psi.max()), options=options).fun

@@ -22,12 +22,13 @@ from symrob.calculus.exact.tidy import tidy
 from symrob.calculus.numeric.balls import LOCK, UnresolvedError
 from symrob.calculus.numeric.route import EXPRESSED_DIGITS, NumericRoute
 from symrob.calculus.route import Formula, Number
-from symrob.calculus.scope import Scope, bits_for
+from symrob.calculus.scope import Scope, bits_for, deadline_for
 from symrob.calculus.splitting import number
-from symrob.errors import InputError, SymrobError
+from symrob.errors import InputError, PrecisionError, SymrobError
 
 _ORACLE_DIGITS = 50
 _CHECKED_DIGITS = 20
+_FEWEST_CHECKED_DIGITS = 8
 _SAMPLES_BY_RULE = 2
 _SAMPLES_BY_SEARCH = 10
 
@@ -37,20 +38,20 @@ def closed_form(formula: Formula[Number], scope: Scope, search: bool) -> sp.Expr
     try:
         with LOCK:
             return (_by_cases if scope.free else _fixed)(formula, scope, search)
-    except (NoClosedFormError, UnresolvedError):
+    except (NoClosedFormError, UnresolvedError, PrecisionError):
         return None
 
 
 def on_fixed_route(formula: Formula[Any], scope: Scope) -> tuple[Any, FixedRoute, NumericRoute]:
     """The formula's result in closed forms and named unknowns, and the two routes it took."""
-    _, oracle = scope.run(formula, bits_for(_ORACLE_DIGITS))
+    _, oracle = scope.run(formula, bits_for(_ORACLE_DIGITS), deadline=deadline_for(0))
     route = FixedRoute(scope.bindings, oracle)
     return _beside(oracle, lambda: formula(route)), route, oracle
 
 
 def _beside(oracle: NumericRoute, job: Callable[[], Any]) -> Any:
     """Run at the oracle's precision, keeping the job's unproved steps off the oracle's record."""
-    return NumericRoute({}, oracle.bits).run(lambda _: job())
+    return NumericRoute({}, oracle.bits).run(lambda _: job(), deadline_for(0))
 
 
 def _fixed(formula: Formula[Number], scope: Scope, search: bool) -> sp.Expr | None:
@@ -91,9 +92,13 @@ def _searched(
 
 def _matches(candidate: sp.Expr, formula: Formula[Number], scope: Scope) -> bool:
     """Whether a constant expression has the value that the numeric route finds."""
-    truth = estimate(formula, scope, _CHECKED_DIGITS).value
+    truth = estimate(formula, scope, _CHECKED_DIGITS).require(_FEWEST_CHECKED_DIGITS).value
     try:
-        claim = estimate(partial(number, expression=candidate), Scope(), _CHECKED_DIGITS).value
+        claim = (
+            estimate(partial(number, expression=candidate), Scope(), _CHECKED_DIGITS)
+            .require(_CHECKED_DIGITS)
+            .value
+        )
     except SymrobError:
         return False
     if isinstance(truth, float) or isinstance(claim, float):
@@ -140,7 +145,7 @@ def built(formula: Formula[Any], scope: Scope, closed: bool = False) -> Any:
     if not scope.free:
         found = scope.settle(formula, EXPRESSED_DIGITS + 4)
         if closed and sp.sympify(found).has(sp.Float):
-            with LOCK, suppress(NoClosedFormError):
+            with LOCK, suppress(NoClosedFormError, UnresolvedError):
                 return on_fixed_route(formula, scope)[0]
         return found
     try:

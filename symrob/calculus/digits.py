@@ -16,6 +16,17 @@ class Estimate(NamedTuple):
 
     value: Number
     doubts: frozenset[str]
+    obstacle: str = ""  # why it has fewer digits than were asked for
+
+    def require(self, digits: int) -> "Estimate":
+        if self.digits >= digits or self.is_bound:
+            return self
+        reached = int(self.digits)
+        remedy = "Ask for fewer digits." if reached else "Try a bounded domain or a simpler form."
+        raise PrecisionError(
+            f"Only {reached} of {digits} digits were reached, because {self.obstacle}. {remedy}",
+            reached,
+        )
 
     @property
     def digits(self) -> float:
@@ -26,13 +37,15 @@ class Estimate(NamedTuple):
     @property
     def is_bound(self) -> bool:
         """Whether it could not be told from 0, so that only a bound on its size is known."""
-        return isinstance(self.value, arb) and self.value.contains(0) and not self.value.is_zero()
+        vague = isinstance(self.value, arb) and not self.value.is_zero()
+        return vague and self.value.contains(0) and not self.obstacle
 
 
 def estimate(formula: Formula[Number], scope: Scope, digits: int, fresh: bool = False) -> Estimate:
-    """The value to `digits` digits, or a bound if it vanishes to far more than that."""
+    """The value to `digits` digits, a bound if it vanishes to far more, or as much as was had."""
     earlier: Number = None
-    best, reason, radii = None, "its terms cancel, or an integral converges too slowly", []
+    best, radius = Estimate(arb.nan(), frozenset()), arb.pos_inf()
+    reason = "its terms cancel, or its error bound does not shrink"
     deadline = deadline_for(digits)
     for bits in precisions(digits):
         try:
@@ -42,26 +55,18 @@ def estimate(formula: Formula[Number], scope: Scope, digits: int, fresh: bool = 
             continue
         found = Estimate(fmpq(value) if isinstance(value, int) else value, frozenset(route.doubts))
         ball = arb(found.value)
-        if found.doubts:
-            agreed, earlier = _agreed(found, earlier, bits), found.value
-            if agreed is None:
-                continue
-            found = agreed
-        if found.digits >= digits:
-            return found
-        best = found
-        radii.append(ball.rad())
-        if len(radii) > 1 and not radii[-1] * 2**16 < radii[-2]:
+        agreed, earlier = _agreed(found, earlier, bits) if found.doubts else found, found.value
+        if agreed is not None and agreed.digits >= digits:
+            return agreed
+        best = agreed or best
+        # More precision is no help against an error that does not come from rounding.
+        if radius.is_finite() and radius > 0 and not ball.rad() * 2**16 < radius:
             break
+        radius = ball.rad()
     else:
-        if best is not None and best.is_bound and ball.contains(0) and len(radii) > 1:
+        if best.is_bound and arb(best.value).is_finite() and arb(earlier).contains(0):
             return best
-    reached = int(best.digits) if best else 0
-    raise PrecisionError(
-        f"Only {reached} of {digits} digits were reached, because {reason}. "
-        + ("Ask for fewer digits." if reached else "Try a bounded domain or a simpler form."),
-        reached,
-    )
+    return best._replace(obstacle=reason)
 
 
 def _agreed(found: Estimate, earlier: Number, bits: int) -> Estimate | None:

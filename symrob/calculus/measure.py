@@ -9,7 +9,7 @@ from typing import NamedTuple
 import sympy as sp
 
 from symrob.calculus.piecewise import Piecewise, Subset
-from symrob.calculus.route import Number, Stretch
+from symrob.calculus.route import Number
 from symrob.errors import InputError
 
 
@@ -89,27 +89,22 @@ class Measure:
 
     def portion(self, subset: Subset, mass: Number) -> tuple[Subset, Number]:
         """A part of the subset, and the share of that part which has the given mass."""
-        route, zero = self.route, self.route.atom(sp.S.Zero)
+        route = self.route
         if any(x in subset for x, _ in self.atoms) or route.compare(mass, self.mass(subset)) >= 0:
             return subset, mass / self.mass(subset)
-        start, stop = self.density.domain
-        inside = Measure(self.density.masked(subset), divisor=self.divisor)
-
-        def left_of(cut: Number) -> Subset:
-            return Subset([Stretch(start, cut, 1), Stretch(cut, stop, 0)], lambda _: 0, (1,))
-
-        def excess(cut: Number) -> Number:
-            return inside.mass(left_of(cut)) - mass
-
-        chosen = []
+        domain = self.density.domain
+        chosen: list[tuple[Number, Number]] = []
         for lower, upper, sign in subset.stretches:
-            if sign not in subset.signs:
-                chosen.append(Stretch(lower, upper, 0))
-            elif upper is not stop and route.compare(excess(upper), zero) <= 0:
-                chosen.append(Stretch(lower, upper, 1))
-            else:
-                full = lower is not start and route.compare(excess(lower), zero) >= 0
-                cut = lower if full else route.solve("t", excess, lower, upper)
-                chosen += [Stretch(lower, cut, 1)][full:] + [Stretch(cut, stop, 0)]
-                break
-        return Subset(chosen, lambda _: 0, (1,)), route.atom(sp.S.One)
+            if sign in subset.signs:
+                left = mass - self.mass(Subset.of(route, chosen, domain))
+
+                def excess(cut: Number, lower: Number = lower, left: Number = left) -> Number:
+                    return self.density.between(lower, cut) / self.divisor - left
+
+                surplus = route.sign(excess(upper))
+                chosen.append(
+                    (lower, route.solve("t", excess, lower, upper) if surplus > 0 else upper)
+                )
+                if surplus >= 0:
+                    break
+        return Subset.of(route, chosen, domain), route.atom(sp.S.One)

@@ -23,6 +23,24 @@ class Subset:
     sign_at: Callable[[Number], int | None]
     signs: Collection[int] = (-1, 0, 1)
 
+    @classmethod
+    def of(
+        cls, route: Route, parts: list[tuple[Number, Number]], domain: tuple[Number, Number]
+    ) -> Subset:
+        """The union of disjoint open intervals, listed from left to right, within a domain."""
+        stretches, (start, stop) = [], domain
+        for lower, upper in parts:
+            upper = upper if route.order(upper, stop) < 0 else stop
+            if route.order(start, lower) < 0:
+                stretches.append(Stretch(start, lower, 0))
+                start = lower
+            if route.order(start, upper) < 0:
+                stretches.append(Stretch(start, upper, 1))
+                start = upper
+        if start is not stop:
+            stretches.append(Stretch(start, stop, 0))
+        return cls(stretches, lambda _: 0, (1,))
+
     def where(self, *signs: int) -> Subset:
         return Subset(self.stretches, self.sign_at, signs)
 
@@ -111,10 +129,11 @@ class Piecewise:
     def __call__(self, x: Number) -> Number:
         """The value at x. A gap that has the same limit from each side is filled with it."""
         if id(x) not in self._known:
-            self._known[id(x)] = x, self._value(x)
+            self._known[id(x)] = x, self.value(x)
         return self._known[id(x)][1]
 
-    def _value(self, x: Number) -> Number:
+    def value(self, x: Number) -> Number:
+        """As calling the function, but the answer is not remembered."""
         route, touching = self.route, []
         if any(x is end for end in self._excluded):
             return None
@@ -223,6 +242,10 @@ class Piecewise:
             if cell.form != self.route.zero:
                 total = total + self.route.integrate(cell)
         return total
+
+    def between(self, lower: Number, upper: Number) -> Number:
+        """The integral over an interval, outside whose domain the function counts as 0."""
+        return self.on(lower, upper).integral()
 
     def check_convergence(self) -> None:
         for cell in self.cells:

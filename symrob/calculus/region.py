@@ -98,16 +98,17 @@ def _union(sets: list[sp.Set]) -> sp.Set:
 class Region(Displayed):
     """A finite union of intervals. A single point is an interval with equal ends."""
 
-    def __init__(self, formula: Formula[list[Span]], scope: Scope) -> None:
+    def __init__(self, formula: Formula[list[Span]], scope: Scope, least_digits: int = 15) -> None:
+        self._least_digits = least_digits
         self._formula = formula
         self._scope = scope
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Region, (self._formula, self._scope)
+        return Region, (self._formula, self._scope, self._least_digits)
 
     def subs(self, mapping: Mapping[Any, Any]) -> Region:
         """This region with some parameters fixed."""
-        return Region(self._formula, self._scope.bind(mapping))
+        return Region(self._formula, self._scope.bind(mapping), self._least_digits)
 
     def _by_cases(self, build: Callable[..., sp.Basic]) -> list[tuple[Any, Any]]:
         try:
@@ -137,8 +138,8 @@ class Region(Displayed):
         end = partial(_end, formula=self._formula, count=count)
         return [
             (
-                Value(partial(end, index=k, side=0), self._scope),
-                Value(partial(end, index=k, side=1), self._scope),
+                Value(partial(end, index=k, side=0), self._scope, self._least_digits),
+                Value(partial(end, index=k, side=1), self._scope, self._least_digits),
             )
             for k in range(count)
         ]
@@ -154,7 +155,7 @@ class Region(Displayed):
         """A SymPy set. Its ends are closed forms where the rules give them, else 30 digits."""
         if not self._scope.free:
             return self._with_ends(
-                lambda end: end.evalf(30) if end.by_rule is None else end.by_rule
+                lambda end: end.at_most(30) if end.by_rule is None else end.by_rule
             )
         x, sets, earlier = sp.Dummy("x", real=True), [], sp.false
         for found, holds in self._by_cases(as_set):

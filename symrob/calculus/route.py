@@ -40,6 +40,7 @@ class Route(ABC):
     def __init__(self, bindings: Mapping[sp.Symbol, Any]) -> None:
         self.bindings = bindings
         self.memo: dict[Any, Any] = {}
+        self.hints: dict[Any, Any] = {}  # starting points, shared between precisions
 
     def once(self, compute: Callable[..., T], *arguments: Any) -> T:
         """compute(route, *arguments), remembered for as long as this route lives."""
@@ -67,6 +68,9 @@ class Route(ABC):
                 chosen = choose(stretch)
             cells.append(Cell(stretch.lower, stretch.upper, chosen))
         return cells
+
+    def require_digits(self) -> None:
+        """Give up here unless this is the numeric route: what follows has no closed form."""
 
     # Numbers
 

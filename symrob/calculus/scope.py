@@ -161,7 +161,10 @@ class Scope:
         with LOCK:
             route = self._routes.pop(bits, None)
             if route is None or fresh or len(route.memo) > _MAX_REMEMBERED:
-                route = NumericRoute(self.bindings, bits)
+                earlier, route = [*self._routes.values()][-1:], NumericRoute(self.bindings, bits)
+                route.hints = (
+                    earlier[0].hints if earlier and len(earlier[0].hints) < _MAX_REMEMBERED else {}
+                )
             self._routes[bits] = route
             if len(self._routes) > _MAX_ROUTES:
                 del self._routes[next(iter(self._routes))]

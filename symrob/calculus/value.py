@@ -23,7 +23,7 @@ from symrob.calculus.route import Formula, Number
 from symrob.calculus.scope import CHECK_DIGITS, Scope, bits_for, deadline_for
 from symrob.calculus.splitting import number
 from symrob.display.printing import Displayed, Line, Math, is_short
-from symrob.errors import InputError, PrecisionError, SymrobError
+from symrob.errors import InputError, SymrobError
 
 MAX_DIGITS = 10_000
 
@@ -48,14 +48,17 @@ class Value(Displayed):
     ('0.132', True)
     """
 
-    def __init__(self, formula: Formula[Number], scope: Scope) -> None:
+    def __init__(
+        self, formula: Formula[Number], scope: Scope, least_digits: int = _DOUBLE_DIGITS
+    ) -> None:
+        self.least_digits = least_digits
         self._formula = formula
         self._scope = scope
         self._best: Estimate | None = None
         self._asked = 0
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Value, (self._formula, self._scope)
+        return Value, (self._formula, self._scope, self.least_digits)
 
     @classmethod
     def of(cls, expression: sp.Expr) -> Value:
@@ -87,13 +90,15 @@ class Value(Displayed):
 
     def subs(self, mapping: Mapping[Any, Any]) -> Value:
         """This value with some parameters fixed. Raises outside `conditions`."""
-        return Value(self._formula, self._scope.bind(mapping))
+        return Value(self._formula, self._scope.bind(mapping), self.least_digits)
 
     # Closed forms
 
     @cached_property
     def by_rule(self) -> sp.Expr | None:
         """The closed form if the built-in rules give one. Unlike `exact`, it never searches."""
+        if self.least_digits < _DOUBLE_DIGITS and not self.parameters and self.digits < math.inf:
+            return None
         return closed_form(self._formula, self._scope, search=False)
 
     @cached_property
@@ -102,12 +107,13 @@ class Value(Displayed):
 
         Where the rules give none, SymPy's general solvers get five seconds to find one.
         """
-        found = self.by_rule
-        return closed_form(self._formula, self._scope, search=True) if found is None else found
+        if self.by_rule is not None or self.least_digits < _DOUBLE_DIGITS:
+            return self.by_rule
+        return closed_form(self._formula, self._scope, search=True)
 
     def _sympy_(self) -> sp.Expr:
         """In a SymPy expression it stands as its closed form by rule, or else as 40 digits."""
-        return self.evalf(40) if self.by_rule is None else self.by_rule
+        return self.at_most(40) if self.by_rule is None else self.by_rule
 
     # Digits
 
@@ -119,19 +125,29 @@ class Value(Displayed):
         digits = max(int(digits), _DOUBLE_DIGITS)
         if self._best is None or (self._best.digits < digits and self._asked < digits):
             found = estimate(self._formula, self._scope, digits)
-            if found.is_bound and self.by_rule == 0:
+            if found.is_bound and closed_form(self._formula, self._scope, search=False) == 0:
                 found = Estimate(fmpq(0), frozenset())
             self._best, self._asked = found, digits
         return self._best
 
     def _to(self, digits: int) -> Estimate:
-        """An estimate with these digits, even if the fifteen that are tried first are too many."""
-        try:
-            return self._estimate(digits)
-        except PrecisionError as error:
-            if error.digits < digits:
-                raise
-            return estimate(self._formula, self._scope, digits)
+        return self._estimate(digits).require(digits)
+
+    def _about(self, digits: int) -> Estimate:
+        """As `_to`, but a result that is known to have few digits may fall short."""
+        lenient = self.least_digits < _DOUBLE_DIGITS
+        return self._estimate(digits).require(min(digits, self.least_digits) if lenient else digits)
+
+    @property
+    def digits(self) -> float:
+        """How many digits have been established so far. It is inf for a rational number."""
+        reached = self._estimate(_DOUBLE_DIGITS).digits
+        return math.inf if reached > MAX_DIGITS * 2 else int(reached)
+
+    def at_most(self, n: int) -> sp.Expr:
+        """As `evalf`, with fewer digits if n are out of reach."""
+        found = self._estimate(n).require(1)
+        return self.evalf(n if found.is_bound else int(min(n, found.digits)))
 
     def evalf(self, n: int = 15) -> sp.Expr:
         """A SymPy Float with n digits, or ±oo. Raises `PrecisionError` if they are out of reach.
@@ -150,13 +166,19 @@ class Value(Displayed):
                 arb(found.value).mid()._mpf_, mpmath.libmp.dps_to_prec(n), zero=False
             )
 
+    def _proved(self, n: int) -> Estimate:
+        found = self._estimate(n)
+        if found.doubts and self.least_digits == _DOUBLE_DIGITS:
+            # Another result's unproved step may have been on the record of the shared route.
+            with suppress(UnresolvedError):
+                if not self._scope.run(self._formula, bits_for(n), True, deadline_for(n))[1].doubts:
+                    found = self._best = estimate(self._formula, self._scope, n, fresh=True)
+        return found
+
     def enclosure(self, n: int = 15) -> tuple[sp.Expr, sp.Expr] | None:
         """(lower, upper), n digits apart and proved in ball arithmetic, or None without a proof."""
-        found = self._to(n)
-        if found.doubts:
-            # Another result's unproved step may have been on the record of the shared route.
-            found = estimate(self._formula, self._scope, n, fresh=True)
-        if found.doubts:
+        found = self._proved(n)
+        if found.doubts or found.obstacle:
             return None
         if isinstance(found.value, float):
             return (self.evalf(),) * 2
@@ -169,9 +191,10 @@ class Value(Displayed):
 
     def _mpmath_(self, prec: int, rounding: str) -> mpmath.mpf:
         digits = mpmath.libmp.prec_to_dps(prec)
-        if self._to(digits).is_bound:
+        found = self._about(digits) if prec <= 53 else self._to(digits)
+        if found.is_bound:
             return mpmath.mpf(0)
-        value = self._to(digits).value
+        value = found.value
         if isinstance(value, float):
             return mpmath.mpf(value)
         with LOCK, ctx.workprec(prec + 20):
@@ -192,9 +215,12 @@ class Value(Displayed):
         rough = self._mpmath_(53, "n")
         if not mpmath.isfinite(rough) or rough == 0:
             return format(float(rough), spec)
-        digits = int(places or 6) + (
-            max(int(mpmath.log10(abs(rough))), 0) + 2 if spec[-1] in "fF%" else 0
-        )
+        digits = int(places or 6) + (spec[-1] in "eE")
+        if spec[-1] in "fF%":
+            digits = max(
+                digits + int(mpmath.floor(mpmath.log10(abs(rough)))) + 1 + 2 * (spec[-1] == "%"), 1
+            )
+        self._to(min(digits, _DOUBLE_DIGITS))
         if digits < _DOUBLE_DIGITS and 1e-300 < abs(rough) < 1e300:
             return format(float(rough), spec)
         return format(Decimal(str(self.evalf(min(digits + 5, MAX_DIGITS)))), spec)
@@ -215,16 +241,14 @@ class Value(Displayed):
         """The sign of the difference. Values that agree to 60 digits count as equal."""
         rival = other if isinstance(other, Value) else Value.of(as_expression(other, "number"))
         for digits in (_DOUBLE_DIGITS, 60):
-            try:
-                first, second = self._to(digits).value, rival._to(digits).value
-            except PrecisionError:
-                if digits == _DOUBLE_DIGITS:
-                    raise
-                break
+            estimates = [value._estimate(digits).require(1) for value in (self, rival)]
+            first, second = (found.value for found in estimates)
             with LOCK, ctx.workprec(bits_for(digits)):
                 first, second = arb(first), arb(second)
                 if first == second or first < second or first > second:
                     return int(first > second) - int(first < second)
+            for found in estimates:
+                found.require(_DOUBLE_DIGITS)
         return 0
 
     def _relation(self, other: Any, *signs: int) -> Any:
@@ -260,23 +284,23 @@ class Value(Displayed):
         """What the digits rest on: "exact" (a short closed form), "proved" or "estimated"."""
         if self.by_rule is not None and is_short(self.by_rule):
             return "exact"
-        return "estimated" if self.enclosure(_SHOWN_DIGITS) is None else "proved"
+        return "estimated" if self._proved(_DOUBLE_DIGITS).doubts else "proved"
 
     def compact(self, digits: int = _SHOWN_DIGITS) -> sp.Expr:
         """For the end of an interval: a very short closed form, or else digits."""
         closed = self.by_rule
-        return closed if closed is not None and is_short(closed, 24) else self.evalf(digits)
+        return closed if closed is not None and is_short(closed, 24) else self.at_most(digits)
 
     def brief(self, digits: int = 6) -> sp.Expr:
         """For a sentence: a simple fraction, a few digits, or the closed form in the parameters."""
         if self.parameters:
             return sp.Function("f")(*self.parameters) if self.by_rule is None else self.by_rule
-        found = self._to(digits)
+        found = self._estimate(digits)
         if found.is_bound:
             return sp.S.Zero
         if isinstance(found.value, fmpq) and found.value.q < 1000 and abs(found.value) < 10**digits:
             return sp.Rational(int(found.value.p), int(found.value.q))
-        return self.evalf(digits)
+        return self.at_most(digits)
 
     def lines(self) -> list[Line]:
         try:
@@ -291,10 +315,10 @@ class Value(Displayed):
                 names = ", ".join(map(str, self.parameters))
                 return Line(f"a function of {names}", *where, " (no closed form by rule; use subs)")
             return Line(Math(self.by_rule), *where, " (exact)")
-        found = self._to(_SHOWN_DIGITS)
+        found = self._estimate(_SHOWN_DIGITS)
         if found.is_bound:
             return Line("0 to within ", Math(sp.Float(2, 2) ** _magnitude(found.value)), " (bound)")
-        digits, closed = Math(self.evalf(_SHOWN_DIGITS)), self.by_rule
+        digits, closed = Math(self.at_most(_SHOWN_DIGITS)), self.by_rule
         if closed is None or self.status != "exact":
             return Line(digits, f" ({self.status})")
         whole = closed.is_Integer or closed.is_infinite

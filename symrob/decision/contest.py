@@ -62,8 +62,10 @@ class Contest:
     @cached_property
     def psi(self) -> Piecewise:
         """Ψ = [u(a, θ) - u(b, θ)] l(θ)."""
-        gain = self.utilities[0] - self.utilities[1]
-        return (gain * self.model.likelihood).without_ends(*self.model.open_ends)
+        return self.psi_of(*self.utilities)
+
+    def psi_of(self, chosen: Piecewise, rival: Piecewise) -> Piecewise:
+        return ((chosen - rival) * self.model.likelihood).without_ends(*self.model.open_ends)
 
     @cached_property
     def raw_margin(self) -> Number:

@@ -19,6 +19,7 @@ class Attack(ABC):
         self.contest = contest
         self.route = contest.route
         self.size = size
+        self.psi = contest.psi
 
     @property
     @abstractmethod
@@ -54,6 +55,7 @@ class Neighbourhood(Displayed):
     """A family of inputs around the stated ones, which grows with its size."""
 
     sizes: tuple[sp.Expr, sp.Expr] = (sp.S.Zero, sp.oo)
+    least_digits = 15  # the fewest digits that may stand for one of its results as a float
 
     @property
     def parameters(self) -> set[sp.Symbol]:

@@ -15,6 +15,7 @@ from symrob.calculus.scope import Scope
 from symrob.calculus.value import Value
 from symrob.decision.contest import Pair
 from symrob.decision.invariance import require_action
+from symrob.decision.joint.neighbourhood import joint
 from symrob.decision.neighbourhoods import Neighbourhood
 from symrob.decision.priors import PriorClass
 from symrob.decision.results import Siege, Threshold, WorstCase
@@ -79,9 +80,9 @@ class Preference(Displayed):
     def __init__(self, pair: Pair, assuming: Boolean) -> None:
         self.problem: Problem = pair.problem
         self.chosen, self.rival = pair.chosen.label, pair.rival.label
-        self._pair = pair
+        self.pair = pair
         parameters = pair.chosen.parameters | pair.rival.parameters
-        self._scope = self.problem.scope.extended(
+        self.scope = self.problem.scope.extended(
             parameters,
             assuming,
             partial(_guard, pair),
@@ -91,19 +92,17 @@ class Preference(Displayed):
     @cached_property
     def margin(self) -> Value:
         """N^ab = ∫ Ψ π."""
-        return Value(partial(_read, self._pair, "margin"), self._scope)
+        return Value(partial(_read, self.pair, "margin"), self.scope)
 
     @cached_property
     def advantage(self) -> Value:
         """T^ab: the difference in posterior expected utility, N^ab / ∫ l π."""
-        return Value(partial(_read, self._pair, "advantage"), self._scope)
+        return Value(partial(_read, self.pair, "advantage"), self.scope)
 
     @cached_property
     def psi(self) -> sp.Expr:
         """Ψ(θ) = [u(a, θ) - u(b, θ)] l(θ)."""
-        return (
-            self._pair.chosen.expression - self._pair.rival.expression
-        ) * self.problem.likelihood
+        return (self.pair.chosen.expression - self.pair.rival.expression) * self.problem.likelihood
 
     @cached_property
     def delta(self) -> sp.Expr:
@@ -116,17 +115,17 @@ class Preference(Displayed):
 
     @cached_property
     def psi_signs(self) -> Signs:
-        return Signs(self._pair, "psi", self._scope)
+        return Signs(self.pair, "psi", self.scope)
 
     @cached_property
     def delta_signs(self) -> Signs:
         require_action(self.problem, "Δ")
-        return Signs(self._pair, "delta", self._scope)
+        return Signs(self.pair, "delta", self.scope)
 
     def threshold(
         self, utility: SupNorm | None = None, prior: PriorClass | None = None
     ) -> Threshold:
-        """How large a neighbourhood of the utility, or of the prior, must be to reverse this."""
+        """How large a neighbourhood of the utility, the prior or both must be to reverse this."""
         return Threshold(self, *self._besieged(utility, prior, None))
 
     def worst_case(
@@ -135,20 +134,20 @@ class Preference(Displayed):
         """The lowest margin in a neighbourhood of this size, and what gives it."""
         size = as_expression(size, "size")
         return WorstCase(
-            self, *self._besieged(utility, prior, size.xreplace(unify([size], self._scope.free)))
+            self, *self._besieged(utility, prior, size.xreplace(unify([size], self.scope.free)))
         )
 
     def _besieged(self, utility: Any, prior: Any, size: sp.Expr | None) -> tuple[Siege, Scope]:
         neighbourhood = _neighbourhood(utility, prior)
-        neighbourhood.accept(self._pair)
-        siege = Siege(self._pair, neighbourhood, size)
+        neighbourhood.accept(self.pair)
+        siege = Siege(self.pair, neighbourhood, size)
         parameters = neighbourhood.parameters | (set() if size is None else size.free_symbols)
         conditions = (
             sp.true
             if size is None or size.is_number
             else sp.Interval(*neighbourhood.sizes).as_relational(size)
         )
-        return siege, self._scope.extended(parameters, conditions, siege.guard)
+        return siege, self.scope.extended(parameters, conditions, siege.guard)
 
     def margin_under(self, utility: Any = None, prior: Any = None) -> Value:
         """N^ab integrated afresh under another utility, another prior, or both."""
@@ -164,7 +163,7 @@ class Preference(Displayed):
         pair = Pair(problem, problem.alternative(self.chosen), problem.alternative(self.rival))
         return Value(
             partial(_read, pair, "margin"),
-            problem.scope.extended(self._scope.free, self._scope.conditions),
+            problem.scope.extended(self.scope.free, self.scope.conditions),
         )
 
     @staticmethod
@@ -194,8 +193,6 @@ def _neighbourhood(utility: Any, prior: Any) -> Neighbourhood:
             "Say what may be wrong: utility=SupNorm(), prior=TotalVariation(), or both."
         )
     if utility is not None and prior is not None:
-        raise InputError(
-            "The utility and the prior cannot be perturbed together. Give one of them."
-        )
+        return joint(utility, prior)
     found: Neighbourhood = utility or prior
     return found

@@ -34,6 +34,7 @@ class PriorClass(Neighbourhood):
     """A class of priors around π that grows with its size."""
 
     sizes = (sp.S.Zero, sp.S.One)
+    shares_scale_with_utility = False
 
     @abstractmethod
     def lower(self, f: Piecewise, prior: Measure, size: Number) -> Number:
@@ -69,10 +70,18 @@ class PriorClass(Neighbourhood):
 
 
 class PriorAttack(Attack):
-    def __init__(self, contest: Contest, size: Number, family: PriorClass) -> None:
+    def __init__(
+        self, contest: Contest, size: Number, family: PriorClass, psi: Piecewise | None = None
+    ) -> None:
         super().__init__(contest, size)
         self._family = family
-        self._psi = contest.psi
+        self.psi = psi or self.psi
+
+    @property
+    def _share(self) -> Number:
+        """The size, which beside a utility's may be more than the class can use."""
+        most = self.route.atom(self._family.sizes[1])
+        return self.size if self.route.order(self.size, most) <= 0 else most
 
     @cached_property
     def _is_idle(self) -> bool:
@@ -85,19 +94,19 @@ class PriorAttack(Attack):
     def margin(self) -> Number:
         if self._is_idle:
             return self.contest.margin
-        return self._family.lower(self._psi, self.contest.model.prior, self.size)
+        return self._family.lower(self.psi, self.contest.model.prior, self._share)
 
     @cached_property
     def _change(self) -> Change:
         return (
             Change([])
             if self._is_idle
-            else self._family.worst(self._psi, self.contest.model.prior, self.size)
+            else self._family.worst(self.psi, self.contest.model.prior, self._share)
         )
 
     @property
     def attained(self) -> bool:
-        lowest = self._psi.infimum
+        lowest = self.psi.infimum
         return not self.route.is_infinite(self.size) and (
             lowest.attained or (self._is_idle and not self.route.is_infinite(lowest.value))
         )
@@ -115,7 +124,7 @@ class PriorAttack(Attack):
 
     def _target(self) -> Number:
         """Where the added mass goes: the infimum of Ψ, or a point that is close enough to it."""
-        route, psi, (lowest, location, attained, _) = self.route, self._psi, self._psi.infimum
+        route, psi, (lowest, location, attained, _) = self.route, self.psi, self.psi.infimum
         if attained:
             return location
         if route.is_infinite(lowest):
@@ -164,6 +173,8 @@ class TotalVariation(PriorClass):
     >>> found.size.evalf(8), found.moved
     (0.10855160, (-0.1618016901, 0.07011464305))
     """
+
+    shares_scale_with_utility = True
 
     def lines(self) -> list[Line]:
         return [Line("total variation")]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 from functools import cached_property, partial
 from operator import attrgetter, methodcaller
@@ -76,6 +77,9 @@ class _Outcome(Displayed):
     def _formula(self, name: str) -> Any:
         return partial(self._siege.read, attrgetter(name))
 
+    def _value(self, name: str) -> Value:
+        return Value(self._formula(name), self._scope, self.neighbourhood.least_digits)
+
     @property
     def rival(self) -> Any:
         """The alternative that takes over."""
@@ -83,12 +87,12 @@ class _Outcome(Displayed):
 
     @cached_property
     def size(self) -> Value:
-        return Value(self._formula("size"), self._scope)
+        return self._value("size")
 
     @cached_property
     def moved(self) -> Region:
         """A^C: the states from which the worst prior takes mass."""
-        return Region(self._formula("moved"), self._scope)
+        return Region(self._formula("moved"), self._scope, self.neighbourhood.least_digits)
 
     @cached_property
     def attained(self) -> Any:
@@ -115,8 +119,10 @@ class _Outcome(Displayed):
         if not self._has_witness:
             return None
         # Rounding an atom's place could carry it across a jump in the utility.
-        closed = not self._scope.free and self._scope.settle(
-            partial(self._siege.read, _sits_on_irrational_edge)
+        closed = (
+            not self._scope.free
+            and self.size.least_digits == 15
+            and self._scope.settle(partial(self._siege.read, _sits_on_irrational_edge))
         )
         density, atoms = built(partial(self._siege.read, _prior_parts), self._scope, closed)
         return Distribution(density, dict(atoms))
@@ -144,7 +150,7 @@ def _prior_parts(attack: Attack) -> tuple[sp.Expr, tuple[Any, ...]]:
 
 
 def _sits_on_irrational_edge(attack: Attack) -> bool:
-    edges = attack.contest.psi.edges
+    edges = attack.psi.edges
     return any(
         x is edge and attack.route.express(x).is_Float for x in attack.targets for edge in edges
     )
@@ -166,6 +172,11 @@ class Threshold(_Outcome):
     @property
     def _has_witness(self) -> bool:
         return self.attained is not False
+
+    @property
+    def digits(self) -> float:
+        """The number of digits on which the lower and the upper bound on `size` agree so far."""
+        return self.size.digits
 
     def summary(self) -> str:
         """A sentence for a report."""
@@ -208,6 +219,8 @@ class Threshold(_Outcome):
                     "larger size."
                 )
             )
+        if not self._scope.free and self.neighbourhood.least_digits < 15 and self.digits < math.inf:
+            lines.append(Line(f"Its lower and upper bounds agree on {self.digits} digits."))
         return lines + self._where()
 
 
@@ -219,7 +232,7 @@ class WorstCase(_Outcome):
 
     @cached_property
     def margin(self) -> Value:
-        return Value(self._formula("margin"), self._scope)
+        return self._value("margin")
 
     def lines(self) -> list[Line]:
         title = Line(

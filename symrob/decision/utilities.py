@@ -96,13 +96,26 @@ class SupNorm(Neighbourhood):
                     )
 
     def at_size(self, contest: Contest, size: Number) -> Attack:
-        return _UtilityAttack(contest.route.once(_Stakes, contest, self), size)
+        return _UtilityAttack(contest.route.once(Stakes, contest, self), size)
 
     def at_threshold(self, contest: Contest) -> Attack:
-        return self.at_size(contest, contest.route.once(_Stakes, contest, self).threshold())
+        return self.at_size(contest, contest.route.once(Stakes, contest, self).threshold())
+
+    def band(self, utility: Piecewise, size: Number) -> list[Piecewise]:
+        """The lowest and the highest utility in the neighbourhood."""
+        route, edges = utility.route, []
+        for side, limit in zip((-1, 1), self.limits, strict=True):
+            edge, bound = utility + utility.constant(side * size), number(route, limit)
+            if not route.is_infinite(bound):
+                chart = utility.against(bound - side * size)
+                edge = edge.masked(chart.where(0, -side)) + edge.constant(bound).masked(
+                    chart.where(side)
+                )
+            edges.append(edge)
+        return edges
 
     def clipped(self, route: Route, utility: sp.Expr, change: sp.Expr) -> tuple[sp.Expr, sp.Expr]:
-        """The lowest and the highest utility in the neighbourhood."""
+        """As `band`, in SymPy."""
         lower, upper = map(route.substituted, self.limits)
         return (
             utility - change
@@ -131,12 +144,12 @@ class _Side(NamedTuple):
         )
 
 
-class _Stakes:
+class Stakes:
     """The margin as ∫ v dP - ∫ v dM, for two measures of equal mass."""
 
     def __init__(self, route: Route, contest: Contest, norm: SupNorm) -> None:
         self.route, self.contest, self.norm = route, contest, norm
-        self._bounds = [number(route, bound) for bound in norm.limits]
+        self.bounds = [number(route, bound) for bound in norm.limits]
 
     def _weight(self, direction: int) -> Measure:
         contest = self.contest
@@ -159,7 +172,7 @@ class _Stakes:
                 direction,
                 bound,
             )
-            for k, (direction, bound) in enumerate(zip((-1, 1), self._bounds, strict=True))
+            for k, (direction, bound) in enumerate(zip((-1, 1), self.bounds, strict=True))
             if not self.route.is_infinite(bound)
         ]
 
@@ -175,12 +188,12 @@ class _Stakes:
         free = contest.raw_margin / self.spread
         if not self._sides or route.sign(free) <= 0 or route.sign(self.lower_margin(free)) <= 0:
             return free
-        most = self._bounds[1] - self._bounds[0] if len(self._sides) == 2 else route.atom(sp.oo)
+        most = self.bounds[1] - self.bounds[0] if len(self._sides) == 2 else route.atom(sp.oo)
         return route.solve("epsilon", lambda size: -self.lower_margin(size), free, most)
 
 
 class _UtilityAttack(Attack):
-    def __init__(self, stakes: _Stakes, size: Number) -> None:
+    def __init__(self, stakes: Stakes, size: Number) -> None:
         super().__init__(stakes.contest, size)
         self._stakes = stakes
 

@@ -37,6 +37,9 @@ class ExactRoute(Route):
         self.unknowns: dict[sp.Symbol, Unknown] = {}
         self._integrals: dict[Cell, sp.Expr] = {}
 
+    def require_digits(self) -> None:
+        raise NoClosedFormError
+
     def atom(self, expression: sp.Expr) -> sp.Expr:
         return expression
 

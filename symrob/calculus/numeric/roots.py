@@ -137,6 +137,8 @@ class _Search:
         p, q = first.tame, second.tame
         wronskian = p.derivative * q - p * q.derivative
         wronskian += p * q * (first.exponent - second.exponent).derivative
+        if not all(term.exponent.is_constant for term in wronskian.terms):
+            return None
         if len(wronskian.terms) > 1 or not all(
             base.is_constant or polynomial_of(base) is not None
             for term in (first, second, *wronskian.terms)

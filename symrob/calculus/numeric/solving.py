@@ -19,16 +19,21 @@ _INTERPOLATION_POINTS = 4
 
 
 def root_between(
-    f: Callable[[arb], arb], lower: Number, upper: Number, known: Sequence[Sample] = ()
+    f: Callable[[arb], arb],
+    lower: Number,
+    upper: Number,
+    known: Sequence[Sample] = (),
+    bits: int | None = None,
 ) -> arb:
     """A ball that holds the point where f turns from negative to positive.
 
     The ends are never evaluated, so they may be infinite or singular. `known` are (x, f(x)) pairs
-    to start from. Inverse interpolation gives the speed, and bisection the guarantee.
+    to start from. Inverse interpolation gives the speed, and bisection the guarantee. With `bits`,
+    it stops at that accuracy and returns a point.
     """
     bracket = _Bracket(f, lower, upper)
     samples = list(known)
-    tolerance = power_of_two(6 - ctx.prec)
+    tolerance = power_of_two(-(bits or ctx.prec - 6))
     steps = [arb.pos_inf()] * 2
     for _ in range(8 * ctx.prec):
         x = _interpolate(samples[-_INTERPOLATION_POINTS:])
@@ -36,6 +41,8 @@ def root_between(
             last, height = samples[-1]
             least = abs(x) * tolerance
             if abs(x - last) < least:
+                if bits and bracket.holds(x) and abs(x - samples[-2][0]) < abs(x) / 16:
+                    return x
                 # Step just across, to close the bracket from the other side.
                 x = (last - least if height > 0 else last + least).mid()
             step = abs(x - last).mid()
@@ -46,7 +53,7 @@ def root_between(
                 break
         steps.append(step)
         y = bracket.probe(x)
-        if y.is_zero():
+        if y.is_zero() or (bits and y.contains(0)):
             return x
         if y.contains(0):
             bracket.close_around(x, abs(x) * tolerance + _noise(x, y, samples))
@@ -55,6 +62,40 @@ def root_between(
             break
         samples.append((x, y.mid()))
     return bracket.ball()
+
+
+def root_near(
+    f: Callable[[arb], arb],
+    start: arb,
+    step: arb,
+    limits: tuple[arb, arb],
+    bits: int | None = None,
+    slope: arb | None = None,
+) -> arb | None:
+    """As `root_between`, for the root next to `start`. None if there is none within the limits.
+
+    The first stride is `step`, or what a rough `slope` of f suggests.
+    """
+    first = arb(f(start))
+    if bits and first.contains(0):
+        return start
+    step = step if slope is None else step + 1.25 * first.abs_upper() / slope
+    samples, ends = [(start, first.mid())], []
+    for direction, limit in zip((-1, 1), limits, strict=True):
+        x, y, stride = start, first, step
+        while not y * direction > 0:
+            room = (limit - x) * direction * (1 - power_of_two(-20))
+            if not room > abs(limit - start) * power_of_two(-10):
+                return None
+            last, height = x, y
+            x = (x + direction * stride.min(room)).mid()
+            y = arb(f(x))
+            samples.append((x, y.mid()))
+            secant = 1.125 * y / (height - y) * abs(x - last)
+            stride = secant.mid() if secant > 0 and secant.rel_accuracy_bits() > 1 else 8 * stride
+            stride = stride.max(abs(x - start) / 8)
+        ends.append(x)
+    return root_between(f, ends[0], ends[1], samples, bits)
 
 
 class _Bracket:

@@ -1,0 +1,91 @@
+"""Evaluating a piecewise function on arrays of doubles, for searches and plots."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from flint import arb, fmpq_poly
+
+from symrob.calculus.numeric.balls import Number
+from symrob.calculus.numeric.evaluation import constant_value
+from symrob.calculus.numeric.smooth import ONE, Base, Call, Smooth, Term, atom
+from symrob.calculus.route import Cell
+
+Array = Any
+Vectorised = Callable[[Array], Array]
+
+
+def vectorised(cells: list[Cell], divisor: Number = 1) -> Vectorised:
+    """x -> f(x) / divisor, and 0 outside the cells. Only the quotient need fit in a double."""
+    edges = np.array([float(cells[0].lower), *(float(cell.upper) for cell in cells)])
+    forms = [_smooth(cell.form, 1 / arb(divisor)) for cell in cells]
+
+    def evaluate(x: Array) -> Array:
+        values, which = np.zeros(x.shape), np.searchsorted(edges, x) - 1
+        with np.errstate(all="ignore"):
+            for index, form in enumerate(forms):
+                if (inside := which == index).any():
+                    values[inside] = form(x[inside])
+        return np.nan_to_num(values, posinf=1e300, neginf=-1e300)
+
+    return evaluate
+
+
+def _smooth(f: Smooth, scale: Number = 1) -> Vectorised:
+    parts = [_term(term, arb(scale)) for term in f.terms]
+    return lambda x: sum((part(x) for part in parts), np.zeros(x.shape))
+
+
+def _term(term: Term, scale: arb) -> Vectorised:
+    # Factors keep their digits next to a root, where the expanded polynomial would not.
+    number, factors, _ = Smooth((term,)).factored()
+    scale, varying = scale * number, []
+    for base, power in factors.items():
+        if base.is_constant:
+            scale *= constant_value(atom(base, power))
+        else:
+            varying.append((_base(base), float(power)))
+    exponent = _smooth(term.exponent) if term.exponent.terms else None
+    sign, size = (1.0 if scale > 0 else -1.0), float(abs(scale).log()) if scale != 0 else -np.inf
+
+    def evaluate(x: Array) -> Array:
+        value = sign * np.exp(exponent(x) + size) if exponent else float(scale)
+        for base, power in varying:
+            value = value * base(x) ** power
+        return value
+
+    return evaluate
+
+
+def _polynomial(poly: fmpq_poly) -> Vectorised:
+    degree = poly.degree()
+    centre = -poly[degree - 1] / (degree * poly[degree]) if degree > 0 else 0
+    coefficients = [float(c) for c in reversed(poly(fmpq_poly([centre, 1])).coeffs())]
+    return lambda x: np.polyval(coefficients, x - float(centre))
+
+
+def _base(base: Base) -> Vectorised:
+    if isinstance(base, Smooth):
+        return _smooth(base) if base.poly is None else _polynomial(base.poly)
+    assert isinstance(base, Call)
+    from scipy import special
+
+    known = {
+        "log": np.log,
+        "sin": np.sin,
+        "cos": np.cos,
+        "atan": np.arctan,
+        "erfcx": special.erfcx,
+        "lgamma": special.gammaln,
+        "wave": np.zeros_like,
+    }
+    function, argument = base.function, base.argument
+    outer: Any = known.get(function.name) if base.order == 0 else None
+    if function.name == "log" and len((argument - ONE).terms) < len(argument.terms):
+        outer, argument = np.log1p, argument - ONE
+    if outer is None:
+        outer = np.vectorize(
+            lambda x: float(function.coefficients(arb(x), 1, base.order)[0]), otypes=[float]
+        )
+    inner = _smooth(argument)
+    return lambda x: outer(inner(x))
