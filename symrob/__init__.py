@@ -2,22 +2,31 @@
 
 from symrob.calculus.region import Region
 from symrob.calculus.value import Value
-from symrob.decision.distributions import Distribution, Mixture
+from symrob.decision.beliefs.distributions import Distribution, Mixture
+from symrob.decision.beliefs.likelihoods import likelihood
+from symrob.decision.classes.base import PriorClass
+from symrob.decision.classes.contamination import Contamination
+from symrob.decision.classes.density_ratio import DensityRatio
+from symrob.decision.classes.kullback_leibler import KullbackLeibler
+from symrob.decision.classes.total_variation import TotalVariation
 from symrob.decision.joint.heuristic import six_steps
 from symrob.decision.preference import Preference
-from symrob.decision.priors import TotalVariation
 from symrob.decision.problem import Problem
 from symrob.decision.results import Threshold, WorstCase
 from symrob.decision.utilities import SupNorm
 from symrob.errors import DivergenceError, InputError, PrecisionError, SymrobError
 
 __all__ = [
+    "Contamination",
+    "DensityRatio",
     "Distribution",
     "DivergenceError",
     "InputError",
+    "KullbackLeibler",
     "Mixture",
     "PrecisionError",
     "Preference",
+    "PriorClass",
     "Problem",
     "Region",
     "SupNorm",
@@ -26,5 +35,6 @@ __all__ = [
     "TotalVariation",
     "Value",
     "WorstCase",
+    "likelihood",
     "six_steps",
 ]

@@ -2,7 +2,7 @@
 
 import numpy as np
 import sympy as sp
-from scipy.optimize import brentq, minimize_scalar
+from scipy.optimize import brentq, linprog, minimize_scalar
 
 theta, c = sp.symbols("theta c", real=True)
 
@@ -98,3 +98,17 @@ def joint_margin(grid, size, bounds, reach=30, per_step=60):
     lowest = np.nanmin(grid.like * (band(grid.x, grid.a)[0] - band(grid.x, grid.b)[1]))
     options = {"xatol": 1e-9 * psi.max()}
     return size * lowest - minimize_scalar(dual, bounds=(lowest, psi.max()), options=options).fun
+
+
+def total_variation_by_lp(psi, masses):
+    """The least mass that must move to make the margin 0, as a linear programme for HiGHS."""
+    count = len(psi)
+    solved = linprog(
+        np.r_[np.ones(count), np.zeros(count)],
+        A_ub=[np.r_[-psi, psi]],
+        b_ub=[-psi @ masses],
+        A_eq=[np.r_[np.ones(count), -np.ones(count)]],
+        b_eq=[0],
+        bounds=np.c_[np.zeros(2 * count), np.r_[masses, np.ones(count)]],
+    )
+    return solved.fun if solved.success else np.inf

@@ -19,6 +19,8 @@ NEIGHBOURHOODS = {
     "utility": {"utility": sr.SupNorm()},
     "utility_unit": {"utility": sr.SupNorm(bounds=(0, 1))},
     "prior": {"prior": sr.TotalVariation()},
+    "contamination": {"prior": sr.Contamination()},
+    "density_ratio": {"prior": sr.DensityRatio()},
 }
 
 
@@ -96,3 +98,33 @@ def problem(utility, prior, likelihood=1, **options):
 def laplace():
     """The problem of Examples 1 to 4."""
     return problem(sp.exp(-abs(theta - c)), sp.exp(-abs(theta)) / 2)
+
+
+def trial(level):
+    """Go if P(θ > 0) reaches the level, with the weight w on earlier trials (R's tipmap
+    example).
+    """
+    w = sp.Symbol("w", real=True)
+
+    def normal(mean, sd):
+        return sp.exp(-((theta - sp.Rational(mean)) ** 2) / (2 * sp.Rational(sd) ** 2))
+
+    prior = sr.Mixture(
+        [
+            (0.7712779 * w, normal("1.4522408", "0.2507787")),
+            (0.2287221 * w, normal("1.3626942", "0.5790250")),
+            (1 - w, normal("0", "5.42")),
+        ]
+    )
+    utility = {"go": sp.Heaviside(theta), "no go": level}
+    return sr.Problem(utility, prior, normal("1.02", "1.4"), state=theta).prefer("go")
+
+
+def ab_test():
+    """Uniform priors, and 12 and 20 successes in 100 each."""
+    p, q = sp.symbols("p q", real=True)
+    likelihood = p**12 * (1 - p) ** 88 * q**20 * (1 - q) ** 80
+    unit = sp.Interval(0, 1)
+    return sr.Problem({"A": p, "B": q}, 1, likelihood, state=(p, q), domain=(unit, unit)).prefer(
+        "B"
+    )

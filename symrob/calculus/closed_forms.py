@@ -36,10 +36,18 @@ _SAMPLES_BY_SEARCH = 10
 def closed_form(formula: Formula[Number], scope: Scope, search: bool) -> sp.Expr | None:
     """The formula's value as an expression in the free parameters, or None."""
     try:
+        if not scope.reach.closed_forms:
+            return None if scope.free else _if_rational(formula, scope)
         with LOCK:
             return (_by_cases if scope.free else _fixed)(formula, scope, search)
     except (NoClosedFormError, UnresolvedError, PrecisionError):
         return None
+
+
+def _if_rational(formula: Formula[Number], scope: Scope) -> sp.Expr | None:
+    """Values that the numeric route itself knows exactly: rational numbers and infinities."""
+    value = estimate(formula, scope, 15).value
+    return None if isinstance(value, arb) else NumericRoute({}, 0).express(value)
 
 
 def on_fixed_route(formula: Formula[Any], scope: Scope) -> tuple[Any, FixedRoute, NumericRoute]:
@@ -132,6 +140,8 @@ class _Twins:
 def cases_of(formula: Formula[Any], scope: Scope) -> list[tuple[Any, Boolean]]:
     """(result, condition) pairs for a formula that builds a SymPy object with `route.express`."""
     twins = _Twins(scope)
+    if not scope.reach.closed_forms:
+        raise NoClosedFormError
     with LOCK:
         pairs = by_cases(explore(formula, twins.bindings, twins.conditions))
     return [(result.xreplace(twins.back), holds.xreplace(twins.back)) for result, holds in pairs]
@@ -144,7 +154,7 @@ def built(formula: Formula[Any], scope: Scope, closed: bool = False) -> Any:
     """
     if not scope.free:
         found = scope.settle(formula, EXPRESSED_DIGITS + 4)
-        if closed and sp.sympify(found).has(sp.Float):
+        if closed and scope.reach.closed_forms and sp.sympify(found).has(sp.Float):
             with LOCK, suppress(NoClosedFormError, UnresolvedError):
                 return on_fixed_route(formula, scope)[0]
         return found

@@ -5,10 +5,13 @@ from typing import NamedTuple
 
 from flint import arb, ctx, fmpq
 
-from symrob.calculus.numeric.balls import LOCK, UnresolvedError, is_infinite
+from symrob.calculus.numeric.balls import LOCK, QUASI_RANDOM, UnresolvedError, is_infinite
 from symrob.calculus.route import Formula, Number
 from symrob.calculus.scope import Scope, deadline_for, precisions
 from symrob.errors import PrecisionError
+
+_REPLICATES = 6
+_STUDENT_99 = 4.04  # with five degrees of freedom
 
 
 class Estimate(NamedTuple):
@@ -54,6 +57,10 @@ def estimate(formula: Formula[Number], scope: Scope, digits: int, fresh: bool = 
             reason = str(error)
             continue
         found = Estimate(fmpq(value) if isinstance(value, int) else value, frozenset(route.doubts))
+        if scope.reach.in_doubles:
+            return _in_doubles(found.value)
+        if QUASI_RANDOM in found.doubts:
+            return _replicated(formula, scope, found, bits, deadline)
         ball = arb(found.value)
         agreed, earlier = _agreed(found, earlier, bits) if found.doubts else found, found.value
         if agreed is not None and agreed.digits >= digits:
@@ -67,6 +74,33 @@ def estimate(formula: Formula[Number], scope: Scope, digits: int, fresh: bool = 
         if best.is_bound and arb(best.value).is_finite() and arb(earlier).contains(0):
             return best
     return best._replace(obstacle=reason)
+
+
+def _in_doubles(value: Number) -> Estimate:
+    reason = "it was computed in doubles"
+    if isinstance(value, arb):
+        value = arb(value.mid(), abs(value.mid()) * 2.0**-56)
+    return Estimate(value, frozenset({reason}), reason)
+
+
+def _replicated(
+    formula: Formula[Number], scope: Scope, first: Estimate, bits: int, deadline: float
+) -> Estimate:
+    """The mean over independent scramblings of the points, with a 99% interval for it."""
+    try:
+        values = [
+            first.value,
+            *(scope.run(formula, bits + k, deadline=deadline)[0] for k in range(1, _REPLICATES)),
+        ]
+    except UnresolvedError as error:
+        return Estimate(arb.nan(), first.doubts, str(error))
+    if not any(isinstance(value, arb) for value in values) and len(set(map(str, values))) == 1:
+        return first
+    centres = [arb(value).mid() for value in values]
+    mean = sum(centres, arb(0)) / _REPLICATES
+    variance = sum(((x - mean) * (x - mean) for x in centres), arb(0)).upper() / (_REPLICATES - 1)
+    radius = _STUDENT_99 * (variance / _REPLICATES).sqrt() + abs(mean) * 1e-11
+    return Estimate(arb(mean.mid(), radius.upper()), first.doubts, QUASI_RANDOM)
 
 
 def _agreed(found: Estimate, earlier: Number, bits: int) -> Estimate | None:

@@ -21,6 +21,8 @@ class Atom(NamedTuple):
 class Measure:
     """(density + atoms) / divisor. The divisor stays apart, so that integrals can be shared."""
 
+    is_discrete = False
+
     def __init__(self, density: Piecewise, atoms: Sequence[Atom] = (), divisor: Number = 1) -> None:
         self.route = density.route
         self.density = density
@@ -81,11 +83,25 @@ class Measure:
             self.density.masked(self.density.signs.where(side)), atoms, side * self.divisor
         )
 
-    def plateaus(self, f: Piecewise) -> list[Number]:
-        """In rising order, the values that f may take with positive mass."""
+    def plateaus(self, f: Piecewise, floor: Number) -> Sequence[Number]:
+        """In rising order from `floor` up, the values that f may take with positive mass."""
         levels = [run.first for run in f.runs if run.direction == 0]
         levels += [self._at_atom(f, x) for x, _ in self.atoms]
-        return sorted(levels, key=cmp_to_key(self.route.order))
+        kept = [level for level in levels if self.route.order(level, floor) >= 0]
+        return sorted(kept, key=cmp_to_key(self.route.order))
+
+    def check_convergence(self) -> None:
+        self.density.check_convergence()
+
+    @property
+    def is_null(self) -> bool:
+        empty = all(cell.form == self.route.zero for cell in self.density.cells)
+        return empty and not any(self.route.sign(mass) for _, mass in self.atoms)
+
+    def where_massive(self, subset: Subset) -> tuple[Number, ...]:
+        """The ends of some interval in the subset that has mass, or nothing."""
+        places = [c[:2] for c in self.density.masked(subset).cells if c.form != self.route.zero]
+        return next(iter(places + [(x, x) for x, _ in self.atoms if x in subset]), ())
 
     def portion(self, subset: Subset, mass: Number) -> tuple[Subset, Number]:
         """A part of the subset, and the share of that part which has the given mass."""

@@ -52,7 +52,7 @@ _OPERATORS: dict[type, Callable[..., Any]] = {
 }  # fmt: skip
 
 
-def parse(text: str, symbols: Mapping[str, sp.Symbol]) -> Any:
+def parse(text: str, symbols: Mapping[str, sp.Symbol], others_are_parameters: bool = False) -> Any:
     """The expression that the text spells, in the given symbols. Decimals are exact."""
     if len(text) > MAX_CHARACTERS:
         raise InputError(
@@ -60,7 +60,9 @@ def parse(text: str, symbols: Mapping[str, sp.Symbol]) -> Any:
         )
     try:
         source = _with_plain_names(text.translate(_TYPOGRAPHY).strip())
-        return _Reader(source, symbols).read(ast.parse(source, mode="eval").body)
+        return _Reader(source, symbols, others_are_parameters).read(
+            ast.parse(source, mode="eval").body
+        )
     except InputError:
         raise
     except (SyntaxError, tokenize.TokenError):
@@ -85,7 +87,8 @@ def _with_plain_names(text: str) -> str:
 
 
 class _Reader:
-    def __init__(self, source: str, symbols: Mapping[str, sp.Symbol]) -> None:
+    def __init__(self, source: str, symbols: Mapping[str, sp.Symbol], open_ended: bool) -> None:
+        self._open_ended = open_ended
         self._source = source.encode()
         self._names = {**_CONSTANTS, **symbols}
         self._symbols = ", ".join(symbols) or "none"
@@ -122,6 +125,8 @@ class _Reader:
         return sp.Rational(digits) * _power(sp.Integer(10), sp.Integer(exponent or 0))
 
     def _name(self, name: str) -> sp.Basic:
+        if name not in self._names and self._open_ended:
+            return sp.Symbol(name, real=True)
         if name not in self._names:
             raise InputError(f"Unknown name {name!r}. The symbols here are: {self._symbols}.")
         return self._names[name]

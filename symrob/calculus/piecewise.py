@@ -5,7 +5,7 @@ from __future__ import annotations
 import operator
 from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, cmp_to_key
 from typing import Any, NamedTuple
 
 import sympy as sp
@@ -179,15 +179,31 @@ class Piecewise:
     def scaled(self, factor: Number) -> Piecewise:
         return self * self.constant(factor)
 
-    def shifted(self, by: Number) -> Piecewise:
-        """x -> f(x + by)."""
+    def exp(self) -> Piecewise:
         route = self.route
-        ends = [self.cells[0].lower, *(cell.upper for cell in self.cells)]
-        ends = [x if route.is_infinite(x) else x - by for x in ends]
+
+        def at_edge(x: Number) -> Number:
+            return (
+                None if self(x) is None else route.constant_of(route.exp(route.constant(self(x))))
+            )
+
+        return Piecewise(route, [c._replace(form=route.exp(c.form)) for c in self.cells], at_edge)
+
+    def shifted(self, by: Number, direction: int = 1) -> Piecewise:
+        """x -> f(direction * x + by)."""
+        route = self.route
+        ends = [self.cells[0].lower, *(cell.upper for cell in self.cells)][::direction]
+        ends = [direction * (x if route.is_infinite(x) else x - by) for x in ends]
         cells = [
-            Cell(ends[k], ends[k + 1], route.shift(c.form, by)) for k, c in enumerate(self.cells)
+            Cell(ends[k], ends[k + 1], route.shift(cell.form, by, direction))
+            for k, cell in enumerate(self.cells[::direction])
         ]
-        return Piecewise(route, cells, lambda x: self(x + by))
+        return Piecewise(route, cells, lambda x: self(direction * x + by))
+
+    def clipped(self, shift: Number, bound: Number, side: int) -> Piecewise:
+        """f + shift, but never above (1) or below (-1) the bound."""
+        chart, moved = self.against(bound - shift), self + self.constant(shift)
+        return moved.masked(chart.where(0, -side)) + self.constant(bound).masked(chart.where(side))
 
     def on(self, lower: Number, upper: Number) -> Piecewise:
         """The function on another domain: cut off, or continued by 0."""
@@ -305,8 +321,31 @@ class Piecewise:
     def supremum(self) -> Extremum:
         return self._extremum(-1)
 
+    def peaks(self) -> list[Number]:
+        """From left to right, where the supremum is attained. A flat stretch counts as one
+        point.
+        """
+        route, candidates = self.route, self._candidates(-1)
+        best = [candidates[k] for k in route.least([-c.value for c in candidates])[1]]
+        flats = [
+            run.cell
+            for run in self.runs
+            if run.direction == 0 and any(c.value is run.first for c in best)
+        ]
+        edges = [x for cell in flats for x in cell[:2]]
+        places = [
+            c.location for c in best if c.attained and not any(c.location is x for x in edges)
+        ]
+        return sorted(places, key=cmp_to_key(route.order))
+
     def _extremum(self, side: int) -> Extremum:
-        route, flats, turns, limits = self.route, [], [], []
+        candidates = self._candidates(side)
+        value, best = self.route.least([side * candidate.value for candidate in candidates])
+        return candidates[best[0]]._replace(value=side * value)
+
+    def _candidates(self, side: int) -> list[Extremum]:
+        route, flats, limits = self.route, [], []
+        turns: list[Extremum] = []
         edges = self.edges
         for run in self.runs:
             lower, upper, _ = run.cell
@@ -323,13 +362,11 @@ class Piecewise:
                 value, x = (run.first, lower) if run.direction == side else (run.last, upper)
                 if route.is_infinite(x) or any(x is edge for edge in edges):
                     limits.append(Extremum(value, x, False, run))
-                else:
+                elif not (turns and turns[-1].location is x):
                     turns.append(Extremum(value, x, True))
         points = [Extremum(value, x, True) for x in edges if (value := self(x)) is not None]
         # Ties go to the first, so a point that can safely be rounded is listed before an edge.
-        candidates = flats + turns + points + limits
-        value, best = route.least([c.value if side > 0 else -c.value for c in candidates])
-        return candidates[best[0]]._replace(value=value if side > 0 else -value)
+        return flats + turns + points + limits
 
     def point_below(self, level: Number) -> Number:
         """A point where the function is at most `level`, which must exceed its infimum."""

@@ -98,17 +98,16 @@ def _union(sets: list[sp.Set]) -> sp.Set:
 class Region(Displayed):
     """A finite union of intervals. A single point is an interval with equal ends."""
 
-    def __init__(self, formula: Formula[list[Span]], scope: Scope, least_digits: int = 15) -> None:
-        self._least_digits = least_digits
+    def __init__(self, formula: Formula[list[Span]], scope: Scope) -> None:
         self._formula = formula
         self._scope = scope
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Region, (self._formula, self._scope, self._least_digits)
+        return Region, (self._formula, self._scope)
 
     def subs(self, mapping: Mapping[Any, Any]) -> Region:
         """This region with some parameters fixed."""
-        return Region(self._formula, self._scope.bind(mapping), self._least_digits)
+        return Region(self._formula, self._scope.bind(mapping))
 
     def _by_cases(self, build: Callable[..., sp.Basic]) -> list[tuple[Any, Any]]:
         try:
@@ -138,8 +137,8 @@ class Region(Displayed):
         end = partial(_end, formula=self._formula, count=count)
         return [
             (
-                Value(partial(end, index=k, side=0), self._scope, self._least_digits),
-                Value(partial(end, index=k, side=1), self._scope, self._least_digits),
+                Value(partial(end, index=k, side=0), self._scope),
+                Value(partial(end, index=k, side=1), self._scope),
             )
             for k in range(count)
         ]
@@ -162,6 +161,10 @@ class Region(Displayed):
             sets.append(sp.ConditionSet(x, holds & ~earlier, found))
             earlier |= holds
         return _union(sets)
+
+    def rounded(self, digits: int) -> sp.Set:
+        """As `as_set`, with a few digits for each end."""
+        return self._with_ends(lambda end: end.brief(digits))
 
     def __contains__(self, x: Any) -> bool:
         x = x if isinstance(x, Value) else as_expression(x, "point")

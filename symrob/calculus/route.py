@@ -4,8 +4,10 @@ A route has its own numbers, which support + - * /, and its own forms: functions
 that are analytic on an open interval, and support + - *.
 """
 
+import operator
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
+from functools import reduce
 from typing import Any, NamedTuple, TypeVar
 
 import sympy as sp
@@ -36,6 +38,7 @@ class Route(ABC):
 
     zero: Form
     variable: Form
+    crowded = False  # inside a long product, where optional cuts would be too many
 
     def __init__(self, bindings: Mapping[sp.Symbol, Any]) -> None:
         self.bindings = bindings
@@ -82,6 +85,10 @@ class Route(ABC):
     def express(self, x: Number) -> sp.Expr:
         """x for a reader: exact if that is known, and otherwise a long Float."""
 
+    def rounded(self, x: Number) -> Number:
+        """A number close to x that is known exactly, as a trial value should be."""
+        return x
+
     def sketch(self, x: Number) -> sp.Expr:
         """x for a message."""
         return self.express(x)
@@ -110,7 +117,13 @@ class Route(ABC):
     ) -> Number:
         """Where the increasing function f passes through 0, strictly between the two ends."""
 
+    @abstractmethod
+    def log(self, x: Number) -> Number: ...
+
     # Forms
+
+    @abstractmethod
+    def exp(self, form: Form) -> Form: ...
 
     @abstractmethod
     def leaf(self, node: sp.Expr) -> Form:
@@ -121,6 +134,12 @@ class Route(ABC):
 
     @abstractmethod
     def constant_of(self, form: Form) -> Number: ...
+
+    def total(self, forms: list[Form]) -> Form:
+        return reduce(operator.add, forms)
+
+    def product(self, forms: list[Form], lower: Number, upper: Number) -> Form:
+        return reduce(operator.mul, forms)
 
     def rewritten(self, node: sp.Expr) -> sp.Expr | None:
         """The node in terms of functions that this route prefers, if there are any."""
@@ -135,8 +154,8 @@ class Route(ABC):
         """A form that is known only to lie between two others."""
 
     @abstractmethod
-    def shift(self, form: Form, by: Number) -> Form:
-        """x -> form(x + by)."""
+    def shift(self, form: Form, by: Number, direction: int = 1) -> Form:
+        """x -> form(direction * x + by)."""
 
     @abstractmethod
     def derivative(self, form: Form) -> Form: ...

@@ -5,16 +5,17 @@ from __future__ import annotations
 import math
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import islice
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import sympy as sp
 from sympy.logic.boolalg import Boolean
 
 from symrob.calculus.exact.facts import alternatives
 from symrob.calculus.expressions import as_expression, symbols_of, unify
-from symrob.calculus.numeric.balls import LOCK, UnresolvedError
+from symrob.calculus.numeric.balls import LOCK, QUASI_RANDOM, UnresolvedError
 from symrob.calculus.numeric.route import NumericRoute
 from symrob.calculus.route import Formula
 from symrob.errors import InputError, PrecisionError
@@ -46,47 +47,50 @@ def precisions(digits: int) -> Iterator[int]:
         yield bits + extra * (1 + digits // 200)
 
 
+class Reach(NamedTuple):
+    """How far a kind of problem can be taken."""
+
+    least_digits: int = 15  # the fewest digits that may stand for a result as a float
+    closed_forms: bool = True
+    in_doubles: bool = False
+
+
+@dataclass(frozen=True, eq=False)
 class Scope:
-    """Parameters, the `conditions` on them, and the values that some have been given.
+    """The `free` parameters, the `conditions` on them, and the values that others have been given.
 
     Each guard raises if the values, once all are known, do not make a well-posed problem.
-    `margins` are formulas that the guards require to be at least 0.
+    `margins` are formulas that the guards require to be at least 0. A result can change
+    abruptly with the parameters wherever one of the `layouts` does.
     """
 
-    def __init__(
-        self,
-        parameters: Iterable[sp.Symbol] = (),
-        conditions: Boolean = sp.true,
-        guards: tuple[Guard, ...] = (),
-        bindings: Mapping[sp.Symbol, sp.Expr] | None = None,
-        margins: tuple[Formula[Any], ...] = (),
-    ) -> None:
-        self.free = tuple(sorted(set(parameters), key=str))
-        self.conditions = conditions
-        self.guards = guards
-        self.bindings = dict(bindings or {})
-        self.margins = margins
-        self._routes: dict[int, NumericRoute] = {}
+    free: tuple[sp.Symbol, ...] = ()
+    conditions: Boolean = sp.true
+    guards: tuple[Guard, ...] = ()
+    bindings: dict[sp.Symbol, sp.Expr] = field(default_factory=dict)
+    margins: tuple[Formula[Any], ...] = ()
+    layouts: tuple[Formula[Any], ...] = ()
+    reach: Reach = field(default_factory=Reach)
+    _routes: dict[int, NumericRoute] = field(default_factory=dict, repr=False)
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Scope, (self.free, self.conditions, self.guards, self.bindings, self.margins)
+    def __getstate__(self) -> dict[str, Any]:
+        return self.__dict__ | {"_routes": {}}
 
     def extended(
         self,
         parameters: Iterable[sp.Symbol],
         conditions: Boolean = sp.true,
         *guards: Guard,
-        margins: tuple[Formula[Any], ...] = (),
+        **changes: Any,
     ) -> Scope:
         """A scope with more in it, which shares this one's work. New guards run now if they can."""
-        scope = Scope(
-            {*self.free, *parameters},
-            self.conditions & conditions,
-            self.guards + guards,
-            self.bindings,
-            self.margins + margins,
+        scope = replace(
+            self,
+            free=tuple(sorted({*self.free, *parameters}, key=str)),
+            conditions=self.conditions if conditions is sp.true else self.conditions & conditions,
+            guards=self.guards + guards,
+            **changes,
         )
-        scope._routes = self._routes
         for guard in () if scope.free else guards:
             guard(scope)
         return scope
@@ -110,7 +114,13 @@ class Scope:
             )
         bindings = {symbol: value.xreplace(values) for symbol, value in self.bindings.items()}
         free = set(kept).union(*map(symbols_of, values.values()))
-        scope = Scope(free, sp.sympify(conditions), self.guards, values | bindings, self.margins)
+        scope = replace(
+            self,
+            free=tuple(sorted(free, key=str)),
+            conditions=sp.sympify(conditions),
+            bindings=values | bindings,
+            _routes={},
+        )
         for guard in self.guards if check and not scope.free else ():
             guard(scope)
         return scope
@@ -155,12 +165,17 @@ class Scope:
             names = ", ".join(map(str, self.free))
             raise InputError(
                 f"This depends on the free parameters {names}. Give them values with "
-                f".subs({{...}}), "
-                "or ask for .exact."
+                ".subs({...}), or ask for .exact."
             )
         with LOCK:
+            bits = bits_for(15) if self.reach.in_doubles else bits
             route = self._routes.pop(bits, None)
-            if route is None or fresh or len(route.memo) > _MAX_REMEMBERED:
+            if (
+                route is None
+                or fresh
+                or QUASI_RANDOM in route.doubts
+                or len(route.memo) > _MAX_REMEMBERED
+            ):
                 earlier, route = [*self._routes.values()][-1:], NumericRoute(self.bindings, bits)
                 route.hints = (
                     earlier[0].hints if earlier and len(earlier[0].hints) < _MAX_REMEMBERED else {}

@@ -1,9 +1,7 @@
 """Cutting a SymPy expression into smooth pieces at its kinks, jumps and poles."""
 
 import math
-import operator
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from functools import reduce
 from typing import Any
 
 import sympy as sp
@@ -14,6 +12,7 @@ from symrob.errors import InputError
 
 MAX_STEPS = 1000
 
+_CROWD = 16
 _RELATIONS = {
     "<": (-1,), "<=": (-1, 0), ">": (1,), ">=": (0, 1), "==": (0,), "!=": (-1, 1),
 }  # fmt: skip
@@ -83,9 +82,20 @@ class Splitter:
         rewritten = _KINKS[node.func](*node.args) if node.func in _KINKS else route.rewritten(node)
         if rewritten is not None:
             return self.split(rewritten, lower, upper)
-        cells = []
         arguments = [a for a in node.args if not isinstance(a, sp.Tuple)]
-        for left, right, forms in overlay(route, [self.split(a, lower, upper) for a in arguments]):
+        was_crowded, route.crowded = route.crowded, route.crowded or len(arguments) > _CROWD
+        try:
+            layers = [self.split(argument, lower, upper) for argument in arguments]
+        finally:
+            route.crowded = was_crowded
+        return self._joined(node, layers)
+
+    def _joined(self, node: sp.Expr, layers: list[list[Cell]]) -> list[Cell]:
+        route, cells = self._route, []
+        if (node.is_Add or node.is_Mul) and len(layers) > 8 and sum(map(len, layers)) > len(layers):
+            # By halves, so that a thousand kinked terms do not cost a million additions.
+            layers = [self._joined(node, half) for half in (layers[::2], layers[1::2])]
+        for left, right, forms in overlay(route, layers):
             if any(form is None for form in forms):
                 # A factor that is 0 on a whole interval switches the others off.
                 off = node.is_Mul and not self._at_point and route.zero in forms
@@ -111,10 +121,10 @@ class Splitter:
         self, node: sp.Expr, forms: list[Form], lower: Number, upper: Number
     ) -> list[Cell]:
         route, first = self._route, forms[0]
-        if node.is_Add or node.is_Mul:
-            return [
-                Cell(lower, upper, reduce(operator.add if node.is_Add else operator.mul, forms))
-            ]
+        if node.is_Add:
+            return [Cell(lower, upper, route.total(forms))]
+        if node.is_Mul:
+            return [Cell(lower, upper, route.product(forms, lower, upper))]
         if isinstance(node, sp.Abs):
             return self._select(first, lower, upper, -first, route.zero, first)
         if isinstance(node, sp.sign):

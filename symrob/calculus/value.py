@@ -4,13 +4,16 @@ from __future__ import annotations
 
 import math
 import numbers
+import warnings
 from collections.abc import Mapping
+from concurrent.futures import Executor
 from contextlib import suppress
 from decimal import Decimal
 from functools import cached_property, partial
 from typing import Any
 
 import mpmath
+import numpy as np
 import sympy as sp
 from flint import arb, ctx, fmpq
 from sympy.logic.boolalg import Boolean
@@ -22,6 +25,7 @@ from symrob.calculus.numeric.balls import LOCK, UnresolvedError
 from symrob.calculus.route import Formula, Number
 from symrob.calculus.scope import CHECK_DIGITS, Scope, bits_for, deadline_for
 from symrob.calculus.splitting import number
+from symrob.calculus.sweeps import sweep
 from symrob.display.printing import Displayed, Line, Math, is_short
 from symrob.errors import InputError, SymrobError
 
@@ -48,22 +52,21 @@ class Value(Displayed):
     ('0.132', True)
     """
 
-    def __init__(
-        self, formula: Formula[Number], scope: Scope, least_digits: int = _DOUBLE_DIGITS
-    ) -> None:
-        self.least_digits = least_digits
+    def __init__(self, formula: Formula[Number], scope: Scope) -> None:
         self._formula = formula
         self._scope = scope
         self._best: Estimate | None = None
         self._asked = 0
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Value, (self._formula, self._scope, self.least_digits)
+        return Value, (self._formula, self._scope)
 
     @classmethod
     def of(cls, expression: sp.Expr) -> Value:
         """The Value of a SymPy expression."""
-        return cls(partial(number, expression=expression), Scope(expression.free_symbols))
+        return cls(
+            partial(number, expression=expression), Scope().extended(expression.free_symbols)
+        )
 
     # Parameters
 
@@ -90,15 +93,29 @@ class Value(Displayed):
 
     def subs(self, mapping: Mapping[Any, Any]) -> Value:
         """This value with some parameters fixed. Raises outside `conditions`."""
-        return Value(self._formula, self._scope.bind(mapping), self.least_digits)
+        return Value(self._formula, self._scope.bind(mapping))
+
+    def sweep(self, mapping: Mapping[Any, Any], executor: Executor | None = None) -> Any:
+        """An array of values, to a relative 1e-9, for arrays of parameters that broadcast together.
+
+        Outside `conditions` it holds NaN, with one warning. Points that have to be worked out
+        singly go to the `concurrent.futures` executor, if there is one.
+        """
+        values = sweep(self._formula, self._scope, mapping, executor)
+        if missing := int(np.isnan(values).sum()):
+            warnings.warn(
+                f"{missing:,} of {values.size:,} points lie outside the conditions and are NaN. "
+                "subs at one of them gives the reason.",
+                RuntimeWarning,
+                stacklevel=2,
+            )
+        return values
 
     # Closed forms
 
     @cached_property
     def by_rule(self) -> sp.Expr | None:
         """The closed form if the built-in rules give one. Unlike `exact`, it never searches."""
-        if self.least_digits < _DOUBLE_DIGITS and not self.parameters and self.digits < math.inf:
-            return None
         return closed_form(self._formula, self._scope, search=False)
 
     @cached_property
@@ -107,7 +124,7 @@ class Value(Displayed):
 
         Where the rules give none, SymPy's general solvers get five seconds to find one.
         """
-        if self.by_rule is not None or self.least_digits < _DOUBLE_DIGITS:
+        if self.by_rule is not None:
             return self.by_rule
         return closed_form(self._formula, self._scope, search=True)
 
@@ -135,8 +152,10 @@ class Value(Displayed):
 
     def _about(self, digits: int) -> Estimate:
         """As `_to`, but a result that is known to have few digits may fall short."""
-        lenient = self.least_digits < _DOUBLE_DIGITS
-        return self._estimate(digits).require(min(digits, self.least_digits) if lenient else digits)
+        least = self._scope.reach.least_digits
+        return self._estimate(digits).require(
+            min(digits, least) if least < _DOUBLE_DIGITS else digits
+        )
 
     @property
     def digits(self) -> float:
@@ -168,7 +187,7 @@ class Value(Displayed):
 
     def _proved(self, n: int) -> Estimate:
         found = self._estimate(n)
-        if found.doubts and self.least_digits == _DOUBLE_DIGITS:
+        if found.doubts and self._scope.reach.closed_forms:
             # Another result's unproved step may have been on the record of the shared route.
             with suppress(UnresolvedError):
                 if not self._scope.run(self._formula, bits_for(n), True, deadline_for(n))[1].doubts:

@@ -6,38 +6,52 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import sympy as sp
 
 from symrob.calculus.measure import Measure
+from symrob.calculus.numeric.doubles import landmarks_of
 from symrob.calculus.piecewise import Piecewise
 from symrob.calculus.route import Number, Route
 from symrob.calculus.splitting import number
-from symrob.decision.model import Model, converging
+from symrob.decision.beliefs.base import Function, Model, model_of
+from symrob.display.printing import Line, Math
 
 if TYPE_CHECKING:
     from symrob.decision.problem import Problem
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Alternative:
     """Something to choose: the value of the action symbol, or a name with a utility of its own."""
 
     label: Any
-    utility: sp.Expr
+    utility: Any
     action: sp.Symbol | None = None
 
     @property
-    def expression(self) -> sp.Expr:
-        """Its utility as a function of the state."""
+    def expression(self) -> Any:
+        """Its utility, as an expression in the state or as a table."""
         return self.utility.xreplace({self.action: self.label}) if self.action else self.utility
 
     @property
     def parameters(self) -> set[sp.Symbol]:
         return set(self.label.free_symbols) if self.action else set()
 
-    def on(self, model: Model) -> Piecewise:
-        fixed = {self.action: number(model.route, self.label)} if self.action else {}
+    @property
+    def name(self) -> Line:
+        return Line(Math(self.label) if self.action else str(self.label))
+
+    def on(self, model: Model) -> Function:
+        return model.route.once(self._function, model)
+
+    def _function(self, route: Route, model: Model) -> Function:
+        fixed = {self.action: number(route, self.label)} if self.action else {}
         return model.function(self.utility, f"utility of {self.label}", fixed)
+
+    def expected(self, problem: Problem, route: Route) -> Number:
+        model = model_of(route, problem)
+        return model.posterior_mean(self.on(model), f"The expected utility of {self.label}")
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,27 +65,41 @@ class Pair:
     def on(self, route: Route) -> Contest:
         return route.once(Contest, self)
 
+    def read(self, name: str, route: Route) -> Any:
+        return getattr(self.on(route), name)
+
+    @cached_property
+    def psi(self) -> Any:
+        """Ψ as an expression, or as a table if any of its parts is one."""
+        parts = self.chosen.expression, self.rival.expression, self.problem.likelihood
+        if not any(isinstance(part, dict) for part in parts):
+            return (parts[0] - parts[1]) * parts[2]
+        columns = map(self.problem.belief.tabulated, parts)  # type: ignore[attr-defined]
+        return {
+            state: (a - b) * like
+            for state, a, b, like in zip(self.problem.domain, *columns, strict=True)
+        }
+
 
 class Contest:
     def __init__(self, route: Route, pair: Pair) -> None:
         self.route = route
         self.pair = pair
-        self.model = route.once(Model, pair.problem)
+        self.model = model_of(route, pair.problem)
         self.utilities = pair.chosen.on(self.model), pair.rival.on(self.model)
 
     @cached_property
-    def psi(self) -> Piecewise:
+    def psi(self) -> Function:
         """Ψ = [u(a, θ) - u(b, θ)] l(θ)."""
         return self.psi_of(*self.utilities)
 
-    def psi_of(self, chosen: Piecewise, rival: Piecewise) -> Piecewise:
+    def psi_of(self, chosen: Function, rival: Function) -> Function:
         return ((chosen - rival) * self.model.likelihood).without_ends(*self.model.open_ends)
 
     @cached_property
     def raw_margin(self) -> Number:
         """∫ Ψ π, up to the prior's normaliser."""
-        remedy = "Use a prior with lighter tails, a bounded utility or a narrower domain."
-        with converging(self.route, "The integral of the difference in utility", remedy):
+        with self.model.converging("The integral of the difference in utility"):
             return self.model.raw_prior.integral(self.psi)
 
     @property
@@ -82,6 +110,24 @@ class Contest:
     def advantage(self) -> Number:
         return self.raw_margin / self.model.evidence
 
+    @property
+    def layout(self) -> tuple[Any, ...]:
+        """The order of the problem's kinks and peaks. Results can change abruptly where it does."""
+        if not isinstance(self.psi, Piecewise):
+            return ()
+        model = self.model
+        marks = [
+            landmarks_of(f) for f in (*self.utilities, model.raw_prior.density, model.likelihood)
+        ]
+        marks.append(np.array(sorted(float(x) for x, _ in model.raw_prior.atoms)))
+        pairs = [(first, second) for k, first in enumerate(marks) for second in marks[:k]]
+        if self.pair.chosen.action:
+            weight = np.sort(np.concatenate(marks[2:]))
+            pairs.append((weight + float(self.actions[1] - self.actions[0]), weight))
+        return tuple(
+            tuple(np.searchsorted(second, first + 1e-13 * abs(first))) for first, second in pairs
+        )
+
     @cached_property
     def actions(self) -> tuple[Number, Number]:
         return number(self.route, self.pair.chosen.label), number(self.route, self.pair.rival.label)
@@ -89,14 +135,14 @@ class Contest:
     @cached_property
     def shifted_weights(self) -> tuple[Measure, Measure]:
         """w(t + a) and w(t + b), on every t = θ - c that either action can meet."""
-        route, (lower, upper) = self.route, self.model.domain
-        a, b = self.actions
+        route, line = self.route, self.model.on_line
+        (lower, upper), (a, b) = line.domain, self.actions
         least, most = (a, b) if route.order(a, b) <= 0 else (b, a)
         reach = (
             lower if route.is_infinite(lower) else lower - most,
             upper if route.is_infinite(upper) else upper - least,
         )
-        return self.model.weight.shifted(a, reach), self.model.weight.shifted(b, reach)
+        return line.weight.shifted(a, reach), line.weight.shifted(b, reach)
 
     @cached_property
     def delta(self) -> Measure:

@@ -17,21 +17,15 @@ if TYPE_CHECKING:
 _TRIAL_ACTIONS = (sp.Rational(37, 29), sp.Rational(-1013, 61))
 
 
-def require_action(problem: Problem, what: str) -> None:
-    if problem.action is None:
-        raise InputError(
-            f"{what} is defined only where alternatives are values of an action symbol. Use psi."
-        )
-
-
 def require_shift_invariance(problem: Problem, remedy: str) -> None:
     utility, state, action = problem.utility, problem.state, problem.action
-    if action is None or not (
-        _plainly(utility, state, action) or _on_trial(utility, state, action)
+    if (
+        action is None
+        or not isinstance(state, sp.Symbol)
+        or not (_plainly(utility, state, action) or _on_trial(utility, state, action))
     ):
         raise InputError(
-            f"This needs a utility that depends on {state} - {action or 'c'} alone, and this one "
-            f"does not. {remedy}"
+            f"This needs a utility that depends on the state minus the action alone. {remedy}"
         )
 
 

@@ -5,10 +5,10 @@ from typing import Any
 
 import sympy as sp
 
-from symrob.calculus.region import Span
 from symrob.calculus.route import Number
+from symrob.calculus.scope import Reach
+from symrob.decision.beliefs.base import Change, Part
 from symrob.decision.contest import Contest, Pair
-from symrob.decision.distributions import Distribution
 from symrob.display.printing import Displayed, Line
 
 
@@ -28,34 +28,41 @@ class Attack(ABC):
 
     @property
     def attained(self) -> bool:
-        return True
+        return not self.route.is_infinite(self.size)
 
     @property
-    def moved(self) -> list[Span]:
+    def change(self) -> Change:
+        """How the worst prior differs from the stated one."""
+        return Change()
+
+    @property
+    def parts(self) -> list[Part]:
+        """Where the worst prior adds mass."""
+        return []
+
+    @property
+    def moved(self) -> Any:
         """Where the worst prior takes mass from."""
-        return []
-
-    @property
-    def targets(self) -> list[Number]:
-        """Where the worst prior adds point masses."""
-        return []
+        lowered = [
+            subset for subset, factor in self.change.factors if self.route.compare(factor, 1) < 0
+        ]
+        return self.contest.model.sources(lowered)
 
     def utility(self) -> Any:
         """The worst utility, as the problem would take it."""
         return self.route.substituted(self.contest.pair.problem.utility)
 
-    def prior(self) -> Distribution:
+    def prior(self) -> Any:
         """The worst prior."""
-        model, express = self.contest.model, self.route.express
-        atoms = {express(x): express(mass / model.normaliser) for x, mass in model.raw_prior.atoms}
-        return Distribution(model.density_expression(), atoms)
+        written = self.route.substituted(self.contest.pair.psi)
+        return self.contest.model.changed(self.change, self.parts, self.psi, written)
 
 
 class Neighbourhood(Displayed):
     """A family of inputs around the stated ones, which grows with its size."""
 
     sizes: tuple[sp.Expr, sp.Expr] = (sp.S.Zero, sp.oo)
-    least_digits = 15  # the fewest digits that may stand for one of its results as a float
+    reach: Reach | None = None  # if it is less than the problem's own
 
     @property
     def parameters(self) -> set[sp.Symbol]:
@@ -75,5 +82,7 @@ class Neighbourhood(Displayed):
         """The attack at the least size that can reverse the ranking."""
 
     @abstractmethod
-    def describe(self, size: Line) -> Line:
-        """What has to be wrong, to follow the words "only if"."""
+    def describe(self, size: Any, noun: str) -> Line:
+        """What has to be wrong, to follow the word "unless". `noun` is what the belief is
+        called.
+        """

@@ -1,26 +1,30 @@
-"""Preference: one alternative over another, and how wrong the inputs may be before it flips."""
+"""Preference: one alternative over others, and how wrong the inputs may be before it flips."""
 
 from __future__ import annotations
 
-from functools import cached_property, partial
+from functools import cached_property, partial, reduce
 from typing import TYPE_CHECKING, Any
 
 import sympy as sp
 from sympy.logic.boolalg import Boolean
 
-from symrob.calculus.expressions import as_expression, unify
+from symrob.calculus.expressions import as_expression, declared_range, unify
 from symrob.calculus.region import Region, Span, spans
 from symrob.calculus.route import Number, Route
 from symrob.calculus.scope import Scope
 from symrob.calculus.value import Value
-from symrob.decision.contest import Pair
-from symrob.decision.invariance import require_action
+from symrob.decision.beliefs.draws import Draws
+from symrob.decision.beliefs.line import LineBelief, as_interval
+from symrob.decision.classes.base import PriorClass
+from symrob.decision.contest import Contest, Pair
 from symrob.decision.joint.neighbourhood import joint
 from symrob.decision.neighbourhoods import Neighbourhood
-from symrob.decision.priors import PriorClass
-from symrob.decision.results import Siege, Threshold, WorstCase
+from symrob.decision.results import Threshold, WorstCase
+from symrob.decision.siege import Siege
+from symrob.decision.simulated import SimulatedThreshold
+from symrob.decision.tipping import Tipping
 from symrob.decision.utilities import SupNorm
-from symrob.display.printing import Displayed, Line, Math
+from symrob.display.printing import Displayed, Line, joined
 from symrob.errors import DivergenceError, InputError
 
 if TYPE_CHECKING:
@@ -42,72 +46,114 @@ class Signs(Displayed):
 
 def _where(pair: Pair, function: str, sign: int, route: Route) -> list[Span]:
     contest = pair.on(route)
-    if function == "psi":
-        return spans(route, contest.psi.signs.where(sign))
-    whole_line = route.atom(-sp.oo), route.atom(sp.oo)
-    return spans(route, route.once(_delta_on, contest, whole_line).signs.where(sign))
-
-
-def _delta_on(_: Route, contest: Any, line: tuple[Number, Number]) -> Any:
-    return contest.delta.density.on(*line)
-
-
-def _read(pair: Pair, name: str, route: Route) -> Number:
-    return getattr(pair.on(route), name)
-
-
-def _guard(pair: Pair, scope: Scope) -> None:
-    if not Value(partial(_read, pair, "raw_margin"), scope).is_negative():
-        return
-    a, b = pair.chosen, pair.rival
-    try:
-        first, second = (
-            Value(partial(pair.problem.expectation, x), scope).evalf(10) for x in (a, b)
-        )
-        values = f"the expected utilities are {first} for {a.label} and {second} for {b.label}"
-    except DivergenceError:
-        values = (
-            f"the advantage of {a.label} is {Value(partial(_read, pair, 'advantage'), scope):.10g}"
-        )
-    raise InputError(
-        f"{b.label} is better than {a.label}: {values}. Prefer {b.label} over {a.label} instead."
+    return spans(
+        route, (contest.psi if function == "psi" else route.once(_delta, contest)).signs.where(sign)
     )
 
 
-class Preference(Displayed):
-    """`chosen` is at least as good as `rival`. Get one from `Problem.prefer`."""
+def _delta(route: Route, contest: Contest) -> Any:
+    return contest.delta.density.on(route.atom(-sp.oo), route.atom(sp.oo))
 
-    def __init__(self, pair: Pair, assuming: Boolean) -> None:
-        self.problem: Problem = pair.problem
-        self.chosen, self.rival = pair.chosen.label, pair.rival.label
-        self.pair = pair
-        parameters = pair.chosen.parameters | pair.rival.parameters
-        self.scope = self.problem.scope.extended(
-            parameters,
-            assuming,
-            partial(_guard, pair),
-            margins=(partial(_read, pair, "advantage"),),
+
+def _least(pairs: tuple[Pair, ...], name: str, route: Route) -> Number:
+    values = [pair.read(name, route) for pair in pairs]
+    return values[0] if len(values) == 1 else route.least(values)[0]
+
+
+def _regret(pairs: tuple[Pair, ...], as_probability: bool, route: Route) -> Number:
+    contests = [pair.on(route) for pair in pairs]
+    model = contests[0].model
+
+    def smaller(first: Any, second: Any) -> Any:
+        gap = second - first
+        return first + gap.masked(gap.signs.where(-1))
+
+    gain = reduce(smaller, (chosen - rival for chosen, rival in (c.utilities for c in contests)))
+    if as_probability:
+        return model.weight.mass(gain.signs.where(1)) / model.weight.mass(gain.signs)
+    with model.converging("The expected regret"):
+        return -model.weight.integral(gain, gain.signs.where(-1)) / model.evidence
+
+
+def _guard(pairs: tuple[Pair, ...], scope: Scope) -> None:
+    for pair in pairs:
+        if Value(partial(pair.read, "raw_margin"), scope).is_negative():
+            a, b = pair.chosen, pair.rival
+            try:
+                first, second = (
+                    Value(partial(x.expected, pair.problem), scope).at_most(10) for x in (a, b)
+                )
+                values = (
+                    f"the expected utilities are {first} for {a.label} and {second} for {b.label}"
+                )
+            except DivergenceError:
+                advantage = Value(partial(pair.read, "advantage"), scope).at_most(10)
+                values = f"the advantage of {a.label} is {advantage}"
+            raise InputError(
+                f"{b.label} is better than {a.label}: {values}. Prefer {b.label} over {a.label} "
+                "instead."
+            )
+
+
+class Preference(Displayed):
+    """`chosen` is at least as good as each of its `rivals`. Get one from `Problem.prefer`.
+
+    With several rivals, `margin`, `advantage`, `psi` and `rival` refer to the closest one.
+    """
+
+    def __init__(self, pairs: tuple[Pair, ...], assuming: Boolean) -> None:
+        self.problem: Problem = pairs[0].problem
+        self.chosen, self.rivals = pairs[0].chosen.label, [pair.rival.label for pair in pairs]
+        self._pairs = pairs
+        parameters = pairs[0].chosen.parameters.union(*(pair.rival.parameters for pair in pairs))
+        layouts = tuple(partial(pair.read, "layout") for pair in pairs)
+        self._unguarded = self.problem.scope.extended(parameters, assuming, layouts=layouts)
+        margins = tuple(partial(pair.read, "advantage") for pair in pairs)
+        self.scope = self._unguarded.extended([], sp.true, partial(_guard, pairs), margins=margins)
+
+    @cached_property
+    def pair(self) -> Pair:
+        if len(self._pairs) == 1:
+            return self._pairs[0]
+        return min(
+            self._pairs, key=lambda pair: Value(partial(pair.read, "raw_margin"), self.scope)
         )
+
+    @property
+    def rival(self) -> Any:
+        return self.pair.rival.label
 
     @cached_property
     def margin(self) -> Value:
         """N^ab = ∫ Ψ π."""
-        return Value(partial(_read, self.pair, "margin"), self.scope)
+        return Value(partial(_least, self._pairs, "margin"), self.scope)
 
     @cached_property
     def advantage(self) -> Value:
         """T^ab: the difference in posterior expected utility, N^ab / ∫ l π."""
-        return Value(partial(_read, self.pair, "advantage"), self.scope)
+        return Value(partial(_least, self._pairs, "advantage"), self.scope)
 
     @cached_property
-    def psi(self) -> sp.Expr:
+    def probability(self) -> Value:
+        """The posterior probability that the choice is strictly better than every rival."""
+        return Value(partial(_regret, self._pairs, True), self.scope)
+
+    @cached_property
+    def expected_regret(self) -> Value:
+        """The posterior mean of what the best rival gains over the choice, counting no gain
+        as 0.
+        """
+        return Value(partial(_regret, self._pairs, False), self.scope)
+
+    @property
+    def psi(self) -> Any:
         """Ψ(θ) = [u(a, θ) - u(b, θ)] l(θ)."""
-        return (self.pair.chosen.expression - self.pair.rival.expression) * self.problem.likelihood
+        return self.pair.psi
 
     @cached_property
     def delta(self) -> sp.Expr:
         """Δ(θ) = w(θ + a) - w(θ + b), where w = l π is 0 outside the domain."""
-        require_action(self.problem, "Δ")
+        self._require_line("Δ", action=True)
         state, weight = self.problem.state, self.problem.weight
         return weight.xreplace({state: state + self.chosen}) - weight.xreplace(
             {state: state + self.rival}
@@ -115,18 +161,28 @@ class Preference(Displayed):
 
     @cached_property
     def psi_signs(self) -> Signs:
+        self._require_line("psi_signs", action=False)
         return Signs(self.pair, "psi", self.scope)
 
     @cached_property
     def delta_signs(self) -> Signs:
-        require_action(self.problem, "Δ")
+        self._require_line("Δ", action=True)
         return Signs(self.pair, "delta", self.scope)
+
+    def _require_line(self, what: str, action: bool) -> None:
+        if not isinstance(self.problem.belief, LineBelief) or (
+            action and self.problem.action is None
+        ):
+            raise InputError(
+                f"{what} needs one continuous state{' and an action symbol' * action}. Use psi."
+            )
 
     def threshold(
         self, utility: SupNorm | None = None, prior: PriorClass | None = None
     ) -> Threshold:
         """How large a neighbourhood of the utility, the prior or both must be to reverse this."""
-        return Threshold(self, *self._besieged(utility, prior, None))
+        kind = SimulatedThreshold if isinstance(self.problem.belief, Draws) else Threshold
+        return kind(self, *self._besieged(utility, prior, None))
 
     def worst_case(
         self, size: Any, utility: SupNorm | None = None, prior: PriorClass | None = None
@@ -139,43 +195,49 @@ class Preference(Displayed):
 
     def _besieged(self, utility: Any, prior: Any, size: sp.Expr | None) -> tuple[Siege, Scope]:
         neighbourhood = _neighbourhood(utility, prior)
-        neighbourhood.accept(self.pair)
-        siege = Siege(self.pair, neighbourhood, size)
-        parameters = neighbourhood.parameters | (set() if size is None else size.free_symbols)
-        conditions = (
-            sp.true
-            if size is None or size.is_number
-            else sp.Interval(*neighbourhood.sizes).as_relational(size)
-        )
-        return siege, self.scope.extended(parameters, conditions, siege.guard)
+        neighbourhood.accept(self._pairs[0])
+        siege = Siege(self._pairs, neighbourhood, size)
+        parameters, conditions = neighbourhood.parameters, sp.true
+        if size is not None and size.free_symbols:
+            least, most = neighbourhood.sizes
+            parameters, conditions = (
+                parameters | size.free_symbols,
+                (size >= least) & (most.is_infinite or size <= most),
+            )
+        reach = neighbourhood.reach or self.scope.reach
+        return siege, self.scope.extended(parameters, conditions, siege.guard, reach=reach)
 
     def margin_under(self, utility: Any = None, prior: Any = None) -> Value:
         """N^ab integrated afresh under another utility, another prior, or both."""
-        changes = {
-            name: new for name, new in (("utility", utility), ("prior", prior)) if new is not None
-        }
-        for new in changes.values():
-            if isinstance(new, Neighbourhood):
-                raise InputError(
-                    "margin_under takes a utility or a prior. For a neighbourhood, use worst_case."
-                )
-        problem = self.problem.perturbed(**changes)
-        pair = Pair(problem, problem.alternative(self.chosen), problem.alternative(self.rival))
+        if isinstance(utility, Neighbourhood) or isinstance(prior, Neighbourhood):
+            raise InputError(
+                "margin_under takes a utility or a prior. For a neighbourhood, use worst_case."
+            )
+        problem = self.problem.perturbed(utility, prior)
+        chosen = problem.alternative(self.chosen)
+        pairs = tuple(Pair(problem, chosen, problem.alternative(rival)) for rival in self.rivals)
         return Value(
-            partial(_read, pair, "margin"),
+            partial(_least, pairs, "margin"),
             problem.scope.extended(self.scope.free, self.scope.conditions),
         )
 
-    @staticmethod
-    def label(alternative: Any) -> Line:
-        return Line(Math(alternative) if isinstance(alternative, sp.Basic) else str(alternative))
+    def tipping_points(self, parameter: Any, within: Any = None) -> list[Value]:
+        """Every value of the parameter, from left to right, at which the preference flips.
+
+        They are proved to be all if the parameter enters as a weight or a price, or if the margin
+        has a closed form. Otherwise they are the flips that 4,000 trial values show.
+        """
+        symbol = self.scope.parameter(parameter)
+        interval = as_interval(declared_range(symbol) if within is None else within)
+        return Tipping(self._pairs, symbol, interval, self._unguarded).points()
 
     def lines(self) -> list[Line]:
+        rivals = joined((pair.rival.name for pair in self._pairs), ", ")
         return [
-            Line(self.label(self.chosen), " is preferred to ", self.label(self.rival)),
+            Line(self._pairs[0].chosen.name, " is preferred to ", rivals),
             Line("margin: ", *self.margin.lines()),
             Line("advantage: ", *self.advantage.lines()),
-            Line("domain: ", Math(self.problem.domain)),
+            Line("domain: ", self.problem.belief.describe_domain(self.problem)),
         ]
 
 
@@ -192,7 +254,5 @@ def _neighbourhood(utility: Any, prior: Any) -> Neighbourhood:
         raise InputError(
             "Say what may be wrong: utility=SupNorm(), prior=TotalVariation(), or both."
         )
-    if utility is not None and prior is not None:
-        return joint(utility, prior)
-    found: Neighbourhood = utility or prior
+    found: Neighbourhood = joint(utility, prior) if utility and prior else utility or prior
     return found

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import copy
+from collections.abc import Callable, Iterable, Mapping
 from functools import cached_property, partial
 from typing import Any
 
@@ -9,31 +11,43 @@ import sympy as sp
 
 from symrob.calculus.closed_forms import built
 from symrob.calculus.exact.facts import is_satisfiable
-from symrob.calculus.expressions import as_condition, as_expression, symbols_of, unify
-from symrob.calculus.route import Number, Route
+from symrob.calculus.expressions import (
+    as_condition,
+    as_expression,
+    declared_range,
+    symbols_of,
+    unify,
+)
 from symrob.calculus.scope import Scope
 from symrob.calculus.value import Value
+from symrob.decision.bayes_action import bayes_actions
+from symrob.decision.beliefs.base import Belief, model_of
+from symrob.decision.beliefs.distributions import Distribution
+from symrob.decision.beliefs.draws import Draws, read_draws
+from symrob.decision.beliefs.kinds import belief_of
+from symrob.decision.beliefs.line import as_interval
+from symrob.decision.classes.base import PriorClass
 from symrob.decision.contest import Alternative, Pair
-from symrob.decision.distributions import LinePrior
-from symrob.decision.model import Model
 from symrob.decision.preference import Preference
-from symrob.display.printing import Displayed, Line, Math
+from symrob.decision.rules import RULES, Credal, greatest
+from symrob.display.printing import Displayed, Line, Math, joined
 from symrob.errors import InputError
 
 
 class Problem(Displayed):
     """A Bayesian decision problem. It is immutable.
 
-    `utility` is an expression in `state` and `action`. `prior` is a density, which need not be
-    normalised, or a `sympy.stats` variable. `domain` is the state space; by default it is the
-    closed hull of the prior's support, within the state symbol's assumptions. All other symbols
-    are parameters.
+    `utility` is an expression in `state` and `action`, or a dictionary of named alternatives, each
+    an expression or a table {state: payoff}. `prior` is a density, which need not be normalised, a
+    `sympy.stats` variable, a `Mixture`, or a table {state: probability}. `state` is a symbol, or a
+    tuple of them. `domain` is the state space; by default it is the closed hull of the prior's
+    support, within the state symbol's assumptions. All other symbols are parameters.
 
     >>> import sympy as sp, symrob as sr
     >>> theta, c = sp.symbols("theta c", real=True)
     >>> problem = sr.Problem(-((theta - c) ** 2), 1, theta**3, state=theta, action=c, domain=(0, 1))
-    >>> problem.expected_utility(c).exact
-    -c**2 + 8*c/5 - 2/3
+    >>> problem.expected_utility(c).exact, problem.best()[0].exact
+    (-c**2 + 8*c/5 - 2/3, 4/5)
     """
 
     def __init__(
@@ -42,7 +56,7 @@ class Problem(Displayed):
         prior: Any = None,
         likelihood: Any = 1,
         *,
-        state: sp.Symbol,
+        state: Any = None,
         action: sp.Symbol | None = None,
         domain: Any = None,
     ) -> None:
@@ -54,34 +68,58 @@ class Problem(Displayed):
             action=action,
             domain=domain,
         )
-        if prior is None:
-            raise InputError("A problem needs a prior: a density, or a sympy.stats variable.")
-        if not isinstance(state, sp.Symbol) or not isinstance(action, sp.Symbol | None):
-            raise InputError(
-                "state and action must be SymPy symbols, as from sympy.symbols('theta c')."
-            )
-        if state.is_integer or (action is not None and action.name == state.name):
-            raise InputError(
-                "The state must be a real symbol, with another name than the action's."
-            )
-        belief = LinePrior.of(prior, state)
-        likelihood, domain = as_expression(likelihood, "likelihood"), _as_interval(domain)
-        utility = None if utility is None else as_expression(utility, "utility")
-        beliefs = [likelihood, *belief.expressions, *([] if domain is None else [domain])]
-        parts = beliefs if utility is None else [utility, *beliefs]
-        same = unify(parts, [state, action] if action else [state])
+        belief = belief_of(prior, state, domain)
+        if not isinstance(action, sp.Symbol | None) or (
+            action and action.name in {s.name for s in belief.variables}
+        ):
+            raise InputError("action must be a SymPy symbol, with another name than the state's.")
+        if isinstance(utility, Mapping) and action is not None:
+            raise InputError("Named alternatives have no action symbol. Leave action= out.")
+        utility, likelihood = (
+            _read(utility, "utility", belief),
+            _read(likelihood, "likelihood", belief, named=False),
+        )
+        beliefs = [*_leaves(likelihood), *belief.expressions]
+        parts = [*_leaves(utility), *beliefs]
+        same = unify(parts, [*belief.variables, action] if action else belief.variables)
         if action and any(action in symbols_of(part.xreplace(same)) for part in beliefs):
             raise InputError(
                 f"Only the utility may depend on the action {action}. Rename that symbol elsewhere."
             )
-        self.state, self.action, self.prior = state, action, prior
-        self.utility = None if utility is None else utility.xreplace(same)
-        self.likelihood = likelihood.xreplace(same)
+        self.state: Any = (
+            belief.variables[0] if len(belief.variables) == 1 and state is not None else state
+        )
+        self.action: Any = action
+        self.prior = prior
+        self.utility, self.likelihood = (
+            _mapped(given, lambda e: e.xreplace(same)) for given in (utility, likelihood)
+        )
         self.belief = belief.xreplace(same)
-        self.given_domain = None if domain is None else domain.xreplace(same)
-        parameters = set().union(*map(symbols_of, parts)) - same.keys() - {state, action}
-        self.scope = Scope().extended(parameters, sp.true, self._guard)
+        self.prior_as_given = isinstance(prior, Distribution)
+        parameters = (
+            set().union(*map(symbols_of, parts)) - same.keys() - {*belief.variables, action}
+        )
+        self.scope = Scope(reach=belief.reach).extended(parameters, sp.true, self._guard)
         self._frozen = True
+
+    @classmethod
+    def from_draws(
+        cls,
+        frame: Any,
+        utility: Any = None,
+        likelihood: Any = 1,
+        weights: Any = None,
+        *,
+        action: sp.Symbol | None = None,
+    ) -> Problem:
+        """A problem whose states are the rows of a DataFrame, a dictionary of columns or an array.
+
+        Without `utility`, each column is an alternative's utility. With it, alternatives are
+        expressions in the columns' names and in parameters. `weights` is an array or a column's
+        name. What thresholds perturb is the simulated distribution.
+        """
+        draws, utility, likelihood = read_draws(frame, utility, likelihood, weights)
+        return cls(utility, draws, likelihood, action=action)
 
     def __setattr__(self, name: str, value: Any) -> None:
         if self.__dict__.get("_frozen"):
@@ -89,7 +127,7 @@ class Problem(Displayed):
         super().__setattr__(name, value)
 
     def _guard(self, scope: Scope) -> None:
-        scope.check(lambda route: route.once(Model, self).check())
+        scope.check(lambda route: model_of(route, self).check())
 
     def replace(self, **changes: Any) -> Problem:
         """A copy with some of the constructor's arguments changed."""
@@ -97,106 +135,212 @@ class Problem(Displayed):
             raise InputError(f"A Problem has no {unknown.pop()}. It has: {', '.join(self._given)}.")
         return Problem(**self._given | changes)
 
-    def perturbed(self, **changes: Any) -> Problem:
-        """As `replace`, but a prior that has no domain of its own stays on this problem's."""
-        if (
-            "prior" in changes
-            and self.given_domain is None
-            and not isinstance(self.domain, sp.Piecewise)
-        ):
-            changes["domain"] = self.domain
+    def perturbed(self, utility: Any, prior: Any) -> Problem:
+        """As `replace`, keeping what is None. A witness stays on this problem's states."""
+        changes = {} if utility is None else {"utility": utility}
+        if isinstance(self.belief, Draws) and prior is not None:
+            changes["prior"] = self.belief.reweighted(prior)
+        elif isinstance(prior, Distribution | Mapping):
+            changes |= {"prior": prior, "domain": self.domain}
+        elif prior is not None:
+            changes["prior"] = prior
         return self.replace(**changes)
 
+    def with_belief(self, belief: Belief) -> Problem:
+        """A copy with a belief of the same kind, which is not checked again."""
+        other = copy.copy(self)
+        other.__dict__["belief"] = belief
+        return other
+
     @cached_property
-    def domain(self) -> sp.Set:
-        """The state space."""
-        if self.given_domain is not None:
-            return self.given_domain
-        ends = (Value(partial(_domain_end, self, side), self.scope) for side in (0, 1))
-        return sp.Interval(*map(sp.sympify, ends))
+    def domain(self) -> Any:
+        """The state space: an interval, a tuple of intervals, or the states themselves."""
+        return self.belief.domain(self)
 
     @cached_property
     def weight(self) -> sp.Expr:
         """w = l π, with π normalised, and 0 outside the domain."""
         return self.likelihood * built(
-            lambda route: route.once(Model, self).density_expression(), self.scope, closed=True
+            lambda route: model_of(route, self).on_line.density_expression(),
+            self.scope,
+            closed=True,
         )
 
+    def parameters_in(self, given: Any) -> set[sp.Symbol]:
+        return set().union(*map(symbols_of, _leaves(given))) - {*self.belief.variables, self.action}
+
+    # Alternatives
+
     def alternative(self, label: Any) -> Alternative:
+        if isinstance(self.utility, dict):
+            if not any(label == name for name in self.utility):
+                raise InputError(
+                    f"There is no alternative {label!r}. There are: "
+                    f"{', '.join(map(repr, self.utility))}."
+                )
+            return Alternative(label, self.utility[label])
         if self.utility is None or self.action is None:
             raise InputError(
-                "This needs a utility and its action symbol. Pass utility= and action= to Problem."
+                "This needs alternatives. Give Problem a utility with action=, or a dictionary of "
+                "utilities."
             )
         label = as_expression(label, "alternative")
-        label = label.xreplace(unify([label], [self.state, self.action, *self.scope.free]))
-        if label.has(self.state) or label.is_infinite:
+        label = label.xreplace(
+            unify([label], [*self.belief.variables, self.action, *self.scope.free])
+        )
+        if label.has(*self.belief.variables) or label.is_infinite:
             raise InputError(
                 f"The alternative {label} must be finite, and free of the state {self.state}."
             )
         return Alternative(label, self.utility, self.action)
 
-    def expectation(self, alternative: Alternative, route: Route) -> Number:
-        model = route.once(Model, self)
-        return model.posterior_mean(
-            alternative.on(model), f"The expected utility of {alternative.label}"
-        )
+    def _among(self, labels: Iterable[Any] | None) -> list[Alternative]:
+        if labels is None and not isinstance(self.utility, dict):
+            raise InputError(
+                "This needs finitely many alternatives. Name them, or list some actions with "
+                "among=."
+            )
+        return [self.alternative(label) for label in (self.utility if labels is None else labels)]
 
     def expected_utility(self, alternative: Any) -> Value:
         """T = ∫ u l π / ∫ l π (Ruggeri et al., 2003, equation 1)."""
-        option = self.alternative(alternative)
-        return Value(partial(self.expectation, option), self.scope.extended(option.parameters))
+        return self._expected(self.alternative(alternative))
+
+    def _expected(self, option: Alternative) -> Value:
+        return Value(partial(option.expected, self), self.scope.extended(option.parameters))
+
+    def best(self, among: Any = None) -> list[Any]:
+        """The Bayes actions: names, those of a list `among`, or Values within an Interval."""
+        if not isinstance(self.utility, dict) and (among is None or isinstance(among, sp.Interval)):
+            self.alternative(0)
+            return bayes_actions(self, as_interval(among or declared_range(self.action)))
+        options = self._among(among)
+        return [
+            option.label
+            for option in greatest(options, [self._expected(option) for option in options])
+        ]
 
     def prefer(self, chosen: Any, over: Any = None, assuming: Any = None) -> Preference:
-        """The preference for `chosen` over a rival. Raises if the rival is in fact the better one.
+        """The preference for `chosen` over a rival, a list of them, or by default every named one.
 
-        `assuming` narrows the parameters, as in `(0 <= a) & (a < b)`.
+        Raises if a rival is in fact the better one. `assuming` narrows the parameters, as in
+        `(0 <= a) & (a < b)`.
         """
-        if over is None:
+        first = self.alternative(chosen)
+        if over is None and first.action:
             raise InputError(
                 "Over a continuum of actions there are rivals as close to the choice as one likes, "
                 "so the threshold against all of them is 0. Name a rival with over=."
             )
-        first, second = self.alternative(chosen), self.alternative(over)
-        parameters = [*self.scope.free, *first.parameters]
-        if same := unify([second.label], parameters):
-            second = self.alternative(second.label.xreplace(same))
-        parameters += second.parameters
-        assuming = sp.true if assuming is None else as_condition(assuming, "assuming")
-        assuming = assuming.xreplace(unify([assuming], parameters))
-        if strangers := symbols_of(assuming) - set(parameters):
-            raise InputError(
-                f"assuming= mentions {strangers.pop()}, which is not a parameter here. Leave it "
-                "out."
-            )
-        if not is_satisfiable(assuming):
-            raise InputError(f"No parameters satisfy assuming={assuming}. Check its inequalities.")
-        return Preference(Pair(self, first, second), assuming)
+        if over is None:
+            over = [name for name in self.utility if name != chosen]
+        named = (
+            isinstance(self.utility, dict) and any(name == over for name in self.utility)
+            if isinstance(over, tuple)
+            else False
+        )
+        labels = (
+            list(over) if isinstance(over, list | tuple | set | range) and not named else [over]
+        )
+        if not labels:
+            raise InputError(f"{chosen} has no rival. Add another alternative.")
+        rivals, parameters = [], [*self.scope.free, *first.parameters]
+        for rival in map(self.alternative, labels):
+            if rival.action and (same := unify([rival.label], parameters)):
+                rival = self.alternative(rival.label.xreplace(same))
+            rivals.append(rival)
+            parameters += rival.parameters
+        return Preference(
+            tuple(Pair(self, first, rival) for rival in rivals), _assumed(assuming, parameters)
+        )
+
+    # Classes of priors
+
+    def posterior_range(self, h: Any, prior: PriorClass, size: Any) -> tuple[Value, Value]:
+        """The least and the greatest E[h | x] over a class of priors of this size.
+
+        h is an expression, a table {state: value}, or a condition, whose probability is meant.
+        """
+        if isinstance(h, sp.logic.boolalg.Boolean) and not h.is_Symbol:
+            h = sp.Piecewise((1, h), (0, True))
+        h = _read(h, "function h", self.belief, named=False)
+        same = unify(_leaves(h), [*self.belief.variables, *self.scope.free])
+        return Credal(self, prior, as_expression(size, "size")).range(
+            Alternative("h", _mapped(h, lambda e: e.xreplace(same)))
+        )
+
+    def optimal(
+        self, prior: PriorClass, size: Any, rule: str = "maximality", among: Any = None
+    ) -> list[Any]:
+        """The alternatives that a decision rule keeps under a class of priors. Ties all stay."""
+        if rule not in RULES:
+            raise InputError(f"Unknown rule {rule!r}. Choose one of: {', '.join(RULES)}.")
+        kept = RULES[rule](Credal(self, prior, as_expression(size, "size")), self._among(among))
+        return [option.label for option in kept]
 
     def lines(self) -> list[Line]:
-        prior = (
-            self.prior.lines() if isinstance(self.prior, Displayed) else [Line(Math(self.prior))]
-        )
+        utilities = self.utility if isinstance(self.utility, dict) else {None: self.utility}
+        lines = [
+            Line("utility" + f" of {name}" * (name is not None) + ": ", _written(utility))
+            for name, utility in utilities.items()
+            if utility is not None
+        ]
+        if not isinstance(self.belief, Draws):
+            lines.append(Line("prior: ", _written(self.prior)))
         return [
-            *([] if self.utility is None else [Line("utility: ", Math(self.utility))]),
-            *(Line("prior: ", line) for line in prior),
-            Line("likelihood: ", Math(self.likelihood)),
-            Line("state: ", Math(self.state), " in ", Math(self.domain)),
+            *lines,
+            Line("likelihood: ", _written(self.likelihood)),
+            Line("domain: ", self.belief.describe_domain(self)),
         ]
 
 
-def _domain_end(problem: Problem, side: int, route: Route) -> Number:
-    return route.once(Model, problem).domain[side]
-
-
-def _as_interval(domain: Any) -> sp.Interval | None:
-    if domain is None:
-        return None
-    flags = domain.args[2:] if isinstance(domain, sp.Interval) else ()
-    ends = domain.args[:2] if isinstance(domain, sp.Interval) else domain
-    if isinstance(ends, tuple | list) and len(ends) == 2:
-        found = sp.Interval(*(as_expression(end, "end of the domain") for end in ends), *flags)
-        if isinstance(found, sp.Interval):
-            return found
-    raise InputError(
-        f"The domain {domain} is not an interval. Give it as (lower, upper), with lower < upper."
+def _written(given: Any) -> Line:
+    if isinstance(given, Mapping):
+        return joined(
+            (Line(f"{state} → ", Math(sp.sympify(x))) for state, x in given.items()), ", "
+        )
+    return (
+        joined(given.lines(), "; ")
+        if isinstance(given, Displayed)
+        else Line(Math(sp.sympify(given)))
     )
+
+
+def _read(given: Any, role: str, belief: Belief, named: bool = True) -> Any:
+    """Expressions, within dictionaries of alternatives or of states."""
+    if given is None and named:
+        return None
+    if isinstance(given, Mapping):
+        return {
+            key: _read(part, f"{role} of {key}", belief, named=False) for key, part in given.items()
+        }
+    states = getattr(belief, "states", ())
+    if isinstance(given, list | tuple) and len(given) == len(states) and not named:
+        return _read(dict(zip(states, given, strict=True)), role, belief)
+    return as_expression(given, role)
+
+
+def _leaves(given: Any) -> list[sp.Basic]:
+    if isinstance(given, dict):
+        return [leaf for part in given.values() for leaf in _leaves(part)]
+    return [] if given is None else [given]
+
+
+def _mapped(given: Any, change: Callable[[sp.Basic], sp.Basic]) -> Any:
+    if isinstance(given, dict):
+        return {key: _mapped(part, change) for key, part in given.items()}
+    return None if given is None else change(given)
+
+
+def _assumed(assuming: Any, parameters: list[sp.Symbol]) -> Any:
+    if assuming is None:
+        return sp.true
+    assuming = as_condition(assuming, "assuming")
+    assuming = assuming.xreplace(unify([assuming], parameters))
+    if strangers := symbols_of(assuming) - set(parameters):
+        raise InputError(
+            f"assuming= mentions {strangers.pop()}, which is not a parameter here. Leave it out."
+        )
+    if not is_satisfiable(assuming):
+        raise InputError(f"No parameters satisfy assuming={assuming}. Check its inequalities.")
+    return assuming

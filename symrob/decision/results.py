@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from collections.abc import Callable
 from functools import cached_property, partial
 from operator import attrgetter, methodcaller
 from typing import TYPE_CHECKING, Any
@@ -12,57 +12,18 @@ import sympy as sp
 
 from symrob.calculus.closed_forms import built
 from symrob.calculus.region import Region
-from symrob.calculus.route import Route
 from symrob.calculus.scope import Scope
-from symrob.calculus.splitting import number
 from symrob.calculus.value import Value
+from symrob.decision.beliefs.distributions import Distribution
+from symrob.decision.beliefs.finite import FiniteBelief
+from symrob.decision.beliefs.line import LineBelief
 from symrob.decision.contest import Pair
-from symrob.decision.distributions import Distribution
-from symrob.decision.neighbourhoods import Attack, Neighbourhood
-from symrob.display.printing import Displayed, Line, Math, plain, rounded
-from symrob.errors import InputError
+from symrob.decision.neighbourhoods import Attack
+from symrob.decision.siege import Siege
+from symrob.display.printing import Displayed, Line, Math, joined, plain, rounded
 
 if TYPE_CHECKING:
     from symrob.decision.preference import Preference
-
-
-@dataclass(frozen=True, eq=False)
-class Siege:
-    """A pair under a neighbourhood: at a given size, or with no size at the threshold."""
-
-    pair: Pair
-    neighbourhood: Neighbourhood
-    size: sp.Expr | None = None
-
-    def on(self, route: Route) -> Attack:
-        return route.once(_attack, self)
-
-    def read(self, getter: Any, route: Route) -> Any:
-        return getter(self.on(route))
-
-    def guard(self, scope: Scope) -> None:
-        scope.check(self._check)
-
-    def _check(self, route: Route) -> None:
-        self.neighbourhood.check(self.pair.on(route))
-        if self.size is not None:
-            size, (least, most) = number(route, self.size), self.neighbourhood.sizes
-            if (
-                route.is_infinite(size)
-                or route.compare(size, route.atom(least)) < 0
-                or route.compare(size, route.atom(most)) > 0
-            ):
-                raise InputError(
-                    f"The size {self.size} is out of range. It must be finite, and between {least} "
-                    f"and {most}."
-                )
-
-
-def _attack(route: Route, siege: Siege) -> Attack:
-    contest = siege.pair.on(route)
-    if siege.size is None:
-        return siege.neighbourhood.at_threshold(contest)
-    return siege.neighbourhood.at_size(contest, number(route, siege.size))
 
 
 class _Outcome(Displayed):
@@ -71,33 +32,43 @@ class _Outcome(Displayed):
     def __init__(self, preference: Preference, siege: Siege, scope: Scope) -> None:
         self.preference = preference
         self.neighbourhood = siege.neighbourhood
-        self._siege = siege
-        self._scope = scope
+        self.siege = siege
+        self.scope = scope
+        self._belief = preference.problem.belief
 
-    def _formula(self, name: str) -> Any:
-        return partial(self._siege.read, attrgetter(name))
+    def _formula(self, getter: str | Callable[[Attack], Any]) -> Any:
+        return partial(self.siege.read, attrgetter(getter) if isinstance(getter, str) else getter)
 
-    def _value(self, name: str) -> Value:
-        return Value(self._formula(name), self._scope, self.neighbourhood.least_digits)
+    @cached_property
+    def pair(self) -> Pair:
+        pairs = self.siege.pairs
+        return pairs[0] if len(pairs) == 1 else self.scope.settle(self._formula("contest.pair"))
 
     @property
     def rival(self) -> Any:
         """The alternative that takes over."""
-        return self._siege.pair.rival.label
+        return self.pair.rival.label
 
     @cached_property
     def size(self) -> Value:
-        return self._value("size")
+        return Value(self._formula("size"), self.scope)
 
     @cached_property
-    def moved(self) -> Region:
-        """A^C: the states from which the worst prior takes mass."""
-        return Region(self._formula("moved"), self._scope, self.neighbourhood.least_digits)
+    def moved(self) -> Any:
+        """A^C, from which the worst prior takes mass: a Region, a list of states, or row
+        numbers.
+        """
+        formula = self._formula("moved")
+        return (
+            Region(formula, self.scope)
+            if isinstance(self._belief, LineBelief)
+            else self.scope.settle(formula)
+        )
 
     @cached_property
     def attained(self) -> Any:
         """Whether some member of the neighbourhood is the worst, and not just close to it."""
-        found = built(self._formula("attained"), self._scope)
+        found = built(self._formula("attained"), self.scope)
         return bool(found) if found in (True, False) else found
 
     @property
@@ -108,57 +79,78 @@ class _Outcome(Displayed):
     def utility(self) -> Any:
         """The worst utility, in the form in which the problem's own was given."""
         return (
-            built(partial(self._siege.read, methodcaller("utility")), self._scope)
-            if self._has_witness
-            else None
+            built(self._formula(methodcaller("utility")), self.scope) if self._has_witness else None
         )
 
     @cached_property
-    def prior(self) -> Distribution | None:
-        """The worst prior: a density plus atoms."""
+    def prior(self) -> Any:
+        """The worst prior: a `Distribution`, or for draws an array of weights."""
         if not self._has_witness:
             return None
+        if isinstance(self._belief, FiniteBelief):
+            masses = built(self._formula(_masses), self.scope, closed=True)
+            return Distribution(atoms=dict(zip(self._belief.states, masses, strict=True)))
+        if not isinstance(self._belief, LineBelief):
+            return self.scope.settle(self._formula(methodcaller("prior")))
         # Rounding an atom's place could carry it across a jump in the utility.
-        closed = (
-            not self._scope.free
-            and self.size.least_digits == 15
-            and self._scope.settle(partial(self._siege.read, _sits_on_irrational_edge))
-        )
-        density, atoms = built(partial(self._siege.read, _prior_parts), self._scope, closed)
+        closed = not self.scope.free and self.scope.settle(self._formula(_sits_on_irrational_edge))
+        density, atoms = built(self._formula(_density_and_atoms), self.scope, closed)
         return Distribution(density, dict(atoms))
 
-    def destination(self, digits: int = 10) -> str:
-        """Where the moved mass goes, in words."""
+    def destination(self, digits: int = 4) -> str:
+        """Where the moved mass goes, in words. It is empty if none is added anywhere."""
         if not self._has_witness:
-            return "towards a worst state that is only a limit"
-        places = self._scope.settle(partial(self._siege.read, _new_atoms), max(digits, 15))
-        return ", ".join(
-            f"to {plain(rounded(x, digits))}" + ", on the edge of the domain" * edge
-            for x, edge in places
+            return "towards a worst state that is only a limit" * (0 < self.size < sp.oo)
+        return " and ".join(
+            self.scope.settle(self._formula(partial(_places, digits)), max(digits, 15))
         )
 
-    def _where(self) -> list[Line]:
-        lines = [Line("domain: ", Math(self.preference.problem.domain))]
-        if not self._scope.free and self.moved.intervals:
-            lines.append(Line("mass moves from ", *self.moved.lines(), " ", self.destination()))
-        return lines
+    def _move(self) -> list[Line]:
+        """The quickest way to the reversal, if that is to move mass."""
+        if self.scope.free or not (destination := self.destination()):
+            return []
+        origin = Line()
+        if (
+            isinstance(self._belief, LineBelief)
+            and self.moved.as_set() != self.preference.problem.domain.interior
+        ):
+            origin = Line("from ", Math(self.moved.rounded(4)), " ")
+        elif isinstance(self._belief, FiniteBelief) and len(self.moved) < min(
+            len(self._belief.states), 6
+        ):
+            origin = Line("from ", joined((Line(str(state)) for state in self.moved), " and "), " ")
+        return [Line(origin, destination)]
+
+    def _domain(self) -> Line:
+        return Line("domain: ", self._belief.describe_domain(self.preference.problem))
 
 
-def _prior_parts(attack: Attack) -> tuple[sp.Expr, tuple[Any, ...]]:
+def _masses(attack: Attack) -> sp.Tuple:
+    return sp.Tuple(*attack.prior().atoms.values())
+
+
+def _density_and_atoms(attack: Attack) -> tuple[sp.Expr, tuple[Any, ...]]:
     found = attack.prior()
     return found.density, tuple(found.atoms.items())
 
 
 def _sits_on_irrational_edge(attack: Attack) -> bool:
-    edges = attack.psi.edges
-    return any(
-        x is edge and attack.route.express(x).is_Float for x in attack.targets for edge in edges
-    )
+    points = [x for _, x, _ in attack.parts if any(x is edge for edge in attack.psi.edges)]
+    return any(attack.route.express(x).is_Float for x in points)
 
 
-def _new_atoms(attack: Attack) -> list[tuple[sp.Expr, bool]]:
-    domain = attack.contest.model.domain
-    return [(attack.route.express(x), any(x is end for end in domain)) for x in attack.targets]
+def _places(digits: int, attack: Attack) -> list[str]:
+    model, found = attack.contest.model, []
+    for _, lower, upper in attack.parts:
+        if not hasattr(model, "domain"):
+            found.append(f"to {model.shown(lower)}")
+            continue
+        ends = [plain(rounded(attack.route.express(x), digits)) for x in (lower, upper)]
+        edge = ", on the edge of the domain" * any(lower is end for end in model.domain)
+        found.append(
+            f"to {ends[0]}{edge}" if lower is upper else f"evenly over ({', '.join(ends)})"
+        )
+    return found
 
 
 class Threshold(_Outcome):
@@ -179,49 +171,68 @@ class Threshold(_Outcome):
         return self.size.digits
 
     def summary(self) -> str:
-        """A sentence for a report."""
+        """What would have to be different, and by how much, in words for a report."""
         return str(self._sentence())
 
-    def _sentence(self) -> Line:
-        chosen, rival = (
-            self.preference.label(self.preference.chosen),
-            self.preference.label(self.rival),
+    def _brief(self) -> Any:
+        return self.size.brief(4)
+
+    def _never(self, chosen: Line, rivals: Line) -> Line:
+        return Line(
+            chosen, " stays at least as good as ", rivals, " under every change of this kind."
         )
-        if not self._scope.free:
+
+    def _sentence(self) -> Line:
+        chosen, several = self.siege.pairs[0].chosen.name, len(self.siege.pairs) > 1
+        rival = Line("a rival") if several and self.scope.free else self.pair.rival.name
+        if not self.scope.free:
             if self.size == sp.oo:
-                return Line("No change of this kind makes ", rival, " better than ", chosen, ".")
-            if self.size == 0 and self.attained:
-                return Line(
-                    chosen,
-                    " and ",
-                    rival,
-                    " are tied, so the slightest change can decide between them.",
-                )
-            if self.size == 0:
+                return self._never(chosen, Line("every rival") if several else rival)
+            if self.size == self.neighbourhood.sizes[0]:
+                if self.attained:
+                    return Line(
+                        chosen,
+                        " and ",
+                        rival,
+                        " are tied, so the slightest change can decide between them.",
+                    )
                 return Line(
                     "The slightest change of the prior can make ", rival, " better than ", chosen,
                     ": the loss from choosing ", chosen, " has no bound, so a tiny mass far "
                     "enough out outweighs all the rest. A bounded domain, a bounded utility or "
                     "data avoid this.",
                 )  # fmt: skip
-        cause = self.neighbourhood.describe(Line(Math(self.size.brief(4))))
-        return Line(rival, " becomes better than ", chosen, " only if ", cause, ".")
+        cause = self.neighbourhood.describe(self._brief(), self._belief.noun)
+        how = [
+            Line(" The quickest way there is to move probability ", way, ".")
+            for way in self._move()
+        ]
+        return Line(
+            chosen,
+            " stays the better choice unless ",
+            cause,
+            "; then ",
+            rival,
+            " can take over.",
+            *how,
+        )
+
+    def _headline(self) -> Line:
+        return Line(*self.size.lines())
 
     def lines(self) -> list[Line]:
         lines = [
-            Line("Threshold (", *self.neighbourhood.lines(), "): ", *self.size.lines()),
+            Line("Threshold (", *self.neighbourhood.lines(), "): ", self._headline()),
             self._sentence(),
         ]
-        if not self._scope.free and not self.attained and 0 < self.size < sp.oo:
-            lines.append(
-                Line(
-                    "It is not attained: the worst state is only a limit. Use worst_case at any "
-                    "larger size."
+        if not self.scope.free:
+            if not self.attained and 0 < self.size < sp.oo:
+                lines.append(
+                    Line("It is not attained. worst_case gives a witness at any larger size.")
                 )
-            )
-        if not self._scope.free and self.neighbourhood.least_digits < 15 and self.digits < math.inf:
-            lines.append(Line(f"Its lower and upper bounds agree on {self.digits} digits."))
-        return lines + self._where()
+            if self.neighbourhood.reach and self.digits < math.inf:
+                lines.append(Line(f"Its lower and upper bounds agree on {self.digits} digits."))
+        return [*lines, self._domain()]
 
 
 class WorstCase(_Outcome):
@@ -232,10 +243,11 @@ class WorstCase(_Outcome):
 
     @cached_property
     def margin(self) -> Value:
-        return self._value("margin")
+        return Value(self._formula("margin"), self.scope)
 
     def lines(self) -> list[Line]:
         title = Line(
             "Worst margin (", *self.neighbourhood.lines(), ", size ", Math(self.size.brief()), "): "
         )
-        return [Line(title, *self.margin.lines()), *self._where()]
+        moves = [Line("probability moves ", way) for way in self._move()]
+        return [Line(title, *self.margin.lines()), *moves, self._domain()]

@@ -14,7 +14,6 @@ from symrob.calculus.route import Number, Route
 from symrob.calculus.splitting import number
 from symrob.decision.contest import Contest, Pair
 from symrob.decision.invariance import require_shift_invariance
-from symrob.decision.model import shown
 from symrob.decision.neighbourhoods import Attack, Neighbourhood
 from symrob.display.printing import Line, Math
 from symrob.errors import InputError
@@ -65,8 +64,8 @@ class SupNorm(Neighbourhood):
         within = (" within ", Math(sp.Interval(*self.bounds))) if self.bounds else ()
         return [Line("sup norm", *within, ", each action by itself" * self.per_action)]
 
-    def describe(self, size: Line) -> Line:
-        return Line("the utility is off by more than ", size, " somewhere")
+    def describe(self, size: Any, noun: str) -> Line:
+        return Line("the utility is off by more than ", Math(size), " somewhere")
 
     def accept(self, pair: Pair) -> None:
         if not self.per_action:
@@ -77,8 +76,9 @@ class SupNorm(Neighbourhood):
             return
         route = contest.route
         if self.per_action:
-            places = [
-                (u, contest.model.weight, str(contest.model.state)) for u in contest.utilities
+            places: list[Any] = [
+                (u, contest.model.weight, str(contest.model.state or "the state"))
+                for u in contest.utilities
             ]
         else:
             name = f"{contest.model.state} - {contest.pair.chosen.action}"
@@ -86,13 +86,11 @@ class SupNorm(Neighbourhood):
         for utility, weight, name in places:
             for side, bound in zip((-1, 1), self.bounds, strict=True):
                 beyond = utility.against(number(route, bound)).where(side)
-                where = [c[:2] for c in weight.density.masked(beyond).cells if c.form != route.zero]
-                where += [(x, x) for x, _ in weight.atoms if x in beyond]
-                if where:
+                if where := weight.where_massive(beyond):
+                    model = contest.model if self.per_action else contest.model.on_line
                     raise InputError(
                         f"The utility is {'above' if side > 0 else 'below'} its bound {bound} for "
-                        f"{name} in ({shown(route, *where[0])}). Widen the bounds, or rescale the "
-                        "utility."
+                        f"{name} in ({model.shown(*where)}). Widen the bounds, or rescale it."
                     )
 
     def at_size(self, contest: Contest, size: Number) -> Attack:
@@ -105,13 +103,11 @@ class SupNorm(Neighbourhood):
         """The lowest and the highest utility in the neighbourhood."""
         route, edges = utility.route, []
         for side, limit in zip((-1, 1), self.limits, strict=True):
-            edge, bound = utility + utility.constant(side * size), number(route, limit)
-            if not route.is_infinite(bound):
-                chart = utility.against(bound - side * size)
-                edge = edge.masked(chart.where(0, -side)) + edge.constant(bound).masked(
-                    chart.where(side)
-                )
-            edges.append(edge)
+            bound, shift = number(route, limit), side * size
+            free = route.is_infinite(bound)
+            edges.append(
+                utility + utility.constant(shift) if free else utility.clipped(shift, bound, side)
+            )
         return edges
 
     def clipped(self, route: Route, utility: sp.Expr, change: sp.Expr) -> tuple[sp.Expr, sp.Expr]:
@@ -224,11 +220,18 @@ def moved_per_action(contest: Contest, norm: SupNorm, change: sp.Expr) -> Any:
     """The chosen alternative's utility lowered, and its rival's raised."""
     route, pair = contest.route, contest.pair
     original = route.substituted(pair.problem.utility)
+
+    def moved(utility: Any, side: int) -> Any:
+        if isinstance(utility, dict):
+            return {state: moved(payoff, side).doit() for state, payoff in utility.items()}
+        return norm.clipped(route, utility, change)[side]
+
     if isinstance(original, dict):
         return original | {
-            option.label: norm.clipped(route, original[option.label], change)[k]
+            option.label: moved(original[option.label], k)
             for k, option in enumerate((pair.chosen, pair.rival))
         }
     lowered, raised = norm.clipped(route, original, change)
     chosen = sp.Eq(pair.chosen.action, route.substituted(pair.chosen.label))
-    return sp.Piecewise((lowered, chosen), (raised, True))
+    rival = sp.Eq(pair.chosen.action, route.substituted(pair.rival.label))
+    return sp.Piecewise((lowered, chosen), (raised, rival), (original, True))

@@ -16,7 +16,7 @@ _LATEX_ESCAPES = {
     **{c: "\\" + c for c in "&%$#_{}"},
     "Δ": r"$\Delta$", "Ψ": r"$\Psi$", "θ": r"$\theta$", "ε": r"$\varepsilon$", "λ": r"$\lambda$",
     "π": r"$\pi$", "≈": r"$\approx$", "×": r"$\times$", "≤": r"$\le$", "≥": r"$\ge$",
-    "∞": r"$\infty$", "−": "$-$", "±": r"$\pm$",
+    "∞": r"$\infty$", "−": "$-$", "→": r"$\to$", "–": "--", "±": r"$\pm$",
 }  # fmt: skip
 
 
@@ -140,3 +140,15 @@ def rounded(expression: Any, digits: int = 6) -> Any:
     long = [n for n in expression.atoms(sp.Float, sp.Rational) if n.is_Float or n.q > 10**digits]
     with sp.evaluate(not expression.has(sp.Max, sp.Min)):
         return expression.xreplace({n: sp.Float(n, digits) for n in long})
+
+
+def share(size: Any) -> Line:
+    """A probability as a percentage, unless it is a formula."""
+    if not size.is_Number:
+        return Line("a share ", Math(size))
+    digits = (
+        3
+        if size.is_Rational
+        else min(len(str(size).partition("e")[0].replace(".", "").lstrip("0")), 3)
+    )
+    return Line(f"{float(f'{100 * float(size):.{digits}g}'):g}%")

@@ -6,6 +6,7 @@ import time
 
 from sympy.core.cache import clear_cache
 
+from symrob.calculus import arrays, iterated
 from symrob.calculus.exact import linear
 
 
@@ -13,6 +14,8 @@ def forget():
     """Drop all that SymPy and symrob remember from earlier runs."""
     clear_cache()
     linear.linear_form.cache_clear()
+    arrays._compiled.cache_clear()
+    iterated._inner_integral.cache_clear()
     gc.collect()
 
 

@@ -118,8 +118,14 @@ class ExactRoute(Route):
     def bounds(self, cell: Cell) -> tuple[sp.Expr, sp.Expr]:
         raise NoClosedFormError
 
-    def shift(self, form: sp.Expr, by: sp.Expr) -> sp.Expr:
-        return form.xreplace({X: X + by})
+    def log(self, x: sp.Expr) -> sp.Expr:
+        return sp.log(x)
+
+    def exp(self, form: sp.Expr) -> sp.Expr:
+        return sp.exp(form)
+
+    def shift(self, form: sp.Expr, by: sp.Expr, direction: int = 1) -> sp.Expr:
+        return form.xreplace({X: direction * X + by})
 
     def derivative(self, form: sp.Expr) -> sp.Expr:
         return form.diff(X)

@@ -19,6 +19,7 @@ from flint import arb, ctx, fmpq
 Number = Any
 
 SERIES_LIMIT = 80
+QUASI_RANDOM = "it rests on quasi-random points"
 
 # flint's and mpmath's precisions are global to the process, so one thread computes at a time.
 LOCK = threading.RLock()

@@ -68,6 +68,8 @@ def _base(base: Base) -> Vectorised:
     if isinstance(base, Smooth):
         return _smooth(base) if base.poly is None else _polynomial(base.poly)
     assert isinstance(base, Call)
+    if (whole := base.function.written_out) is not None and base.order == 0:
+        return _smooth(whole.compose(base.argument))
     from scipy import special
 
     known = {
@@ -89,3 +91,24 @@ def _base(base: Base) -> Vectorised:
         )
     inner = _smooth(argument)
     return lambda x: outer(inner(x))
+
+
+def edges_around(landmarks: Array, unit: float, ratio: float = 1.05) -> Array:
+    """Edges of cells that grow geometrically away from the nearest of some sorted points."""
+    reach = unit * ratio ** np.arange(-21 // np.log(ratio), 44 / np.log(ratio))
+    middles = np.r_[-np.inf, (landmarks[1:] + landmarks[:-1]) / 2, np.inf]
+    near = landmarks[:, None] + np.r_[-reach, 0, reach]
+    return np.unique(
+        np.r_[near[(near > middles[:-1, None]) & (near < middles[1:, None])], middles[1:-1]]
+    )
+
+
+def cells_between(edges: Array) -> tuple[Array, Array]:
+    """Their centres and their widths."""
+    return (edges[1:] + edges[:-1]) / 2, np.diff(edges)
+
+
+def landmarks_of(*functions: Any) -> Array:
+    """The kinks and the turning points of piecewise functions: narrow features lie next to them."""
+    points = np.array([float(x) for f in functions for run in f.runs for x in run.cell[:2]])
+    return np.unique(points[np.isfinite(points)])

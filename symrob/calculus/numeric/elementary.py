@@ -139,7 +139,11 @@ def _on_balanced(
     """`build` on each stretch of f, where 1 + exp(z) is first written as exp(z) (1 + exp(-z))."""
     cells = [Cell(lower, upper, f)]
     exponents = list(dict.fromkeys(t.exponent for t in f.terms))
-    if len(exponents) == 2 and not (gap := exponents[0] - exponents[1]).is_constant:
+    if (
+        len(exponents) == 2
+        and not route.crowded
+        and not (gap := exponents[0] - exponents[1]).is_constant
+    ):
         cells = []
         for a, b, side in route.stretches(gap, lower, upper):
             largest = exponents[side == -1]

@@ -30,6 +30,7 @@ from symrob.calculus.route import NotIntegrableError
 
 T = TypeVar("T")
 
+_SAMPLED = "the behaviour at an end was estimated from samples"
 _LONGEST = 32
 _ATTEMPTS = 12
 
@@ -239,17 +240,22 @@ def _scale_integral(scale: Scale, y: arb) -> arb:
 
 
 def _samples(f: Smooth, end: End, other: Number) -> list[tuple[arb, arb]]:
-    return _ladder(f, end, first_start(end, other))
+    start = first_start(end, other)
+    key = "samples", str((end, start)), ctx.prec
+    doubt(_SAMPLED)
+    if key not in f.cache:
+        f.cache[key] = _ladder(f, end, start)
+    return list(f.cache[key])
 
 
 def _ladder(f: Smooth, end: End, start: arb, stride: float = 1.4) -> list[tuple[arb, arb]]:
     """(y, f) at ever longer strides towards the end, for as long as f can be evaluated."""
-    doubt("the behaviour at an end was estimated from samples")
+    doubt(_SAMPLED)
     found, height = [], 0.0
     while height < 1.5 * ctx.prec:
         with ctx.workprec(30):
             y = (start * arb(2) ** arb(height)).mid()
-        with ctx.workprec(ctx.prec + int(height)):
+        with ctx.workprec(ctx.prec + int(height) * (not is_infinite(end.point))):
             value = arb(value_at(f, end.position(y)))
         if not value.is_finite():
             break

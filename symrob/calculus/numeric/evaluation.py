@@ -20,9 +20,10 @@ def evaluator(f: Smooth, kind: type) -> Evaluator:
 
     On complex balls the result is nan unless f is analytic there. A constant gives a scalar.
     """
-    key = (kind, ctx.prec)
+    key = (kind, ctx.prec | 63)
     if key not in f.cache:
-        f.cache[key] = _compile(f, kind)
+        with ctx.workprec(key[1]):
+            f.cache[key] = _compile(f, kind)
     found: Evaluator = f.cache[key]
     return found
 
@@ -150,6 +151,8 @@ def _exponential(exponent: Smooth, kind: type) -> Evaluator:
             middle, slope = z.mid(), exponent.derivative
             step = z - middle
             bend = evaluator(slope.derivative, acb)(z) * step / 2
+            if not bend.is_finite():
+                return value.exp()
             tighter = inner(middle) + (evaluator(slope, acb)(middle) + bend) * step
             if tighter.is_finite() and tighter.real.upper() < value.real.upper():
                 value = tighter

@@ -100,6 +100,8 @@ class _Expander:
         function, order = base.function, base.order
         if function is primitives.WAVE:
             return self._zero.bounded(arb(0, 1))
+        if function.written_out is not None:
+            raise NoExpansionError
         argument = self.smooth(base.argument)
         if function is primitives.LOG:
             return argument.log()

@@ -4,8 +4,21 @@ from flint import fmpq, fmpq_poly
 
 from symrob.calculus.numeric.balls import Number, sign
 from symrob.calculus.numeric.evaluation import value_at
+from symrob.calculus.numeric.long_sums import LONG, as_one_function
 from symrob.calculus.numeric.primitives import LOG
-from symrob.calculus.numeric.smooth import Base, Power, Smooth, atom, call, constant, term
+from symrob.calculus.numeric.smooth import (
+    Base,
+    Power,
+    Smooth,
+    Term,
+    X,
+    atom,
+    call,
+    constant,
+    exp,
+    term,
+    total,
+)
 
 # Higher powers go into the exponent, where a likelihood of 1e-600 is as tame as any other.
 STEEP = 16
@@ -42,3 +55,20 @@ def power_of_size(f: Smooth, power: Power, inside: Number) -> Smooth:
         else:
             tame[base] = inner * power
     return term(fmpq_poly([1]), tame, exponent)
+
+
+def gathered_in_exponent(forms: list[Smooth], inside: Number) -> list[Smooth]:
+    """The same product, with all factors that cannot vanish joined in one exponential."""
+    kept, turn = [], 1
+    exponents: list[Term] = []
+    for form in forms:
+        poly, factors, _ = form.terms[0] if len(form.terms) == 1 else X.terms[0]
+        if poly.degree() > 0 or any(isinstance(p, int) and p > 0 for p in factors.values()):
+            kept.append(form)
+        else:
+            exponents += log_of_size(form, inside).terms
+            turn *= sign(value_at(form, inside))
+    exponent = total(exponents)
+    if len(exponent.terms) > LONG and not exponent.is_constant:
+        exponent = as_one_function(exponent)
+    return [*kept, constant(turn) * exp(exponent)]

@@ -22,6 +22,7 @@ class Primitive:
     name: str
     taylor: Callable[[arb, int], list[arb]]
     continued: Callable[[acb], acb]
+    written_out: Any = None  # the Smooth that it stands for, if it is only a shorthand
 
     def coefficients(self, x: arb, count: int, order: int = 0) -> list[arb]:
         """Taylor coefficients of the `order`-th derivative."""

@@ -21,7 +21,7 @@ from symrob.calculus.numeric.smooth import (
     polynomial_of,
     total,
 )
-from symrob.calculus.numeric.subdivision import isolate, roots_among
+from symrob.calculus.numeric.subdivision import isolate, refine
 from symrob.calculus.route import Stretch
 
 _MAX_CLEARED_TERMS = 12
@@ -156,7 +156,8 @@ class _Search:
                 settled_sign(f, End(left, 1), right)[0] or 0,
                 settled_sign(f, End(right, -1), left)[0] or 0,
             ]
-            roots += roots_among(f, [left, right], signs)
+            if signs[0] * signs[1] < 0:
+                roots.append(_crossing(f, left, right, signs[1]))
         return roots
 
     def _by_logarithms(self, f: Smooth) -> list[Number]:
@@ -189,6 +190,16 @@ class _Search:
             self.upper, more = _scan(f, End(self.upper, -1), stop)
             roots += more
         return _merged([roots])
+
+
+def _crossing(f: Smooth, left: Number, right: Number, final_sign: int) -> Number:
+    """The one root of a sum of two terms, from their logarithms, which are close to linear."""
+    first, second = (Smooth((term,)) for term in f.terms)
+    inside = between(left, right)
+    gap = log_of_size(first, inside) - log_of_size(second, inside)
+    if gap.poly is not None and gap.poly.degree() == 1:
+        return -gap.poly[0] / gap.poly[1]
+    return refine(gap, left, right, final_sign * sign(value_at(first.terms[0].tame, inside)))
 
 
 def _scan(f: Smooth, end: End, x: Number) -> tuple[Number, list[Number]]:

@@ -13,6 +13,7 @@ from symrob.calculus.numeric import balls, elementary, ends, roots, smooth
 from symrob.calculus.numeric.balls import Number, UnresolvedError
 from symrob.calculus.numeric.evaluation import evaluator, value_at
 from symrob.calculus.numeric.expansion import End
+from symrob.calculus.numeric.powers import STEEP, gathered_in_exponent
 from symrob.calculus.numeric.primitives import WAVE
 from symrob.calculus.numeric.quadrature import Antiderivative
 from symrob.calculus.numeric.smooth import Smooth
@@ -62,6 +63,9 @@ class NumericRoute(Route):
         x = fmpq(x)
         return sp.Rational(int(x.p), int(x.q))
 
+    def rounded(self, x: Number) -> Number:
+        return x.mid() if isinstance(x, arb) else x
+
     def sketch(self, x: Number) -> sp.Expr:
         if balls.is_infinite(x) or (isinstance(x, fmpq) and x.q < 1000):
             return self.express(x)
@@ -102,6 +106,17 @@ class NumericRoute(Route):
         value = value_at(form, fmpq(0))
         return value if arb(value).is_finite() else None
 
+    def total(self, forms: list[Smooth]) -> Smooth:
+        if len(forms) == 2:
+            return forms[0] + forms[1]
+        return smooth.total(term for form in forms for term in form.terms)
+
+    def product(self, forms: list[Smooth], lower: Number, upper: Number) -> Smooth:
+        if len(forms) > STEEP and not all(form.is_constant for form in forms):
+            # A likelihood of many observations is tame only as a sum of logarithms.
+            forms = gathered_in_exponent(forms, balls.between(lower, upper))
+        return super().product(forms, lower, upper)
+
     def rewritten(self, node: sp.Expr) -> sp.Expr | None:
         rule = elementary.REWRITES.get(node.func)
         return None if rule is None else rule(*node.args)
@@ -120,8 +135,16 @@ class NumericRoute(Route):
         spread = (first - second) * smooth.call(WAVE, smooth.X)
         return (first + second + spread) * smooth.constant(fmpq(1, 2))
 
-    def shift(self, form: Smooth, by: Number) -> Smooth:
-        return form if by == 0 else form.compose(smooth.X + smooth.constant(by))
+    def log(self, x: Number) -> Number:
+        return arb(x).log()
+
+    def exp(self, form: Smooth) -> Smooth:
+        return smooth.exp(form)
+
+    def shift(self, form: Smooth, by: Number, direction: int = 1) -> Smooth:
+        if by == 0 and direction > 0:
+            return form
+        return form.compose((smooth.X if direction > 0 else -smooth.X) + smooth.constant(by))
 
     def derivative(self, form: Smooth) -> Smooth:
         return form.derivative

@@ -21,6 +21,7 @@ from symrob.calculus.numeric.primitives import ATAN, COS, LOG, SIN, WAVE, Primit
 Power = Any  # an int, or an fmpq that is not whole
 
 _MAX_DEGREE = 24
+_MAX_MERGES = 4
 _MAX_EXPANDED_POWER = 4
 _MAX_EXPANDED_TERMS = 16
 _UNIT = fmpq_poly([1])
@@ -240,7 +241,9 @@ def total(terms: Iterable[Term]) -> Smooth:
     groups: dict[Any, list[Term]] = {}
     for new in terms:
         group = groups.setdefault((new.exponent, _irrational_part(new.factors)), [])
-        for index, old in enumerate(group):
+        # Only the latest few are tried, so that a long sum of fractions takes linear time.
+        for index in range(max(len(group) - _MAX_MERGES, 0), len(group)):
+            old = group[index]
             if (merged := _merge(old, new)) is not None:
                 group[index] = merged
                 break

@@ -14,10 +14,11 @@ from symrob.calculus.region import Region, Span, spans
 from symrob.calculus.route import Number, Route
 from symrob.calculus.splitting import number
 from symrob.calculus.value import Value
+from symrob.decision.classes.base import PriorAttack
+from symrob.decision.classes.total_variation import TotalVariation
 from symrob.decision.contest import Pair
 from symrob.decision.joint.neighbourhood import ChainedJoint
 from symrob.decision.preference import Preference
-from symrob.decision.priors import PriorAttack, TotalVariation
 from symrob.decision.utilities import SupNorm
 from symrob.display.printing import Line, Math
 from symrob.display.tables import Tabular
@@ -143,16 +144,16 @@ class _Steps:
         self._route, self._contest, self._size = route, pair.on(route), number(route, size)
         contest, family = self._contest, TotalVariation()
         self._floor = floor = ChainedJoint(norm, family).floor(contest, self._size)
-        (self.atom,) = PriorAttack(contest, self._size, family, floor).targets
+        self.atom = PriorAttack(contest, self._size, family, floor).parts[0].lower
         self.theta_hat = contest.actions[0] - self.atom
         delta, (low, high) = contest.delta.density, norm.band(contest.kernel, self._size)
         utility = low.masked(delta.signs.where(0, 1)) + high.masked(delta.signs.where(-1))
-        product = (utility * delta).shifted(-contest.actions[0]).on(*contest.model.domain)
+        product = (utility * delta).shifted(-contest.actions[0]).on(*contest.model.on_line.domain)
         self._removed = [
             subset for subset, _ in family.worst(product, contest.model.prior, self._size).factors
         ]
         self._psi = contest.psi_of(
-            *(utility.shifted(-x).on(*contest.model.domain) for x in contest.actions)
+            *(utility.shifted(-x).on(*contest.model.on_line.domain) for x in contest.actions)
         )
 
     @cached_property

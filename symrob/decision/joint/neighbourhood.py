@@ -13,12 +13,15 @@ from symrob.calculus.numeric.solving import root_between, root_near
 from symrob.calculus.piecewise import Piecewise, Subset
 from symrob.calculus.region import Span, as_condition
 from symrob.calculus.route import Number
+from symrob.calculus.scope import Reach
+from symrob.decision.beliefs.base import Change
+from symrob.decision.classes.base import PriorAttack, PriorClass
+from symrob.decision.classes.total_variation import TotalVariation
 from symrob.decision.contest import Contest, Pair
 from symrob.decision.invariance import require_shift_invariance
 from symrob.decision.joint.patterns import Pattern
 from symrob.decision.joint.search import Search
 from symrob.decision.neighbourhoods import Attack, Neighbourhood
-from symrob.decision.priors import Change, PriorAttack, PriorClass, TotalVariation
 from symrob.decision.utilities import Stakes, SupNorm, moved_per_action
 from symrob.display.printing import Line
 from symrob.errors import InputError
@@ -35,18 +38,14 @@ class Joint(Neighbourhood):
 
     @property
     def parameters(self) -> set[sp.Symbol]:
-        return self.norm.parameters
+        return self.norm.parameters | self.family.parameters
 
     def lines(self) -> list[Line]:
         return [Line(*self.norm.lines(), ", with ", *self.family.lines())]
 
-    def describe(self, size: Line) -> Line:
-        return Line(
-            self.norm.describe(size),
-            ", or ",
-            self.family.describe(size),
-            ", even if both are wrong at once",
-        )
+    def describe(self, size: Any, noun: str) -> Line:
+        causes = [part.describe(size, noun) for part in (self.norm, self.family)]
+        return Line(causes[0], " or ", causes[1], ", even if both are wrong at once")
 
     def check(self, contest: Contest) -> None:
         self.norm.check(contest)
@@ -121,7 +120,7 @@ class _SeparateAttack(PriorAttack):
                     as_expression(route.express(x), "atom") - route.substituted(option.label),
                 ),
             )
-            for x in self.targets
+            for _, x, _ in self.parts
             for edge, option in zip(self._edges, (pair.chosen, pair.rival), strict=True)
         ]
 
@@ -129,14 +128,14 @@ class _SeparateAttack(PriorAttack):
 class ChainedJoint(Joint):
     """One utility v(θ - c) serves both alternatives, with total variation for the prior."""
 
-    least_digits = 3
+    reach = Reach(least_digits=3, closed_forms=False)
 
     def accept(self, pair: Pair) -> None:
         require_shift_invariance(pair.problem, "Use SupNorm(per_action=True).")
 
     def check(self, contest: Contest) -> None:
         super().check(contest)
-        if any(contest.route.sign(mass) for _, mass in contest.model.raw_prior.atoms):
+        if contest.model.has_atoms:
             raise InputError(
                 "The joint threshold of a shared utility needs a prior without atoms. "
                 "Use SupNorm(per_action=True), whose threshold is a lower bound on it."
@@ -197,12 +196,14 @@ class _ChainedAttack(_SeparateAttack):
         return found
 
     @cached_property
-    def _change(self) -> Change:
+    def change(self) -> Change:
         offset = self._search.frame.offset
         parts = [
             (lower + offset, upper + offset) for lower, upper, _ in self._pattern.removed_runs()
         ]
-        return Change([(Subset.of(self.route, parts, self.contest.model.domain), 0)], self._trial)
+        return Change(
+            [(Subset.of(self.route, parts, self.contest.model.on_line.domain), 0)], self._trial
+        )
 
     @property
     def moved(self) -> list[Span]:

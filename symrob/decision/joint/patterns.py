@@ -56,7 +56,7 @@ class Band:
         """Ψ_v as a function of θ, with each alternative's utility on the given edge."""
         contest = self.frame.contest
         first, second = (
-            self.edges[state].shifted(-action).on(*contest.model.domain)
+            self.edges[state].shifted(-action).on(*contest.model.on_line.domain)
             for state, action in zip((chosen, rival), contest.actions, strict=True)
         )
         return contest.psi_of(first, second)

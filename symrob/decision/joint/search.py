@@ -7,7 +7,7 @@ import numpy as np
 from flint import arb, ctx
 
 from symrob.calculus.numeric.balls import doubt
-from symrob.calculus.numeric.doubles import vectorised
+from symrob.calculus.numeric.doubles import landmarks_of, vectorised
 from symrob.calculus.numeric.solving import root_between, root_near
 from symrob.calculus.piecewise import Piecewise
 from symrob.calculus.route import Number, Route
@@ -67,12 +67,14 @@ class Search:
     @cached_property
     def _survey(self) -> Survey:
         frame = self.frame
-        functions = frame.contest.kernel, frame.likelihood, frame.prior
-        points = [float(run.cell.upper) for f in functions for run in f.runs]
-        points += [float(run.cell.upper) - float(frame.offset) for run in frame.contest.psi.runs]
-        # Both ends of an edge meet the utility.
-        points += [float(run.cell.upper) - float(frame.step) for run in frame.contest.kernel.runs]
-        return Survey(self._landscape, np.unique([x for x in (0.0, *points) if np.isfinite(x)]))
+        kernel = frame.contest.kernel
+        points = np.r_[
+            0,
+            landmarks_of(kernel, frame.likelihood, frame.prior),
+            landmarks_of(frame.contest.psi) - float(frame.offset),
+            landmarks_of(kernel) - float(frame.step),
+        ]
+        return Survey(self._landscape, np.unique(points))
 
     def _under_prior(self, size: Number) -> Number:
         return self.stakes.lower_margin(size) / self.frame.normaliser

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from symrob.calculus.numeric.balls import UnresolvedError, check_time
+from symrob.calculus.numeric.doubles import cells_between, edges_around
 from symrob.decision.joint.chains import Blur, Chains, Landscape, best_level
 
 Array = Any
@@ -18,13 +19,8 @@ class Survey:
     def __init__(self, landscape: Landscape, landmarks: Array) -> None:
         self.landscape = landscape
         self._landmarks = landmarks
-        reach = landscape.step * 1.05 ** np.arange(-430, 900)
-        middles = np.r_[-np.inf, (landmarks[1:] + landmarks[:-1]) / 2, np.inf]
-        near = landmarks[:, None] + np.r_[-reach, 0, reach]
-        self._edges = np.unique(
-            np.r_[near[(near > middles[:-1, None]) & (near < middles[1:, None])], middles[1:-1]]
-        )
-        self._centres, self._widths = _cells(self._edges)
+        self._edges = edges_around(landmarks, landscape.step)
+        self._centres, self._widths = cells_between(self._edges)
         self._masses = landscape.prior(self._centres) * self._widths
 
     def lowest_psi(self, size: float) -> float:
@@ -75,7 +71,7 @@ class Survey:
             check_time()
             floor -= 1e-6 * abs(floor)
             rows, rest = self.rows(size, floor, _NEGLIGIBLE, most)
-            residues, widths = _cells(self.residues(rows, budget))
+            residues, widths = cells_between(self.residues(rows, budget))
             parts: list[Any] = (
                 [(Chains(self.landscape, rows, residues, size), widths)] if len(rows) else []
             )
@@ -93,11 +89,7 @@ class Survey:
         parts = np.linspace(
             self._edges[cells], self._edges[cells + 1], 2 + budget // (8 * len(cells))
         )
-        centres, widths = _cells(np.unique(np.r_[parts.ravel(), rows * step]))
+        centres, widths = cells_between(np.unique(np.r_[parts.ravel(), rows * step]))
         wanted = np.isin(np.searchsorted(self._edges, centres) - 1, cells)
         wanted &= ~np.isin(np.floor(centres / step), rows[:-1][np.diff(rows) == 1])
         return Blur(self.landscape, centres[wanted], size), widths[wanted]
-
-
-def _cells(edges: Array) -> tuple[Array, Array]:
-    return (edges[1:] + edges[:-1]) / 2, np.diff(edges)

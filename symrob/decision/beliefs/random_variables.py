@@ -34,6 +34,17 @@ def is_random(given: Any) -> bool:
     return stats is not None and isinstance(given, sp.Basic) and given.has(stats.RandomSymbol)
 
 
+def probabilities_of(variable: sp.Expr) -> dict[sp.Expr, sp.Expr] | None:
+    """The table of a variable with finitely many values, or None for any other."""
+    from sympy.stats import density, pspace
+    from sympy.stats.frv import FinitePSpace
+
+    if not isinstance(pspace(variable), FinitePSpace):
+        return None
+    table = density(variable)
+    return dict(getattr(table, "dict", table))
+
+
 def density_of(variable: sp.Expr, state: sp.Symbol) -> sp.Expr:
     """The density, as an expression in `state`, of a random variable or of a function of one."""
     from sympy.stats.crv import SingleContinuousPSpace

@@ -7,7 +7,7 @@ from typing import Any
 import sympy as sp
 
 from symrob.calculus.expressions import as_expression
-from symrob.decision.random_variables import density_of, is_random
+from symrob.decision.beliefs.random_variables import density_of, is_random
 from symrob.display.printing import Displayed, Line, Math, joined, rounded
 from symrob.errors import InputError
 

@@ -1,0 +1,1 @@
+"""Classes of priors. Each gives a lower expectation, and the prior that attains it."""

@@ -1,0 +1,144 @@
+"""The ε-contamination class, with any contaminations or with those of a given shape."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import sympy as sp
+
+from symrob.calculus.expressions import as_expression
+from symrob.calculus.route import Number, Route
+from symrob.calculus.running_mean import RunningMean
+from symrob.calculus.splitting import number
+from symrob.decision.beliefs.base import Change, Distributed, Function, Model, Part
+from symrob.decision.beliefs.line import LineModel
+from symrob.decision.classes.base import PriorClass
+from symrob.display.printing import Line, Math, share
+from symrob.errors import InputError
+
+SHAPES = ("any", "symmetric", "unimodal", "symmetric_unimodal")
+
+
+@dataclass(frozen=True, repr=False)
+class Contamination(PriorClass):
+    """Priors (1 - ε) π + ε Q, where Q is any distribution of the given `shape` about `centre`.
+
+    The lower expectation is (1 - ε) N + ε m, and the threshold N / (N - m). Here m is the infimum
+    of Ψ over points ("any"), of its mean over pairs of points ("symmetric"), or of its mean over
+    intervals that start at the centre ("unimodal") or are centred on it ("symmetric_unimodal").
+    The centre is the prior's mode unless it is given.
+
+    >>> import symrob as sr
+    >>> oil = sr.Problem(
+    ...     utility={"drill": {"dry": -70, "wet": 50, "soaking": 200}, "sell": 0},
+    ...     prior={"dry": 0.5, "wet": 0.3, "soaking": 0.2},
+    ... )
+    >>> oil.prefer("drill").threshold(prior=sr.Contamination()).size.exact
+    2/9
+    """
+
+    shape: str = "any"
+    centre: Any = None
+
+    adds_mass = True
+    shares_scale_with_utility = True
+
+    def __post_init__(self) -> None:
+        if self.shape not in SHAPES:
+            raise InputError(f"Unknown shape {self.shape!r}. Choose one of: {', '.join(SHAPES)}.")
+        if self.centre is not None:
+            object.__setattr__(self, "centre", as_expression(self.centre, "centre"))
+
+    @property
+    def parameters(self) -> set[sp.Symbol]:
+        return set() if self.centre is None else set(self.centre.free_symbols)
+
+    def lines(self) -> list[Line]:
+        shape = "" if self.shape == "any" else self.shape.replace("_", " ") + " "
+        return [
+            Line(
+                f"{shape}contamination",
+                *(() if self.centre is None else (" about ", Math(self.centre))),
+            )
+        ]
+
+    def describe(self, size: Any, noun: str) -> Line:
+        kind = "" if self.shape == "any" else self.shape.replace("_", ", ") + " "
+        return Line("more than ", share(size), f" of the {noun} belongs to some other {kind}belief")
+
+    def check_model(self, model: Model) -> None:
+        super().check_model(model)
+        if self.shape == "any":
+            return
+        if not isinstance(model, LineModel):
+            raise InputError(
+                f"The class '{self}' needs one continuous state. Use Contamination() here."
+            )
+        route, centre = model.route, self._centre(model.route, model.prior)
+        if route.compare(model.domain[0], centre) > 0 or route.compare(centre, model.domain[1]) > 0:
+            raise InputError(
+                f"The centre {model.shown(centre)} lies outside the domain. Move it, or widen the "
+                "domain."
+            )
+
+    def _centre(self, route: Route, prior: Distributed) -> Number:
+        if self.centre is not None:
+            return route.once(number, self.centre)
+        if len(prior.atoms) == 1:
+            return prior.atoms[0].location
+        peaks = [] if prior.atoms else prior.density.peaks()
+        if len(peaks) != 1 or any(
+            run.direction == 0 and route.compare(run.first, prior.density.supremum.value) == 0
+            for run in prior.density.runs
+        ):
+            raise InputError(
+                "The prior has no single mode to centre the contaminations on. Give centre=."
+            )
+        return peaks[0]
+
+    def reach_of(self, f: Function, prior: Distributed) -> Any:
+        return f if self.shape == "any" else f.route.once(self._reach, f, prior)
+
+    def _reach(self, route: Route, f: Function, prior: Distributed) -> Any:
+        centre, zero = self._centre(route, prior), route.atom(sp.S.Zero)
+        around = f.shifted(centre)
+        if self.shape != "unimodal":
+            mirrored = f.shifted(centre, -1)
+            radius = route.least([around.domain[1], mirrored.domain[1]])[0]
+            if not route.sign(radius):
+                raise InputError(
+                    "The centre is on the edge of the domain, so nothing is symmetric about it. "
+                    "Move it inside."
+                )
+            around = (around.on(zero, radius) + mirrored.on(zero, radius)).scaled(
+                route.atom(sp.S.Half)
+            )
+        return around if self.shape == "symmetric" else RunningMean(around)
+
+    def spread(self, place: Any, mass: Number, prior: Distributed) -> list[Part]:
+        if self.shape == "any":
+            return super().spread(place, mass, prior)
+        route = prior.route
+        centre = self._centre(route, prior)
+        if not route.sign(place):
+            return [Part(mass, centre, centre)]
+        left, right = centre - place, centre + place
+        if self.shape == "symmetric":
+            return [Part(mass / 2, left, left), Part(mass / 2, right, right)]
+        return [
+            Part(mass, *(left if self.shape != "unimodal" else centre, right)[:: route.sign(place)])
+        ]
+
+    def lower(self, f: Function, prior: Distributed, size: Number) -> Number:
+        lowest = self.reach_of(f, prior).infimum.value
+        return (
+            lowest
+            if f.route.is_infinite(lowest)
+            else (1 - size) * prior.integral(f) + size * lowest
+        )
+
+    def threshold(self, f: Function, prior: Distributed) -> Number:
+        margin = prior.integral(f)
+        return margin / (margin - self.reach_of(f, prior).infimum.value)
+
+    def worst(self, f: Function, prior: Distributed, size: Number) -> Change:
+        return Change([(f.against(f.route.atom(-sp.oo)), 1 - size)], size)

@@ -1,0 +1,144 @@
+"""The Kullback–Leibler ball, whose worst members are exponential tilts of the prior."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import sympy as sp
+
+from symrob.calculus.route import NotIntegrableError, Number, Route
+from symrob.decision.beliefs.base import Change, Distributed, Function
+from symrob.decision.classes.base import PriorClass
+from symrob.display.printing import Line, Math
+from symrob.errors import InputError
+
+_FAINT = sp.Rational(1, 10**12)
+_MAX_STRIDES = 60
+
+
+@dataclass(frozen=True, repr=False)
+class KullbackLeibler(PriorClass):
+    """Priors Q with KL(Q‖π) <= ε.
+
+    The lower expectation is the maximum over s > 0 of -(log E[exp(-sΨ)] + ε) / s, and the
+    threshold is -log of the infimum of E[exp(-sΨ)]. It is 0 if that diverges for every s.
+    """
+
+    sizes = (sp.S.Zero, sp.oo)
+
+    def lines(self) -> list[Line]:
+        return [Line("Kullback–Leibler")]
+
+    def describe(self, size: Any, noun: str) -> Line:
+        return Line(
+            f"the {noun} is tilted towards the unfavourable states by more than ",
+            Math(size),
+            " nats",
+        )
+
+    def threshold(self, f: Function, prior: Distributed) -> Number:
+        route = f.route
+        if not prior.where_massive(f.signs.where(-1)):
+            return route.atom(sp.oo)
+        tilts = route.once(_Tilts, f, prior)
+        if route.sign(prior.integral(f)) <= 0 or tilts.always_diverge:
+            return route.atom(sp.S.Zero)
+        rate = tilts.where(lambda s: -tilts.mean(s))
+        size = -route.log(tilts.total(rate))
+        tilts.rates[id(size)] = rate, size
+        return size
+
+    def lower(self, f: Function, prior: Distributed, size: Number) -> Number:
+        route = f.route
+        tilts = route.once(_Tilts, f, prior)
+        if tilts.always_diverge:
+            return route.atom(-sp.oo)
+        if (floor := tilts.floor_within(size)) is not None:
+            return floor
+        rate = tilts.rate_at(size)
+        return -(route.log(tilts.total(rate)) + size) / rate
+
+    def worst(self, f: Function, prior: Distributed, size: Number) -> Change:
+        tilts = f.route.once(_Tilts, f, prior)
+        if tilts.always_diverge:
+            raise InputError(
+                "The margin has no lower bound here, so no prior is the worst. Bound the domain."
+            )
+        if (floor := tilts.floor_within(size)) is not None:
+            chart = f.against(floor)
+            return Change([(chart.where(1), 0), (chart.where(0), 1 / prior.mass(chart.where(0)))])
+        rate = tilts.rate_at(size)
+        return Change(tilt=(rate, tilts.total(rate)))
+
+
+class _Tilts:
+    """The priors proportional to exp(-s f) π, for s > 0."""
+
+    def __init__(self, route: Route, f: Function, prior: Distributed) -> None:
+        route.require_digits()
+        self._route, self._f, self._prior = route, f, prior
+        self._spread = prior.integral(f, f.signs.where(1)) - prior.integral(f, f.signs.where(-1))
+        self._latest: tuple[Number, Function] | None = None
+        self.rates: dict[int, tuple[Number, Number]] = {}
+
+    @property
+    def always_diverge(self) -> bool:
+        if not self._route.sign(self._spread) or not self._route.is_infinite(self._f.infimum.value):
+            return False
+        try:
+            self._prior.weighted(
+                self._tilt(self._route.atom(_FAINT) / self._spread)
+            ).check_convergence()
+        except NotIntegrableError:
+            return True
+        return False
+
+    def _tilt(self, rate: Number) -> Function:
+        if self._latest is None or self._latest[0] is not rate:
+            self._latest = rate, self._f.scaled(-rate).exp()
+        return self._latest[1]
+
+    def total(self, rate: Number) -> Number:
+        return self._prior.integral(self._tilt(rate))
+
+    def mean(self, rate: Number) -> Number:
+        return self._prior.integral(self._tilt(rate) * self._f) / self.total(rate)
+
+    def floor_within(self, size: Number) -> Number | None:
+        """The least value of f that has mass, if all the mass can be put on it at this size."""
+        route, prior = self._route, self._prior
+        for level in prior.plateaus(self._f, route.atom(-sp.oo)):
+            chart = self._f.against(level)
+            if prior.where_massive(chart.where(-1)):
+                break
+            if prior.where_massive(chart.where(0)):
+                return (
+                    level
+                    if route.compare(size, -route.log(prior.mass(chart.where(0)))) >= 0
+                    else None
+                )
+        return None
+
+    def rate_at(self, size: Number) -> Number:
+        if id(size) not in self.rates:
+            rate = self.where(lambda s: -s * self.mean(s) - self._route.log(self.total(s)) - size)
+            self.rates[id(size)] = rate, size
+        return self.rates[id(size)][0]
+
+    def where(self, rising: Callable[[Number], Number]) -> Number:
+        """The rate at which an increasing function of it reaches 0, or past which tilts diverge."""
+        route, unit = self._route, self._route.rounded(1 / self._spread)
+
+        def defined(rate: Number) -> Number:
+            try:
+                return rising(rate)
+            except NotIntegrableError:
+                return 1 / unit
+
+        # Short strides, since a tilt that is far too steep is slow to integrate.
+        lower, upper = route.atom(sp.S.Zero), unit / 16
+        for _ in range(_MAX_STRIDES):
+            if defined(upper) > 0:
+                break
+            lower, upper = upper, 4 * upper
+        return route.solve("s", defined, lower, upper)

@@ -1,0 +1,175 @@
+import mpmath as mp
+import numpy as np
+import pytest
+import reference
+import sympy as sp
+from reference import c, close, laplace, problem, theta
+from sympy import stats
+
+import symrob as sr
+
+NORMAL = sp.exp(-(theta**2) / 2)
+SHAPES = ("any", "symmetric", "unimodal", "symmetric_unimodal")
+CLASSES = {
+    **{shape: sr.Contamination(shape, centre=1.5) for shape in SHAPES},
+    "density ratio": sr.DensityRatio(),
+    "Kullback-Leibler": sr.KullbackLeibler(),
+}
+
+
+def observed(x):
+    return sp.exp(-((x - theta) ** 2) / 2)
+
+
+def test_kullback_leibler():
+    size = laplace().prefer(0, over=1).threshold(prior=sr.KullbackLeibler()).size
+    assert close(size.evalf(25), sp.Float("0.0715838297591618958572740", 30), 23)
+
+
+def test_kullback_leibler_with_an_unbounded_loss():
+    # Ψ = 1 - 2θ, and shifting a normal prior by 1/2 costs 1/8.
+    quadratic = problem(-((theta - c) ** 2), NORMAL)
+    assert close(
+        quadratic.prefer(0, over=1).threshold(prior=sr.KullbackLeibler()).size.evalf(), 0.125, 14
+    )
+    heavy = quadratic.replace(prior=1 / (1 + theta**2) ** 3).prefer(0, over=1)
+    assert heavy.threshold(prior=sr.KullbackLeibler()).size == 0
+
+
+@pytest.mark.parametrize("name", CLASSES)
+def test_the_worst_prior_has_the_margin_that_it_claims(name):
+    preferred = reference.preference("normal-normal")
+    found = preferred.threshold(prior=CLASSES[name])
+    assert abs(float(preferred.margin_under(prior=found.prior))) < 1e-24
+    worst = preferred.worst_case(found.size.evalf() * 1.01, prior=CLASSES[name])
+    assert worst.margin < 0
+    assert close(preferred.margin_under(prior=worst.prior).evalf(), worst.margin.evalf(), 13)
+
+
+def test_the_unimodal_threshold_against_mpmath():
+    preferred = reference.preference("normal-normal")
+    psi = sp.lambdify(theta, preferred.psi, "mpmath")
+    lowest = psi(mp.findroot(lambda z: (z - 1) * psi(z) - mp.quad(psi, [1, z]), 2.8))
+    found = preferred.threshold(prior=sr.Contamination("unimodal", centre=1)).size
+    margin = float(reference.expected("normal-normal", "margin"))
+    assert close(float(found), margin / (margin - lowest), 12)
+
+
+@pytest.mark.parametrize(
+    "x, lower, upper", [(0.5, "0.81788", "0.96555"), (4, "0.13545", "0.99309")]
+)
+def test_berger_and_berliner(x, lower, upper):
+    belief = sr.Problem(prior=sp.exp(-(theta**2) / 4), likelihood=observed(x), state=theta)
+    inside = abs(theta - 2 * sp.nsimplify(x) / 3) < 1.959963984540054 * sp.sqrt(sp.Rational(2, 3))
+    found = belief.posterior_range(inside, prior=sr.Contamination(), size=0.2)
+    assert [f"{end:.5f}" for end in found] == [lower, upper]
+
+
+@pytest.mark.parametrize("k, gamma", [(2, "0.276030"), (4, "0.549156"), (10, "0.901462")])
+def test_derobertis_and_hartigan(k, gamma):
+    flat = sr.Problem(prior=1, likelihood=observed(0), state=theta)
+    assert [f"{end:.6f}" for end in flat.posterior_range(theta, sr.DensityRatio(), k)] == [
+        f"-{gamma}",
+        gamma,
+    ]
+
+
+@pytest.mark.parametrize(
+    "shape, least",
+    [("any", "0.12777"), ("symmetric", "0.22651"), ("symmetric_unimodal", "0.29042")],
+)
+def test_berger_and_sellke(shape, least):
+    null = sr.Problem(prior=sr.Mixture([(1, 0)]), likelihood=observed(1.96), state=theta)
+    lower, upper = null.posterior_range(sp.Eq(theta, 0), sr.Contamination(shape), 0.5)
+    assert (f"{lower:.5f}", float(upper)) == (least, 1)
+
+
+def test_an_unbounded_range():
+    belief = sr.Problem(prior=NORMAL, state=theta)
+    assert list(map(float, belief.posterior_range(theta, sr.TotalVariation(), 0.1))) == [
+        -sp.oo,
+        sp.oo,
+    ]
+    assert list(map(float, belief.posterior_range(theta > 0, sr.TotalVariation(), 0.1))) == [
+        0.4,
+        0.6,
+    ]
+    assert list(map(float, belief.posterior_range(theta > 0, sr.TotalVariation(), 0.7))) == [0, 1]
+
+
+@pytest.mark.parametrize(
+    "level, weight", [(0.8, "0.05090"), (0.9, "0.27354"), (0.95, "0.50933"), (0.975, "0.70823")]
+)
+def test_tipmap_weights(level, weight):
+    (found,) = reference.trial(level).tipping_points("w", within=sp.Interval(0, 1))
+    assert f"{found:.5f}" == weight
+
+
+@pytest.mark.parametrize("prior", [NORMAL, 1 / (1 + theta**2)], ids=["closed form", "scanned"])
+def test_every_flip_is_found(prior):
+    m = sp.Symbol("m", real=True)
+    utility = {
+        "act": sp.exp(-((theta - m) ** 2)) - 2 * sp.exp(-((theta + m) ** 2) - 4 * m**2),
+        "wait": 0,
+    }
+    flips = sr.Problem(utility, prior, state=theta).prefer("act").tipping_points(m, within=(-2, 2))
+    # The prior is symmetric, so the sign is that of 1 - 2 exp(-4 m²).
+    root = (sp.sqrt(sp.log(2)) / 2).evalf(25)
+    assert len(flips) == 2
+    assert close(flips[0].evalf(20), -root, 19)
+    assert close(flips[1].evalf(20), root, 19)
+
+
+def test_the_bayes_action_over_a_continuum():
+    assert [x.exact for x in reference.preference("normal-normal").problem.best()] == [sp.S.Half]
+    (median,) = problem(-abs(theta - c), stats.LogNormal("L", 1, 1)).best()
+    assert close(median.evalf(), sp.E.evalf(), 14)
+    twins = problem(1 / (1 + (theta - c) ** 2), observed(5) + observed(-5)).best()
+    assert len(twins) == 2
+    assert close(twins[0].evalf(), -twins[1].evalf(), 14)
+    assert laplace().best(among=[-1, 1, 2]) == [-1, 1]
+    with pytest.raises(ValueError, match="among="):
+        problem(c * theta**2, NORMAL).best()
+
+
+def test_probability_and_regret():
+    preferred = sr.Problem({"go": theta, "stop": 0}, observed(1), state=theta).prefer("go")
+    assert close(float(preferred.probability), mp.ncdf(1), 14)
+    assert close(float(preferred.expected_regret), mp.npdf(1) - mp.ncdf(-1), 13)
+
+
+def test_a_class_of_ones_own():
+    class Discounted(sr.PriorClass):
+        def lower(self, f, prior, size):
+            return prior.integral(f) - size * prior.integral(f, f.signs.where(1))
+
+    size = laplace().prefer(0, over=1).threshold(prior=Discounted()).size
+    assert close(size.evalf(), 1 - 1 / reference.expected("laplace", "density_ratio"), 14)
+
+
+@pytest.mark.parametrize(
+    "density, posterior_mean",
+    [
+        (
+            lambda x: sp.exp(-((x - theta) ** 2) / 2) / sp.sqrt(2 * sp.pi),
+            lambda data: sum(data) / 1001,
+        ),
+        (lambda x: sp.exp(x * theta - sp.exp(theta)) / sp.factorial(x), None),
+        (lambda x: sp.exp(-abs(x - theta)) / 2, None),
+    ],
+    ids=["normal", "Poisson", "Laplace"],
+)
+def test_a_thousand_observations(density, posterior_mean):
+    x, rng = sp.Symbol("x", real=True), np.random.default_rng(1)
+    data = (
+        rng.poisson(2, 1000) if density(x).has(sp.factorial) else rng.normal(0.7, 1, 1000).round(2)
+    )
+    found = problem(theta * c, NORMAL, sr.likelihood(density(x), {x: data})).expected_utility(1)
+    grid = np.linspace(0.3, 1.1, 8001)
+    logs = (
+        np.log(sp.lambdify((x, theta), density(x), "scipy")(data[:, None], grid)).sum(axis=0)
+        - grid**2 / 2
+    )
+    weights = np.exp(logs - logs.max())
+    assert close(float(found), grid @ weights / weights.sum(), 6)
+    assert posterior_mean is None or close(float(found), posterior_mean(data), 13)
