@@ -15,13 +15,22 @@ from symrob.decision.problem import Problem
 from symrob.decision.results import Threshold, WorstCase
 from symrob.decision.utilities import SupNorm
 from symrob.errors import DivergenceError, InputError, PrecisionError, SymrobError
+from symrob.imprecise.estimation import m_estimate
+from symrob.imprecise.fit import Fit
+from symrob.imprecise.intervals import Intervals
+from symrob.imprecise.lir import lir
+from symrob.imprecise.min_distance import min_distance
+from symrob.imprecise.regression import regress
+from symrob.imprecise.svr import svr
 
 __all__ = [
     "Contamination",
     "DensityRatio",
     "Distribution",
     "DivergenceError",
+    "Fit",
     "InputError",
+    "Intervals",
     "KullbackLeibler",
     "Mixture",
     "PrecisionError",
@@ -36,5 +45,10 @@ __all__ = [
     "Value",
     "WorstCase",
     "likelihood",
+    "lir",
+    "m_estimate",
+    "min_distance",
+    "regress",
     "six_steps",
+    "svr",
 ]

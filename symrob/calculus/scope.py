@@ -150,7 +150,7 @@ class Scope:
         return [
             {symbol: point[twin] for symbol, twin in real.items()}
             for facts in alternatives(self.all_conditions.xreplace(real))
-            for point in islice(facts.samples(list(real.values())), count)
+            for point in islice(facts.samples(list(real.values()), 3 * count + 100), count)
         ]
 
     def check(self, formula: Formula[None]) -> None:

@@ -53,13 +53,13 @@ class Value(Displayed):
     """
 
     def __init__(self, formula: Formula[Number], scope: Scope) -> None:
-        self._formula = formula
-        self._scope = scope
+        self.formula = formula
+        self.scope = scope
         self._best: Estimate | None = None
         self._asked = 0
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Value, (self._formula, self._scope)
+        return Value, (self.formula, self.scope)
 
     @classmethod
     def of(cls, expression: sp.Expr) -> Value:
@@ -73,7 +73,7 @@ class Value(Displayed):
     @property
     def parameters(self) -> tuple[sp.Symbol, ...]:
         """The parameters that are still free."""
-        return self._scope.free
+        return self.scope.free
 
     @cached_property
     def conditions(self) -> Boolean:
@@ -82,7 +82,7 @@ class Value(Displayed):
         That a preference holds is among them if trial points show that it can fail, and if it has
         a closed form. `subs` checks it in any case.
         """
-        scope, found = self._scope, self._scope.conditions
+        scope, found = self.scope, self.scope.conditions
         for margin in scope.margins if scope.free else ():
             closed = closed_form(margin, scope, search=False)
             if closed is not None and any(
@@ -93,7 +93,7 @@ class Value(Displayed):
 
     def subs(self, mapping: Mapping[Any, Any]) -> Value:
         """This value with some parameters fixed. Raises outside `conditions`."""
-        return Value(self._formula, self._scope.bind(mapping))
+        return Value(self.formula, self.scope.bind(mapping))
 
     def sweep(self, mapping: Mapping[Any, Any], executor: Executor | None = None) -> Any:
         """An array of values, to a relative 1e-9, for arrays of parameters that broadcast together.
@@ -101,7 +101,7 @@ class Value(Displayed):
         Outside `conditions` it holds NaN, with one warning. Points that have to be worked out
         singly go to the `concurrent.futures` executor, if there is one.
         """
-        values = sweep(self._formula, self._scope, mapping, executor)
+        values = sweep(self.formula, self.scope, mapping, executor)
         if missing := int(np.isnan(values).sum()):
             warnings.warn(
                 f"{missing:,} of {values.size:,} points lie outside the conditions and are NaN. "
@@ -116,7 +116,7 @@ class Value(Displayed):
     @cached_property
     def by_rule(self) -> sp.Expr | None:
         """The closed form if the built-in rules give one. Unlike `exact`, it never searches."""
-        return closed_form(self._formula, self._scope, search=False)
+        return closed_form(self.formula, self.scope, search=False)
 
     @cached_property
     def exact(self) -> sp.Expr | None:
@@ -126,7 +126,7 @@ class Value(Displayed):
         """
         if self.by_rule is not None:
             return self.by_rule
-        return closed_form(self._formula, self._scope, search=True)
+        return closed_form(self.formula, self.scope, search=True)
 
     def _sympy_(self) -> sp.Expr:
         """In a SymPy expression it stands as its closed form by rule, or else as 40 digits."""
@@ -141,8 +141,8 @@ class Value(Displayed):
             )
         digits = max(int(digits), _DOUBLE_DIGITS)
         if self._best is None or (self._best.digits < digits and self._asked < digits):
-            found = estimate(self._formula, self._scope, digits)
-            if found.is_bound and closed_form(self._formula, self._scope, search=False) == 0:
+            found = estimate(self.formula, self.scope, digits)
+            if found.is_bound and closed_form(self.formula, self.scope, search=False) == 0:
                 found = Estimate(fmpq(0), frozenset())
             self._best, self._asked = found, digits
         return self._best
@@ -152,7 +152,7 @@ class Value(Displayed):
 
     def _about(self, digits: int) -> Estimate:
         """As `_to`, but a result that is known to have few digits may fall short."""
-        least = self._scope.reach.least_digits
+        least = self.scope.reach.least_digits
         return self._estimate(digits).require(
             min(digits, least) if least < _DOUBLE_DIGITS else digits
         )
@@ -187,11 +187,11 @@ class Value(Displayed):
 
     def _proved(self, n: int) -> Estimate:
         found = self._estimate(n)
-        if found.doubts and self._scope.reach.closed_forms:
+        if found.doubts and self.scope.reach.closed_forms:
             # Another result's unproved step may have been on the record of the shared route.
             with suppress(UnresolvedError):
-                if not self._scope.run(self._formula, bits_for(n), True, deadline_for(n))[1].doubts:
-                    found = self._best = estimate(self._formula, self._scope, n, fresh=True)
+                if not self.scope.run(self.formula, bits_for(n), True, deadline_for(n))[1].doubts:
+                    found = self._best = estimate(self.formula, self.scope, n, fresh=True)
         return found
 
     def enclosure(self, n: int = 15) -> tuple[sp.Expr, sp.Expr] | None:
@@ -249,8 +249,8 @@ class Value(Displayed):
     def is_negative(self) -> bool:
         """As `self < 0`, but a few bits are tried first."""
         with suppress(UnresolvedError):
-            value, route = self._scope.run(
-                self._formula, bits_for(CHECK_DIGITS), deadline=deadline_for(0)
+            value, route = self.scope.run(
+                self.formula, bits_for(CHECK_DIGITS), deadline=deadline_for(0)
             )
             if not route.doubts and (value > 0 or value < 0):
                 return bool(value < 0)

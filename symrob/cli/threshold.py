@@ -1,11 +1,7 @@
-"""The command line: a thin shell around the library."""
+"""`symrob threshold`: Δ, Ψ, their signs and the thresholds of one preference."""
 
 import argparse
-import io
 import json
-import re
-import sys
-from collections.abc import Sequence
 from typing import Any
 
 import sympy as sp
@@ -17,26 +13,12 @@ from symrob.display.printing import is_short, plain
 _THETA, _ACTION = sp.symbols("theta c", real=True)
 
 
-class _Parser(argparse.ArgumentParser):
-    def __init__(self, **options: Any) -> None:
-        super().__init__(allow_abbrev=False, **options)
-        # A value such as -oo or -(theta-c)**2 is mathematics, not an option.
-        self._negative_number_matcher = re.compile(r"-[^-]")
-
-    def add_argument(self, *names: str, **options: Any) -> Any:
-        # With no short options declared, argparse cannot mistake -Heaviside(...) for -h.
-        return super().add_argument(*(name for name in names if name != "-h"), **options)
-
-
-def _arguments() -> argparse.ArgumentParser:
-    parser = _Parser(prog="symrob", description=sr.__doc__)
-    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+def declare(commands: Any) -> Any:
     threshold = commands.add_parser(
         "threshold",
         help="how wrong the utility or the prior can be before a preference flips",
         description="Expressions are in theta, the state, and c, the action.",
     )
-    threshold.set_defaults(run=_threshold)
     threshold.add_argument(
         "--utility", required=True, metavar="EXPR", help="such as 'exp(-abs(theta - c))'"
     )
@@ -51,25 +33,10 @@ def _arguments() -> argparse.ArgumentParser:
     threshold.add_argument("--over", required=True, metavar="B", help="its rival")
     threshold.add_argument("--digits", type=int, default=10, metavar="N", help="default: 10")
     threshold.add_argument("--json", action="store_true", help="print JSON, with numbers as text")
-    return parser
+    return threshold
 
 
-def main(argv: Sequence[str] | None = None) -> int:
-    words = [
-        "--help" if word == "-h" else word for word in (sys.argv[1:] if argv is None else argv)
-    ]
-    options = _arguments().parse_args(words)
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")
-    try:
-        print(options.run(options))
-    except sr.SymrobError as error:
-        print(f"symrob: {error}", file=sys.stderr)
-        return 2
-    return 0
-
-
-def _threshold(options: argparse.Namespace) -> str:
+def run(options: argparse.Namespace) -> str:
     problem = sr.Problem(
         parse(options.utility, {"theta": _THETA, "c": _ACTION}),
         parse(options.prior, {"theta": _THETA}),

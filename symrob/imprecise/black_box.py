@@ -1,0 +1,185 @@
+"""The ordinary estimates from all compatible data, and the points that nothing dominates."""
+
+from __future__ import annotations
+
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from symrob.imprecise.losses import Box, extreme_point, finite_box
+from symrob.imprecise.rules import LOWER, MIDDLE, UPPER, Hull
+from symrob.imprecise.search import edge
+
+if TYPE_CHECKING:
+    from symrob.imprecise.estimation import LossRisk
+
+Array = Any
+
+_ROUNDS = 12
+
+
+def hull(risk: LossRisk, undominated: bool) -> Hull:
+    if not risk.imprecise:
+        return risk.minimisers(MIDDLE)
+    if len(risk.names) == 1 and risk.is_convex(MIDDLE):
+        start, step = risk.minimum(MIDDLE).point[0], risk.steps[0] / 4
+        ends: Array = [
+            edge(partial(_slope, risk, side), start, side * step, limit)
+            for side, limit in zip((-1, 1), risk.limits[0], strict=True)
+        ]
+        return Hull(np.array([ends]), risk.slopes[0].exact)
+    ends = _pushed(risk, finite_box(risk.box))
+    if any(np.isinf(pair).any() for pair in risk.box.values()):
+        further = _pushed(risk, finite_box(risk.box, 1e5))
+        runaway = np.abs(further) > 10 * np.abs(ends).max(axis=1, keepdims=True)
+        ends = np.where(
+            runaway,
+            [-np.inf, np.inf],
+            np.c_[np.minimum(ends, further)[:, 0], np.maximum(ends, further)[:, 1]],
+        )
+    if undominated and len(risk.names) == 1:
+        for k, side in enumerate((-1, 1)):
+            trials = [
+                x
+                for x in risk.trials()[::3, 0]
+                if side * (x - ends[0, k]) > 0 and is_undominated(risk, np.array([x]))
+            ]
+            start = side * max(side * np.array([ends[0, k], *trials]))
+            if np.isfinite(start):
+                ends[0, k] = edge(
+                    lambda x: 0.5 - is_undominated(risk, np.array([x])),
+                    start,
+                    side * risk.steps[0] / 20,
+                    risk.limits[0, k],
+                )
+    return Hull(ends, False)
+
+
+def _slope(risk: LossRisk, side: int, x: float) -> float:
+    """Positive if the risk rises towards `side` whatever the data are, which rules x out."""
+    slopes = side * risk.slopes[0](risk.box, np.array([x]), -side)
+    with np.errstate(invalid="ignore"):
+        return float(
+            np.nan_to_num(
+                slopes @ risk.shares - 1e-13 * (np.abs(slopes) @ risk.shares), nan=-1.0, neginf=-1.0
+            )
+        )
+
+
+def _gradients(risk: LossRisk, values: list[Array], point: Array) -> Array:
+    return np.stack([slope.value(values, point) for slope in risk.slopes])
+
+
+def _along(risk: LossRisk, point: Array, direction: Array, values: list[Array]) -> Array:
+    return np.tensordot(direction, _gradients(risk, values, point), 1)
+
+
+def _pushed(risk: LossRisk, box: Box) -> Array:
+    """Inner bounds. Each row is moved, anywhere in its box, to where its influence is greatest."""
+    ends = np.empty((len(risk.names), 2))
+    corners = [[pair[k] for pair in box.values()] for k in (0, 1)]
+    starts = [(values, risk.with_precise(values)) for values in (risk.middle, *corners)]
+    fits = [(values, precise.minimum(MIDDLE).point) for values, precise in starts]
+    for axis, k in np.ndindex(ends.shape):
+        side = 2 * k - 1
+        values, point = max(fits, key=lambda fit: side * fit[1][axis])
+        for _ in range(_ROUNDS):
+            pull = -side * np.linalg.pinv(_curvature(risk, values, point))[axis]
+            proposal = extreme_point(
+                partial(_along, risk, point, pull),
+                box,
+                risk.imprecise,
+                2,
+            )
+            for share in (1, 0.5, 0.2):
+                moved = [
+                    old + share * (new - old) for old, new in zip(values, proposal, strict=True)
+                ]
+                found = risk.with_precise(moved).minimum(MIDDLE).point
+                if side * (found[axis] - point[axis]) > 1e-9 * abs(point[axis]):
+                    values, point = moved, found
+                    break
+            else:
+                break
+        ends[axis, k] = point[axis]
+    return ends
+
+
+def _curvature(risk: LossRisk, values: list[Array], point: Array) -> Array:
+    """The Hessian, from steps that are wide enough to see past the kinks of single rows."""
+    gradients = _gradients(risk, values, point)
+    spread = np.sqrt(gradients**2 @ risk.shares)
+    steps = np.diag(
+        0.1 * abs(risk.with_precise(values).at(point, MIDDLE)) / np.where(spread > 0, spread, 1)
+        + 1e-9
+    )
+    rows = [
+        (_gradients(risk, values, point + h) - _gradients(risk, values, point - h))
+        @ risk.shares
+        / (2 * h.sum())
+        for h in steps
+    ]
+    return np.nan_to_num(np.array(rows) + np.array(rows).T) / 2
+
+
+def is_undominated(risk: LossRisk, point: Array) -> bool:
+    """Whether no other point has a lower risk for all compatible data."""
+    if (point < risk.limits[:, 0]).any() or (point > risk.limits[:, 1]).any():
+        return False
+    if len(point) == 1 and risk.is_convex(MIDDLE):
+        nudge = 1e-10 * (abs(point[0]) + risk.steps[0])
+        return all(_slope(risk, side, point[0] - side * nudge) <= 0 for side in (-1, 1))
+    if risk.is_convex(MIDDLE):
+        return _is_stationary(risk, point)
+
+    def beats(other: Array) -> bool:
+        def gap(values: list[Array]) -> Array:
+            return risk.envelope.value(values, other) - risk.envelope.value(values, point)
+
+        worst = extreme_point(gap, risk.box, risk.imprecise, 2) if risk.imprecise else risk.middle
+        return bool(gap(worst) @ risk.shares < -1e-13 * abs(risk.at(point, MIDDLE)))
+
+    rivals = [
+        o.point
+        for side in (MIDDLE, LOWER, UPPER)
+        if side != UPPER or np.isfinite(risk.at(point, UPPER))
+        for o in risk.local_minima(side)
+    ]
+    nearby = [
+        point + size * step
+        for size in (1e-4, -1e-4, 0.1, -0.1, 1, -1)
+        for step in np.diag(risk.steps)
+    ]
+    return not any(map(beats, [*rivals, *nearby]))
+
+
+def _is_stationary(risk: LossRisk, point: Array) -> bool:
+    """Whether 0 is in the hull of the mean gradients, by cutting planes (Wolfe's method)."""
+    from scipy.optimize import nnls
+
+    scale = np.sqrt(_gradients(risk, risk.middle, point) ** 2 @ risk.shares) + 1e-300
+    corners, direction = [], _gradients(risk, risk.middle, point) @ risk.shares / scale
+    for _ in range(60 * len(point)):
+        if np.linalg.norm(direction) < 1e-7:
+            return True
+        # A step's worth of difference, and not the gradient, so that kinks count on both sides.
+        step = (
+            -1e-9
+            * direction
+            / np.linalg.norm(direction)
+            / scale
+            * (abs(risk.at(point, MIDDLE)) or 1)
+        )
+        against = partial(_along, risk, point + step, step)
+        worst = (
+            extreme_point(against, risk.box, risk.imprecise, 3) if risk.imprecise else risk.middle
+        )
+        corners.append(_gradients(risk, worst, point + step) @ risk.shares / scale)
+        if corners[-1] @ direction > 1e-7 * np.linalg.norm(direction):
+            return False
+        mix = nnls(
+            np.r_[np.array(corners).T, np.ones((1, len(corners)))], np.r_[np.zeros(len(point)), 1]
+        )[0]
+        direction = mix @ corners / mix.sum()
+    return True

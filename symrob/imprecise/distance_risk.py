@@ -1,0 +1,252 @@
+"""The distance from a parametric model to the distributions that set-valued counts allow."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import sympy as sp
+
+from symrob.calculus.arrays import compiled
+from symrob.calculus.piecewise import Piecewise
+from symrob.calculus.route import Cell, Number, Route
+from symrob.calculus.splitting import number
+from symrob.errors import InputError
+from symrob.imprecise.categories import DISTANCES, Compatible, Group
+from symrob.imprecise.rules import MIDDLE, UPPER, Hull
+from symrob.imprecise.searched_risk import SearchedRisk
+
+Array = Any
+
+
+@dataclass(frozen=True, eq=False)
+class Family:
+    """A parametric model, the compatible distributions, and the distance between them."""
+
+    model: dict[Any, sp.Expr]
+    parameters: tuple[sp.Symbol, ...]
+    domain: tuple[sp.Interval, ...]
+    data: Compatible
+    distance: str
+
+    @cached_property
+    def is_linear(self) -> bool:
+        return all(
+            not p.diff(s).has(*self.parameters)
+            for p in self.model.values()
+            for s in self.parameters
+        )
+
+    @property
+    def evenly(self) -> tuple[Any, ...]:
+        """The compatible distribution that splits each set's mass evenly."""
+        return tuple(
+            sum(share / len(group) for group, share in self.data.shares.items() if c in group)
+            for c in self.model
+        )
+
+    def to(self, shares: tuple[Any, ...], chances: Any, log: Any) -> Any:
+        return sum(
+            DISTANCES[self.distance].term(s, p, log) for s, p in zip(shares, chances, strict=True)
+        )
+
+    def with_shares(self, shares: dict[Group, Any]) -> Family:
+        return replace(self, data=Compatible(self.data.categories, shares))
+
+
+class OnLine:
+    """The risks of a model with one parameter as piecewise functions, on either route."""
+
+    def __init__(self, route: Route, family: Family) -> None:
+        self.route, self.family = route, family
+        self._ends = tuple(number(route, end) for end in family.domain[0].args[:2])
+
+    def _function(self, expression: Any, ends: Any = None) -> Piecewise:
+        found = Piecewise.of(
+            self.route, sp.sympify(expression), self.family.parameters[0], ends or self._ends
+        )
+        if any(cell.form is None for cell in found.cells):
+            raise InputError(
+                "The model gives probability 0 to a category that the data allow. Narrow the "
+                "domain, or use the Euclidean distance."
+            )
+        return found
+
+    def to(self, shares: tuple[Any, ...]) -> Piecewise:
+        return self._function(self.family.to(shares, self.family.model.values(), sp.log))
+
+    @cached_property
+    def vertices(self) -> list[Piecewise]:
+        return [self.to(vertex) for vertex in self.family.data.vertices()]
+
+    @cached_property
+    def upper(self) -> Piecewise:
+        """A distance is convex in the data, so it is greatest at a vertex."""
+        found = self.vertices[0]
+        for other in self.vertices[1:]:
+            gap = other - found
+            found += gap.masked(gap.signs.where(1))
+        return self._continuous(found.cells)
+
+    @cached_property
+    def lower(self) -> Piecewise:
+        return self._continuous(self._nearest(frozenset(), sp.S.Zero, *self._ends))
+
+    def _continuous(self, cells: list[Cell]) -> Piecewise:
+        return Piecewise(self.route, cells, lambda _: None)
+
+    def _nearest(self, done: Group, so_far: sp.Expr, lower: Number, upper: Number) -> list[Cell]:
+        family, distance = self.family, DISTANCES[self.family.distance]
+        if len(done) == len(family.model):
+            return self._function(so_far, (lower, upper)).cells
+        leaders: list[tuple[Number, Number, Any]] = []
+        for block, mass in family.data.blocks(done):
+            entry = block, sp.sympify(mass), sp.Add(*(family.model[c] for c in block))
+            top, bottom = distance.load(entry[1], entry[2], len(block))
+            contested, leaders = leaders, [] if leaders else [(lower, upper, entry)]
+            for a, b, leader in contested:
+                its_top, its_bottom = distance.load(leader[1], leader[2], len(leader[0]))
+                for left, right, sign in self._function(
+                    sp.expand(top * its_bottom - its_top * bottom), (a, b)
+                ).signs.stretches:
+                    winner = entry if sign == 1 else leader
+                    left = leaders.pop()[0] if leaders and leaders[-1][2] is winner else left
+                    leaders.append((left, right, winner))
+        return [
+            cell
+            for a, b, (block, mass, chance) in leaders
+            for cell in self._nearest(
+                done | block, so_far + distance.of_block(mass, chance, len(block), sp.log), a, b
+            )
+        ]
+
+    def minimisers(self, f: Piecewise) -> tuple[Number, Number]:
+        """The least and the greatest point at which f is lowest."""
+        route = self.route
+        if self.family.is_linear:
+            # It is convex, so the signs of its slope say all, and no heights need be compared.
+            slopes = [
+                s
+                for c in f.cells
+                for s in route.stretches(route.derivative(c.form), c.lower, c.upper)
+            ]
+            return (
+                next((s.lower for s in slopes if s.sign != -1), self._ends[1]),
+                next((s.upper for s in reversed(slopes) if s.sign != 1), self._ends[0]),
+            )
+        points = [(run.first, run.cell.lower) for run in f.runs] + [
+            (run.last, run.cell.upper) for run in f.runs
+        ]
+        return self._hull([points[k][1] for k in route.least([value for value, _ in points])[1]])
+
+    def _hull(self, points: list[Number]) -> tuple[Number, Number]:
+        return self.route.least(points)[0], -self.route.least([-x for x in points])[0]
+
+    def ends(self, rule: str) -> tuple[Number, Number]:
+        if rule in ("minimax", "minimin"):
+            return self.minimisers(self.upper if rule == "minimax" else self.lower)
+        if rule == "interval_dominance":
+            inside = [s for s in self.lower.against(self.risk(rule)).stretches if s.sign != 1]
+            return (inside[0].lower, inside[-1].upper) if inside else self.minimisers(self.lower)
+        return self._hull([end for f in self.vertices for end in self.minimisers(f)])
+
+    def criterion(self, rule: str) -> Piecewise:
+        """The risk that one point of the estimate minimises."""
+        if rule in ("minimax", "interval_dominance"):
+            return self.upper
+        return self.lower if rule == "minimin" else self.to(self.family.evenly)
+
+    def risk(self, rule: str) -> Number:
+        return self.criterion(rule).infimum.value
+
+
+class InDoubles(SearchedRisk):
+    """For models with several parameters, for `contains`, and for resamples."""
+
+    def __init__(self, family: Family, counts: Array) -> None:
+        self.names, self.weights, self._family = list(family.parameters), counts, family
+        self._numeric = family.with_shares(
+            dict(zip(family.data.shares, counts / counts.sum(), strict=True))
+        )
+        self.limits = np.array([interval.args[:2] for interval in family.domain], dtype=float)
+        self._model = [compiled(p, family.parameters) for p in family.model.values()]
+        self.vertices = self._numeric.data.vertices()
+        self._middle = self._numeric.evenly
+
+    def reweighted(self, weights: Array) -> InDoubles:
+        other = InDoubles(self._family, weights)
+        other.hints = self._found
+        return other
+
+    def chances(self, point: Array) -> Array:
+        return np.array([p(*point) for p in self._model])
+
+    def at(self, point: Array, side: int) -> float:
+        family, chances = self._numeric, self.chances(point)
+        if not (chances >= -1e-15).all():
+            return np.inf
+        with np.errstate(all="ignore"):
+            if side in (UPPER, MIDDLE):
+                return float(
+                    max(
+                        family.to(v, chances, np.log)
+                        for v in (self.vertices if side == UPPER else [self._middle])
+                    )
+                )
+            distance, done, total = DISTANCES[family.distance], frozenset[Any](), 0.0
+            named = dict(zip(family.model, chances, strict=True))
+            while len(done) < len(named):
+                entries = [
+                    (mass, sum(named[c] for c in block), len(block), block)
+                    for block, mass in family.data.blocks(done)
+                ]
+                mass, chance, size, block = max(
+                    entries, key=lambda e: np.nan_to_num(np.divide(*distance.load(*e[:3])))
+                )
+                done, total = done | block, total + distance.of_block(mass, chance, size, np.log)
+        return float(total) if total > 1e-17 else 0.0
+
+    def trials(self) -> Array:
+        ends = np.clip(self.limits, -20, 20)
+        shares = (
+            np.linspace(0.01, 0.99, 41)[:, None]
+            if len(ends) == 1
+            else np.random.default_rng(0).random((200, len(ends)))
+        )
+        return ends[:, 0] + shares * (ends[:, 1] - ends[:, 0])
+
+    def is_convex(self, side: int) -> bool:
+        return self._family.is_linear
+
+    def ordinary_estimates(self, undominated: bool) -> Hull:
+        points = []
+        for vertex in self.vertices:
+            other = InDoubles(self._family, self.weights)
+            other._middle = vertex
+            points.append(other.minimum(MIDDLE).point)
+        return Hull(
+            np.c_[np.min(points, axis=0), np.max(points, axis=0)],
+            self._family.is_linear and len(self.names) == 1,
+        )
+
+    def is_undominated(self, point: Array) -> bool:
+        """A difference of distances is linear in the data, so it is greatest at a vertex."""
+        if (
+            (point < self.limits[:, 0]).any()
+            or (point > self.limits[:, 1]).any()
+            or np.isinf(self.at(point, MIDDLE))
+        ):
+            return False
+        trials, here = self.trials(), self.chances(point)
+        with np.errstate(all="ignore"):
+            for other in np.r_[
+                trials, point + 1e-2 * (trials - point), point + 1e-6 * (trials - point)
+            ]:
+                if ((there := self.chances(other)) >= 0).all() and all(
+                    self._numeric.to(v, there, np.log) < self._numeric.to(v, here, np.log) - 1e-15
+                    for v in self.vertices
+                ):
+                    return False
+        return True

@@ -1,0 +1,274 @@
+"""M-estimation with any loss written in SymPy."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from itertools import product
+from typing import Any
+
+import numpy as np
+import sympy as sp
+
+from symrob.calculus.expressions import as_expression, declared_range, unify
+from symrob.errors import InputError
+from symrob.imprecise import black_box
+from symrob.imprecise.intervals import Intervals, as_intervals, as_weights, rows_listed
+from symrob.imprecise.losses import Box, Envelope, of_residual
+from symrob.imprecise.rules import LOWER, MIDDLE, UPPER, Hull, RuleFit, check_rule
+from symrob.imprecise.searched_risk import SearchedRisk
+
+Array = Any
+
+_ROUGH_ROWS = 4000
+
+
+def m_estimate(
+    loss: Any,
+    data: Mapping[sp.Symbol, Any],
+    parameters: Any,
+    rule: str | None = None,
+    weights: Any = None,
+) -> RuleFit:
+    """Minimise the mean loss over data that are known only to lie in intervals (Cattaneo, 2015).
+
+    `data` maps each symbol to `Intervals` or to precise numbers. `parameters` is a symbol or a list
+    of them. A named loss is one of the residual: the single data symbol less the single parameter.
+    `rule` is "minimax", "minimin", "dominance", "interval_dominance" or "black_box".
+
+    >>> import sympy as sp, symrob as sr
+    >>> x, m = sp.symbols("x m")
+    >>> data = sr.Intervals([1, 2, 6], [3, 2, 10])
+    >>> lower, upper = sr.m_estimate((x - m) ** 2, {x: data}, m, rule="black_box").bounds[m]
+    >>> round(lower, 9), round(upper, 9)
+    (3.0, 5.0)
+    """
+    check_rule(rule)
+    names = list(parameters) if isinstance(parameters, list | tuple) else [parameters]
+    if not (
+        isinstance(data, Mapping)
+        and data
+        and names
+        and all(isinstance(s, sp.Symbol) for s in (*data, *names))
+    ):
+        raise InputError("Give the data as {symbol: Intervals}, and the parameters as symbols.")
+    if isinstance(loss, str):
+        if len(data) + len(names) > 2 or loss == "logistic":
+            raise InputError(
+                "A named loss fits one location to one column. Write the loss in SymPy, or use "
+                "regress."
+            )
+        loss = of_residual(loss, next(iter(data)) - names[0])
+    loss = as_expression(loss, "loss")
+    loss = loss.xreplace(unify([loss], [*data, *names]))
+    if strangers := loss.free_symbols - {*data, *names}:
+        raise InputError(
+            f"The loss holds {strangers.pop()}, which is neither data nor a parameter. Give it a "
+            "value."
+        )
+    if unused := [name for name in names if not loss.has(name) or name in data]:
+        raise InputError(
+            f"The parameter {unused[0]} must occur in the loss, and not among the data."
+        )
+    columns = {symbol: as_intervals(column, symbol) for symbol, column in data.items()}
+    return RuleFit(
+        LossRisk(loss, columns, names, weights_for(columns, weights)), str(rule), "M-estimate"
+    )
+
+
+def weights_for(columns: Mapping[Any, Intervals], weights: Any) -> Array:
+    """The given weights, or else those that the columns carry."""
+    lengths = {name: len(column) for name, column in columns.items()}
+    if len(set(lengths.values())) > 1:
+        raise InputError(
+            f"The columns differ in length: {lengths}. If rows were dropped, select the others by "
+            "`kept`."
+        )
+    count = min(lengths.values())
+    carried = [column.weights for column in columns.values() if column.weights is not None]
+    carried += [] if weights is None else [as_weights(weights, count)]
+    if any(not np.array_equal(carried[0], other) for other in carried[1:]):
+        raise InputError("There are two different sets of weights. Give them in one place.")
+    return carried[0] if carried else np.ones(count)
+
+
+class LossRisk(SearchedRisk):
+    def __init__(
+        self,
+        loss: sp.Expr,
+        columns: Mapping[sp.Symbol, Intervals],
+        names: Sequence[sp.Symbol],
+        weights: Array,
+    ) -> None:
+        real = {s: sp.Dummy(s.name, real=True) for s in (*columns, *names)}
+        self.loss, self.names, self.symbols = (
+            loss.xreplace(real),
+            list(names),
+            [real[s] for s in names],
+        )
+        self.limits = np.array([declared_range(name) for name in names], dtype=float)
+        self._columns = {real[symbol]: column for symbol, column in columns.items()}
+        self.imprecise = [
+            symbol for symbol, column in self._columns.items() if not column.is_precise
+        ]
+        self.envelope = self.envelope_of(self.loss)
+        self._use(weights)
+
+    def _use(self, weights: Array) -> None:
+        self.weights, self.rows = weights, np.flatnonzero(weights)
+        rows = slice(None) if len(self.rows) == len(weights) else self.rows
+        self.box: Box = {s: (c.lower[rows], c.upper[rows]) for s, c in self._columns.items()}
+        self.shares = weights[rows] / weights.sum()
+        for name in ("_found", "middle", "_sample"):
+            self.__dict__.pop(name, None)
+
+    def reweighted(self, weights: Array) -> LossRisk:
+        self.trials(), self.is_convex(LOWER)
+        other = copy.copy(self)
+        other.hints = self._found
+        other._use(weights)
+        return other
+
+    def with_precise(self, values: list[Array]) -> LossRisk:
+        """The same rows, with these values as their representative data."""
+        other = copy.copy(self)
+        other.__dict__.update(
+            middle=values, _found={}, hints=self._found if self.is_convex(MIDDLE) else None
+        )
+        other.__dict__.pop("_sample", None)
+        return other
+
+    def envelope_of(self, expression: sp.Expr) -> Envelope:
+        return Envelope(expression, list(self._columns), self.imprecise, self.symbols)
+
+    @cached_property
+    def middle(self) -> list[Array]:
+        return [Intervals(*ends).representative() for ends in self.box.values()]
+
+    def _mean(self, box: Box, middle: Any, shares: Array, point: Array, side: int) -> float:
+        losses = (
+            self.envelope.value(middle, point)
+            if side == MIDDLE
+            else self.envelope(box, point, side)
+        )
+        with np.errstate(all="ignore"):
+            value = float(np.sum(losses * shares))
+        return np.inf if np.isnan(value) else value
+
+    def at(self, point: Array, side: int) -> float:
+        return self._mean(
+            self.box, self.middle if side == MIDDLE else None, self.shares, point, side
+        )
+
+    @cached_property
+    def _sample(self) -> tuple[Box, list[Array], Array]:
+        count = len(self.shares)
+        if count <= _ROUGH_ROWS:
+            return self.box, self.middle, self.shares
+        rows = np.random.default_rng(0).choice(count, _ROUGH_ROWS, p=self.shares)
+        box = {symbol: (lower[rows], upper[rows]) for symbol, (lower, upper) in self.box.items()}
+        return box, [x[rows] for x in self.middle], np.full(_ROUGH_ROWS, 1 / _ROUGH_ROWS)
+
+    def roughly(self, point: Array, side: int) -> float:
+        return self._mean(*self._sample, point, side)
+
+    def trials(self) -> Array:
+        return self._trials
+
+    @cached_property
+    def _trials(self) -> Array:
+        ends = [
+            np.r_[lower, upper, x]
+            for (lower, upper), x in zip(self._sample[0].values(), self._sample[1], strict=True)
+        ]
+        ends = [values[np.isfinite(values)] for values in ends]
+        if len(self.names) == 1:
+            near = [
+                np.r_[np.quantile(v, np.linspace(0, 1, 61)), np.linspace(v.min(), v.max(), 61)]
+                for v in ends
+            ]
+            powers = np.geomspace(1e-4, 1e4, 9)
+            points = np.unique(np.concatenate([*near, -powers, powers, [0]]))[:, None]
+        else:
+            values = [
+                0.0,
+                1.0,
+                -1.0,
+                *(x for v in ends for x in (*np.quantile(v, [0.1, 0.5, 0.9]), v.std())),
+            ]
+            points = (
+                np.array(list(product(values, repeat=2)))
+                if len(self.names) == 2
+                else np.r_[
+                    np.zeros((1, len(self.names))),
+                    np.ones((1, len(self.names))),
+                    np.random.default_rng(0).choice(values, (200, len(self.names))),
+                ]
+            )
+        inside = ((points > self.limits[:, 0]) & (points < self.limits[:, 1])).all(axis=1)
+        return points[inside]
+
+    @cached_property
+    def _convexity(self) -> dict[int, bool]:
+        return {}
+
+    def is_convex(self, side: int) -> bool:
+        """Whether each row's loss passes a test of convexity on chords between the trial points."""
+        if side not in self._convexity:
+            rng, trials = np.random.default_rng(0), self.trials()
+            box = {
+                symbol: (lower[:200], upper[:200])
+                for symbol, (lower, upper) in self._sample[0].items()
+            }
+            middle = [x[:200] for x in self._sample[1]]
+
+            def losses(point: Array) -> Array:
+                return (
+                    self.envelope(box, point, LOWER)
+                    if side == LOWER
+                    else self.envelope.value(middle, point)
+                )
+
+            def sags(first: Array, second: Array) -> bool:
+                with np.errstate(all="ignore"):
+                    chord = (losses(first) + losses(second)) / 2
+                    return not (
+                        losses((first + second) / 2) > chord + 1e-9 * np.abs(chord) + 1e-300
+                    ).any()
+
+            chords = trials[rng.integers(len(trials), size=(30 if side == LOWER else 150, 2))]
+            self._convexity[side] = (side == MIDDLE or self.envelope.exact) and all(
+                sags(*chord) for chord in chords
+            )
+        return self._convexity[side]
+
+    def refuse_infinite(self, side: int) -> None:
+        unbounded = np.any([np.isinf(ends).any(axis=0) for ends in self.box.values()], axis=0)
+        if side == UPPER and unbounded.any():
+            raise infinite_upper_risk(self.rows[unbounded])
+        super().refuse_infinite(side)
+
+    def ordinary_estimates(self, undominated: bool) -> Hull:
+        return black_box.hull(self, undominated)
+
+    def is_undominated(self, point: Array) -> bool:
+        return black_box.is_undominated(self, point)
+
+    @cached_property
+    def slopes(self) -> list[Envelope]:
+        """The loss's derivative in each parameter."""
+        derivatives = [
+            self.loss.diff(symbol).replace(sp.DiracDelta, lambda *_: sp.S.Zero)
+            for symbol in self.symbols
+        ]
+        return [self.envelope_of(derivative) for derivative in derivatives]
+
+
+def infinite_upper_risk(rows: Array) -> InputError:
+    return InputError(
+        "The upper risk is infinite everywhere, because the data are unbounded in "
+        f"{rows_listed(rows)}. "
+        "Cap them with within=, bearing in mind that the cap drives the estimate, or use the rule "
+        "'minimin' or 'black_box'."
+    )

@@ -1,0 +1,308 @@
+"""Intervals: a column of observations, each known only to lie between two ends."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+
+from symrob.display import plots
+from symrob.display.printing import Displayed, Line
+from symrob.errors import InputError
+from symrob.imprecise.reading import Reading, UnreadableError, normalised, read
+
+Array = Any
+
+_TRUE, _FALSE = {"true", "t", "yes", "y", "<", "1", 1}, {"false", "f", "no", "n", "=", "0", 0}
+
+
+def rows_listed(rows: Any) -> str:
+    """How many rows, and the first few."""
+    shown = ", ".join(str(row) for row in rows[:5]) + ", …" * (len(rows) > 5)
+    return f"row {shown}" if len(rows) == 1 else f"{len(rows):,} rows: {shown}"
+
+
+def as_numbers(values: Any, role: str) -> Array:
+    try:
+        column = np.array(values, dtype=float)
+    except (TypeError, ValueError):
+        raise InputError(f"The {role} must be numbers. Read text with Intervals.parse.") from None
+    if column.ndim != 1 or not len(column):
+        raise InputError(
+            f"The {role} must be one column with at least one row, not of shape {column.shape}."
+        )
+    if np.isnan(column).any():
+        raise InputError(
+            f"The {role} are missing in {rows_listed(np.flatnonzero(np.isnan(column)))}. Use -inf "
+            "or "
+            "inf for an end that is unknown, or drop the rows."
+        )
+    column.flags.writeable = False
+    return column
+
+
+def as_weights(weights: Any, count: int) -> Array:
+    column = as_numbers(weights, "weights")
+    if len(column) != count:
+        raise InputError(
+            f"There are {len(column):,} weights for {count:,} rows. Give one for each."
+        )
+    if len(bad := np.flatnonzero((column < 0) | np.isinf(column))):
+        raise InputError(f"The weights are negative or infinite in {rows_listed(bad)}. Mend them.")
+    if not column.any():
+        raise InputError("All weights are 0. Give some row a positive one.")
+    return column
+
+
+class Intervals(Displayed):
+    """Observations [lower, upper]. Ends may be infinite, and a single column is precise data.
+
+    Nothing is assumed about where in its interval a value lies. Open ends count as closed.
+
+    >>> import symrob as sr
+    >>> ages = sr.Intervals.parse(["25-34", "35–44", "75+"], within=(0, 90))
+    >>> ages.mean(), ages.quantile(0.5)
+    ((45.0, 56.0), (35.0, 44.0))
+    """
+
+    lower: Array
+    upper: Array
+
+    def __init__(self, lower: Any, upper: Any = None, weights: Any = None) -> None:
+        if upper is None and str(getattr(lower, "dtype", "")).startswith(("interval", "category")):
+            parsed = Intervals.parse(lower)
+            lower, upper = parsed.lower, parsed.upper
+        self.lower = as_numbers(lower, "values" if upper is None else "lower ends")
+        self.upper = self.lower if upper is None else as_numbers(upper, "upper ends")
+        if len(self.lower) != len(self.upper):
+            raise InputError(
+                f"There are {len(self.lower):,} lower and {len(self.upper):,} upper ends. Give "
+                "both for each row."
+            )
+        if len(bad := np.flatnonzero(self.lower > self.upper)):
+            raise InputError(
+                f"The ends are reversed in {rows_listed(bad)}. Put the lower end first."
+            )
+        if len(bad := np.flatnonzero((self.lower == np.inf) | (self.upper == -np.inf))):
+            raise InputError(
+                f"Both ends are the same infinity in {rows_listed(bad)}. Give a finite end."
+            )
+        self.weights = None if weights is None else as_weights(weights, len(self))
+        self.kept = np.broadcast_to(True, len(self))
+
+    @classmethod
+    def parse(
+        cls,
+        texts: Iterable[Any],
+        within: tuple[float, float] = (-np.inf, np.inf),
+        unknown: Iterable[Any] = (),
+        *,
+        drop: Iterable[Any] = (),
+        meanings: Mapping[Any, Any] | None = None,
+        decimal: str = ".",
+        weights: Any = None,
+        row_numbers: Any = None,
+    ) -> Intervals:
+        """Read entries such as 25-34, 75+, <5, ND<10, (2.0, 3.0] and $8000 to 9999.
+
+        Open ends stop at `within`. An entry that is no number or range is refused until it is
+        listed: in `unknown` if the value could be anywhere, in `drop` if the row is to be left out
+        (`kept` then says which rows remain), or in `meanings` as {entry: (lower, upper)}. A blank
+        is listed as "". Messages use `row_numbers`, by default from 0.
+        """
+        if isinstance(texts, str) or decimal not in (".", ","):
+            raise InputError("Give a column of entries, and '.' or ',' as the decimal mark.")
+        told: dict[Any, Any] = {normalised(entry): within for entry in _listed(unknown)}
+        told |= {normalised(entry): None for entry in _listed(drop)}
+        told |= {
+            normalised(entry): normalised(meaning) for entry, meaning in (meanings or {}).items()
+        }
+        rows: dict[Any, list[int]] = defaultdict(list)
+        for row, entry in enumerate(texts):
+            rows[
+                "" if _is_missing(entry) else tuple(entry) if isinstance(entry, list) else entry
+            ].append(row)
+        ends = np.full((2, sum(map(len, rows.values()))), np.nan)
+        trouble: dict[str, list[Any]] = defaultdict(list)
+        units: dict[str, Any] = {}
+        for entry, places in rows.items():
+            try:
+                if (meaning := told.get(key := normalised(entry), key)) is not None:
+                    found = _inside(read(meaning, decimal), within)
+                    ends[:, places] = np.array(found[:2])[:, None]
+                    units.setdefault(found.unit, entry)
+            except UnreadableError as reason:
+                trouble[str(reason)].append(entry)
+        if len(units.keys() - {""}) > 1:
+            trouble["are in different units"] = [entry for unit, entry in units.items() if unit]
+        if trouble:
+            raise InputError(
+                _refusal(
+                    trouble,
+                    rows,
+                    np.arange(ends.shape[1]) if row_numbers is None else np.asarray(row_numbers),
+                )
+            )
+        kept = ~np.isnan(ends[0])
+        parsed = cls(
+            ends[0, kept],
+            ends[1, kept],
+            None if weights is None else as_weights(weights, len(kept))[kept],
+        )
+        parsed.kept = kept
+        return parsed
+
+    @classmethod
+    def censored(
+        cls,
+        values: Any,
+        below: Any = None,
+        within: tuple[float, float] = (-np.inf, np.inf),
+        *,
+        above: Any = None,
+        weights: Any = None,
+    ) -> Intervals:
+        """Values with flags: where `below` is true the value is an upper limit, as for a
+        non-detect.
+        """
+        limits = as_numbers(values, "values")
+        if len(bad := np.flatnonzero((limits < within[0]) | (limits > within[1]))):
+            raise InputError(
+                f"The values lie outside within={within} in {rows_listed(bad)}. Widen it."
+            )
+        ends = [
+            np.where(_flags(flags, len(limits)), end, limits)
+            for flags, end in zip((below, above), within, strict=True)
+        ]
+        return cls(ends[0], ends[1], weights)
+
+    def __len__(self) -> int:
+        return len(self.lower)
+
+    def __getitem__(self, rows: Any) -> Intervals:
+        rows = [rows] if isinstance(rows, int | np.integer) else rows
+        upper = None if self.upper is self.lower else self.upper[rows]
+        return Intervals(
+            self.lower[rows], upper, None if self.weights is None else self.weights[rows]
+        )
+
+    @property
+    def is_precise(self) -> bool:
+        return self.upper is self.lower or bool((self.lower == self.upper).all())
+
+    @property
+    def unbounded(self) -> Array:
+        return np.isinf(self.lower) | np.isinf(self.upper)
+
+    def representative(self) -> Array:
+        """A finite point of each interval: its midpoint, or else its finite end."""
+        if not self.unbounded.any():
+            return (self.lower + self.upper) / 2
+        finite = np.r_[self.lower, self.upper][np.isfinite(np.r_[self.lower, self.upper])]
+        nearest = np.clip(np.median(finite) if len(finite) else 0.0, self.lower, self.upper)
+        return np.where(
+            self.unbounded, nearest, (np.nan_to_num(self.lower) / 2 + np.nan_to_num(self.upper) / 2)
+        )
+
+    def _weighted(self) -> tuple[Array, Array, Array]:
+        weights = np.ones(len(self)) if self.weights is None else self.weights
+        return self.lower[weights > 0], self.upper[weights > 0], weights[weights > 0]
+
+    def mean(self) -> tuple[float, float]:
+        """The least and the greatest mean of any compatible data."""
+        lower, upper, weights = self._weighted()
+        return float(np.average(lower, weights=weights)), float(np.average(upper, weights=weights))
+
+    def quantile(self, p: float) -> tuple[float, float]:
+        """The least and the greatest p-quantile of any compatible data."""
+        if not 0 <= p <= 1:
+            raise InputError(f"p = {p} must lie between 0 and 1.")
+        lower, upper, weights = self._weighted()
+        return _least_quantile(lower, weights, p), -_least_quantile(-upper, weights, 1 - p)
+
+    def plot(self, ax: Any = None) -> Any:
+        """The band in which the distribution function of the true values lies."""
+        return plots.distribution_band(ax, *self._weighted())
+
+    def lines(self) -> list[Line]:
+        counts = int((self.lower == self.upper).sum()), int(self.unbounded.sum())
+        shown = ", ".join(
+            f"[{a:g}, {b:g}]" for a, b in zip(self.lower[:4], self.upper[:4], strict=True)
+        )
+        dropped = f"; {int((~self.kept).sum()):,} rows were dropped" * (not self.kept.all())
+        return [
+            Line(
+                f"{len(self):,} intervals ({counts[0]:,} precise, {counts[1]:,} "
+                f"unbounded{dropped}): {shown}" + ", …" * (len(self) > 4)
+            ),
+            Line("mean between {:.6g} and {:.6g}".format(*self.mean())),
+        ]
+
+
+def as_intervals(given: Any, name: Any) -> Intervals:
+    try:
+        return given if isinstance(given, Intervals) else Intervals(given)
+    except InputError as error:
+        raise InputError(f"In {name}: {error}") from None
+
+
+def _listed(entries: Any) -> list[Any]:
+    return [entries] if isinstance(entries, str) else list(entries)
+
+
+def _is_missing(entry: Any) -> bool:
+    return not isinstance(entry, str) and isinstance(normalised(entry), str)
+
+
+def _inside(found: Reading, within: tuple[float, float]) -> Reading:
+    if found.lower > found.upper:
+        raise UnreadableError("have their ends reversed")
+    if (
+        found.upper < within[0]
+        or found.lower > within[1]
+        or found.lower == np.inf
+        or found.upper == -np.inf
+    ):
+        raise UnreadableError(f"lie outside within=({within[0]:g}, {within[1]:g})")
+    return found._replace(lower=max(found.lower, within[0]), upper=min(found.upper, within[1]))
+
+
+def _refusal(trouble: dict[str, list[Any]], rows: dict[Any, list[int]], numbers: Array) -> str:
+    parts = []
+    for reason, entries in trouble.items():
+        listed = "; ".join(
+            f"{str(e)[:40]!r} ({rows_listed(numbers[rows[e]])})" for e in entries[:8]
+        )
+        parts.append(
+            f"These entries {reason}: {listed}"
+            + f"; and {len(entries) - 8} more" * (len(entries) > 8)
+            + "."
+        )
+    return " ".join(parts) + (
+        " Say what each means: unknown=[...] if the value could be anywhere, drop=[...] to leave "
+        "its "
+        "rows out, or meanings={entry: (lower, upper)}."
+    )
+
+
+def _flags(flags: Any, count: int) -> Array:
+    if flags is None:
+        return np.zeros(count, dtype=bool)
+    entries = [normalised(flag) for flag in flags]
+    if len(entries) != count:
+        raise InputError(
+            f"There are {len(entries):,} flags for {count:,} values. Give one for each."
+        )
+    if bad := [row for row, flag in enumerate(entries) if flag not in _TRUE | _FALSE]:
+        raise InputError(
+            f"The flag is neither true nor false in {rows_listed(bad)}. Give booleans."
+        )
+    return np.array([flag in _TRUE for flag in entries])
+
+
+def _least_quantile(values: Array, weights: Array, p: float) -> float:
+    order = np.argsort(values)
+    reached = np.cumsum(weights[order])
+    return float(values[order][np.searchsorted(reached, p * reached[-1] * (1 - 1e-12))])

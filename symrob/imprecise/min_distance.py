@@ -1,0 +1,322 @@
+"""Minimum-distance estimation from set-valued and missing categories (Cattaneo, 2015)."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+import sympy as sp
+from flint import arb
+
+from symrob.calculus.closed_forms import as_extremes
+from symrob.calculus.expressions import as_expression, unify
+from symrob.calculus.piecewise import Piecewise
+from symrob.calculus.route import Number, Route
+from symrob.calculus.scope import Reach, Scope
+from symrob.calculus.splitting import number, point_value
+from symrob.calculus.value import Value
+from symrob.display import plots
+from symrob.display.printing import Line, Math
+from symrob.errors import InputError
+from symrob.imprecise.categories import DISTANCES, MAX_CATEGORIES, Compatible, groups_of
+from symrob.imprecise.distance_risk import Family, InDoubles, OnLine
+from symrob.imprecise.fit import Bounds, Fit
+from symrob.imprecise.rules import LOWER, UPPER, RuleFit, check_rule
+
+Array = Any
+
+_X = sp.Dummy("x", real=True)
+
+
+def min_distance(
+    model: Mapping[Any, Any],
+    counts: Mapping[Any, Any],
+    parameters: Any,
+    domain: Any = None,
+    distance: str = "euclidean",
+    rule: str | None = None,
+) -> DistanceFit:
+    """Fit {category: probability} to counts whose keys are categories, or tuples of them.
+
+    The key None counts missing values. `distance` is "euclidean", or "kl" for the divergence from
+    the data to the model. `domain` is an Interval, or one for each parameter. The results are
+    Values, and symbolic counts give formulas.
+
+    >>> import sympy as sp, symrob as sr
+    >>> m = sp.Symbol("m")
+    >>> model = {"A": m, "B": (1 - m) / 2, "C": (1 - m) / 2}
+    >>> counts = {"A": 10, "B": 40, "C": 20, ("A", "B", "C"): 30}
+    >>> sr.min_distance(model, counts, m, sp.Interval(0, 1), rule="minimax").params[m].exact
+    2/15
+    """
+    check_rule(rule)
+    names = tuple(parameters) if isinstance(parameters, list | tuple) else (parameters,)
+    if (
+        distance not in DISTANCES
+        or not 2 <= len(model) <= MAX_CATEGORIES
+        or not all(isinstance(s, sp.Symbol) for s in names)
+    ):
+        raise InputError(
+            f"This needs 2 to {MAX_CATEGORIES} categories, symbols as parameters, and the distance "
+            "'euclidean' or 'kl'."
+        )
+    chances = {
+        category: as_expression(p, f"probability of {category}") for category, p in model.items()
+    }
+    same = unify(chances.values(), names)
+    chances = {category: p.xreplace(same) for category, p in chances.items()}
+    if sp.Tuple(*chances.values()).free_symbols != set(names):
+        raise InputError(
+            "The model must hold each parameter, and no other symbol. Give the others values."
+        )
+    tallies = groups_of(
+        {key: as_expression(n, f"count of {key}") for key, n in counts.items()}, tuple(chances)
+    )
+    total = sp.Add(*tallies.values())
+    if any(n.is_negative or n.is_infinite for n in tallies.values()) or total == 0:
+        raise InputError("The counts must be finite and at least 0, and not all 0.")
+    tallies = {group: n for group, n in tallies.items() if n != 0}
+    data = Compatible(tuple(chances), {group: n / total for group, n in tallies.items()})
+    family = Family(chances, names, _domain(domain, len(names)), data, distance)
+    _check_model(family)
+    return DistanceFit(family, list(tallies.values()), str(rule))
+
+
+def _domain(given: Any, count: int) -> tuple[sp.Interval, ...]:
+    parts = (
+        [sp.S.Reals] * count
+        if given is None
+        else [given]
+        if count == 1 and not (isinstance(given, list | tuple) and len(given) == 1)
+        else given.args
+        if isinstance(given, sp.ProductSet)
+        else given
+    )
+    try:
+        found = tuple(
+            sp.Interval(
+                *(
+                    as_expression(end, "domain")
+                    for end in (
+                        part.args[:2]
+                        if isinstance(part, sp.Interval) and part.args
+                        else (-sp.oo, sp.oo)
+                        if part is sp.S.Reals
+                        else part
+                    )
+                )
+            )
+            for part in parts
+        )
+    except TypeError:
+        found = ()
+    if len(found) != count or not all(
+        isinstance(part, sp.Interval) and not part.free_symbols for part in found
+    ):
+        raise InputError("Give the domain as one numeric Interval for each parameter.")
+    return found
+
+
+def _check_model(family: Family) -> None:
+    numeric = InDoubles(family, np.ones(len(family.data.shares)))
+    if not np.allclose(
+        totals := [numeric.chances(point).sum() for point in numeric.trials()], 1, atol=1e-9
+    ):
+        raise InputError(
+            f"The model's probabilities sum to {max(totals, key=lambda t: abs(t - 1)):.6g} "
+            "somewhere. Make them sum to 1."
+        )
+
+    def check(route: Route) -> None:
+        ends = tuple(number(route, end) for end in family.domain[0].args[:2])
+        for category, chance in family.model.items():
+            f = Piecewise.of(route, chance, family.parameters[0], (ends[0], ends[1]))
+            if any(cell.form is None for cell in f.cells) or any(
+                part.sign == -1 for part in f.signs.stretches
+            ):
+                raise InputError(
+                    f"The probability of {category} is negative or undefined in part of the "
+                    "domain. Narrow it with domain=."
+                )
+
+    if len(family.parameters) == 1:
+        Scope().check(check)
+
+
+def _answer(family: Family, rule: str, part: Any, route: Route) -> Number:
+    """An end (0 or 1) of the estimate, one "point" of it, or the "risk"."""
+    line = route.once(OnLine, family)
+    if part == "point":
+        return line.minimisers(line.criterion(rule))[0]
+    if part != "risk":
+        return line.ends(rule)[part]
+    least = line.risk(rule)
+    return point_value(route, DISTANCES[family.distance].finish(_X), {_X: route.constant(least)})
+
+
+class DistanceFit(Fit):
+    title = "Minimum distance"
+
+    def __init__(self, family: Family, counts: list[sp.Expr], rule: str) -> None:
+        self._family, self._counts, self.rule = family, counts, rule
+        symbols = sp.Tuple(*counts).free_symbols
+        if symbols and len(family.parameters) > 1:
+            raise InputError(
+                "Symbolic counts need a model with one parameter. Give the counts as numbers."
+            )
+        self._scope = Scope().extended(symbols, sp.And(*(n >= 0 for n in counts)))
+
+    @cached_property
+    def _in_doubles(self) -> RuleFit:
+        if self._scope.free:
+            raise InputError("This needs the counts as numbers.")
+        return RuleFit(
+            InDoubles(self._family, np.array(self._counts, dtype=float)), self.rule, self.title
+        )
+
+    def _value(self, part: Any) -> Value:
+        formula = partial(_answer, self._family, self.rule, part)
+        if not self._scope.free or part == "risk":
+            return Value(formula, self._scope)
+        return _InCounts(formula, self._scope, self._family, self.rule, part)
+
+    @staticmethod
+    def _double(x: float) -> Value:
+        exact = as_expression(x, "estimate")
+        return Value(
+            partial(_from_double, exact), Scope(reach=Reach(closed_forms=False, in_doubles=True))
+        )
+
+    @cached_property
+    def params(self) -> dict[Any, Any]:  # type: ignore[override]
+        if len(self._family.parameters) == 1:
+            return {self._family.parameters[0]: self._value("point")}
+        return {key: self._double(x) for key, x in self._in_doubles.params.items()}
+
+    @cached_property
+    def bounds(self) -> Bounds:
+        if len(self._family.parameters) == 1:
+            return {self._family.parameters[0]: (self._value(0), self._value(1))}
+        return {
+            key: (self._double(a), self._double(b))
+            for key, (a, b) in self._in_doubles.bounds.items()
+        }
+
+    @property
+    def sharp(self) -> bool:
+        if len(self._family.parameters) > 1:
+            return self._in_doubles.sharp
+        return self._family.is_linear or self.rule not in ("dominance", "black_box")
+
+    @cached_property
+    def risk(self) -> Value:
+        """The distance at the optimum."""
+        if len(self._family.parameters) == 1:
+            return self._value("risk")
+        return self._double(float(DISTANCES[self._family.distance].finish(self._in_doubles.risk)))
+
+    @property
+    def counts(self) -> Array:
+        return self._in_doubles.counts
+
+    def contains(self, point: Any) -> bool:
+        return self._in_doubles.contains(point)
+
+    def resampled(self, counts: Array) -> Bounds:
+        return self._in_doubles.resampled(counts)
+
+    def cell(self, value: Value) -> Line:
+        return Line(Math(value.brief() if value.parameters else value.compact(7)))
+
+    def lines(self) -> list[Line]:
+        return (
+            [Line(f"{self.title}, rule: {self.rule.replace('_', ' ')}."), *map(Line, self.notes())]
+            if self._scope.free
+            else super().lines()
+        )
+
+    def plot(self, ax: Any = None) -> Any:
+        """With three categories and one parameter, the simplex with the poster's three
+        estimates.
+        """
+        risk: Any = self._in_doubles.criterion
+        if len(self._family.model) != 3 or len(self._family.parameters) > 1:
+            return self._in_doubles.plot(ax)
+
+        def path(lower: float, upper: float) -> Array:
+            return np.array(
+                [risk.chances([x]) for x in plots.evenly(np.clip([lower, upper], -30, 30))]
+            )
+
+        hulls = {
+            "dominance": risk.ordinary_estimates(True),
+            "minimin": risk.minimisers(LOWER),
+            "minimax": risk.minimisers(UPPER),
+        }
+        estimates = {rule: path(*hull.ends[0]) for rule, hull in hulls.items()}
+        return plots.simplex(
+            ax,
+            list(map(str, self._family.model)),
+            np.array(risk.vertices),
+            path(*risk.limits[0]),
+            estimates,
+        )
+
+
+def _from_double(exact: sp.Expr, route: Route) -> Number:
+    return arb(route.atom(exact)) if exact.is_finite else route.atom(exact)
+
+
+class _InCounts(Value):
+    """An estimate in symbolic counts. It is derived in their shares, in which all is linear."""
+
+    def __init__(self, formula: Any, scope: Scope, family: Family, rule: str, part: Any) -> None:
+        super().__init__(formula, scope)
+        self._family, self._question = family, (rule, part)
+
+    @cached_property
+    def in_shares(self) -> tuple[Value, dict[sp.Symbol, sp.Expr]]:
+        """The estimate in symbols for all shares but the last, and what those symbols stand for."""
+        *groups, last = self._family.data.shares
+        symbols = [
+            sp.Dummy("q_" + "".join(sorted(map(str, group))), positive=True) for group in groups
+        ]
+        rest = 1 - sp.Add(*symbols)
+        family = self._family.with_shares({**dict(zip(groups, symbols, strict=True)), last: rest})
+        meanings = {
+            symbol: self._family.data.shares[group]
+            for symbol, group in zip(symbols, groups, strict=True)
+        }
+        return Value(
+            partial(_answer, family, *self._question),
+            Scope().extended(symbols, sp.sympify(rest > 0)),
+        ), meanings
+
+    @cached_property
+    def by_rule(self) -> sp.Expr | None:
+        value, meanings = self.in_shares
+        if (
+            not self._family.is_linear
+            or self._family.distance != "euclidean"
+            or self._question[0] == "interval_dominance"
+            or value.by_rule is None
+        ):
+            return None
+        found = as_extremes(value.by_rule, value.scope)
+        if isinstance(found, sp.Piecewise):
+            return found.xreplace(meanings)
+
+        def written(form: sp.Expr) -> sp.Expr:
+            return (
+                form.func(*map(written, form.args), evaluate=False)
+                if isinstance(form, sp.Max | sp.Min)
+                else sp.factor(form.xreplace(meanings))
+            )
+
+        return written(found)
+
+    @property
+    def exact(self) -> sp.Expr | None:
+        return self.by_rule

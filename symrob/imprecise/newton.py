@@ -1,0 +1,188 @@
+"""Newton's method for a mean of convex losses of linear functions, with signs on the slopes.
+
+Kinks are rounded off over a width that shrinks to 1e-11 of the data's scale.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from symrob.imprecise.losses import HUBER_WIDTH
+
+Array = Any
+
+_MAX_STEPS = 70
+_CHUNK = 1 << 15
+_HUBER = float(HUBER_WIDTH)
+
+
+def _hinge(z: Array, width: float) -> tuple[Array, Array, Array]:
+    if not width:
+        return np.maximum(z, 0), (z > 0).astype(float), np.zeros_like(z)
+    root = np.sqrt(z * z + width * width)
+    return (z + root) / 2, (1 + z / root) / 2, width * width / (2 * root**3)
+
+
+def _logistic(z: Array, _: float) -> tuple[Array, Array, Array]:
+    small = np.exp(-np.abs(z))
+    large = 1 / (1 + small)
+    return (
+        np.maximum(z, 0) + np.log1p(small),
+        np.where(z > 0, large, small * large),
+        small * large * large,
+    )
+
+
+def _squared(z: Array, _: float) -> tuple[Array, Array, Array]:
+    excess = np.maximum(z, 0)
+    return excess * excess, 2 * excess, 2.0 * (z > 0)
+
+
+def _huber(z: Array, width: float) -> tuple[Array, Array, Array]:
+    inner = np.clip(z, 0, _HUBER)
+    return (
+        inner * (np.maximum(z, 0) - inner / 2),
+        inner,
+        np.where(z > _HUBER, 1e-3 * width / np.maximum(z, _HUBER), z > 0),
+    )
+
+
+# Each is rising and convex, and gives its value and its first two derivatives.
+SHAPES: dict[str, Callable[[Array, float], tuple[Array, Array, Array]]] = {
+    "squared": _squared, "absolute": _hinge, "huber": _huber, "logistic": _logistic,
+}  # fmt: skip
+
+
+@dataclass(frozen=True)
+class Block:
+    """Rows whose loss is shape(z), with z = β·first + offset, or the larger of that and a rival."""
+
+    shares: Array
+    first: Array  # one row for each parameter
+    offset: Array
+    rival: tuple[Array, Array] | None = None
+
+    def chunks(self) -> list["Block"]:
+        cuts = [slice(k, k + _CHUNK) for k in range(0, len(self.shares), _CHUNK)]
+        return [self.rows(cut) for cut in cuts]
+
+    def rows(self, chosen: Any) -> "Block":
+        rival = self.rival and (self.rival[0][:, chosen], self.rival[1][chosen])
+        return replace(
+            self,
+            shares=self.shares[chosen],
+            first=self.first[:, chosen],
+            offset=self.offset[chosen],
+            rival=rival,
+        )
+
+
+class Programme:
+    """Minimise over β with `signs` * β >= 0. A sign of 0 leaves that parameter free."""
+
+    def __init__(self, loss: str, blocks: list[Block], signs: Array, scale: float) -> None:
+        self.loss, self.signs, self.scale = loss, signs, scale
+        self.blocks = [block for block in blocks if len(block.shares)]
+        self._chunks = [chunk for block in self.blocks for chunk in block.chunks()]
+        self.has_kinks = loss in ("absolute", "huber") or any(block.rival for block in self.blocks)
+
+    def evaluate(self, beta: Array, width: float = 0.0) -> tuple[float, Array, Array]:
+        """The value, the gradient and the Hessian."""
+        value, gradient, hessian = 0.0, np.zeros(len(beta)), np.zeros((len(beta), len(beta)))
+        for chunk in self._chunks:
+            rows, z = chunk.first, beta @ chunk.first + chunk.offset
+            if chunk.rival:
+                gap = chunk.rival[0] - rows
+                lead, share, bend = _hinge(beta @ gap + (chunk.rival[1] - chunk.offset), width)
+                rows, z = rows + gap * share, z + lead
+            losses, slopes, curves = SHAPES[self.loss](z, width)
+            value += losses @ chunk.shares
+            gradient += rows @ (slopes * chunk.shares)
+            hessian += (rows * (curves * chunk.shares)) @ rows.T
+            if chunk.rival:
+                hessian += (gap * (slopes * bend * chunk.shares)) @ gap.T
+        return value, gradient, hessian
+
+    def solve(self, start: Array, fixed: Array) -> tuple[Array, bool]:
+        """The minimum with the `fixed` parameters held, and whether it is finite."""
+        beta = np.where(self.signs * start < 0, 0, start)
+        widths = self.scale * np.geomspace(0.3, 1e-11, 11) if self.has_kinks else [0.0]
+        for width in widths:
+            beta, settled = self._descend(beta, fixed, width, last=width == widths[-1])
+        return beta, settled or self.loss != "logistic"
+
+    def _descend(self, beta: Array, fixed: Array, width: float, last: bool) -> tuple[Array, bool]:
+        value, gradient, hessian = self.evaluate(beta, width)
+        for _ in range(_MAX_STEPS):
+            step = self._step(beta, gradient, hessian, fixed)
+            gain = -gradient @ step
+            # On separated data the gain dies away while the steps stay long.
+            short = np.abs(step).max(initial=0) < 1e-6 * (self.scale + np.abs(beta).max())
+            if (gain <= 1e-13 * value and short) or (
+                not last and gain < 1e-2 * width * np.sqrt(value) / np.sqrt(self.scale)
+            ):
+                return np.where(self.signs * (beta + step) < 0, 0, beta + step), True
+            for share in 0.5 ** np.arange(50):
+                trial = beta + share * step
+                trial[self.signs * trial < 0] = 0
+                found = self.evaluate(trial, width)
+                if found[0] <= value + 1e-4 * gradient @ (trial - beta) + 4e-16 * value:
+                    break
+            else:
+                return beta, short
+            beta, (value, gradient, hessian) = trial, found
+        return beta, False
+
+    def _step(self, beta: Array, gradient: Array, hessian: Array, fixed: Array) -> Array:
+        at_zero = (self.signs != 0) & (beta == 0)
+        free = ~fixed & ~(at_zero & (self.signs * gradient >= 0))
+        while True:
+            step, part = np.zeros(len(beta)), hessian[np.ix_(free, free)]
+            size = np.sqrt(np.diag(part)) + 1e-150
+            step[free] = (
+                -np.linalg.solve(
+                    part / np.outer(size, size) + 1e-14 * np.eye(len(size)), gradient[free] / size
+                )
+                / size
+            )
+            if not (blocked := at_zero & (self.signs * step < 0)).any():
+                return step / max(
+                    1, np.abs(step).max(initial=0) / (1e3 * (self.scale + np.abs(beta).max()))
+                )
+            free &= ~blocked
+
+    def face(self, beta: Array) -> tuple[Array, Array, Array]:
+        """All minima, as β + δ with equal·δ = 0 and within·δ <= room, given one inside
+        their set.
+        """
+        near, equal, within, room = 1e-7 * self.scale, [], [], []
+        for block in self.blocks:
+            rows, z = block.first, beta @ block.first + block.offset
+            if block.rival:
+                lead, gap = beta @ block.rival[0] + block.rival[1] - z, block.rival[0] - rows
+                tied = np.abs(lead) < near
+                equal.append(gap[:, tied])
+                within.append((-np.sign(lead) * gap)[:, ~tied])
+                room.append(np.abs(lead)[~tied])
+                rows, z = rows + gap * (lead > 0), z + np.maximum(lead, 0)
+            straight = {"absolute": 0, "huber": _HUBER}.get(self.loss, np.inf)
+            below = (z < (-near if self.loss == "absolute" else near)) & (self.loss != "logistic")
+            above = z > straight + near * (1 if self.loss == "absolute" else -1)
+            equal.append(rows[:, ~below & ~above])
+            within += [rows[:, below], -rows[:, above]]
+            room += [np.maximum(-z[below], 0), np.maximum(z[above] - straight, 0)]
+        # Along the linear parts the total must not rise, and slopes must keep their signs.
+        linear = self.evaluate(beta, 1e-11 * self.scale * self.has_kinks)[1]
+        pinned = (
+            (self.signs != 0)
+            & (beta == 0)
+            & (self.signs * linear > 1e-5 * self.scale ** (self.loss == "squared"))
+        )
+        equal.append(np.eye(len(beta))[:, pinned])
+        return (
+            np.hstack(equal).T,
+            np.hstack([*within, -np.diag(self.signs)]).T,
+            np.concatenate([*room, self.signs * beta]),
+        )

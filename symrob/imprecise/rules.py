@@ -1,0 +1,129 @@
+"""The five rules, written once against an imprecise risk."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from symrob.errors import InputError
+from symrob.imprecise.fit import Bounds, Fit
+
+Array = Any
+
+RULES = ("minimax", "minimin", "dominance", "interval_dominance", "black_box")
+LOWER, MIDDLE, UPPER = -1, 0, 1
+
+
+def check_rule(rule: Any, rules: tuple[str, ...] = RULES) -> None:
+    if rule not in rules:
+        raise InputError(
+            f"The rule must be one of {', '.join(map(repr, rules))}, not {rule!r}. They answer "
+            "different questions, so there is no default."
+        )
+
+
+class Optimum(NamedTuple):
+    point: Array
+    value: float
+
+
+class Hull(NamedTuple):
+    """(lower, upper) for each parameter, and whether that is known to be exact."""
+
+    ends: Array
+    sharp: bool
+
+
+class Risk(ABC):
+    """The mean loss as a function of the parameters, which imprecise data leave as an interval.
+
+    A `side` is LOWER or UPPER, or MIDDLE for one representative set of precise data.
+    """
+
+    names: list[Any]
+    weights: Array
+
+    @abstractmethod
+    def at(self, point: Array, side: int) -> float: ...
+
+    @abstractmethod
+    def minimum(self, side: int) -> Optimum: ...
+
+    @abstractmethod
+    def minimisers(self, side: int) -> Hull: ...
+
+    @abstractmethod
+    def at_most(self, level: float) -> Hull:
+        """The points whose lower risk is at most the level."""
+
+    @abstractmethod
+    def ordinary_estimates(self, undominated: bool) -> Hull:
+        """The minimisers for all compatible data, or the points that no other beats for all."""
+
+    @abstractmethod
+    def is_undominated(self, point: Array) -> bool: ...
+
+    @abstractmethod
+    def reweighted(self, weights: Array) -> Risk: ...
+
+    def plot(self, fit: RuleFit, ax: Any) -> Any:
+        raise NotImplementedError
+
+
+class RuleFit(Fit):
+    """The estimate that a rule makes of a risk."""
+
+    def __init__(self, risk: Risk, rule: str, title: str) -> None:
+        check_rule(rule)
+        self.rule, self.title, self.criterion = rule, title, risk
+        self._side = {"minimax": UPPER, "interval_dominance": UPPER, "minimin": LOWER}.get(
+            rule, MIDDLE
+        )
+        self._optimum = risk.minimum(self._side)
+        self.params = dict(zip(risk.names, map(float, self._optimum.point), strict=True))
+
+    @cached_property
+    def _hull(self) -> Hull:
+        if self._side == MIDDLE:
+            return self.criterion.ordinary_estimates(self.rule == "dominance")
+        if self.rule == "interval_dominance":
+            return self.criterion.at_most(self._optimum.value)
+        return self.criterion.minimisers(self._side)
+
+    @property
+    def bounds(self) -> Bounds:
+        point = self._optimum.point
+        lower, upper = (
+            np.minimum(self._hull.ends[:, 0], point),
+            np.maximum(self._hull.ends[:, 1], point),
+        )
+        return {key: (float(lower[k]), float(upper[k])) for k, key in enumerate(self.params)}
+
+    @property
+    def sharp(self) -> bool:
+        return bool(self._hull.sharp)
+
+    @property
+    def risk(self) -> float:
+        """The least upper or lower risk. For the other two rules, that of the midpoints' fit."""
+        return float(self._optimum.value)
+
+    @property
+    def counts(self) -> Array:
+        return self.criterion.weights
+
+    def contains(self, point: Any) -> bool:
+        vector = self.as_vector(point)
+        if self._side == MIDDLE:
+            return self.criterion.is_undominated(vector)
+        value = self.criterion.at(vector, UPPER if self.rule == "minimax" else LOWER)
+        return bool(value <= self.risk + 1e-9 * abs(self.risk) + 1e-14)
+
+    def resampled(self, counts: Array) -> Bounds:
+        return RuleFit(self.criterion.reweighted(counts), self.rule, self.title).bounds
+
+    def plot(self, ax: Any = None) -> Any:
+        return self.criterion.plot(self, ax)

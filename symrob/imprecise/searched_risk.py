@@ -1,0 +1,170 @@
+"""A risk whose optima and sets are found by search, from its values alone."""
+
+from abc import abstractmethod
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+
+from symrob.display import plots
+from symrob.errors import InputError
+from symrob.imprecise.rules import LOWER, UPPER, Hull, Optimum, Risk, RuleFit
+from symrob.imprecise.search import descend, sublevel_ends
+
+Array = Any
+
+_ROUNDING = 2e-14
+_STARTS = 4
+
+
+class SearchedRisk(Risk):
+    """`limits` bound each parameter. A resample starts from the `hints` of the whole data."""
+
+    limits: Array
+    hints: dict[int, list[Optimum]] | None = None
+
+    @abstractmethod
+    def trials(self) -> Array:
+        """Points worth a look, one in each row."""
+
+    @abstractmethod
+    def is_convex(self, side: int) -> bool: ...
+
+    def roughly(self, point: Array, side: int) -> float:
+        return self.at(point, side)
+
+    def refuse_infinite(self, side: int) -> None:
+        raise InputError(
+            "The risk is infinite or undefined for every parameter. Check the loss and the data."
+        )
+
+    @cached_property
+    def _found(self) -> dict[int, list[Optimum]]:
+        return {}
+
+    @cached_property
+    def steps(self) -> Array:
+        """A typical change in each parameter."""
+        spread = np.subtract(*np.quantile(self.trials(), [0.6, 0.4], axis=0))
+        return np.where(spread > 0, spread, 1.0) / 2
+
+    def local_minima(self, side: int) -> list[Optimum]:
+        if side not in self._found:
+            starts = (
+                [o.point for o in self.hints[side]]
+                if self.hints and side in self.hints
+                else self._starts(side)
+            )
+            found = [
+                Optimum(
+                    *descend(
+                        lambda p: self.at(p, side), start, self._first_step(start), self.limits
+                    )
+                )
+                for start in starts
+            ]
+            self._found[side] = sorted(found, key=lambda optimum: optimum.value)
+        return self._found[side]
+
+    def _first_step(self, start: Array) -> Array:
+        """On a line, no further than the next trial, so that the search stays in its basin."""
+        if len(start) > 1:
+            return np.maximum(self.steps / 4, np.abs(start) / 20)
+        gaps = np.sort(np.abs(self.trials()[:, 0] - start[0]))
+        return np.array([max(gaps[min(2, len(gaps) - 1)], 1e-6 * self.steps[0])])
+
+    def _starts(self, side: int) -> list[Array]:
+        trials = self.trials()
+        values = np.array([self.roughly(point, side) for point in trials])
+        if not np.isfinite(values).any():
+            self.refuse_infinite(side)
+        order = np.argsort(values, kind="stable")
+        if trials.shape[1] == 1:
+            padded = np.r_[np.inf, values, np.inf]
+            order = order[((values < padded[:-2]) & (values <= padded[2:]))[order]]
+        return list(
+            trials[order[: 1 if self.is_convex(side) else _STARTS * (1 + (trials.shape[1] == 1))]]
+        )
+
+    def minimum(self, side: int) -> Optimum:
+        best = self.local_minima(side)[0]
+        if not np.isfinite(best.value):
+            self.refuse_infinite(side)
+        if (np.abs(best.point) > 1e7 * (np.abs(self.trials()).max(axis=0) + 1)).any():
+            raise InputError(
+                "The risk keeps falling as a parameter grows, so there is no finite estimate. "
+                "Check the loss."
+            )
+        return best
+
+    def minimisers(self, side: int) -> Hull:
+        least = self.minimum(side).value
+        level = least + _ROUNDING * abs(least)
+        tied = [o.point for o in self.local_minima(side) if o.value <= least + 1e-11 * abs(least)]
+        hulls = [self._flat_around(point, side, level) for point in tied]
+        return Hull(_joined(hulls), self.is_convex(side))
+
+    def _flat_around(self, point: Array, side: int, level: float) -> Array:
+        def f(p: Array) -> float:
+            return self.at(p, side)
+
+        probe = 1e-4 * self.steps
+        nearby = [np.clip(point + sign * probe, *self.limits.T) for sign in (-1, 1)]
+        if len(point) == 1 and all(f(p) > level or (p == point).all() for p in nearby):
+            return np.c_[point, point]
+        ends = (
+            sublevel_ends(f, level, point, probe, self.limits)
+            if len(point) == 1 or self._may_be_flat(point, side, level)
+            else np.c_[point, point]
+        )
+        # What rounding alone leaves undecided around a smooth minimum is no set.
+        return np.where((np.diff(ends) > probe[:, None] / 10), ends, point[:, None])
+
+    def _may_be_flat(self, point: Array, side: int, level: float) -> bool:
+        """Whether a slight tilt moves the minimum and leaves the risk as it was."""
+
+        def tilted(tilt: Array, p: Array) -> float:
+            return self.at(p, side) + float(tilt @ (p - point))
+
+        for sign in (-1, 1):
+            tilt = (
+                sign * np.cos(np.arange(1, len(point) + 1)) * 1e-9 * (abs(level) or 1) / self.steps
+            )
+            moved, _ = descend(
+                partial(tilted, tilt),
+                point,
+                self.steps / 50,
+                self.limits,
+            )
+            if (np.abs(moved - point) > 1e-4 * self.steps).any() and self.at(
+                moved, side
+            ) <= level + 1e-11 * abs(level) + 1e-15:
+                return True
+        return False
+
+    def at_most(self, level: float) -> Hull:
+        inside = [o.point for o in self.local_minima(LOWER) if o.value <= level] or [
+            self.minimum(UPPER).point
+        ]
+        hulls = [
+            sublevel_ends(lambda p: self.at(p, LOWER), level, p, self.steps / 8, self.limits)
+            for p in inside
+        ]
+        return Hull(_joined(hulls), self.is_convex(LOWER))
+
+    def plot(self, fit: RuleFit, ax: Any) -> Any:
+        """The lower and the upper risk along the first parameter."""
+        point, (lower, upper) = fit.as_vector(fit.params), fit.bounds[self.names[0]]
+        shown = np.clip(
+            [lower, upper], point[0] - 30 * self.steps[0], point[0] + 30 * self.steps[0]
+        )
+        margin = max(np.ptp(shown) / 2, 2 * self.steps[0])
+        grid = plots.evenly(np.clip(shown + [-margin, margin], *self.limits[0]))
+        risks = [[self.roughly(np.r_[x, point[1:]], side) for x in grid] for side in (LOWER, UPPER)]
+        return plots.risk_band(
+            ax, grid, np.array(risks), shown, str(self.names[0]), fit.rule.replace("_", " ")
+        )
+
+
+def _joined(hulls: list[Array]) -> Array:
+    return np.c_[np.min(hulls, axis=0)[:, 0], np.max(hulls, axis=0)[:, 1]]

@@ -1,0 +1,217 @@
+from itertools import combinations, product
+
+import convex
+import numpy as np
+import pytest
+import statsmodels.api as sm
+import sympy as sp
+from sklearn.metrics.pairwise import rbf_kernel
+from sklearn.svm import SVR
+
+import symrob as sr
+
+EDGES = [0, 3, 5, 7, 9, 10, 11, 12, 13, 14, 15, 17, 20, 22, 25, 30, 35, 40, 45, 50, 60, 75, 90, 105]
+
+
+def votes(cap, rule):
+    survey = sm.datasets.anes96.load_pandas().data
+    edges, bracket = np.r_[EDGES, cap], survey.income.to_numpy(int)
+    return sr.regress(
+        survey.vote, {"income": sr.Intervals(edges[bracket - 1], edges[bracket])}, "logistic", rule
+    )
+
+
+@pytest.mark.parametrize(
+    "cap, rule, right",
+    [
+        (120, "minimax", (-0.4948586873, 0.0033512177)),
+        (200, "minimax", (-0.3379251973, 0)),
+        (np.inf, "minimax", (-0.3379251973, 0)),
+        (200, "minimin", (-1.2363285310, 0.0183826995)),
+    ],
+)
+def test_anes96(cap, rule, right):
+    found = tuple(votes(cap, rule).params.values())
+    assert found == pytest.approx(right, abs=1e-9)
+    assert (found[1] == 0) == (right[1] == 0)
+
+
+def test_p_values_and_the_black_box():
+    fit = votes(120, "minimax")
+    assert fit.pvalues["income"] == pytest.approx(0.1183, abs=1e-4)
+    assert "worst-case data" in fit.summary()
+    box = votes(120, "black_box")
+    assert not box.sharp
+    assert "inner bounds" in box.summary()
+    assert box.bounds["income"][0] <= fit.params["income"] + 1e-9
+    assert box.contains(box.params)
+    assert not box.contains({"intercept": 0, "income": -0.01})
+
+
+@pytest.mark.parametrize("loss", ["squared", "absolute", "huber", "logistic"])
+@pytest.mark.parametrize("seed, width", [(0, 0.3), (1, 1.5)])
+def test_against_a_convex_solver(loss, seed, width):
+    y, X = convex.simulated(seed, 200, 3, loss == "logistic", width / (1 + (loss == "logistic")))
+    assert sr.regress(y, X, loss, "minimax").risk == pytest.approx(
+        convex.regression(y, X, loss)[0], abs=1e-6
+    )
+    least = min(
+        convex.regression(y, X, loss, np.array(signs))[0] for signs in product((1, -1), repeat=3)
+    )
+    assert sr.regress(y, X, loss, "minimin").risk == pytest.approx(least, abs=1e-6)
+
+
+def test_unknown_labels():
+    y, X = convex.simulated(3, 300, 2, logistic=True)
+    y = sr.Intervals(np.r_[np.zeros(20), y.lower[20:]], np.r_[np.ones(20), y.upper[20:]])
+    risk, point = convex.regression(y, X, "logistic")
+    fit = sr.regress(y, X, "logistic", "minimax")
+    assert (fit.risk, *fit.params.values()) == pytest.approx((risk, *point), abs=1e-4)
+
+
+def test_least_squares_black_box_against_all_corners():
+    y, X = convex.simulated(4, 8, 2)
+    X = {name: x.lower for name, x in X.items()}
+    design = np.c_[np.ones(8), *X.values()]
+    fits = np.linalg.lstsq(design, np.array(list(product(*zip(y.lower, y.upper, strict=True)))).T)[
+        0
+    ]
+    fit = sr.regress(y, X, rule="black_box")
+    assert fit.sharp
+    assert np.array(list(fit.bounds.values())) == pytest.approx(
+        np.c_[fits.min(axis=1), fits.max(axis=1)]
+    )
+    assert fit.contains(fits[:, :5].mean(axis=1))
+    assert not fit.contains(fits.max(axis=1))
+
+
+def test_a_loss_in_sympy_and_predictions():
+    y, X = convex.simulated(5, 40, 1)
+    named, written = (
+        sr.regress(y, X, loss, "minimax") for loss in ("squared", sp.Symbol("r") ** 2)
+    )
+    assert written.params == pytest.approx(named.params, abs=1e-5)
+    assert named.predict({"x0": [0, 1]}) == pytest.approx(np.cumsum(list(named.params.values())))
+
+
+@pytest.mark.parametrize(
+    "cause, call",
+    [
+        ("separated", lambda: sr.regress([0, 0, 1, 1], [1, 2, 3, 4], "logistic", "minimax")),
+        ("separated", lambda: sr.regress([0, 0, 1, 1], [1, 2, 2, 4], "logistic", "minimin")),
+        ("not 0, 1", lambda: sr.regress([0, 2, 1], [1, 2, 3], "logistic", "minimax")),
+        (
+            "collinear",
+            lambda: sr.regress([0, 2, 1], {"a": [1, 2, 4], "b": [2, 4, 8]}, rule="minimax"),
+        ),
+        ("differ in length", lambda: sr.regress([0, 2, 1], [1, 2], rule="minimax")),
+        ("missing in row 1", lambda: sr.regress([0, 2, 1], [1, np.nan, 2], rule="minimax")),
+        (
+            "unbounded in row 0",
+            lambda: sr.regress(sr.Intervals([0, 1], [np.inf, 2]), [1, 2], rule="minimax"),
+        ),
+        (
+            "unbounded in row 0",
+            lambda: sr.svr(sr.Intervals([0, 1], [np.inf, 2]), [1, 2], rule="minimax"),
+        ),
+        (
+            "3 rows are too few for beta = 0.1: it needs at least 4",
+            lambda: sr.lir([1, 2, 3], [1, 2, 3], beta=0.1),
+        ),
+    ],
+)
+def test_refusals(cause, call):
+    with pytest.raises(sr.InputError, match=cause):
+        call()
+
+
+# Support vector regression
+
+
+@pytest.mark.parametrize("kernel", ["linear", "rbf", lambda a, b: (1 + a @ b.T) ** 2])
+@pytest.mark.parametrize("rule", ["minimax", "minimin"])
+def test_precise_responses_give_scikit_learns_fit(kernel, rule):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(80, 2))
+    y = np.sin(X[:, 0]) + rng.normal(0, 0.3, 80)
+    theirs = SVR(kernel=kernel, tol=1e-8).fit(X, y).predict(X)
+    assert sr.svr(y, X, kernel, rule).predict(X) == pytest.approx(theirs, abs=1e-4)
+
+
+@pytest.mark.parametrize("loss", ["epsilon_insensitive", "absolute", "squared"])
+@pytest.mark.parametrize("rule", ["minimax", "minimin"])
+@pytest.mark.parametrize("kernel", ["linear", "rbf"])
+def test_interval_responses_against_a_convex_solver(loss, rule, kernel):
+    y, X = convex.simulated(6, 61, 2, width=0.6)
+    X = np.column_stack([x.lower for x in X.values()])
+    gram = rbf_kernel(X, gamma=0.5) if kernel == "rbf" else X @ X.T
+    fit = sr.svr(y, X, kernel, rule, loss=loss, C=2, epsilon=0.3, gamma=0.5)
+    assert fit.predict(X) == pytest.approx(
+        convex.support_vectors(y, gram, rule, loss, 2, 0.3), abs=2e-3
+    )
+
+
+# Likelihood-based imprecise regression
+
+
+def residuals(y, x, slope):
+    moves = np.sort([slope * x.lower, slope * x.upper], axis=0) if slope else np.zeros((2, len(x)))
+    return y.lower - moves[1], y.upper - moves[0]
+
+
+def slopes_between(ys, xs):
+    with np.errstate(all="ignore"):
+        slopes = np.array(
+            [(a - b) / (c - d) for (a, c), (b, d) in combinations(zip(ys, xs, strict=True), 2)]
+        )
+    return np.unique(np.r_[0, slopes[np.isfinite(slopes)]])
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_lir_against_brute_force(seed):
+    y, X = convex.simulated(seed, 15, 1, width=0.12 * (seed > 0))
+    x = X["x0"]
+    if seed % 2:
+        x = sr.Intervals(np.r_[-np.inf, x.lower[1:]], x.upper)
+        y = sr.Intervals(y.lower, np.r_[y.upper[:-1], np.inf])
+    fit = sr.lir(y, x, beta=0.6, p=0.5 + 0.1 * (seed > 5), epsilon=0.05 * (seed == 4))
+    ys, xs = (
+        np.repeat(np.r_[y.lower, y.upper].reshape(2, -1), 2, axis=0).ravel(),
+        np.tile(np.r_[x.lower, x.upper], 2),
+    )
+
+    def width(slope):
+        lower, upper = residuals(y, x, slope)
+        return min(
+            np.sort(np.where(lower >= bottom, upper, np.inf))[fit.k[1] - 1] - bottom
+            for bottom in lower[np.isfinite(lower)]
+        )
+
+    assert 2 * fit.half_width == pytest.approx(min(map(width, slopes_between(ys, xs))))
+    assert width(fit.params["slope"]) == pytest.approx(2 * fit.half_width)
+    lines, reach = [], fit.half_width + 1e-10
+    for slope in np.r_[
+        slopes_between(ys + np.repeat([-1, 1], 30) * fit.half_width, xs), -1e-12, 1e-12
+    ]:
+        lower, upper = residuals(y, x, slope)
+        for intercept in np.r_[lower - fit.half_width, upper + fit.half_width]:
+            if (
+                np.count_nonzero((lower - reach <= intercept) & (intercept <= upper + reach))
+                > fit.k[0]
+            ):
+                lines.append((intercept, slope))
+    lines = np.array(lines)
+    assert np.array(list(fit.bounds.values())) == pytest.approx(
+        np.c_[lines.min(axis=0), lines.max(axis=0)], abs=1e-7
+    )
+    band = fit.predict([2.0])
+    assert (band.lower[0], band.upper[0]) == pytest.approx(
+        (min(lines @ [1, 2]), max(lines @ [1, 2])), abs=1e-7
+    )
+    assert fit.contains(fit.params)
+
+
+def test_tied_lines_are_all_returned():
+    x = np.r_[1:6, 1:6]
+    fit = sr.lir(np.r_[x[:5], 20 - x[:5]], x, beta=0.99, p=0.4)
+    assert fit.tied == [(20, -1), (0, 1)]
