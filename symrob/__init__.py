@@ -14,6 +14,7 @@ from symrob.decision.preference import Preference
 from symrob.decision.problem import Problem
 from symrob.decision.results import Threshold, WorstCase
 from symrob.decision.utilities import SupNorm
+from symrob.display.derivation import Derivation
 from symrob.errors import DivergenceError, InputError, PrecisionError, SymrobError
 from symrob.imprecise.estimation import m_estimate
 from symrob.imprecise.fit import Fit
@@ -22,10 +23,12 @@ from symrob.imprecise.lir import lir
 from symrob.imprecise.min_distance import min_distance
 from symrob.imprecise.regression import regress
 from symrob.imprecise.svr import svr
+from symrob.verify import Verdict, verify
 
 __all__ = [
     "Contamination",
     "DensityRatio",
+    "Derivation",
     "Distribution",
     "DivergenceError",
     "Fit",
@@ -43,6 +46,7 @@ __all__ = [
     "Threshold",
     "TotalVariation",
     "Value",
+    "Verdict",
     "WorstCase",
     "likelihood",
     "lir",
@@ -51,4 +55,5 @@ __all__ = [
     "regress",
     "six_steps",
     "svr",
+    "verify",
 ]

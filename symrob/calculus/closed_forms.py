@@ -15,7 +15,7 @@ from sympy.logic.boolalg import Boolean
 from symrob.calculus.arrays import compiled
 from symrob.calculus.digits import estimate
 from symrob.calculus.exact.cases import Case, by_cases, explore
-from symrob.calculus.exact.facts import alternatives
+from symrob.calculus.exact.facts import Facts, alternatives
 from symrob.calculus.exact.fixed import FixedRoute
 from symrob.calculus.exact.products import NoClosedFormError
 from symrob.calculus.exact.route import ExactRoute, Unknown
@@ -52,14 +52,19 @@ def _if_rational(formula: Formula[Number], scope: Scope) -> sp.Expr | None:
     return None if isinstance(value, arb) else NumericRoute({}, 0).express(value)
 
 
+def fixed_route(formula: Formula[Any], scope: Scope) -> tuple[FixedRoute, NumericRoute]:
+    """An exact route for the formula, and the numeric one that has been through it already."""
+    _, oracle = scope.run(formula, bits_for(_ORACLE_DIGITS), deadline=deadline_for(0))
+    return FixedRoute(scope.bindings, oracle), oracle
+
+
 def on_fixed_route(formula: Formula[Any], scope: Scope) -> tuple[Any, FixedRoute, NumericRoute]:
     """The formula's result in closed forms and named unknowns, and the two routes it took."""
-    _, oracle = scope.run(formula, bits_for(_ORACLE_DIGITS), deadline=deadline_for(0))
-    route = FixedRoute(scope.bindings, oracle)
-    return _beside(oracle, lambda: formula(route)), route, oracle
+    route, oracle = fixed_route(formula, scope)
+    return beside(oracle, lambda: formula(route)), route, oracle
 
 
-def _beside(oracle: NumericRoute, job: Callable[[], Any]) -> Any:
+def beside(oracle: NumericRoute, job: Callable[[], Any]) -> Any:
     """Run at the oracle's precision, keeping the job's unproved steps off the oracle's record."""
     return NumericRoute({}, oracle.bits).run(lambda _: job(), deadline_for(0))
 
@@ -70,7 +75,7 @@ def _fixed(formula: Formula[Number], scope: Scope, search: bool) -> sp.Expr | No
     if search and result.free_symbols:
 
         def confirmed(symbol: sp.Symbol, candidate: sp.Expr) -> bool:
-            return bool(_beside(oracle, lambda: route.agrees(candidate, route.numeric(symbol))))
+            return bool(beside(oracle, lambda: route.agrees(candidate, route.numeric(symbol))))
 
         result = tidy(_searched(result, route, Search(), confirmed))
     return result if not result.free_symbols and _matches(result, formula, scope) else None
@@ -116,7 +121,7 @@ def _matches(candidate: sp.Expr, formula: Formula[Number], scope: Scope) -> bool
     return bool(arb(truth).overlaps(arb(claim)))
 
 
-class _Twins:
+class Twins:
     """Stand-ins for the parameters that are real, and positive where the conditions say so."""
 
     def __init__(self, scope: Scope) -> None:
@@ -138,10 +143,13 @@ class _Twins:
             scope.all_conditions.xreplace(self.forward), *positive, evaluate=False
         )
 
+    def first_facts(self) -> Facts:
+        return alternatives(self.conditions)[0]
+
 
 def cases_of(formula: Formula[Any], scope: Scope) -> list[tuple[Any, Boolean]]:
     """(result, condition) pairs for a formula that builds a SymPy object with `route.express`."""
-    twins = _Twins(scope)
+    twins = Twins(scope)
     if not scope.reach.closed_forms:
         raise NoClosedFormError
     with LOCK:
@@ -182,7 +190,7 @@ def _merged(pairs: list[tuple[Any, Boolean]]) -> Any:
 
 
 def _by_cases(formula: Formula[Number], scope: Scope, search: bool) -> sp.Expr | None:
-    twins, budget = _Twins(scope), Search()
+    twins, budget = Twins(scope), Search()
 
     def completed(route: Any) -> tuple[sp.Expr, bool]:
         result = sp.sympify(formula(route))
@@ -207,7 +215,7 @@ def _by_cases(formula: Formula[Number], scope: Scope, search: bool) -> sp.Expr |
 
 
 def _holds_at_samples(
-    case: Case, formula: Formula[Number], scope: Scope, twins: _Twins, searched: bool
+    case: Case, formula: Formula[Number], scope: Scope, twins: Twins, searched: bool
 ) -> bool:
     compared = 0
     for point in islice(case.samples(list(twins.back)), 3 * _SAMPLES_BY_SEARCH):

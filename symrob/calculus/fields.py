@@ -27,6 +27,7 @@ from symrob.errors import InputError, PrecisionError
 
 Array = Any
 
+_SAMPLED = "with several unknowns, level sets and extrema come from quasi-random points"
 _POINTS = 17  # as a power of two
 _PILOT_POINTS = 13
 _BINS = 256
@@ -53,7 +54,7 @@ class Box:
         return symbol
 
     def in_doubles(self, expression: sp.Expr) -> sp.Expr:
-        self.route.require_digits()
+        self.route.require_digits(_SAMPLED)
         values = {
             s: sp.Float(arb(x).mid().str(20, radius=False))
             for s, x in self.constants.items()
@@ -105,7 +106,7 @@ class Box:
 
     @cached_property
     def _sample(self) -> tuple[Array, Array]:
-        self.route.require_digits()
+        self.route.require_digits(_SAMPLED)
         doubt(QUASI_RANDOM)
         # The seed follows the precision, which gives each replicate its own scrambling.
         return self._placed(self._sobol(_POINTS, getattr(self.route, "bits", 0)), self._edges)

@@ -100,28 +100,28 @@ class Region(Displayed):
 
     def __init__(self, formula: Formula[list[Span]], scope: Scope) -> None:
         self._formula = formula
-        self._scope = scope
+        self.scope = scope
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Region, (self._formula, self._scope)
+        return Region, (self._formula, self.scope)
 
     def subs(self, mapping: Mapping[Any, Any]) -> Region:
         """This region with some parameters fixed."""
-        return Region(self._formula, self._scope.bind(mapping))
+        return Region(self._formula, self.scope.bind(mapping))
 
     def _by_cases(self, build: Callable[..., sp.Basic]) -> list[tuple[Any, Any]]:
         try:
-            return cases_of(lambda route: build(route, route.once(self._formula)), self._scope)
+            return cases_of(lambda route: build(route, route.once(self._formula)), self.scope)
         except NoClosedFormError:
             raise InputError(
                 "This region has no closed form in its free parameters. Fix them with .subs({...})."
             ) from None
 
     @cached_property
-    def _shape(self) -> tuple[tuple[bool, bool, bool], ...]:
+    def shape(self) -> tuple[tuple[bool, bool, bool], ...]:
         """For each interval: whether it is a point, and whether each end is open."""
-        if not self._scope.free:
-            return self._scope.settle(lambda route: _shape_of(route.once(self._formula)))
+        if not self.scope.free:
+            return self.scope.settle(lambda route: _shape_of(route.once(self._formula)))
         (shape, _), *others = self._by_cases(lambda _, parts: sp.sympify(_shape_of(parts)))
         if any(len(other) != len(shape) for other, _ in others):
             raise InputError(
@@ -133,12 +133,12 @@ class Region(Displayed):
     @cached_property
     def intervals(self) -> list[tuple[Value, Value]]:
         """(lower, upper) for each interval, from left to right."""
-        count = len(self._shape)
+        count = len(self.shape)
         end = partial(_end, formula=self._formula, count=count)
         return [
             (
-                Value(partial(end, index=k, side=0), self._scope),
-                Value(partial(end, index=k, side=1), self._scope),
+                Value(partial(end, index=k, side=0), self.scope),
+                Value(partial(end, index=k, side=1), self.scope),
             )
             for k in range(count)
         ]
@@ -146,13 +146,13 @@ class Region(Displayed):
     def _with_ends(self, write: Callable[[Value], sp.Expr]) -> sp.Set:
         sets = [
             sp.FiniteSet(write(lower)) if point else sp.Interval(write(lower), write(upper), *flags)
-            for (lower, upper), (point, *flags) in zip(self.intervals, self._shape, strict=True)
+            for (lower, upper), (point, *flags) in zip(self.intervals, self.shape, strict=True)
         ]
         return _union(sets)
 
     def as_set(self) -> sp.Set:
         """A SymPy set. Its ends are closed forms where the rules give them, else 30 digits."""
-        if not self._scope.free:
+        if not self.scope.free:
             return self._with_ends(
                 lambda end: end.at_most(30) if end.by_rule is None else end.by_rule
             )
@@ -171,13 +171,13 @@ class Region(Displayed):
         return any(
             (lower < x if left_open else lower <= x) and (upper > x if right_open else upper >= x)
             for (lower, upper), (_, left_open, right_open) in zip(
-                self.intervals, self._shape, strict=True
+                self.intervals, self.shape, strict=True
             )
         )
 
     def lines(self) -> list[Line]:
         try:
-            if self._scope.free:
+            if self.scope.free:
                 cases = self._by_cases(as_set)
                 return [
                     Line(

@@ -7,6 +7,7 @@ that are analytic on an open interval, and support + - *.
 import operator
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from functools import reduce
 from typing import Any, NamedTuple, TypeVar
 
@@ -33,11 +34,22 @@ class Cell(NamedTuple):
     form: Form
 
 
+class Notes:
+    """Where a formula says what a step found. This one, the numeric route's, keeps nothing."""
+
+    def shows(self, name: str, value: Any, formula: str = "") -> None:
+        """A number, a function or a sign chart, and the formula in earlier names that gives it."""
+
+
+_UNRECORDED = nullcontext(Notes())
+
+
 class Route(ABC):
     """One way of computing. `bindings` are the values given to parameters."""
 
     zero: Form
     variable: Form
+    letter = sp.Symbol("x", real=True)  # what a derivation calls the variable
     crowded = False  # inside a long product, where optional cuts would be too many
 
     def __init__(self, bindings: Mapping[sp.Symbol, Any]) -> None:
@@ -72,7 +84,13 @@ class Route(ABC):
             cells.append(Cell(stretch.lower, stretch.upper, chosen))
         return cells
 
-    def require_digits(self) -> None:
+    def step(self, reason: str) -> AbstractContextManager[Notes]:
+        """A step of the derivation, which takes in what happens inside it. "" hides a side
+        trial.
+        """
+        return _UNRECORDED
+
+    def require_digits(self, reason: str = "") -> None:
         """Give up here unless this is the numeric route: what follows has no closed form."""
 
     # Numbers

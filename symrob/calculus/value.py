@@ -19,6 +19,7 @@ from flint import arb, ctx, fmpq
 from sympy.logic.boolalg import Boolean
 
 from symrob.calculus.closed_forms import closed_form
+from symrob.calculus.derivations import derive
 from symrob.calculus.digits import Estimate, estimate
 from symrob.calculus.expressions import as_expression
 from symrob.calculus.numeric.balls import LOCK, UnresolvedError
@@ -26,6 +27,8 @@ from symrob.calculus.route import Formula, Number
 from symrob.calculus.scope import CHECK_DIGITS, Scope, bits_for, deadline_for
 from symrob.calculus.splitting import number
 from symrob.calculus.sweeps import sweep
+from symrob.display import plots
+from symrob.display.derivation import Derivation
 from symrob.display.printing import Displayed, Line, Math, is_short
 from symrob.errors import InputError, SymrobError
 
@@ -51,6 +54,8 @@ class Value(Displayed):
     >>> f"{margin:.3f}", margin > 0.13
     ('0.132', True)
     """
+
+    written: sp.Expr | None = None  # the expression that defines it, if one does
 
     def __init__(self, formula: Formula[Number], scope: Scope) -> None:
         self.formula = formula
@@ -111,6 +116,23 @@ class Value(Displayed):
             )
         return values
 
+    def plot(
+        self,
+        mapping: Mapping[Any, Any],
+        ax: Any = None,
+        name: str = "value",
+        label: str | None = None,
+    ) -> Any:
+        """The value against the one parameter that is given an array. `name` labels the axis."""
+        varying = [key for key, values in mapping.items() if np.ndim(values)]
+        if len(varying) != 1 or np.ndim(mapping[varying[0]]) != 1:
+            raise InputError(
+                "Give exactly one parameter a list of values, and each other one a number."
+            )
+        return plots.curve(
+            ax, mapping[varying[0]], self.sweep(mapping), str(varying[0]), name, label
+        )
+
     # Closed forms
 
     @cached_property
@@ -127,6 +149,11 @@ class Value(Displayed):
         if self.by_rule is not None:
             return self.by_rule
         return closed_form(self.formula, self.scope, search=True)
+
+    @cached_property
+    def derivation(self) -> Derivation:
+        """The steps that lead to it, with the point at which they turn numeric, if they do."""
+        return derive(self.formula, self.scope, lambda: Line(*self.lines()))
 
     def _sympy_(self) -> sp.Expr:
         """In a SymPy expression it stands as its closed form by rule, or else as 40 digits."""

@@ -91,7 +91,13 @@ class Contest:
     @cached_property
     def psi(self) -> Function:
         """Ψ = [u(a, θ) - u(b, θ)] l(θ)."""
-        return self.psi_of(*self.utilities)
+        reason = (
+            "Ψ is what the choice gains over its rival in each state, times the likelihood. It is "
+            "written piece by piece, between its kinks."
+        )
+        with self.route.step(reason) as step:
+            step.shows("Psi", psi := self.psi_of(*self.utilities))
+        return psi
 
     def psi_of(self, chosen: Function, rival: Function) -> Function:
         return ((chosen - rival) * self.model.likelihood).without_ends(*self.model.open_ends)
@@ -99,8 +105,16 @@ class Contest:
     @cached_property
     def raw_margin(self) -> Number:
         """∫ Ψ π, up to the prior's normaliser."""
-        with self.model.converging("The integral of the difference in utility"):
-            return self.model.raw_prior.integral(self.psi)
+        psi, reason = (
+            self.psi,
+            "The margin N is the integral of Ψ against the prior as it was given.",
+        )
+        with (
+            self.model.converging("The integral of the difference in utility"),
+            self.route.step(reason) as step,
+        ):
+            step.shows("N", margin := self.model.raw_prior.integral(psi))
+        return margin
 
     @property
     def margin(self) -> Number:
@@ -147,7 +161,16 @@ class Contest:
     @cached_property
     def delta(self) -> Measure:
         """Δ(t) = w(t + a) - w(t + b), up to the prior's normaliser."""
-        return self.shifted_weights[0] - self.shifted_weights[1]
+        reason = (
+            "Write w for the likelihood times the prior. Substituting θ + a in the choice's "
+            "integral "
+            "and θ + b in its rival's turns N into the integral of u(θ) Δ(θ), where "
+            "Δ(θ) = w(θ + a) − w(θ + b)."
+        )
+        with self.route.step(reason) as step:
+            delta = self.shifted_weights[0] - self.shifted_weights[1]
+            step.shows("Delta", delta.density)
+        return delta
 
     @cached_property
     def kernel(self) -> Piecewise:

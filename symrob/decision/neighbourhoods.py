@@ -62,6 +62,7 @@ class Neighbourhood(Displayed):
     """A family of inputs around the stated ones, which grows with its size."""
 
     sizes: tuple[sp.Expr, sp.Expr] = (sp.S.Zero, sp.oo)
+    perturbs: tuple[str, ...] = ("prior",)
     reach: Reach | None = None  # if it is less than the problem's own
 
     @property

@@ -13,6 +13,7 @@ from symrob.calculus.region import Region, Span, spans
 from symrob.calculus.route import Number, Route
 from symrob.calculus.scope import Scope
 from symrob.calculus.value import Value
+from symrob.decision import plotting
 from symrob.decision.beliefs.draws import Draws
 from symrob.decision.beliefs.line import LineBelief, as_interval
 from symrob.decision.classes.base import PriorClass
@@ -230,6 +231,22 @@ class Preference(Displayed):
         symbol = self.scope.parameter(parameter)
         interval = as_interval(declared_range(symbol) if within is None else within)
         return Tipping(self._pairs, symbol, interval, self._unguarded).points()
+
+    def plot_psi(self, threshold: Threshold | None = None, ax: Any = None) -> Any:
+        """Ψ with its sign regions, and with A^C if a threshold for the prior is given."""
+        self._require_line("This plot", action=False)
+        return plotting.signs(self, "Ψ", threshold, ax)
+
+    def plot_delta(self, ax: Any = None) -> Any:
+        """Δ with its sign regions."""
+        self._require_line("Δ", action=True)
+        return plotting.signs(self, "Δ", None, ax)
+
+    def plot_worst_margin(
+        self, utility: SupNorm | None = None, prior: PriorClass | None = None, ax: Any = None
+    ) -> Any:
+        """The worst margin against the neighbourhood's size, to beyond the threshold."""
+        return plotting.worst_margins(self, {"utility": utility, "prior": prior}, ax)
 
     def lines(self) -> list[Line]:
         rivals = joined((pair.rival.name for pair in self._pairs), ", ")

@@ -14,12 +14,14 @@ from symrob.calculus.closed_forms import built
 from symrob.calculus.region import Region
 from symrob.calculus.scope import Scope
 from symrob.calculus.value import Value
+from symrob.decision import plotting
 from symrob.decision.beliefs.distributions import Distribution
 from symrob.decision.beliefs.finite import FiniteBelief
 from symrob.decision.beliefs.line import LineBelief
 from symrob.decision.contest import Pair
 from symrob.decision.neighbourhoods import Attack
 from symrob.decision.siege import Siege
+from symrob.display.derivation import Derivation
 from symrob.display.printing import Displayed, Line, Math, joined, plain, rounded
 
 if TYPE_CHECKING:
@@ -97,6 +99,14 @@ class _Outcome(Displayed):
         density, atoms = built(self._formula(_density_and_atoms), self.scope, closed)
         return Distribution(density, dict(atoms))
 
+    @property
+    def perturbs(self) -> list[str]:
+        return list(self.neighbourhood.perturbs)
+
+    def plot(self, ax: Any = None) -> Any:
+        """The most sensitive prior or utility, or both, against the stated ones."""
+        return plotting.witness(self, ax)
+
     def destination(self, digits: int = 4) -> str:
         """Where the moved mass goes, in words. It is empty if none is added anywhere."""
         if not self._has_witness:
@@ -169,6 +179,10 @@ class Threshold(_Outcome):
     def digits(self) -> float:
         """The number of digits on which the lower and the upper bound on `size` agree so far."""
         return self.size.digits
+
+    @property
+    def derivation(self) -> Derivation:
+        return self.size.derivation
 
     def summary(self) -> str:
         """What would have to be different, and by how much, in words for a report."""

@@ -37,6 +37,8 @@ class SupNorm(Neighbourhood):
     bounds: tuple[Any, Any] | None = None
     per_action: bool = False
 
+    perturbs = ("utility",)
+
     def __post_init__(self) -> None:
         if self.bounds is None:
             return
@@ -154,9 +156,23 @@ class Stakes:
     @cached_property
     def spread(self) -> Number:
         """∫|Δ|, or 2∫w: what a unit of change costs where no bound is in the way."""
-        return 2 * (
-            self.contest.model.evidence if self.norm.per_action else self._weight(-1).mass()
-        )
+        contest, route = self.contest, self.route
+        if self.norm.per_action:
+            with route.step(
+                "Lowering one utility and raising the other costs 2D for each unit."
+            ) as step:
+                step.shows("S", spread := 2 * contest.model.evidence, "2 * D")
+            return spread
+        with route.step(
+            "The worst utility is lower where Δ is positive, and higher elsewhere."
+        ) as step:
+            step.shows("Delta", contest.delta.density.signs)
+        with route.step(
+            "Each unit of change costs S, the integral of |Δ|. As Δ integrates to 0, S is twice "
+            "its positive part."
+        ) as step:
+            step.shows("S", spread := 2 * self._weight(-1).mass())
+        return spread
 
     @cached_property
     def _sides(self) -> list[_Side]:
@@ -182,10 +198,22 @@ class Stakes:
         if not self.norm.per_action and route.order(*contest.actions) == 0:
             return route.atom(sp.oo)
         free = contest.raw_margin / self.spread
-        if not self._sides or route.sign(free) <= 0 or route.sign(self.lower_margin(free)) <= 0:
-            return free
+        with route.step(
+            "Without bounds on the utility, the worst margin N − εS reaches 0 at N / S."
+        ) as step:
+            step.shows("epsilon_0" if self._sides else "epsilon", free, "N / S")
+        with route.step(""):
+            if not self._sides or route.sign(free) <= 0 or route.sign(self.lower_margin(free)) <= 0:
+                return free
         most = self.bounds[1] - self.bounds[0] if len(self._sides) == 2 else route.atom(sp.oo)
-        return route.solve("epsilon", lambda size: -self.lower_margin(size), free, most)
+        reason = (
+            "Where the utility is within ε of a bound it cannot move by the full ε. Adding that "
+            "back to N − εS gives the worst margin, which is set to 0."
+        )
+        with route.step(reason) as step:
+            size = route.solve("epsilon", lambda size: -self.lower_margin(size), free, most)
+            step.shows("epsilon", size)
+        return size
 
 
 class _UtilityAttack(Attack):

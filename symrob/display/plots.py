@@ -184,3 +184,112 @@ def simplex(
     ax.set(aspect="equal", ylim=(-0.08, 0.95))
     ax.set_axis_off()
     return legend(ax)
+
+
+def panels(ax: Any, count: int) -> list[Any]:
+    """The given axes, or as many new ones side by side."""
+    if ax is not None:
+        return list(np.ravel(ax))
+    first = axes(None)
+    if count == 1:
+        return [first]
+    figure = first.figure
+    figure.clear()
+    figure.set_size_inches(5 * count, 3.6)
+    return list(figure.subplots(1, count))
+
+
+def signed_curve(
+    ax: Any,
+    grid: Array,
+    values: Array,
+    x_label: str,
+    name: str,
+    moved: Sequence[tuple[float, float]],
+) -> Any:
+    ax = axes(ax, x_label, name)
+    for side, colour, label in ((1, BLUE, "positive"), (-1, RED, "negative")):
+        ax.fill_between(
+            grid, values, where=side * values > 0, color=colour, alpha=0.2, linewidth=0, label=label
+        )
+    for k, span in enumerate(moved):
+        ax.axvspan(
+            *np.clip(span, grid[0], grid[-1]),
+            color=ORANGE,
+            alpha=0.45,
+            linewidth=0,
+            label=None if k else "mass is taken from here",
+        )
+    ax.axhline(0, color=GREY, linewidth=0.6)
+    ax.plot(grid, values, color="black")
+    return legend(ax)
+
+
+def before_and_after(
+    ax: Any,
+    grid: Array,
+    curves: Sequence[Array],
+    x_label: str,
+    y_label: str,
+    atoms: dict[float, float],
+) -> Any:
+    ax = axes(ax, x_label, y_label)
+    ax.plot(grid, curves[0], color=GREY, linewidth=3, alpha=0.6, label="as stated")
+    ax.plot(grid, curves[1], color=RED, linewidth=1.3, label="most sensitive")
+    # A density may be infinite at an end, which must not flatten the rest.
+    top = np.nanmax(np.interp(evenly(grid[[0, -1]], 150)[1:-1], grid, curves[0]))
+    if np.nanmax(curves[0]) > 30 * abs(top) and top > 0:
+        ax.set_ylim(0, 1.2 * top)
+    for x, mass in atoms.items():
+        arrow = {"arrowstyle": "->", "color": RED, "relpos": (0.5, 0)}
+        ax.annotate(
+            f"mass {mass:.3g}",
+            (x, 0),
+            (x, 0.8 * ax.get_ylim()[1]),
+            arrowprops=arrow,
+            color=RED,
+            ha="center",
+            bbox={"color": "white", "pad": 1},
+        )
+    return legend(ax)
+
+
+def crossing(
+    ax: Any, sizes: Array, margins: Array, threshold: float, x_label: str, y_label: str
+) -> Any:
+    ax = axes(ax, x_label, y_label)
+    ax.axhline(0, color=GREY, linewidth=0.6)
+    (line,) = ax.plot(sizes, margins, label="worst margin")
+    if np.isfinite(threshold):
+        ax.plot([threshold], [0], "o", color=line.get_color(), label=f"threshold {threshold:.4g}")
+    return legend(ax)
+
+
+def curve(ax: Any, x: Array, y: Array, x_label: str, y_label: str, label: str | None) -> Any:
+    ax = axes(ax, x_label, y_label)
+    ax.plot(x, y, label=label)
+    return legend(ax) if label else ax
+
+
+def paired_bars(ax: Any, names: list[str], heights: Array, y_label: str) -> Any:
+    ax, places = axes(ax, "state", y_label), np.arange(len(names))
+    ax.bar(places - 0.2, heights[0], 0.4, color=GREY, label="as stated")
+    ax.bar(places + 0.2, heights[1], 0.4, color=RED, label="most sensitive")
+    ax.set_xticks(places, names, parse_math=False)
+    return legend(ax)
+
+
+def histograms(ax: Any, values: Array, weights: Sequence[Array], x_label: str) -> Any:
+    ax = axes(ax, x_label, "probability")
+    shown = values[np.any([w > 1e-9 * w.sum() for w in weights], axis=0)]
+    for shares, style in zip(
+        weights,
+        (
+            {"color": GREY, "alpha": 0.5, "label": "as stated"},
+            {"color": RED, "histtype": "step", "label": "most sensitive"},
+        ),
+        strict=False,
+    ):
+        ax.hist(values, np.histogram_bin_edges(shown, 40), weights=shares / shares.sum(), **style)
+    ax.axvline(0, color="black", linewidth=0.6)
+    return legend(ax)

@@ -16,7 +16,7 @@ _LATEX_ESCAPES = {
     **{c: "\\" + c for c in "&%$#_{}"},
     "Δ": r"$\Delta$", "Ψ": r"$\Psi$", "θ": r"$\theta$", "ε": r"$\varepsilon$", "λ": r"$\lambda$",
     "π": r"$\pi$", "≈": r"$\approx$", "×": r"$\times$", "≤": r"$\le$", "≥": r"$\ge$",
-    "∞": r"$\infty$", "−": "$-$", "→": r"$\to$", "–": "--", "±": r"$\pm$",
+    "∞": r"$\infty$", "−": "$-$", "→": r"$\to$", "–": "--", "…": r"\dots{}", "∪": r"$\cup$", "±": r"$\pm$",
 }  # fmt: skip
 
 
@@ -80,7 +80,8 @@ def markdown_text(text: str) -> str:
 
 
 def latex_text(text: str) -> str:
-    return "".join(_LATEX_ESCAPES.get(character, character) for character in text)
+    # pdflatex stops at a character that it has no glyph for, so those are given by number.
+    return "".join(_LATEX_ESCAPES.get(c, c if c <= "\u017e" else f"[U+{ord(c):04X}]") for c in text)
 
 
 class _Plain(StrPrinter):
@@ -103,10 +104,15 @@ class _Plain(StrPrinter):
 
 class _Latex(LatexPrinter):
     def _print_Symbol(self, symbol: sp.Symbol, style: str = "plain") -> str:
+        if symbol.name in _MATH_NAMES:
+            return _MATH_NAMES[symbol.name]
         if _SAFE_NAME.fullmatch(symbol.name):
             return str(super()._print_Symbol(symbol, style))
         # MathJax and LaTeX agree on \mathrm and on these escapes, but not on those inside \text.
-        escaped = (_MATH_ESCAPES.get(c, c) for c in symbol.name)
+        escaped = (
+            _MATH_ESCAPES.get(c, _MATH_NAMES.get(c, c if c.isascii() else f"[U+{ord(c):04X}]"))
+            for c in symbol.name
+        )
         return rf"\mathrm{{{''.join(escaped)}}}"
 
     _print_Dummy = _print_Symbol
@@ -115,6 +121,10 @@ class _Latex(LatexPrinter):
         return r" \cup ".join(map(self._print, _in_order(union)))
 
 
+_MATH_NAMES = {
+    "epsilon": r"\varepsilon", "epsilon_0": r"\varepsilon_0", "lower": r"\text{lower end}",
+    "upper": r"\text{upper end}", "θ": r"\theta ", "μ": r"\mu ", "σ": r"\sigma ", "λ": r"\lambda ",
+}  # fmt: skip
 _MATH_ESCAPES = {
     "\\": r"\backslash ", "^": r"\wedge ", "~": r"\sim ", " ": r"\ ", "<": r"{<}", ">": r"{>}",
     "`": "'", "\n": r"\ ", **{c: "\\" + c for c in "&%$#_{}"},
@@ -130,7 +140,7 @@ def plain(expression: Any) -> str:
 
 
 def latex(expression: Any) -> str:
-    return str(_Latex({"full_prec": False}).doprint(expression))
+    return str(_Latex({"full_prec": False, "inv_trig_style": "full"}).doprint(expression))
 
 
 def rounded(expression: Any, digits: int = 6) -> Any:

@@ -12,13 +12,26 @@ import sympy as sp
 from symrob.calculus.arrays import compiled
 from symrob.calculus.piecewise import Piecewise
 from symrob.calculus.route import Cell, Number, Route
-from symrob.calculus.splitting import number
+from symrob.calculus.splitting import number, overlay
 from symrob.errors import InputError
 from symrob.imprecise.categories import DISTANCES, Compatible, Group
 from symrob.imprecise.rules import MIDDLE, UPPER, Hull
 from symrob.imprecise.searched_risk import SearchedRisk
 
 Array = Any
+
+_AT_VERTICES = (
+    "A difference of two distances is linear in the data, so the extreme estimates are the "
+    "ordinary "
+    "ones at vertices of the polytope of compatible distributions."
+)
+_CONCLUSIONS = {
+    "minimax": "The estimate is where the upper risk is least: it falls up to there, and rises after.",
+    "minimin": "The estimate runs from where the lower risk stops falling to where it starts to rise.",
+    "interval_dominance": "The estimate is where the lower risk is at most the least upper risk.",
+    "dominance": _AT_VERTICES,
+    "black_box": _AT_VERTICES,
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,6 +74,7 @@ class OnLine:
 
     def __init__(self, route: Route, family: Family) -> None:
         self.route, self.family = route, family
+        route.letter = family.parameters[0]
         self._ends = tuple(number(route, end) for end in family.domain[0].args[:2])
 
     def _function(self, expression: Any, ends: Any = None) -> Piecewise:
@@ -84,15 +98,31 @@ class OnLine:
     @cached_property
     def upper(self) -> Piecewise:
         """A distance is convex in the data, so it is greatest at a vertex."""
-        found = self.vertices[0]
-        for other in self.vertices[1:]:
-            gap = other - found
-            found += gap.masked(gap.signs.where(1))
-        return self._continuous(found.cells)
+        reason = (
+            "The compatible distributions form a polytope, and the farthest is one of its "
+            "vertices. "
+            "The upper risk U is the greatest distance to one, squared if it is Euclidean."
+        )
+        with self.route.step(reason) as step:
+            cells = self.vertices[0].cells
+            for other in self.vertices[1:]:
+                cells = _greater(self._continuous(cells), other)
+            step.shows("U", upper := self._continuous(cells))
+        return upper
 
     @cached_property
     def lower(self) -> Piecewise:
-        return self._continuous(self._nearest(frozenset(), sp.S.Zero, *self._ends))
+        reason = (
+            "The nearest compatible distribution leaves the most overloaded categories only the "
+            "mass "
+            "that they cannot shed. The lower risk L is the distance to it, squared if it is "
+            "Euclidean."
+        )
+        with self.route.step(reason) as step:
+            step.shows(
+                "L", lower := self._continuous(self._nearest(frozenset(), sp.S.Zero, *self._ends))
+            )
+        return lower
 
     def _continuous(self, cells: list[Cell]) -> Piecewise:
         return Piecewise(self.route, cells, lambda _: None)
@@ -145,6 +175,13 @@ class OnLine:
         return self.route.least(points)[0], -self.route.least([-x for x in points])[0]
 
     def ends(self, rule: str) -> tuple[Number, Number]:
+        with self.route.step(_CONCLUSIONS[rule]) as step:
+            lower, upper = self._estimate(rule)
+            step.shows("lower", lower)
+            step.shows("upper", upper)
+        return lower, upper
+
+    def _estimate(self, rule: str) -> tuple[Number, Number]:
         if rule in ("minimax", "minimin"):
             return self.minimisers(self.upper if rule == "minimax" else self.lower)
         if rule == "interval_dominance":
@@ -160,6 +197,17 @@ class OnLine:
 
     def risk(self, rule: str) -> Number:
         return self.criterion(rule).infimum.value
+
+
+def _greater(first: Piecewise, second: Piecewise) -> list[Cell]:
+    layers = [first.cells, second.cells, (second - first).signs.stretches]
+    cells: list[Cell] = []
+    for lower, upper, (ours, theirs, sign) in overlay(first.route, layers):
+        form = theirs if sign == 1 else ours
+        cells.append(
+            Cell(cells.pop().lower if cells and cells[-1].form is form else lower, upper, form)
+        )
+    return cells
 
 
 class InDoubles(SearchedRisk):

@@ -18,6 +18,7 @@ from symrob.calculus.scope import Reach, Scope
 from symrob.calculus.splitting import number, point_value
 from symrob.calculus.value import Value
 from symrob.display import plots
+from symrob.display.derivation import Derivation, Step, equation
 from symrob.display.printing import Line, Math
 from symrob.errors import InputError
 from symrob.imprecise.categories import DISTANCES, MAX_CATEGORIES, Compatible, groups_of
@@ -149,7 +150,11 @@ def _answer(family: Family, rule: str, part: Any, route: Route) -> Number:
     """An end (0 or 1) of the estimate, one "point" of it, or the "risk"."""
     line = route.once(OnLine, family)
     if part == "point":
-        return line.minimisers(line.criterion(rule))[0]
+        return (
+            line.ends(rule)[0]
+            if rule in ("minimax", "minimin")
+            else line.minimisers(line.criterion(rule))[0]
+        )
     if part != "risk":
         return line.ends(rule)[part]
     least = line.risk(rule)
@@ -226,6 +231,12 @@ class DistanceFit(Fit):
 
     def resampled(self, counts: Array) -> Bounds:
         return self._in_doubles.resampled(counts)
+
+    @property
+    def derivation(self) -> Derivation:
+        """That of the first parameter's upper bound, whose steps give the lower one too."""
+        found: Derivation = next(iter(self.bounds.values()))[1].derivation
+        return found
 
     def cell(self, value: Value) -> Line:
         return Line(Math(value.brief() if value.parameters else value.compact(7)))
@@ -316,6 +327,20 @@ class _InCounts(Value):
             )
 
         return written(found)
+
+    @cached_property
+    def derivation(self) -> Derivation:
+        value, meanings = self.in_shares
+        if self.by_rule is None:
+            return super().derivation
+        shares = Step(
+            Line("Write q for the shares of the counts."),
+            tuple(equation(*pair) for pair in meanings.items()),
+        )
+        result = Step(
+            Line("Over all the cases, and in terms of the counts, it is ", Math(self.by_rule), ".")
+        )
+        return Derivation([shares, *value.derivation.steps[:-1], result], value.derivation.meanings)
 
     @property
     def exact(self) -> sp.Expr | None:

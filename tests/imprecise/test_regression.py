@@ -201,13 +201,14 @@ def test_lir_against_brute_force(seed):
             ):
                 lines.append((intercept, slope))
     lines = np.array(lines)
-    assert np.array(list(fit.bounds.values())) == pytest.approx(
-        np.c_[lines.min(axis=0), lines.max(axis=0)], abs=1e-7
-    )
+
+    def hull(values):
+        ends = np.array([values.min(axis=0), values.max(axis=0)]).T
+        return np.where(abs(ends) > 1e6, np.copysign(np.inf, ends), ends)
+
+    assert np.array(list(fit.bounds.values())) == pytest.approx(hull(lines), abs=1e-7)
     band = fit.predict([2.0])
-    assert (band.lower[0], band.upper[0]) == pytest.approx(
-        (min(lines @ [1, 2]), max(lines @ [1, 2])), abs=1e-7
-    )
+    assert (band.lower[0], band.upper[0]) == pytest.approx(tuple(hull(lines @ [1, 2])), abs=1e-7)
     assert fit.contains(fit.params)
 
 

@@ -42,6 +42,16 @@ class Case:
         stated = [*self.given.facts, *self.path]
         return Facts([Fact(multiplied_out(e.xreplace(self.ties)), signs) for e, signs in stated])
 
+    @property
+    def needed(self) -> list[Fact]:
+        """The path, less the facts that follow from the others."""
+        needed = list(self.path)
+        for fact in self.path:
+            others = [other for other in needed if other is not fact]
+            if Facts([*self.given.facts, *others]).signs(fact.expression) <= fact.signs:
+                needed = others
+        return needed
+
     def samples(self, symbols: Sequence[sp.Symbol]) -> Iterator[dict[sp.Symbol, sp.Expr]]:
         for point in self.facts.samples([s for s in symbols if s not in self.ties]):
             yield point | {symbol: value.xreplace(point) for symbol, value in self.ties.items()}
@@ -269,9 +279,4 @@ def _joined(cases: list[Case]) -> list[Case]:
 
 
 def _condition(case: Case, with_given: bool) -> Boolean:
-    needed = list(case.path)
-    for fact in case.path:
-        others = [other for other in needed if other is not fact]
-        if Facts([*case.given.facts, *others]).signs(fact.expression) <= fact.signs:
-            needed = others
-    return sp.And(*(fact.relation for fact in [*(case.given.facts if with_given else ()), *needed]))
+    return sp.And(*(f.relation for f in [*(case.given.facts if with_given else ()), *case.needed]))

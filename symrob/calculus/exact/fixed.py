@@ -30,6 +30,7 @@ class FixedRoute(ExactRoute):
         super().__init__(bindings)
         self._solutions = oracle.solutions
         self._balls: dict[sp.Symbol, Number] = {}
+        self._inverses: dict[tuple[Cell, sp.Expr], sp.Expr] = {}
         self._oracle = NumericRoute(self._balls, oracle.bits)
 
     def numeric(self, x: sp.Expr) -> Number:
@@ -80,6 +81,7 @@ class FixedRoute(ExactRoute):
                 or (before.sign and not chart.sign_at(after.lower))
             ):
                 stop = upper if after is None else self._root(cell, after.lower)
+                self.notebook.record("root", (form, sp.S.Zero, stop), stop)
                 found.append(Stretch(start, stop, before.sign))
                 start = stop
         return found
@@ -107,9 +109,14 @@ class FixedRoute(ExactRoute):
                 yield guess * unit
 
     def invert(self, cell: Cell, level: sp.Expr, direction: int) -> sp.Expr:
-        parts = self._function(cell).against(self.numeric(level)).stretches
-        value = next(part.lower for part in parts if part.sign == direction)
-        return self._root(cell._replace(form=cell.form - level), value)
+        if (cell, level) not in self._inverses:
+            parts = self._function(cell).against(self.numeric(level)).stretches
+            value = next(part.lower for part in parts if part.sign == direction)
+            crossing = cell._replace(form=cell.form - level)
+            self._inverses[cell, level] = self._root(crossing, value)
+        root = self._inverses[cell, level]
+        self.notebook.record("root", (cell.form, sp.sympify(level), root), root)
+        return root
 
     def limits(self, cell: Cell) -> tuple[sp.Expr, sp.Expr]:
         cells = self._function(cell).cells
@@ -177,6 +184,7 @@ class FixedRoute(ExactRoute):
                 self.unknowns[symbol] = Unknown(
                     "equation", equation.xreplace({symbol: X}), lower, upper
                 )
+                self.notebook.record("root", (equation, sp.S.Zero, symbol), symbol)
                 return self._solved(symbol, equation)
         raise NoClosedFormError
 

@@ -2,14 +2,16 @@
 
 from abc import abstractmethod
 from collections.abc import Mapping
+from contextlib import AbstractContextManager
 from functools import partial
 from typing import Any, NamedTuple
 
 import sympy as sp
 
 from symrob.calculus.exact.integrals import Span, integrate_by_rule
+from symrob.calculus.exact.notes import Notebook
 from symrob.calculus.exact.products import NoClosedFormError, multiplied_out
-from symrob.calculus.route import Cell, Route, Stretch
+from symrob.calculus.route import Cell, Notes, Route, Stretch
 
 X = sp.Dummy("x", real=True)
 
@@ -35,10 +37,14 @@ class ExactRoute(Route):
     def __init__(self, bindings: Mapping[sp.Symbol, Any]) -> None:
         super().__init__(bindings)
         self.unknowns: dict[sp.Symbol, Unknown] = {}
-        self._integrals: dict[Cell, sp.Expr] = {}
+        self._integrals: dict[Cell, tuple[sp.Expr, list[str]]] = {}
+        self.notebook = Notebook()
 
-    def require_digits(self) -> None:
-        raise NoClosedFormError
+    def step(self, reason: str) -> AbstractContextManager[Notes]:
+        return self.notebook.step(reason)
+
+    def require_digits(self, reason: str = "") -> None:
+        raise NoClosedFormError(reason)
 
     def atom(self, expression: sp.Expr) -> sp.Expr:
         return expression
@@ -138,11 +144,15 @@ class ExactRoute(Route):
         cell = Cell(lower, upper, cell.form)
         if cell not in self._integrals:
             try:
-                value, _ = integrate_by_rule(cell.form, self.span(lower, upper))
+                self._integrals[cell] = integrate_by_rule(cell.form, self.span(lower, upper))
             except NoClosedFormError:
-                value = self.unknown_integral(cell)
-            self._integrals[cell] = value
-        return self._integrals[cell]
+                self._integrals[cell] = self.unknown_integral(cell), [""]
+        self.notebook.record("integral", cell, *self._integrals[cell])
+        return self._integrals[cell][0]
+
+    def check_convergence(self, cell: Cell) -> None:
+        with self.step(""):
+            self.integrate(cell)
 
     def name(self, stem: str, unknown: Unknown) -> sp.Symbol:
         count = sum(symbol.name.startswith(f"{stem}_") for symbol in self.unknowns)

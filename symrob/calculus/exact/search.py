@@ -44,6 +44,10 @@ class Search:
         )
         return [c for c in found if isinstance(c, sp.Expr) and not c.has(X, *unfinished)]
 
+    def vanishes(self, expression: sp.Expr) -> bool:
+        """Whether SymPy can simplify it to 0."""
+        return bool(self._ask(sp.simplify, expression) == 0)
+
     def _ask(self, function: Callable[..., Any], *arguments: Any) -> Any:
         if self._seconds <= 0:
             return None

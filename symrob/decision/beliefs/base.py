@@ -104,6 +104,7 @@ class Model(ABC):
         self.route = route
         self.problem = problem
         self.state = problem.state
+        route.letter = self.state if isinstance(self.state, sp.Symbol) else route.letter
 
     @abstractmethod
     def function(
@@ -168,7 +169,13 @@ class Model(ABC):
     def normaliser(self) -> Number:
         """The prior's total mass, or 1 if that is infinite or the prior is to be used as given."""
         as_given = self.problem.prior_as_given or not self.is_proper
-        return self.route.atom(sp.S.One) if as_given else self.raw_prior.mass()
+        if as_given:
+            return self.route.atom(sp.S.One)
+        with self.route.step(
+            "The prior was given up to a constant, which is its total mass Z."
+        ) as step:
+            step.shows("Z", total := self.raw_prior.mass())
+        return total
 
     @cached_property
     def prior(self) -> Distributed:
@@ -182,8 +189,10 @@ class Model(ABC):
     @cached_property
     def evidence(self) -> Number:
         """∫ l π, up to the normaliser."""
-        with self._converging_evidence():
-            return self.weight.mass()
+        reason = "The evidence D is the integral of the likelihood times the prior."
+        with self._converging_evidence(), self.route.step(reason) as step:
+            step.shows("D", total := self.weight.mass())
+        return total
 
     def _converging_evidence(self) -> Any:
         remedy = "The posterior must be proper: use a proper prior, or a narrower domain."
@@ -194,8 +203,11 @@ class Model(ABC):
         return converging(self.route, what, remedy)
 
     def posterior_mean(self, f: Function, what: str) -> Number:
-        with self.converging(what):
-            return self.weight.integral(f) / self.evidence
+        reason = f"{what} is an integral against the likelihood times the prior, over D."
+        with self.converging(what), self.route.step(reason) as step:
+            step.shows("U", total := self.weight.integral(f))
+            step.shows("T", mean := total / self.evidence, "U / D")
+        return mean
 
     def check(self) -> None:
         self.check_signs()

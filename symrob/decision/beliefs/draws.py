@@ -170,6 +170,7 @@ def as_weights(weights: Any, length: int) -> Array:
 class DrawsModel(TableModel):
     def __init__(self, route: Route, problem: Problem, draws: Draws) -> None:
         super().__init__(route, problem)
+        route.require_digits("the draws are summed and sorted in doubles")
         self.draws = draws
 
     @cached_property

@@ -82,8 +82,14 @@ class PriorClass(Neighbourhood):
 
     def at_threshold(self, contest: Contest) -> Attack:
         route, prior = contest.route, contest.model.prior
+        _ = contest.raw_margin  # It is needed later, and a derivation reads best with it first.
         if self.adds_mass:
-            lowest = self.reach_of(contest.psi, prior).infimum.value
+            reason = (
+                "Added mass does the most harm where the mean of Ψ is at its infimum m, which is "
+                "found among the turning points, the kinks and the limits at the ends."
+            )
+            with route.step(reason) as step:
+                step.shows("m", lowest := self.reach_of(contest.psi, prior).infimum.value)
             if route.sign(lowest) >= 0:
                 return self.at_size(contest, route.atom(sp.oo))
             if route.is_infinite(lowest):

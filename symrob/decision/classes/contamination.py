@@ -138,7 +138,16 @@ class Contamination(PriorClass):
 
     def threshold(self, f: Function, prior: Distributed) -> Number:
         margin = prior.integral(f)
-        return margin / (margin - self.reach_of(f, prior).infimum.value)
+        with f.route.step(
+            "With P the prior mean of Ψ, the worst margin (1 − ε)P + εm reaches 0 at P / (P − m)."
+        ) as step:
+            step.shows("P", margin)
+            step.shows(
+                "epsilon",
+                size := margin / (margin - self.reach_of(f, prior).infimum.value),
+                "P / (P - m)",
+            )
+        return size
 
     def worst(self, f: Function, prior: Distributed, size: Number) -> Change:
         return Change([(f.against(f.route.atom(-sp.oo)), 1 - size)], size)

@@ -38,7 +38,14 @@ class DensityRatio(PriorClass):
     def threshold(self, f: Function, prior: Distributed) -> Number:
         if not prior.where_massive(f.signs.where(-1)):
             return f.route.atom(sp.oo)
-        return -prior.integral(f, f.signs.where(1)) / prior.integral(f, f.signs.where(-1))
+        with f.route.step(
+            "The gains G and the losses L balance once the losses count G / L times over."
+        ) as step:
+            step.shows("Psi", f.signs)
+            step.shows("G", gains := prior.integral(f, f.signs.where(1)))
+            step.shows("L", losses := -prior.integral(f, f.signs.where(-1)))
+            step.shows("k", size := gains / losses, "G / L")
+        return size
 
     def worst(self, f: Function, prior: Distributed, size: Number) -> Change:
         return Change([(f.signs.where(-1), size)])

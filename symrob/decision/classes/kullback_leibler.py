@@ -75,7 +75,7 @@ class _Tilts:
     """The priors proportional to exp(-s f) π, for s > 0."""
 
     def __init__(self, route: Route, f: Function, prior: Distributed) -> None:
-        route.require_digits()
+        route.require_digits("the worst prior is tilted by exp(−sΨ), and s is found as a root")
         self._route, self._f, self._prior = route, f, prior
         self._spread = prior.integral(f, f.signs.where(1)) - prior.integral(f, f.signs.where(-1))
         self._latest: tuple[Number, Function] | None = None

@@ -48,8 +48,19 @@ class TotalVariation(PriorClass):
             kept = [sign for sign in (-1, 0, 1) if sign not in moved]
             return prior.integral(f, chart.where(*kept)) + lowest * prior.mass(chart.where(*moved))
 
-        level = _crossing(f, prior, margin_after_moving, route.atom(sp.S.Zero))
-        size = _capped_mean(f, prior, level) / (level - lowest)
+        reason = (
+            "Mass is taken from where Ψ exceeds a level λ, so the moved set ends where Ψ equals λ. "
+            "The level is that at which the margin, with this mass placed at m, is 0."
+        )
+        with route.step(reason) as step:
+            level = _crossing(f, prior, margin_after_moving, route.atom(sp.S.Zero))
+            step.shows("lambda", level)
+        with route.step(
+            "The threshold is the moved mass. With M the prior mean of min(Ψ, λ), it is M / (λ − "
+            "m)."
+        ) as step:
+            step.shows("M", capped := _capped_mean(f, prior, level))
+            step.shows("epsilon", size := capped / (level - lowest), "M / (lambda - m)")
         route.memo[_level_for, f, prior, id(size)] = level, size
         return size
 

@@ -26,6 +26,11 @@ from symrob.decision.utilities import Stakes, SupNorm, moved_per_action
 from symrob.display.printing import Line
 from symrob.errors import InputError
 
+_CHAINS = (
+    "the atom adds ε times the lowest Ψ that the utility's band allows; deleting mass is priced at "
+    "λ; along each chain θ, θ + |b − a|, … a shortest path sets the utility to its lowest or its "
+    "highest; λ is tuned until the mass ε is deleted, and ε until the margin is 0"
+)
 _TINY = sp.Rational(1, 10**30)
 
 
@@ -35,6 +40,8 @@ class Joint(Neighbourhood):
 
     norm: SupNorm
     family: PriorClass
+
+    perturbs = ("utility", "prior")
 
     @property
     def parameters(self) -> set[sp.Symbol]:
@@ -147,12 +154,15 @@ class ChainedJoint(Joint):
             return self.family.at_size(contest, size)
         if route.sign(size) == 0 or route.compare(size, 1) >= 0:
             return super().at_size(contest, size)
-        route.require_digits()
+        route.require_digits(_CHAINS)
         return _ChainedAttack(contest, size, self)
 
     def _solve(self, contest: Contest, most: Number) -> Attack:
         route = contest.route
-        route.require_digits()
+        with route.step(
+            "That is the threshold for the utility alone, and an upper bound on the joint one."
+        ):
+            route.require_digits(_CHAINS)
         search = route.once(Search, contest, self.norm)
         key = contest.pair, self
         if key not in route.hints:

@@ -1,0 +1,195 @@
+"""The pictures of a preference and of a threshold, as arrays for `display.plots` to draw."""
+
+from __future__ import annotations
+
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import sympy as sp
+from flint import arb
+
+from symrob.calculus.arrays import compiled
+from symrob.calculus.expressions import as_expression
+from symrob.calculus.numeric.doubles import landmarks_of, vectorised
+from symrob.calculus.piecewise import Piecewise
+from symrob.calculus.route import Route
+from symrob.decision.beliefs.finite import FiniteBelief
+from symrob.decision.beliefs.line import LineBelief
+from symrob.decision.contest import Contest
+from symrob.display import plots
+from symrob.errors import InputError
+
+if TYPE_CHECKING:
+    from symrob.decision.preference import Preference
+    from symrob.decision.results import Threshold
+
+Array = Any
+
+
+def _grid(contest: Contest, also: Any = ()) -> Array:
+    """States that cover the bulk of the posterior and Ψ's extremes, with extra points at kinks."""
+    model: Any = contest.model
+    (states,) = model.scenarios(60).values()
+    extremes = [e.location for e in (contest.psi.infimum, contest.psi.supremum) if e.attained]
+    core = np.array([states[0], states[-1], *map(float, (*extremes, *also))])
+    core = core[np.isfinite(core)]
+    margin = 0.15 * (np.ptp(core) or 1)
+    lower, upper = np.clip([core.min() - margin, core.max() + margin], *map(float, model.domain))
+    marks = landmarks_of(contest.psi, model.raw_prior.density)
+    near = (
+        marks[:, None]
+        + (upper - lower) * np.r_[-1, 1][:, None, None] * np.geomspace(1e-9, 1e-3, 12)
+    ).ravel()
+    grid = np.unique(np.r_[np.linspace(lower, upper, 1001)[1:-1], near])
+    return grid[(grid > lower) & (grid < upper)]
+
+
+def _spans(outcome: Any) -> list[tuple[float, float]]:
+    return [(float(a), float(b)) for a, b in outcome.moved.intervals] if outcome is not None else []
+
+
+def _drawable(f: Piecewise, divisor: Any, grid: Array) -> tuple[Array, str]:
+    """The values, in a unit that is named if doubles need one."""
+    size = max(abs(arb(f.value(arb(x)) or 0) / divisor).mid() for x in grid[::25])
+    power = int(float(size.log_base(10))) if size > 0 else 0
+    power *= abs(power) > 100
+    return vectorised(f.cells, divisor * arb(10) ** power)(grid), f" / 1e{power}" * bool(power)
+
+
+def signs(preference: Preference, name: str, threshold: Threshold | None, ax: Any) -> Any:
+    moved = _spans(threshold)
+
+    def curve(route: Route) -> tuple[Array, Array, str]:
+        contest = preference.pair.on(route)
+        grid = _grid(contest, [x for span in moved for x in span])
+        if name == "Ψ":
+            return grid, *_drawable(contest.psi, 1, grid)
+        grid = np.unique(np.concatenate([grid - float(action) for action in contest.actions]))
+        return grid, *_drawable(contest.delta.density, contest.model.normaliser, grid)
+
+    grid, values, unit = preference.scope.settle(curve)
+    state = str(preference.problem.state)
+    return plots.signed_curve(
+        ax,
+        grid,
+        values,
+        state if name == "Ψ" else f"{state} − {preference.problem.action}",
+        name + unit,
+        moved,
+    )
+
+
+def worst_margins(preference: Preference, neighbourhood: dict[str, Any], ax: Any) -> Any:
+    found = preference.threshold(**neighbourhood)
+    size, (least, most) = float(found.size), map(float, found.neighbourhood.sizes)
+    sizes = np.linspace(
+        least, min(least + 1.6 * (size - least) if least < size < np.inf else least + 1, most), 13
+    )
+    unit = preference.margin.at_most(10) or 1
+    margins = [
+        float(preference.worst_case(float(f"{s:.6g}"), **neighbourhood).margin.at_most(6) / unit)
+        for s in sizes
+    ]
+    return plots.crossing(
+        ax,
+        sizes,
+        np.array(margins),
+        size,
+        f"size ({found.neighbourhood})",
+        "worst margin / stated margin",
+    )
+
+
+def witness(outcome: Any, ax: Any) -> Any:
+    """The prior if that is perturbed, and otherwise the utility. Both, on two axes, if both are."""
+    belief, parts = outcome.preference.problem.belief, outcome.perturbs
+    if outcome.prior is None:
+        raise InputError(
+            "This threshold is not attained, so there is nothing to draw. Plot a worst_case above "
+            "it."
+        )
+    if not isinstance(belief, LineBelief):
+        return _bars(outcome, ax) if isinstance(belief, FiniteBelief) else _histogram(outcome, ax)
+    panels = plots.panels(ax, len(parts))
+    drawn = [
+        (_prior if part == "prior" else _utility)(outcome, panel)
+        for part, panel in zip(parts[::-1], panels, strict=False)
+    ]
+    return drawn[0]
+
+
+def _prior(outcome: Any, ax: Any) -> Any:
+    problem, moved = outcome.preference.problem, _spans(outcome)
+    atoms = {float(x): float(mass) for x, mass in outcome.prior.atoms.items()}
+    grid = outcome.scope.settle(
+        lambda route: _grid(outcome.pair.on(route), [*atoms, *(x for span in moved for x in span)])
+    )
+    stated = outcome.scope.settle(lambda route: outcome.pair.on(route).model.density_expression())
+
+    def values(density: sp.Expr, route: Route) -> Array:
+        return vectorised(
+            outcome.pair.on(route).model.function(as_expression(density, "prior"), "prior").cells
+        )(grid)
+
+    curves = [
+        outcome.scope.settle(partial(values, density))
+        for density in (stated, outcome.prior.density)
+    ]
+    return plots.before_and_after(ax, grid, curves, str(problem.state), "prior density", atoms)
+
+
+def _utility(outcome: Any, ax: Any) -> Any:
+    problem, pair = outcome.preference.problem, outcome.pair
+    grid = outcome.scope.settle(lambda route: _grid(pair.on(route)))
+    label = pair.chosen.label
+    utilities = [
+        u[label] if isinstance(u, dict) else u.xreplace({problem.action: label})
+        for u in (problem.utility, outcome.utility)
+    ]
+    curves = [
+        compiled(u.xreplace(outcome.scope.bindings), [problem.state])(grid) for u in utilities
+    ]
+    return plots.before_and_after(ax, grid, curves, str(problem.state), f"utility of {label}", {})
+
+
+def _bars(outcome: Any, ax: Any) -> Any:
+    problem = outcome.preference.problem
+    if outcome.perturbs == ["utility"]:
+        label = outcome.pair.chosen.label
+        tables = [
+            u[label] if isinstance(u, dict) else u.xreplace({problem.action: label})
+            for u in (problem.utility, outcome.utility)
+        ]
+        heights, name = [problem.belief.tabulated(table) for table in tables], f"utility of {label}"
+    else:
+        heights, name = (
+            [problem.belief.masses, list(outcome.prior.atoms.values())],
+            "prior probability",
+        )
+    return plots.paired_bars(
+        ax, list(map(str, problem.domain)), np.array(heights, dtype=float), name
+    )
+
+
+def _histogram(outcome: Any, ax: Any) -> Any:
+    """The difference in utility, under the stated and the worst distribution."""
+
+    def arrays(route: Route) -> tuple[Array, Array]:
+        contest = outcome.pair.on(route)
+        gain = contest.utilities[0] - contest.utilities[1]
+        gain = getattr(gain, "samples", gain)
+        return gain.values * float(gain.unit), contest.model.posterior_in_doubles()[1]
+
+    gains, weights = outcome.scope.settle(arrays)
+    worst = (
+        [
+            outcome.prior
+            * outcome.scope.settle(lambda route: outcome.pair.on(route).model.likelihood.values)
+        ]
+        if isinstance(outcome.prior, np.ndarray)
+        else []
+    )
+    return plots.histograms(
+        ax, gains, [weights, *worst], f"gain of {outcome.pair.chosen.label} over {outcome.rival}"
+    )
