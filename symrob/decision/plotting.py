@@ -35,7 +35,8 @@ def _grid(contest: Contest, also: Any = ()) -> Array:
     core = np.array([states[0], states[-1], *map(float, (*extremes, *also))])
     core = core[np.isfinite(core)]
     margin = 0.15 * (np.ptp(core) or 1)
-    lower, upper = np.clip([core.min() - margin, core.max() + margin], *map(float, model.domain))
+    least, most = map(float, model.domain)
+    lower, upper = np.clip([core.min() - margin, core.max() + margin], least, most)
     marks = landmarks_of(contest.psi, model.raw_prior.density)
     near = (
         marks[:, None]
@@ -43,6 +44,18 @@ def _grid(contest: Contest, also: Any = ()) -> Array:
     ).ravel()
     grid = np.unique(np.r_[np.linspace(lower, upper, 1001)[1:-1], near])
     return grid[(grid > lower) & (grid < upper)]
+
+
+def _name(symbol: Any) -> str:
+    """θ for theta, unless that takes more than one line."""
+    text = sp.pretty(symbol, use_unicode=True)
+    return str(symbol) if "\n" in text else text
+
+
+def _utility_name(problem: Any, label: Any) -> str:
+    if problem.action is None or isinstance(label, str):
+        return f"utility of {label}"
+    return f"utility of {_name(problem.action)} = {label}"
 
 
 def _spans(outcome: Any) -> list[tuple[float, float]]:
@@ -69,12 +82,12 @@ def signs(preference: Preference, name: str, threshold: Threshold | None, ax: An
         return grid, *_drawable(contest.delta.density, contest.model.normaliser, grid)
 
     grid, values, unit = preference.scope.settle(curve)
-    state = str(preference.problem.state)
+    state = _name(preference.problem.state)
     return plots.signed_curve(
         ax,
         grid,
         values,
-        state if name == "Ψ" else f"{state} − {preference.problem.action}",
+        state if name == "Ψ" else f"{state} − {_name(preference.problem.action)}",
         name + unit,
         moved,
     )
@@ -136,7 +149,7 @@ def _prior(outcome: Any, ax: Any) -> Any:
         outcome.scope.settle(partial(values, density))
         for density in (stated, outcome.prior.density)
     ]
-    return plots.before_and_after(ax, grid, curves, str(problem.state), "prior density", atoms)
+    return plots.before_and_after(ax, grid, curves, _name(problem.state), "prior density", atoms)
 
 
 def _utility(outcome: Any, ax: Any) -> Any:
@@ -150,7 +163,9 @@ def _utility(outcome: Any, ax: Any) -> Any:
     curves = [
         compiled(u.xreplace(outcome.scope.bindings), [problem.state])(grid) for u in utilities
     ]
-    return plots.before_and_after(ax, grid, curves, str(problem.state), f"utility of {label}", {})
+    return plots.before_and_after(
+        ax, grid, curves, _name(problem.state), _utility_name(problem, label), {}
+    )
 
 
 def _bars(outcome: Any, ax: Any) -> Any:
@@ -161,7 +176,8 @@ def _bars(outcome: Any, ax: Any) -> Any:
             u[label] if isinstance(u, dict) else u.xreplace({problem.action: label})
             for u in (problem.utility, outcome.utility)
         ]
-        heights, name = [problem.belief.tabulated(table) for table in tables], f"utility of {label}"
+        heights = [problem.belief.tabulated(table) for table in tables]
+        name = _utility_name(problem, label)
     else:
         heights, name = (
             [problem.belief.masses, list(outcome.prior.atoms.values())],

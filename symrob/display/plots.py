@@ -12,6 +12,7 @@ Array = Any
 BLUE, ORANGE, RED, GREY = "#0072b2", "#e69f00", "#d55e00", "#777777"
 
 _MAX_BOXES = 3000
+_MAX_NAMED_ATOMS = 4
 
 
 def axes(ax: Any, x_label: str = "", y_label: str = "") -> Any:
@@ -240,16 +241,19 @@ def before_and_after(
     top = np.nanmax(np.interp(evenly(grid[[0, -1]], 150)[1:-1], grid, curves[0]))
     if np.nanmax(curves[0]) > 30 * abs(top) and top > 0:
         ax.set_ylim(0, 1.2 * top)
-    for x, mass in atoms.items():
-        arrow = {"arrowstyle": "->", "color": RED, "relpos": (0.5, 0)}
-        ax.annotate(
-            f"mass {mass:.3g}",
-            (x, 0),
-            (x, 0.8 * ax.get_ylim()[1]),
-            arrowprops=arrow,
-            color=RED,
-            ha="center",
-            bbox={"color": "white", "pad": 1},
+    # Masses are named in the legend, since text inside the axes would cover the curves.
+    labels = [f"mass {mass:.3g} at {x:.3g}" for x, mass in atoms.items()]
+    if len(atoms) > _MAX_NAMED_ATOMS:
+        labels = ["point masses"] + [""] * (len(atoms) - 1)
+    for x, label in zip(atoms, labels, strict=True):
+        ax.plot(
+            [x, x],
+            [0, 0.6 * ax.get_ylim()[1]],
+            color=BLUE,
+            marker="^",
+            markevery=[1],
+            label=label,
+            scaley=False,
         )
     return legend(ax)
 
@@ -259,6 +263,7 @@ def crossing(
 ) -> Any:
     ax = axes(ax, x_label, y_label)
     ax.axhline(0, color=GREY, linewidth=0.6)
+    ax.locator_params(axis="x", nbins=6)
     (line,) = ax.plot(sizes, margins, label="worst margin")
     if np.isfinite(threshold):
         ax.plot([threshold], [0], "o", color=line.get_color(), label=f"threshold {threshold:.4g}")
@@ -282,14 +287,11 @@ def paired_bars(ax: Any, names: list[str], heights: Array, y_label: str) -> Any:
 def histograms(ax: Any, values: Array, weights: Sequence[Array], x_label: str) -> Any:
     ax = axes(ax, x_label, "probability")
     shown = values[np.any([w > 1e-9 * w.sum() for w in weights], axis=0)]
-    for shares, style in zip(
-        weights,
-        (
-            {"color": GREY, "alpha": 0.5, "label": "as stated"},
-            {"color": RED, "histtype": "step", "label": "most sensitive"},
-        ),
-        strict=False,
-    ):
+    styles: list[dict[str, Any]] = [
+        {"color": GREY, "alpha": 0.5, "label": "as stated"},
+        {"color": RED, "histtype": "step", "label": "most sensitive"},
+    ]
+    for shares, style in zip(weights, styles, strict=False):
         ax.hist(values, np.histogram_bin_edges(shown, 40), weights=shares / shares.sum(), **style)
     ax.axvline(0, color="black", linewidth=0.6)
     return legend(ax)
