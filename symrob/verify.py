@@ -67,6 +67,8 @@ def verify(claim: Any, truth: Any) -> Verdict:
     >>> sr.verify("1.7724", sp.Integral(sp.exp(-(x**2)), (x, -sp.oo, sp.oo)))
     agrees: it is 1.7724539 cut off after its last digit, not rounded.
     """
+    if isinstance(getattr(truth, "size", None), Value):  # a Threshold stands for its size
+        truth = truth.size
     if isinstance(truth, Region):
         return _of_region(claim, truth)
     truth = truth if isinstance(truth, Value) else value_of(truth, "truth")
@@ -153,14 +155,14 @@ def _of_formula(claim: Value, truth: Value) -> Verdict:
         agreed.append(digits)
     if not agreed or skipped > len(agreed):
         return Verdict("undecided", Line("the two sides could not be evaluated at enough points."))
-    where = (
+    tested = (
         f" at {len(agreed)} points: inside the range, near its edges, far out and around each "
         "breakpoint" * bool(claim.parameters or truth.parameters)
     )
     rest = f" {skipped} more could not be evaluated." * bool(skipped)
     return Verdict(
         "agrees",
-        Line(f"it holds to {min(agreed)} digits{where}. It was not proved.{rest}"),
+        Line(f"it holds to {min(agreed)} digits{tested}. It was not proved.{rest}"),
         digits=min(agreed),
     )
 

@@ -53,6 +53,9 @@ def _with_numbers(formula: Formula[Number], scope: Scope) -> tuple[list[Step], d
 
 
 def _with_parameters(formula: Formula[Number], scope: Scope) -> tuple[list[Step], dict[Any, Any]]:
+    def tidied(route: Any) -> sp.Expr:
+        return route.tidy(sp.sympify(formula(route)))
+
     twins = Twins(scope)
     ending = [
         Step(
@@ -63,13 +66,10 @@ def _with_parameters(formula: Formula[Number], scope: Scope) -> tuple[list[Step]
         )
     ]
     try:
-        cases = explore(
-            lambda route: route.tidy(sp.sympify(formula(route))), twins.bindings, twins.conditions
-        )  # type: ignore[attr-defined]
+        cases = explore(tidied, twins.bindings, twins.conditions)
         answered = [case for case in cases if case.error is None]
-        case = min(
-            answered, key=lambda c: (len(c.ties), next(c.samples(list(twins.back)), None) is None)
-        )
+        usual = [c for c in answered if next(c.samples(list(twins.back)), None) is not None]
+        case = min(usual or answered, key=lambda c: (len(c.ties), -sp.count_ops(c.result)))
         route: Any = case.route
         if not any(c.result.has(*c.route.unknowns) for c in answered):  # type: ignore[union-attr]
             ending = [Step(Line("The other cases go the same way."))] * (len(by_cases(cases)) > 1)
@@ -80,7 +80,9 @@ def _with_parameters(formula: Formula[Number], scope: Scope) -> tuple[list[Step]
         case = route.case
     point = {twins.back[s]: x for s, x in next(case.samples(list(twins.back)), {}).items()}
     writer = _Writer(route, twins.back, None, point)
-    facts = [Line(Math(f.relation.xreplace(twins.back))) for f in (*case.given.facts, *case.needed)]
+    supposed = [f.relation.xreplace(twins.back) for f in case.needed]
+    given = sorted(sp.And.make_args(scope.all_conditions), key=str)
+    facts = [Line(Math(f)) for f in (*given, *supposed) if f != sp.true]
     opening = [Step(Line("Suppose that ", joined(facts, " and "), "."))] if facts else []
     return opening + writer.steps() + ending, writer.meanings
 
@@ -139,9 +141,9 @@ class _Writer:
                 integral = sp.Integral(_neat(cell.form), (X, cell.lower, cell.upper))
                 equations.append(equation(self._named(integral), *self._number(value)))
             elif kind == "root":
-                equations += self._root(*details, remarks)
+                equations += self._root(remarks, *details)
             else:
-                equations += self._shown(*details, remarks)
+                equations += self._shown(remarks, *details)
         if by_rule := [family for family in dict.fromkeys(families) if family]:
             remarks.append(f"The integrals follow by rule ({', '.join(by_rule)}).")
         if "" in families:
@@ -152,18 +154,19 @@ class _Writer:
             remarks.append(f"Of {len(equations)} equations, the first and the last are shown.")
             equations = equations[: _MAX_EQUATIONS - 2] + equations[-2:]
         reason = joined((Line(remark) for remark in _distinct(remarks) if remark), " ")
-        return (
-            [Step(reason, tuple(e for e in equations if len(e.sides) > 1))] if reason.parts else []
-        )
+        shown = tuple(e for e in dict.fromkeys(equations) if len(e.sides) > 1)
+        return [Step(reason, shown)] if reason.parts else []
 
     def _root(
-        self, sides: tuple[sp.Expr, ...], root: sp.Expr, remarks: list[Any]
+        self, remarks: list[Any], sides: tuple[sp.Expr, ...], root: sp.Expr
     ) -> list[Equation]:
         if root not in self._route.unknowns:
+            if sides[1] != 0:
+                crossing = sp.Eq(_neat(sides[0]), sides[1], evaluate=False)
+                at = self._named(tidy(root))
+                remarks.append(Line(Math(self._named(crossing)), " holds at ", Math(at), "."))
             return []
-        remarks.append(
-            "An equation with no closed solution is solved numerically, inside a bracket."
-        )
+        remarks.append("The root is found numerically, inside a bracket.")
         stated = [
             self._named(
                 tidy(side)
@@ -176,7 +179,7 @@ class _Writer:
             equation(*self._number(root))
         ]
 
-    def _shown(self, name: str, value: Any, formula: str, remarks: list[Any]) -> list[Equation]:
+    def _shown(self, remarks: list[Any], name: str, value: Any, formula: str) -> list[Equation]:
         symbol = sp.Symbol(name, real=True)
         if isinstance(value, Subset):
             remarks.append(self._signs(symbol, value))

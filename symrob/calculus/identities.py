@@ -125,6 +125,7 @@ def is_identity(claim: Value, truth: Value) -> bool:
     try:
         for case in _cases(list(forms), _common_scope(claim, truth))[0]:
             said, right = case.result
+            route: Any = case.route
             if right is sp.nan:
                 continue
             compared += 1
@@ -132,9 +133,9 @@ def is_identity(claim: Value, truth: Value) -> bool:
                 return False
             if (
                 said != right
-                and (rest := case.route.tidy(said - right)) != 0
+                and (rest := route.tidy(said - right)) != 0
                 and not _may_vanish(rest, case, search)
-            ):  # type: ignore[union-attr]
+            ):
                 return False
     except NoClosedFormError:
         return False

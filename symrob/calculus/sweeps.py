@@ -37,7 +37,7 @@ def sweep(
     symbols, points, shape = _points(scope, mapping)
     values = np.full(len(points), np.nan)
     todo = np.flatnonzero(np.isfinite(points).all(axis=1))
-    evaluate = partial(_outcome, formula, scope, symbols)
+    evaluate = _AtPoint(formula, scope, symbols)
     if len(todo) >= _FORMULA_FROM and len(symbols) > 1:
         todo = _by_closed_form(formula, scope, symbols, points, todo, values)
     with progress(len(todo), "points") as advance:
@@ -65,6 +65,16 @@ def _points(
     if not arrays or arrays[0].size > MAX_POINTS:
         raise InputError(f"A sweep needs a parameter, and takes at most {MAX_POINTS:,} points.")
     return symbols, np.stack([array.ravel() for array in arrays], axis=1), arrays[0].shape
+
+
+class _AtPoint:
+    """A plain object, because Dask would hash a partial's arguments field by field, caches too."""
+
+    def __init__(self, formula: Formula[Number], scope: Scope, symbols: list[sp.Symbol]) -> None:
+        self._job = formula, scope, symbols
+
+    def __call__(self, point: Sequence[float]) -> Outcome:
+        return _outcome(*self._job, point)
 
 
 def _outcome(

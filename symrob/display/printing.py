@@ -16,7 +16,8 @@ _LATEX_ESCAPES = {
     **{c: "\\" + c for c in "&%$#_{}"},
     "Δ": r"$\Delta$", "Ψ": r"$\Psi$", "θ": r"$\theta$", "ε": r"$\varepsilon$", "λ": r"$\lambda$",
     "π": r"$\pi$", "≈": r"$\approx$", "×": r"$\times$", "≤": r"$\le$", "≥": r"$\ge$",
-    "∞": r"$\infty$", "−": "$-$", "→": r"$\to$", "–": "--", "…": r"\dots{}", "∪": r"$\cup$", "±": r"$\pm$",
+    "∞": r"$\infty$", "−": "$-$", "→": r"$\to$", "–": "--", "…": r"\dots{}",
+    "∪": r"$\cup$", "±": r"$\pm$",
 }  # fmt: skip
 
 

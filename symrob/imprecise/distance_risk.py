@@ -26,8 +26,8 @@ _AT_VERTICES = (
     "ones at vertices of the polytope of compatible distributions."
 )
 _CONCLUSIONS = {
-    "minimax": "The estimate is where the upper risk is least: it falls up to there, and rises after.",
-    "minimin": "The estimate runs from where the lower risk stops falling to where it starts to rise.",
+    "minimax": "The estimate is where the upper risk stops falling and starts to rise.",
+    "minimin": "The estimate runs from where the lower risk stops falling to where it rises.",
     "interval_dominance": "The estimate is where the lower risk is at most the least upper risk.",
     "dominance": _AT_VERTICES,
     "black_box": _AT_VERTICES,
@@ -200,7 +200,7 @@ class OnLine:
 
 
 def _greater(first: Piecewise, second: Piecewise) -> list[Cell]:
-    layers = [first.cells, second.cells, (second - first).signs.stretches]
+    layers: list[Any] = [first.cells, second.cells, (second - first).signs.stretches]
     cells: list[Cell] = []
     for lower, upper, (ours, theirs, sign) in overlay(first.route, layers):
         form = theirs if sign == 1 else ours

@@ -340,7 +340,13 @@ class _InCounts(Value):
         result = Step(
             Line("Over all the cases, and in terms of the counts, it is ", Math(self.by_rule), ".")
         )
-        return Derivation([shares, *value.derivation.steps[:-1], result], value.derivation.meanings)
+        inner = value.derivation
+        # Counts with the shares at which the steps hold. Shares leave their total open.
+        wanted = [inner.meanings[q] - share for q, share in meanings.items() if q in inner.meanings]
+        counts = next(iter(sp.solve(wanted, self.parameters, dict=True)), {})
+        unit = {n: sp.S.One for n in self.parameters if n not in counts}
+        counts = {n: count.xreplace(unit) for n, count in counts.items()} | unit
+        return Derivation([shares, *inner.steps[:-1], result], {**inner.meanings, **counts})
 
     @property
     def exact(self) -> sp.Expr | None:

@@ -1,5 +1,7 @@
 import math
+from _thread import interrupt_main
 from concurrent.futures import ThreadPoolExecutor
+from threading import Timer
 
 import flint
 import mpmath as mp
@@ -73,3 +75,26 @@ def test_threads_at_different_precisions():
         found = list(pool.map(job, [25, 60, 30, 90] * 2))
     assert all(close(value, expected("student", "prior"), 23) for value in found)
     assert close(found[1], found[3], 59)
+
+
+def test_enclosures_are_proved_and_hold_the_reference():
+    proved = 0
+    for name in reference.CASES:
+        keys = ("margin", "utility", "prior")
+        found = {key: quantity(reference.preference(name), key).enclosure(15) for key in keys}
+        proved += all(found.values())
+        for key, ends in found.items():
+            if ends:
+                wanted = sp.Float(expected(name, key), 30)
+                slack = abs(wanted) / 10**23
+                assert ends[0] - slack <= wanted <= ends[1] + slack, (name, key)
+    assert proved >= 15
+
+
+def test_an_interrupt_leaves_the_precision_as_it_was():
+    before = flint.ctx.prec, mp.mp.prec
+    hard = problem(-abs(theta - reference.c), sp.exp(-(theta**4))).prefer(0, over=1).margin
+    with pytest.raises(KeyboardInterrupt):
+        Timer(0.2, interrupt_main).start()
+        hard.evalf(3000)
+    assert (flint.ctx.prec, mp.mp.prec) == before

@@ -191,7 +191,7 @@ def test_lir_against_brute_force(seed):
     assert width(fit.params["slope"]) == pytest.approx(2 * fit.half_width)
     lines, reach = [], fit.half_width + 1e-10
     for slope in np.r_[
-        slopes_between(ys + np.repeat([-1, 1], 30) * fit.half_width, xs), -1e-12, 1e-12
+        slopes_between(ys + np.repeat([-1, 1], 30) * fit.half_width, xs), -1e-12, 1e-12, -1e8, 1e8
     ]:
         lower, upper = residuals(y, x, slope)
         for intercept in np.r_[lower - fit.half_width, upper + fit.half_width]:
