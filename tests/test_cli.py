@@ -2,6 +2,8 @@ import json
 import subprocess
 import sys
 
+import pandas as pd
+import pytest
 import sympy as sp
 from reference import close, expected
 
@@ -56,3 +58,75 @@ def test_text_is_never_run(tmp_path):
         == 2
     )
     assert not target.exists()
+
+
+@pytest.fixture
+def fit(tmp_path, capsys):
+    """Runs `symrob fit` on a file with this text, and returns what it prints."""
+
+    def run(text, options, name="data.csv"):
+        if text is not None:
+            (tmp_path / name).write_text(text)
+        code = main(["fit", str(tmp_path / name), *options.split()])
+        printed = capsys.readouterr()
+        assert code == (2 if printed.err else 0)
+        return printed.out + printed.err
+
+    return run
+
+
+def mean(fit, text, options):
+    return json.loads(fit(text, f"{options} --rule black_box --json"))["bounds"]["intercept"]
+
+
+@pytest.mark.parametrize(
+    "text, options, cause",
+    [
+        ("", "", "is empty"),
+        ("town,v\nA,1\nB,2\nTotal,3\n\n", "", "Row 4 is labelled 'Total'"),
+        ("town;v\nA;950\nB;1.200\n", "", "'1.200' in row 3"),
+        ("town;v\nA;950\nB;1,200\n", "", "'1,200' in row 3"),
+        ("Title\nv\n5\n7+\n", "", "unbounded in row 4. Cap them with --within,"),
+        ("v\nx\n5+\n6\n7+\n", "--drop x", "unbounded in 2 rows: 3, 5."),
+        ("v,w\n5,1\n7,-1\n", "--weights w", "negative or infinite in row 3"),
+        ("v,f\n5,TRUE\n7,maybe\n", "--covariates v<f", "neither true nor false in row 3"),
+        ("v\n1\n2\n", "--within v 0 1<2", "--within needs numbers"),
+        ("v\n1\n2\n", "--confidence 0", "between 0 and 1"),
+        ("v\nx\n", "--drop x", "leaves no rows"),
+    ],
+)
+def test_fit_names_the_cause_and_the_files_own_row(fit, text, options, cause):
+    assert cause in fit(text, f"--response v --rule minimax {options}")
+
+
+@pytest.mark.parametrize(
+    "text, options, value",
+    [
+        ("town;v\nA;800\nB;1.200\n", "--decimal ,", 1000),
+        ("town;v\nA;800\nB;1.200\n", "--decimal .", 400.6),
+        ("town;v\nA;0.8\nB;1.200\n", "", 1),
+        ("town,v\nA,800\nB,1.200\n", "", 400.6),
+        ("fraction,v\ntotal,1\ndissolved,2\ntotal,3\n", "", 2),
+    ],
+)
+def test_what_is_not_ambiguous_is_read(fit, text, options, value):
+    assert mean(fit, text, f"--response v {options}") == pytest.approx([value, value])
+
+
+def test_a_range_beside_a_flag_stays_a_range(fit):
+    text = "v,f\n5-6,FALSE\nRefused,FALSE\n4,TRUE\n"
+    options = "--response v<f --within v<f 0 10 --unknown Refused"
+    assert mean(fit, text, options) == pytest.approx([5 / 3, 20 / 3])
+
+
+def test_a_table_on_a_later_sheet(fit, tmp_path):
+    with pd.ExcelWriter(tmp_path / "book.xlsx") as book:
+        pd.DataFrame({"note": ["none"]}).to_excel(book, sheet_name="Notes")
+        pd.DataFrame({"v": [1, 3]}).to_excel(book, sheet_name="Data")
+    options = "--response v --rule minimax"
+    assert "--sheet: Notes, Data" in fit(None, options, "book.xlsx")
+    assert "2 rows were used" in fit(None, f"{options} --sheet Data", "book.xlsx")
+
+
+def test_the_level_is_not_rounded(fit):
+    assert "97.5% confidence" in fit("v\n1\n2\n", "--response v --rule minimax --confidence 0.975")

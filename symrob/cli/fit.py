@@ -4,6 +4,8 @@ import argparse
 import json
 import math
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +15,7 @@ import sympy as sp
 import symrob as sr
 from symrob.calculus.parsing import parse
 from symrob.imprecise.files import read_table
+from symrob.imprecise.intervals import as_flags
 from symrob.imprecise.losses import NAMED
 from symrob.imprecise.rules import RULES
 
@@ -65,8 +68,8 @@ def declare(commands: Any) -> Any:
         metavar=("TEXT", "RANGE"),
         help="what an entry stands for",
     )
-    fit.add_argument("--decimal", choices=".,", default=".", help="the decimal mark")
-    fit.add_argument("--sheet", default=0, help="default: the first")
+    fit.add_argument("--decimal", choices=(".", ","), metavar="MARK", help=". (the default) or ,")
+    fit.add_argument("--sheet", default=0, metavar="NAME", help="default: the first")
     fit.add_argument("--encoding", default="utf-8-sig")
     fit.add_argument(
         "--confidence",
@@ -85,12 +88,14 @@ def run(options: argparse.Namespace) -> str:
             f"--within names {strangers.pop()!r}, which is not one of: {', '.join(specs)}."
         )
     names = list(dict.fromkeys(name for spec in specs for name in re.split("[:<]", spec)))
-    table = read_table(options.file, names, options.sheet, options.encoding)
+    table = read_table(options.file, names, options.sheet, options.encoding, options.decimal)
     dropped = (
         table.map(lambda cell: str(cell).strip().casefold())
         .isin([text.casefold() for text in options.drop])
         .any(axis=1)
     )
+    if dropped.all():
+        raise sr.InputError("--drop leaves no rows.")
     table = table[~dropped]
     columns = {spec: _column(table, spec, options) for spec in specs}
     if options.weights and not columns[options.weights].is_precise:
@@ -101,14 +106,10 @@ def run(options: argparse.Namespace) -> str:
         else parse(options.loss, {"r": sp.Symbol("r", real=True)})
     )
     weights = columns[options.weights].lower if options.weights else None
-    fit = sr.regress(
-        columns[options.response],
-        {spec: columns[spec] for spec in options.covariates},
-        loss,
-        options.rule,
-        weights,
-    )
-    confidence = options.confidence and fit.confidence(options.confidence, rng=0)
+    covariates = {spec: columns[spec] for spec in options.covariates}
+    with _rows_of(table):
+        fit = sr.regress(columns[options.response], covariates, loss, options.rule, weights)
+    confidence = None if options.confidence is None else fit.confidence(options.confidence, rng=0)
     if options.json:
         report = {
             "rows": len(table),
@@ -124,23 +125,40 @@ def run(options: argparse.Namespace) -> str:
             report["pvalues"] = fit.pvalues
         return json.dumps(_finite(report), indent=2)
     lines = [
-        fit.summary(),
+        fit.summary().replace("confidence()", "--confidence"),
         f"{len(table):,} rows were used, and {int(dropped.sum()):,} dropped as asked.",
     ]
     lines += [
-        f"{options.confidence:.0%} confidence for {key}: {a:.7g} to {b:.7g}"
+        f"{100 * options.confidence:g}% confidence for {key}: {a:.7g} to {b:.7g}"
         for key, (a, b) in (confidence or {}).items()
     ]
     return "\n".join(lines)
 
 
+@contextmanager
+def _rows_of(table: Any) -> Iterator[None]:
+    """The library counts rows from 0. A refusal must name them as the file does."""
+
+    def renumbered(listed: re.Match[str]) -> str:
+        return re.sub(r"\d+", lambda place: str(table.index[int(place[0])]), listed[0])
+
+    try:
+        yield
+    except sr.InputError as error:
+        message = re.sub(r"(?:(?<=in row )|(?<= rows: ))\d+(?:, \d+)*", renumbered, str(error))
+        raise sr.InputError(message.replace("within=", "--within")) from None
+
+
+def _end(text: str) -> float:
+    try:
+        return float(parse(text, {}))
+    except (TypeError, sr.InputError):
+        raise sr.InputError(f"--within needs numbers or oo for its ends, not {text!r}.") from None
+
+
 def _column(table: Any, spec: str, options: argparse.Namespace) -> sr.Intervals:
     within = next(
-        (
-            (float(parse(a, {})), float(parse(b, {})))
-            for name, a, b in options.within
-            if name == spec
-        ),
+        ((_end(a), _end(b)) for name, a, b in options.within if name == spec),
         (-np.inf, np.inf),
     )
 
@@ -148,7 +166,7 @@ def _column(table: Any, spec: str, options: argparse.Namespace) -> sr.Intervals:
         settings = {
             "unknown": options.unknown,
             "meanings": dict(options.meaning),
-            "decimal": options.decimal,
+            "decimal": options.decimal or ".",
         }
         try:
             return sr.Intervals.parse(
@@ -166,7 +184,10 @@ def _column(table: Any, spec: str, options: argparse.Namespace) -> sr.Intervals:
 
     first, mark, second = re.match(r"([^:<]*)([:<]?)(.*)", spec).groups()  # type: ignore[union-attr]
     if mark == "<":
-        return sr.Intervals.censored(parsed(first).upper, table[second], within)
+        values = parsed(first)
+        with _rows_of(table):
+            below = as_flags(table[second], len(table))
+        return sr.Intervals(np.where(below, within[0], values.lower), values.upper)
     if not mark:
         return parsed(first)
     lower, upper = (

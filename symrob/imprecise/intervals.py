@@ -173,7 +173,7 @@ class Intervals(Displayed):
                 f"The values lie outside within={within} in {rows_listed(bad)}. Widen it."
             )
         ends = [
-            np.where(_flags(flags, len(limits)), end, limits)
+            np.where(as_flags(flags, len(limits)), end, limits)
             for flags, end in zip((below, above), within, strict=True)
         ]
         return cls(ends[0], ends[1], weights)
@@ -231,7 +231,7 @@ class Intervals(Displayed):
         shown = ", ".join(
             f"[{a:g}, {b:g}]" for a, b in zip(self.lower[:4], self.upper[:4], strict=True)
         )
-        dropped = f"; {int((~self.kept).sum()):,} rows were dropped" * (not self.kept.all())
+        dropped = f"; {int((~self.kept).sum()):,} dropped" * (not self.kept.all())
         return [
             Line(
                 f"{len(self):,} intervals ({counts[0]:,} precise, {counts[1]:,} "
@@ -287,7 +287,7 @@ def _refusal(trouble: dict[str, list[Any]], rows: dict[Any, list[int]], numbers:
     )
 
 
-def _flags(flags: Any, count: int) -> Array:
+def as_flags(flags: Any, count: int) -> Array:
     if flags is None:
         return np.zeros(count, dtype=bool)
     entries = [normalised(flag) for flag in flags]
