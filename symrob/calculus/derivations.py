@@ -20,7 +20,7 @@ from symrob.calculus.route import Formula, Number
 from symrob.calculus.scope import Scope
 from symrob.calculus.tables import Table
 from symrob.display.derivation import Derivation, Equation, Step, equation
-from symrob.display.printing import Line, Math, is_short, joined
+from symrob.display.printing import Line, Math, is_short, joined, to_digits
 
 _DIGITS = 10
 _LONGEST = 230
@@ -127,7 +127,7 @@ class _Writer:
         ):
             return [self._named(closed)]
         return [self._named(closed)] * is_short(closed, _LONGEST) + [
-            sp.Float(self._evaluate(x), _DIGITS)
+            to_digits(sp.Float(self._evaluate(x), 30), _DIGITS)
         ]
 
     def _step(self, note: Note) -> list[Step]:
@@ -161,7 +161,7 @@ class _Writer:
         self, remarks: list[Any], sides: tuple[sp.Expr, ...], root: sp.Expr
     ) -> list[Equation]:
         if root not in self._route.unknowns:
-            if sides[1] != 0:
+            if sides[1] != 0 and is_short(sides[1], 40):
                 crossing = sp.Eq(_neat(sides[0]), sides[1], evaluate=False)
                 at = self._named(tidy(root))
                 remarks.append(Line(Math(self._named(crossing)), " holds at ", Math(at), "."))

@@ -6,7 +6,6 @@ from scrambled Sobol points, which adapt to the measure one axis at a time.
 
 from __future__ import annotations
 
-import operator
 from collections.abc import Sequence
 from functools import cached_property
 from itertools import product
@@ -20,6 +19,7 @@ from symrob.calculus.arrays import compiled_in_logs, rescaled
 from symrob.calculus.iterated import iterated_integral
 from symrob.calculus.numeric.balls import QUASI_RANDOM, doubt
 from symrob.calculus.piecewise import Extremum
+from symrob.calculus.pointwise import Pointwise
 from symrob.calculus.route import NotIntegrableError, Number, Route
 from symrob.calculus.splitting import point_value
 from symrob.calculus.tables import Marks, PointMasses, Samples
@@ -31,10 +31,11 @@ _SAMPLED = "with several unknowns, level sets and extrema come from quasi-random
 _POINTS = 17  # as a power of two
 _PILOT_POINTS = 13
 _BINS = 256
+_GRADING = 0.15
 
 
 class Box:
-    """`guides` are the densities that the points should follow."""
+    """`guides` are the densities that the points should follow, the last most closely."""
 
     def __init__(
         self,
@@ -97,9 +98,9 @@ class Box:
             for seed in range(10):
                 unit = self._sobol(_PILOT_POINTS, seed)
                 points, volumes = self._placed(unit, edges)
-                shares = sum(_tempered(guide(*points)[1] + volumes) for guide in guides)
+                shares = [_tempered(guide(*points)[1] + volumes) for guide in guides]
                 edges = np.array(
-                    [_rebinned(*axis, shares) for axis in zip(edges, unit, strict=True)]
+                    [_rebinned(*axis, shares, len(unit)) for axis in zip(edges, unit, strict=True)]
                 )
             self.route.hints[key] = edges
         return self.route.hints[key]
@@ -161,16 +162,21 @@ def _tempered(logs: Array) -> Array:
     return shares / shares.sum()
 
 
-def _rebinned(edges: Array, unit: Array, shares: Array) -> Array:
-    mass = np.bincount(np.minimum((unit * _BINS).astype(int), _BINS - 1), shares, _BINS)
+def _rebinned(edges: Array, unit: Array, guides: list[Array], dimensions: int) -> Array:
     # The root and the floor keep some points in the tails, where the function may be large.
-    mass = np.convolve(mass, [1, 2, 3, 2, 1], "same") / np.diff(edges)
-    mass = np.diff(edges) * mass**0.8
-    mass = mass / mass.sum() + 0.03 * np.diff(edges)
+    bins, mass = np.minimum((unit * _BINS).astype(int), _BINS - 1), 0.03 * np.diff(edges)
+    for k, shares in enumerate(guides):
+        density = np.convolve(np.bincount(bins, shares, _BINS), [1, 2, 3, 2, 1], "same")
+        flatter = np.diff(edges) * (density / np.diff(edges)) ** (1 - 1 / max(dimensions, 2))
+        mass += 4**k * flatter / flatter.sum()
+    mass /= mass.sum()
+    # Bins widen gradually, or a narrow peak's tail would lie in one wide bin with few points.
+    centres, widths = (edges[:-1] + edges[1:]) / 2, np.diff(edges) / (mass * _BINS)
+    mass = np.diff(edges) / (widths + _GRADING * np.abs(centres[:, None] - centres)).min(axis=1)
     return np.interp(np.linspace(0, 1, _BINS + 1), np.r_[0, np.cumsum(mass)] / mass.sum(), edges)
 
 
-class Field:
+class Field(Pointwise):
     """An expression on a box. Questions about its levels go to its samples."""
 
     edges: tuple[()] = ()
@@ -186,15 +192,6 @@ class Field:
         if isinstance(other, Field):
             return Field(self.box, operation(self.expression, other.expression))
         return operation(self.samples, other)
-
-    def __add__(self, other: Any) -> Any:
-        return self._combine(other, operator.add)
-
-    def __sub__(self, other: Any) -> Any:
-        return self._combine(other, operator.sub)
-
-    def __mul__(self, other: Any) -> Any:
-        return self._combine(other, operator.mul)
 
     def constant(self, value: Number) -> Field:
         return Field(self.box, self.box.symbol_for(value))

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import operator
 from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property, cmp_to_key
@@ -10,6 +9,7 @@ from typing import Any, NamedTuple
 
 import sympy as sp
 
+from symrob.calculus.pointwise import Pointwise
 from symrob.calculus.route import Cell, Number, Route, Stretch
 from symrob.calculus.splitting import Splitter, overlay, point_value
 from symrob.errors import PrecisionError
@@ -69,7 +69,7 @@ class Extremum(NamedTuple):
     run: Run | None = None
 
 
-class Piecewise:
+class Piecewise(Pointwise):
     """A function given by a form on each cell, and by `at_edge` on the points between cells.
 
     Values on edges are kept, since a prior may have an atom on one. They are None where the
@@ -160,15 +160,6 @@ class Piecewise:
         return Piecewise(
             self.route, [Cell(a, b, operation(*forms)) for a, b, forms in layers], at_edge
         )
-
-    def __add__(self, other: Piecewise) -> Piecewise:
-        return self._combine(other, operator.add)
-
-    def __sub__(self, other: Piecewise) -> Piecewise:
-        return self._combine(other, operator.sub)
-
-    def __mul__(self, other: Piecewise) -> Piecewise:
-        return self._combine(other, operator.mul)
 
     def constant(self, value: Number) -> Piecewise:
         """A constant function on the same domain."""

@@ -165,7 +165,7 @@ class Scope:
             names = ", ".join(map(str, self.free))
             raise InputError(
                 f"This depends on the free parameters {names}. Give them values with "
-                ".subs({...}), or ask for .exact."
+                "the result's .subs({...}), or put numbers in the problem, or ask for .exact."
             )
         with LOCK:
             bits = bits_for(15) if self.reach.in_doubles else bits

@@ -16,6 +16,7 @@ import sympy as sp
 from flint import arb
 
 from symrob.calculus.piecewise import Extremum
+from symrob.calculus.pointwise import Pointwise
 from symrob.calculus.route import Number, Route
 
 Array = Any
@@ -38,7 +39,7 @@ class Marks:
         return np.logical_or.reduce([sides == sign for sign in self.signs])
 
 
-class Table:
+class Table(Pointwise):
     """One of the route's numbers at each point."""
 
     edges: tuple[()] = ()
@@ -52,15 +53,6 @@ class Table:
 
     def _combine(self, other: Any, operation: Callable[[Any, Any], Any]) -> Any:
         return Table(self.route, operation(self.values, other.values))
-
-    def __add__(self, other: Any) -> Any:
-        return self._combine(other, operator.add)
-
-    def __sub__(self, other: Any) -> Any:
-        return self._combine(other, operator.sub)
-
-    def __mul__(self, other: Any) -> Any:
-        return self._combine(other, operator.mul)
 
     def constant(self, value: Number) -> Table:
         return Table(self.route, [value] * len(self.values))

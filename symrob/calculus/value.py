@@ -29,7 +29,7 @@ from symrob.calculus.splitting import number
 from symrob.calculus.sweeps import sweep
 from symrob.display import plots
 from symrob.display.derivation import Derivation
-from symrob.display.printing import Displayed, Line, Math, is_short
+from symrob.display.printing import Displayed, Line, Math, is_short, to_digits
 from symrob.errors import InputError, SymrobError
 
 MAX_DIGITS = 10_000
@@ -208,9 +208,7 @@ class Value(Displayed):
         if found.is_bound:
             return sp.Float._new(mpmath.libmp.from_man_exp(1, _magnitude(found.value)), 1)
         with LOCK, ctx.workprec(bits_for(n)):
-            return sp.Float._new(
-                arb(found.value).mid()._mpf_, mpmath.libmp.dps_to_prec(n), zero=False
-            )
+            return to_digits(arb(found.value).mid(), n)
 
     def _proved(self, n: int) -> Estimate:
         found = self._estimate(n)
@@ -230,7 +228,8 @@ class Value(Displayed):
             return (self.evalf(),) * 2
         bits = mpmath.libmp.dps_to_prec(n + 2)
         with LOCK, ctx.workprec(bits):
-            ball = arb(found.value)
+            # One more unit in the last place, so that the ends still enclose it once printed.
+            ball = arb(found.value) * arb(1, arb(10) ** -(n + 1))
             return sp.Float._new(ball.lower()._mpf_, bits, zero=False), sp.Float._new(
                 ball.upper()._mpf_, bits, zero=False
             )

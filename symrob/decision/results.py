@@ -18,6 +18,7 @@ from symrob.decision import plotting
 from symrob.decision.beliefs.distributions import Distribution
 from symrob.decision.beliefs.finite import FiniteBelief
 from symrob.decision.beliefs.line import LineBelief
+from symrob.decision.classes.base import UnnamedWorstError
 from symrob.decision.contest import Pair
 from symrob.decision.neighbourhoods import Attack
 from symrob.decision.siege import Siege
@@ -117,7 +118,10 @@ class _Outcome(Displayed):
 
     def _move(self) -> list[Line]:
         """The quickest way to the reversal, if that is to move mass."""
-        if self.scope.free or not (destination := self.destination()):
+        try:
+            if self.scope.free or not (destination := self.destination()):
+                return []
+        except UnnamedWorstError:
             return []
         origin = Line()
         if (

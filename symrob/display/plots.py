@@ -33,7 +33,10 @@ def axes(ax: Any, x_label: str = "", y_label: str = "") -> Any:
 
 def legend(ax: Any) -> Any:
     """Above the axes, where it cannot hide anything."""
+    named = {label: handle for handle, label in zip(*ax.get_legend_handles_labels(), strict=True)}
     box = ax.legend(
+        named.values(),
+        named.keys(),
         loc="lower left",
         bbox_to_anchor=(0, 1),
         ncols=3,

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
 import sympy as sp
+from mpmath import libmp
 from sympy.printing.latex import LatexPrinter
 from sympy.printing.str import StrPrinter
 
@@ -85,7 +86,26 @@ def latex_text(text: str) -> str:
     return "".join(_LATEX_ESCAPES.get(c, c if c <= "\u017e" else f"[U+{ord(c):04X}]") for c in text)
 
 
+def to_digits(number: Any, digits: int) -> sp.Float:
+    """A Float that prints as the correctly rounded decimal of anything with an `_mpf_`."""
+    bits = libmp.dps_to_prec(digits)
+    nearest, decimal = libmp.mpf_pos(number._mpf_, bits, "n"), libmp.to_str(number._mpf_, digits)
+    if libmp.to_str(nearest, digits) != decimal:  # rounding to binary crossed a decimal midpoint
+        nearest = libmp.from_str(decimal, bits, "n")
+    return sp.Float._new(nearest, bits, zero=False)
+
+
+def _without_padding(text: str, number: sp.Float) -> str:
+    """mpmath writes 48 to two digits as 48.0, which claims a third."""
+    whole = re.match(r"-?(\d+)\.0(?!\d)", text)
+    padded = whole and len(whole[1]) >= libmp.prec_to_dps(number._prec)
+    return text.replace(".0", "", 1) if padded else text
+
+
 class _Plain(StrPrinter):
+    def _print_Float(self, number: sp.Float) -> str:
+        return _without_padding(super()._print_Float(number), number)
+
     def _print_Dummy(self, symbol: sp.Dummy) -> str:
         return str(symbol.name)
 
@@ -104,6 +124,9 @@ class _Plain(StrPrinter):
 
 
 class _Latex(LatexPrinter):
+    def _print_Float(self, number: sp.Float) -> str:
+        return _without_padding(super()._print_Float(number), number)
+
     def _print_Symbol(self, symbol: sp.Symbol, style: str = "plain") -> str:
         if symbol.name in _MATH_NAMES:
             return _MATH_NAMES[symbol.name]
@@ -150,7 +173,7 @@ def rounded(expression: Any, digits: int = 6) -> Any:
         return expression
     long = [n for n in expression.atoms(sp.Float, sp.Rational) if n.is_Float or n.q > 10**digits]
     with sp.evaluate(not expression.has(sp.Max, sp.Min)):
-        return expression.xreplace({n: sp.Float(n, digits) for n in long})
+        return expression.xreplace({n: to_digits(sp.Float(n, digits + 20), digits) for n in long})
 
 
 def share(size: Any) -> Line:

@@ -343,7 +343,7 @@ class _InCounts(Value):
         inner = value.derivation
         # Counts with the shares at which the steps hold. Shares leave their total open.
         wanted = [inner.meanings[q] - share for q, share in meanings.items() if q in inner.meanings]
-        counts = next(iter(sp.solve(wanted, self.parameters, dict=True)), {})
+        counts: Any = next(iter(sp.solve(wanted, self.parameters, dict=True)), {})
         unit = {n: sp.S.One for n in self.parameters if n not in counts}
         counts = {n: count.xreplace(unit) for n, count in counts.items()} | unit
         return Derivation([shares, *inner.steps[:-1], result], {**inner.meanings, **counts})

@@ -11,6 +11,7 @@ import sympy as sp
 from reference import close, expected, laplace, problem, quantity, theta
 
 import symrob as sr
+from symrob.display.printing import plain
 
 EXACT = sp.S.Half - 1 / sp.E
 
@@ -98,3 +99,17 @@ def test_an_interrupt_leaves_the_precision_as_it_was():
         Timer(0.2, interrupt_main).start()
         hard.evalf(3000)
     assert (flint.ctx.prec, mp.mp.prec) == before
+
+
+def test_shown_digits_are_rounded_once():
+    for numerator in range(70114000, 70116000, 37):
+        value = sr.Value.of(sp.Rational(numerator, 10**9))
+        assert str(value.evalf(4)) == f"{numerator / 10**9:.5f}"
+    assert plain(sr.Value.of(sp.Rational(48284, 1000)).evalf(2)) == "48"
+
+
+def test_an_enclosure_still_holds_as_printed(margin):
+    for digits in range(3, 30):
+        lower, upper = (sp.Rational(str(end)) for end in margin.enclosure(digits))
+        assert lower < EXACT < upper
+        assert upper - lower < EXACT / 10**digits

@@ -7,7 +7,9 @@ import reference
 import sympy as sp
 from brute_force import total_variation_by_lp
 from reference import c, close, expected, problem, theta
+from scipy import integrate
 from scipy.optimize import linprog
+from scipy.stats import beta
 from sympy import Rational as R
 from sympy import stats
 
@@ -264,3 +266,14 @@ REFUSALS = {
 def test_refusals(cause):
     with pytest.raises(sr.InputError, match=cause):
         REFUSALS[cause]()
+
+
+@pytest.mark.parametrize(("first", "second", "n"), [(100, 125, 1000), (5000, 5200, 100_000)])
+def test_an_ab_test_with_many_visitors(first, second, n):
+    p, q = sp.symbols("p q", real=True)
+    likelihood = p**first * (1 - p) ** (n - first) * q**second * (1 - q) ** (n - second)
+    test = sr.Problem({"A": p, "B": q}, 1, likelihood, state=(p, q), domain=((0, 1), (0, 1)))
+    rate_a, rate_b = (beta(k + 1, n - k + 1) for k in (first, second))
+    loss = integrate.quad(lambda t: rate_b.cdf(t) * rate_a.sf(t), *rate_a.interval(1 - 1e-12))[0]
+    found = test.prefer("B").threshold(prior=sr.DensityRatio()).size
+    assert float(found) == pytest.approx(1 + (second - first) / (n + 2) / loss, rel=5e-3)

@@ -7,7 +7,7 @@ from typing import Any
 import sympy as sp
 
 from symrob.calculus.expressions import as_expression
-from symrob.decision.beliefs.random_variables import density_of, is_random
+from symrob.decision.beliefs.random_variables import is_random
 from symrob.display.printing import Displayed, Line, Math, joined, rounded
 from symrob.errors import InputError
 
@@ -61,45 +61,3 @@ def check_probabilities(weights: list[sp.Expr], role: str) -> None:
     # Thirds typed as floats are meant to sum to 1, and are normalised later.
     if total.is_number and abs(total - 1) > 1e-9:
         raise InputError(f"The {role} sum to {float(total):.10g}. Make them sum to 1.")
-
-
-@dataclass(frozen=True)
-class LinePrior:
-    """Any prior on the line: weighted densities, and atoms as (location, mass)."""
-
-    densities: tuple[tuple[sp.Expr, sp.Expr], ...]
-    atoms: tuple[tuple[sp.Expr, sp.Expr], ...] = ()
-    normalise_parts: bool = False
-
-    @classmethod
-    def of(cls, prior: Any, state: sp.Symbol) -> "LinePrior":
-        if isinstance(prior, Distribution):
-            atoms = [
-                (as_expression(x, "atom"), as_expression(m, "mass")) for x, m in prior.atoms.items()
-            ]
-            return cls(((sp.S.One, as_expression(prior.density, "prior")),), tuple(atoms))
-        if not isinstance(prior, Mixture):
-            density = (
-                density_of(prior, state) if is_random(prior) else as_expression(prior, "prior")
-            )
-            return cls(((sp.S.One, density),))
-        densities, atoms = [], []
-        for weight, part in prior.parts:
-            if is_random(part):
-                densities.append((weight, density_of(part, state)))
-            elif state.name in {symbol.name for symbol in part.free_symbols}:
-                densities.append((weight, part))
-            else:
-                atoms.append((part, weight))
-        return cls(tuple(densities), tuple(atoms), normalise_parts=True)
-
-    @property
-    def expressions(self) -> list[sp.Expr]:
-        return [part for pair in (*self.densities, *self.atoms) for part in pair]
-
-    def xreplace(self, mapping: Mapping[sp.Symbol, sp.Expr]) -> "LinePrior":
-        densities, atoms = (
-            tuple((a.xreplace(mapping), b.xreplace(mapping)) for a, b in pairs)
-            for pairs in (self.densities, self.atoms)
-        )
-        return LinePrior(densities, atoms, self.normalise_parts)

@@ -16,6 +16,10 @@ from symrob.errors import InputError
 _NEARNESS = sp.Rational(1, 10**12)
 
 
+class UnnamedWorstError(InputError):
+    """A user's class gives the lowest mean, and not the prior that attains it."""
+
+
 class PriorClass(Neighbourhood):
     """A class of priors around π that grows with its size. Only `lower` must be written.
 
@@ -33,7 +37,7 @@ class PriorClass(Neighbourhood):
 
     def worst(self, f: Function, prior: Distributed, size: Number) -> Change:
         """The prior that attains it."""
-        raise InputError(
+        raise UnnamedWorstError(
             f"The class '{self}' does not say which prior is the worst. Give it a method worst."
         )
 
