@@ -145,9 +145,28 @@ class _Setup:
 
 def _solve(setup: _Setup) -> tuple[Array, float]:
     """The coefficient of each row's kernel function, and the intercept."""
+    if setup.kernel == "linear" and setup.rule == "minimin" and not setup.y.is_precise:
+        # Ends far from a least-squares plane are left out. If the fit respects them, it is optimal.
+        design, typical = np.c_[setup.rows, np.ones(len(setup.y))], setup.y.representative()
+        guess = design @ np.linalg.lstsq(design, typical)[0]
+        lower, upper = setup.y.lower - setup.epsilon, setup.y.upper + setup.epsilon
+        margin = 0.3 * np.std(typical - guess)
+        low, high = lower < guess - margin, upper > guess + margin
+        if (setup.weights[~low] > 0).any() and (setup.weights[~high] > 0).any():
+            near = Intervals(
+                np.where(low, -np.inf, setup.y.lower), np.where(high, np.inf, setup.y.upper)
+            )
+            duals, intercept = _by_libsvm(setup, replace(setup, y=near).terms())
+            fitted = setup.rows @ (duals @ setup.rows) + intercept
+            if not (low & (fitted < lower) | high & (fitted > upper)).any():
+                return duals, intercept
+    return _by_libsvm(setup, setup.terms())
+
+
+def _by_libsvm(setup: _Setup, terms: tuple[Array, ...]) -> tuple[Array, float]:
     from sklearn.svm import SVR
 
-    row, lower, upper, weight, squared = (part[setup.terms()[3] > 0] for part in setup.terms())
+    row, lower, upper, weight, squared = (part[terms[3] > 0] for part in terms)
     typical = setup.y.representative()
     scale = float(np.ptp(typical)) or 1.0
     half = float(upper[0] - lower[0]) / 2

@@ -1,5 +1,6 @@
 """A threshold against a parameter, and the time to import."""
 
+import os
 import subprocess
 import sys
 
@@ -31,5 +32,8 @@ def main():
         lambda theirs, ours: np.allclose(theirs, ours, rtol=1e-7, atol=0),
         runs=2,
     )
-    seconds = min(float(subprocess.check_output([sys.executable, "-c", IMPORT])) for _ in range(5))
+    # An installed package has its bytecode cached.
+    run = [sys.executable, "-c", IMPORT]
+    cached = os.environ | {"PYTHONDONTWRITEBYTECODE": ""}
+    seconds = min(float(subprocess.check_output(run, env=cached)) for _ in range(5))
     row("`import symrob`, after SymPy", "", ms(seconds), "")

@@ -216,3 +216,31 @@ def test_tied_lines_are_all_returned():
     x = np.r_[1:6, 1:6]
     fit = sr.lir(np.r_[x[:5], 20 - x[:5]], x, beta=0.99, p=0.4)
     assert fit.tied == [(20, -1), (0, 1)]
+
+
+def test_precise_data_give_the_least_quantile_of_squares_line():
+    rng = np.random.default_rng(3)
+    x = rng.normal(size=21)
+    y = 1 + 2 * x + rng.standard_cauchy(21)
+    fit = sr.lir(y, x, 0.5)
+    inside = int(
+        (abs(y - fit.params["intercept"] - fit.params["slope"] * x) <= fit.half_width + 1e-9).sum()
+    )
+
+    def narrowest(slope):
+        ordered = np.sort(y - slope * x)
+        return (ordered[inside - 1 :] - ordered[: 22 - inside]).min()
+
+    best = min(
+        ((y[i] - y[j]) / (x[i] - x[j]) for i, j in combinations(range(21), 2)), key=narrowest
+    )
+    assert inside > 21 / 2
+    assert fit.params["slope"] == pytest.approx(best)
+    assert 2 * fit.half_width == pytest.approx(narrowest(best))
+
+
+def test_a_long_run_shows_progress(monkeypatch, capsys):
+    monkeypatch.setattr("symrob.display.progress.DELAY_SECONDS", 0)
+    y, X = convex.simulated(0, 50, 1)
+    assert sr.lir(y, X["x0"], 0.15).bounds
+    assert "corners" in capsys.readouterr().err
