@@ -73,9 +73,11 @@ def test_losses_that_are_not_convex_against_a_grid(loss):
 
 def test_the_black_box_against_all_corners():
     data = ferson("skinny")
+    # Huber's score can be 0 on a whole interval, so both of its ends are found.
     huber = [
-        brentq(lambda t, v=v: np.clip(np.array(v) - t, -1.345, 1.345).sum(), 0, 10)
+        brentq(lambda t, v=v, e=e: np.clip(np.array(v) - t, -1.345, 1.345).sum() + e, 0, 10)
         for v in product(*zip(data.lower, data.upper, strict=True))
+        for e in (-1e-9, 1e-9)
     ]
     assert sr.m_estimate("huber", {x: data}, m, "black_box").bounds[m] == pytest.approx(
         (min(huber), max(huber))
