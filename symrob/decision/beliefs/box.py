@@ -127,8 +127,7 @@ class BoxModel(Model):
         for expression, role in ((self._density, "prior"), (self.problem.likelihood, "likelihood")):
             if (point := self._box.where_not_positive(expression)) is not None:
                 raise InputError(
-                    f"The {role} is negative or undefined at {self._belief.variables} = "
-                    f"{self.shown(point)}. "
+                    f"The {role} is negative or undefined at {self.shown(point)}. "
                     "Restrict the states with domain=, or make it 0 there with Piecewise."
                 )
 
@@ -138,7 +137,10 @@ class BoxModel(Model):
 
     def shown(self, *places: Any) -> str:
         points = [self._box.points[:, p] if np.ndim(p) == 0 else p for p in places]
-        return ", ".join("(" + ", ".join(f"{x:.6g}" for x in point) + ")" for point in points)
+        return "; ".join(
+            ", ".join(f"{s} = {x:.4g}" for s, x in zip(self._belief.variables, point, strict=True))
+            for point in points
+        )
 
     def changed(self, change: Change, parts: list[Part], f: Any, written: Any) -> Distribution:
         route = self.route
