@@ -48,7 +48,7 @@ def categories():
     data = dict(zip([*model, tuple(model)], counts, strict=True))
     return {
         f"The {rule} estimate": sr.min_distance(model, data, theta, sp.Interval(0, 1), rule=rule)
-        for rule in ("minimax", "minimin")
+        for rule in ("minimax", "minimin", "dominance")
     }
 
 
@@ -66,7 +66,7 @@ PAGES = {
     "categories": (
         "Minimum distance with missing categories",
         "A has probability $\\theta$, and B and C share the rest evenly. In $n_{na}$ records the "
-        "category is missing.",
+        "category is missing. The last step of each derivation gives the upper end of the set.",
         categories,
     ),
 }
