@@ -219,14 +219,6 @@ class Field(Pointwise):
     def signs(self) -> Marks:
         return self.samples.signs
 
-    @cached_property
-    def infimum(self) -> Extremum:
-        return self._extremum(1)
-
-    @cached_property
-    def supremum(self) -> Extremum:
-        return self._extremum(-1)
-
     def _extremum(self, side: int) -> Extremum:
         """The best sample or corner, polished. Far probes tell whether it is only a limit."""
         box, samples = self.box, self.samples

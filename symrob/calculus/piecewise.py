@@ -304,14 +304,6 @@ class Piecewise(Pointwise):
 
     # Extrema
 
-    @cached_property
-    def infimum(self) -> Extremum:
-        return self._extremum(1)
-
-    @cached_property
-    def supremum(self) -> Extremum:
-        return self._extremum(-1)
-
     def peaks(self) -> list[Number]:
         """From left to right, where the supremum is attained. A flat stretch counts as one
         point.

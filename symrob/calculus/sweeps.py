@@ -74,21 +74,16 @@ class _AtPoint:
         self._job = formula, scope, symbols
 
     def __call__(self, point: Sequence[float]) -> Outcome:
-        return _outcome(*self._job, point)
-
-
-def _outcome(
-    formula: Formula[Number], scope: Scope, symbols: list[sp.Symbol], point: Sequence[float]
-) -> Outcome:
-    try:
-        bound = scope.bind(dict(zip(symbols, map(float, point), strict=True)))
-        found = estimate(formula, bound, _DIGITS).require(min(9, scope.reach.least_digits))
-        layout = [bound.run(part, bits_for(_DIGITS))[0] for part in scope.layouts]
-    except InputError:
-        return np.array([np.nan]), None
-    value = 0.0 if found.is_bound else float(found.value)
-    # With too few digits, a series cannot show that it has converged: keep each point apart.
-    return np.array([value]), (*layout, tuple(point) if found.digits < 11 else None)
+        formula, scope, symbols = self._job
+        try:
+            bound = scope.bind(dict(zip(symbols, map(float, point), strict=True)))
+            found = estimate(formula, bound, _DIGITS).require(min(9, scope.reach.least_digits))
+            layout = [bound.run(part, bits_for(_DIGITS))[0] for part in scope.layouts]
+        except InputError:
+            return np.array([np.nan]), None
+        value = 0.0 if found.is_bound else float(found.value)
+        # With too few digits, a series cannot show that it has converged: keep each point apart.
+        return np.array([value]), (*layout, tuple(point) if found.digits < 11 else None)
 
 
 def _by_interpolation(
@@ -166,7 +161,8 @@ def _by_closed_form(
         if len(held)
         else ()
     )
-    if any(np.isnan(_outcome(formula, scope, symbols, held[k])[0][0]) for k in corners):
+    evaluate = _AtPoint(formula, scope, symbols)
+    if any(np.isnan(evaluate(held[k])[0][0]) for k in corners):
         return todo
     values[todo[good]] = value[good]
     return todo[~(good | outside)]

@@ -94,15 +94,9 @@ class Table(Pointwise):
     def signs(self) -> Marks:
         return Marks(self, self._zero)
 
-    @cached_property
-    def infimum(self) -> Extremum:
-        value, where = self.route.least(list(self.values))
-        return Extremum(value, where[0], True)
-
-    @cached_property
-    def supremum(self) -> Extremum:
-        value, where = self.route.least(list(-self.values))
-        return Extremum(-value, where[0], True)
+    def _extremum(self, side: int) -> Extremum:
+        value, where = self.route.least(list(self.values if side > 0 else -self.values))
+        return Extremum(value if side > 0 else -value, where[0], True)
 
     def levels(self, floor: Number) -> Sequence[Number]:
         kept = [x for x in self.values if self.route.order(x, floor) >= 0]
@@ -172,13 +166,9 @@ class Samples(Table):
         double = self._double(level)
         return (self.values > double).view(np.int8) - (self.values < double).view(np.int8)
 
-    @cached_property
-    def infimum(self) -> Extremum:
-        return Extremum(self(index := int(self.values.argmin())), index, True)
-
-    @cached_property
-    def supremum(self) -> Extremum:
-        return Extremum(self(index := int(self.values.argmax())), index, True)
+    def _extremum(self, side: int) -> Extremum:
+        index = int(self.values.argmin() if side > 0 else self.values.argmax())
+        return Extremum(self(index), index, True)
 
     @cached_property
     def _sorted(self) -> Array:

@@ -222,3 +222,10 @@ class Model(ABC):
             )
         with self._converging_evidence():
             self.weight.check_convergence()
+
+
+def refuse_table(given: Any, role: str) -> None:
+    if isinstance(given, dict):
+        raise InputError(
+            f"The {role} is a table, which needs finitely many states. Give an expression."
+        )

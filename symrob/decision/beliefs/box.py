@@ -15,7 +15,7 @@ from symrob.calculus.fields import Box, BoxMeasure, Field
 from symrob.calculus.route import Number, Route
 from symrob.calculus.scope import Reach
 from symrob.calculus.splitting import number
-from symrob.decision.beliefs.base import Belief, Change, Model, Part
+from symrob.decision.beliefs.base import Belief, Change, Model, Part, refuse_table
 from symrob.decision.beliefs.distributions import Distribution
 from symrob.decision.beliefs.line import as_interval
 from symrob.decision.beliefs.random_variables import density_of, is_random
@@ -110,10 +110,7 @@ class BoxModel(Model):
     def function(
         self, given: Any, role: str, fixed: Mapping[sp.Symbol, Number] | None = None
     ) -> Field:
-        if isinstance(given, dict):
-            raise InputError(
-                f"The {role} is a table, which needs finitely many states. Give an expression."
-            )
+        refuse_table(given, role)
         return Field(
             self._box,
             given.xreplace({s: self._box.symbol_for(x) for s, x in (fixed or {}).items()}),

@@ -18,7 +18,16 @@ from symrob.calculus.region import as_condition, spans
 from symrob.calculus.route import Number, Route
 from symrob.calculus.splitting import number
 from symrob.calculus.value import Value
-from symrob.decision.beliefs.base import Belief, Change, Model, Part, converging, model_of, shown
+from symrob.decision.beliefs.base import (
+    Belief,
+    Change,
+    Model,
+    Part,
+    converging,
+    model_of,
+    refuse_table,
+    shown,
+)
 from symrob.decision.beliefs.distributions import Distribution, Mixture
 from symrob.decision.beliefs.random_variables import density_of, is_random
 from symrob.display.printing import Line, Math
@@ -150,10 +159,7 @@ class LineModel(Model):
     def function(
         self, given: Any, role: str, fixed: Mapping[sp.Symbol, Number] | None = None
     ) -> Piecewise:
-        if isinstance(given, dict):
-            raise InputError(
-                f"The {role} is a table, which needs finitely many states. Give an expression."
-            )
+        refuse_table(given, role)
         found = Piecewise.of(self.route, given, self.state, self.domain, fixed)
         for lower, upper, form in found.cells:
             if form is None:
