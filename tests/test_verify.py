@@ -66,3 +66,18 @@ def test_the_mass_of_the_printed_measure():
 def test_regions():
     assert sr.verify(x > -(a + b) / 2, GENERAL.delta_signs.positive)
     assert outcome(sp.Interval(-a / 2, oo), GENERAL.delta_signs.positive) == "refuted"
+
+
+@pytest.mark.parametrize(("argument", "holds"), [(x, False), (x - c, True)])
+def test_where_the_worst_utility_switches(argument, holds):
+    worst = FIXED.threshold(utility=sr.SupNorm()).utility
+    # The witness holds its size to 30 digits, and only the switch is in question here.
+    size, u = max(worst.atoms(sp.Float)), exp(-abs(x - c))
+    claim = Piecewise((u - size, argument >= -sp.S.Half), (u + size, True))
+    assert bool(sr.verify(claim, worst)) is holds
+
+
+def test_the_last_margin_in_example_4s_table():
+    (row,) = sr.six_steps(FIXED, sizes=[0.09078]).rows
+    assert outcome("-0.0000980", row.margin) == "refuted"
+    assert outcome("-0.0425", row.margin) == "agrees"
