@@ -17,13 +17,12 @@ from symrob.calculus.digits import estimate
 from symrob.calculus.exact.cases import Case, by_cases, explore
 from symrob.calculus.exact.facts import Facts, alternatives
 from symrob.calculus.exact.fixed import FixedRoute
-from symrob.calculus.exact.products import NoClosedFormError
 from symrob.calculus.exact.route import ExactRoute, Unknown
 from symrob.calculus.exact.search import Search
 from symrob.calculus.exact.tidy import tidy
 from symrob.calculus.numeric.balls import LOCK, UnresolvedError
 from symrob.calculus.numeric.route import EXPRESSED_DIGITS, NumericRoute
-from symrob.calculus.route import Formula, Number
+from symrob.calculus.route import Formula, NoClosedFormError, Number, Route
 from symrob.calculus.scope import Scope, bits_for, deadline_for
 from symrob.calculus.splitting import number
 from symrob.errors import InputError, PrecisionError, SymrobError
@@ -54,7 +53,16 @@ def _if_rational(formula: Formula[Number], scope: Scope) -> sp.Expr | None:
 
 def fixed_route(formula: Formula[Any], scope: Scope) -> tuple[FixedRoute, NumericRoute]:
     """An exact route for the formula, and the numeric one that has been through it already."""
-    _, oracle = scope.run(formula, bits_for(_ORACLE_DIGITS), deadline=deadline_for(0))
+
+    def as_far_as_closed(route: Route) -> None:
+        route.seeks_closed_form = True
+        try:
+            with suppress(NoClosedFormError):
+                formula(route)
+        finally:
+            route.seeks_closed_form = False
+
+    _, oracle = scope.run(as_far_as_closed, bits_for(_ORACLE_DIGITS), deadline=deadline_for(0))
     return FixedRoute(scope.bindings, oracle), oracle
 
 

@@ -10,13 +10,12 @@ import sympy as sp
 from symrob.calculus.closed_forms import Twins, beside, fixed_route
 from symrob.calculus.exact.cases import Case, CaseRoute, by_cases, explore
 from symrob.calculus.exact.notes import Note
-from symrob.calculus.exact.products import NoClosedFormError
 from symrob.calculus.exact.route import ExactRoute, X
 from symrob.calculus.exact.tidy import tidy
 from symrob.calculus.numeric.balls import LOCK, UnresolvedError
 from symrob.calculus.parsing import parse
 from symrob.calculus.piecewise import Piecewise, Subset
-from symrob.calculus.route import Formula, Number
+from symrob.calculus.route import Formula, NoClosedFormError, Number
 from symrob.calculus.scope import Scope
 from symrob.calculus.tables import Table
 from symrob.display.derivation import Derivation, Equation, Step, equation

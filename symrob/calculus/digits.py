@@ -20,6 +20,7 @@ class Estimate(NamedTuple):
     value: Number
     doubts: frozenset[str]
     obstacle: str = ""  # why it has fewer digits than were asked for
+    own_doubts: bool = False  # whether some surely arose in its own work, not on a shared route
 
     def require(self, digits: int) -> "Estimate":
         if self.digits >= digits or self.is_bound:
@@ -49,13 +50,14 @@ def estimate(formula: Formula[Number], scope: Scope, digits: int, fresh: bool = 
     earlier: Number = None
     best, radius = Estimate(arb.nan(), frozenset()), arb.pos_inf()
     reason = "its terms cancel, or its error bound does not shrink"
-    deadline = deadline_for(digits)
+    deadline, own_doubts = deadline_for(digits), False
     for bits in precisions(digits):
         try:
             value, route = scope.run(formula, bits, fresh, deadline)
         except UnresolvedError as error:
             reason = str(error)
             continue
+        own_doubts |= bool(route.latest_doubts)
         found = Estimate(fmpq(value) if isinstance(value, int) else value, frozenset(route.doubts))
         if scope.reach.in_doubles:
             return _in_doubles(found.value)
@@ -64,7 +66,7 @@ def estimate(formula: Formula[Number], scope: Scope, digits: int, fresh: bool = 
         ball = arb(found.value)
         agreed, earlier = _agreed(found, earlier, bits) if found.doubts else found, found.value
         if agreed is not None and agreed.digits >= digits:
-            return agreed
+            return agreed._replace(own_doubts=own_doubts)
         best = agreed or best
         # More precision is no help against an error that does not come from rounding.
         if radius.is_finite() and radius > 0 and not ball.rad() * 2**16 < radius:

@@ -196,15 +196,9 @@ class Field(Pointwise):
     def constant(self, value: Number) -> Field:
         return Field(self.box, self.box.symbol_for(value))
 
-    def scaled(self, factor: Number) -> Any:
-        return self * self.constant(factor)
-
     def clipped(self, shift: Number, bound: Number, side: int) -> Field:
         moved, limit = self.expression + self.box.symbol_for(shift), self.box.symbol_for(bound)
         return Field(self.box, (sp.Min if side > 0 else sp.Max)(moved, limit, evaluate=False))
-
-    def without_ends(self, *_: bool) -> Field:
-        return self
 
     def exp(self) -> Samples:
         return self.samples.exp()

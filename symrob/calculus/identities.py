@@ -12,13 +12,12 @@ import sympy as sp
 from symrob.calculus.closed_forms import Twins
 from symrob.calculus.exact.cases import Case, explore
 from symrob.calculus.exact.facts import Fact
-from symrob.calculus.exact.products import NoClosedFormError
 from symrob.calculus.exact.search import Search
 from symrob.calculus.exact.tidy import tidy
 from symrob.calculus.expressions import as_expression, unify
 from symrob.calculus.numeric.balls import LOCK
 from symrob.calculus.piecewise import Piecewise
-from symrob.calculus.route import NotIntegrableError, Number, Route
+from symrob.calculus.route import NoClosedFormError, NotIntegrableError, Number, Route
 from symrob.calculus.scope import Scope
 from symrob.calculus.splitting import number, point_value
 from symrob.calculus.value import Value

@@ -109,7 +109,6 @@ class Piecewise(Pointwise):
         return Piecewise(self.route, cells, self._at_edge)
 
     def without_ends(self, left: bool, right: bool) -> Piecewise:
-        """The function on a domain that is open on the left, on the right or both."""
         found = Piecewise(self.route, self.cells, self._at_edge)
         found._excluded = [
             end for end, is_open in zip(self.domain, (left, right), strict=True) if is_open
@@ -157,18 +156,15 @@ class Piecewise(Pointwise):
             return None if first is None or second is None else operation(first, second)
 
         layers = overlay(self.route, [self.cells, other.cells])
-        return Piecewise(
-            self.route, [Cell(a, b, operation(*forms)) for a, b, forms in layers], at_edge
-        )
+        cells = [Cell(a, b, operation(*forms)) for a, b, forms in layers]
+        found = Piecewise(self.route, cells, at_edge)
+        found._excluded = self._excluded + other._excluded
+        return found
 
     def constant(self, value: Number) -> Piecewise:
-        """A constant function on the same domain."""
         return Piecewise(
             self.route, [Cell(*self.domain, self.route.constant(value))], lambda _: value
         )
-
-    def scaled(self, factor: Number) -> Piecewise:
-        return self * self.constant(factor)
 
     def exp(self) -> Piecewise:
         route = self.route
@@ -190,11 +186,6 @@ class Piecewise(Pointwise):
             for k, cell in enumerate(self.cells[::direction])
         ]
         return Piecewise(route, cells, lambda x: self(direction * x + by))
-
-    def clipped(self, shift: Number, bound: Number, side: int) -> Piecewise:
-        """f + shift, but never above (1) or below (-1) the bound."""
-        chart, moved = self.against(bound - shift), self + self.constant(shift)
-        return moved.masked(chart.where(0, -side)) + self.constant(bound).masked(chart.where(side))
 
     def on(self, lower: Number, upper: Number) -> Piecewise:
         """The function on another domain: cut off, or continued by 0."""
@@ -220,7 +211,6 @@ class Piecewise(Pointwise):
         return Piecewise(route, cells, at_edge)
 
     def masked(self, subset: Subset) -> Piecewise:
-        """The function inside the subset, and 0 elsewhere."""
         zero = self.route.atom(sp.S.Zero)
         return Piecewise(
             self.route, list(self._inside(subset)), lambda x: self(x) if x in subset else zero

@@ -8,6 +8,8 @@ from collections.abc import Callable
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
+from symrob.calculus.route import Number
+
 if TYPE_CHECKING:
     from symrob.calculus.piecewise import Extremum
 
@@ -15,6 +17,18 @@ if TYPE_CHECKING:
 class Pointwise(ABC):
     @abstractmethod
     def _combine(self, other: Any, operation: Callable[[Any, Any], Any]) -> Any: ...
+
+    @abstractmethod
+    def constant(self, value: Number) -> Any:
+        """A constant function on the same states."""
+
+    @abstractmethod
+    def masked(self, subset: Any) -> Any:
+        """The function inside the subset, and 0 elsewhere."""
+
+    @abstractmethod
+    def against(self, level: Number) -> Any:
+        """The sign chart of f - level."""
 
     @abstractmethod
     def _extremum(self, side: int) -> Extremum:
@@ -36,3 +50,19 @@ class Pointwise(ABC):
 
     def __mul__(self, other: Any) -> Any:
         return self._combine(other, operator.mul)
+
+    def scaled(self, factor: Number) -> Any:
+        return self * self.constant(factor)
+
+    def minimum(self, other: Any) -> Any:
+        gap = other - self
+        return self + gap.masked(gap.signs.where(-1))
+
+    def clipped(self, shift: Number, bound: Number, side: int) -> Any:
+        """f + shift, but never above (1) or below (-1) the bound."""
+        chart, moved = self.against(bound - shift), self + self.constant(shift)
+        return moved.masked(chart.where(0, -side)) + self.constant(bound).masked(chart.where(side))
+
+    def without_ends(self, left: bool, right: bool) -> Any:
+        """The function on a domain that is open on the left, on the right or both."""
+        return self

@@ -10,11 +10,10 @@ import sympy as sp
 from sympy.logic.boolalg import Boolean
 
 from symrob.calculus.closed_forms import cases_of
-from symrob.calculus.exact.products import NoClosedFormError
 from symrob.calculus.expressions import as_expression
 from symrob.calculus.numeric.balls import UnresolvedError
 from symrob.calculus.piecewise import Subset
-from symrob.calculus.route import Formula, Number, Route
+from symrob.calculus.route import Formula, NoClosedFormError, Number, Route
 from symrob.calculus.scope import Scope
 from symrob.calculus.splitting import overlay
 from symrob.calculus.value import Value

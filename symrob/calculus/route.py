@@ -50,6 +50,7 @@ class Route(ABC):
     zero: Form
     variable: Form
     letter = sp.Symbol("x", real=True)  # what a derivation calls the variable
+    seeks_closed_form = False
     crowded = False  # inside a long product, where optional cuts would be too many
 
     def __init__(self, bindings: Mapping[sp.Symbol, Any]) -> None:
@@ -91,7 +92,9 @@ class Route(ABC):
         return _UNRECORDED
 
     def require_digits(self, reason: str = "") -> None:
-        """Give up here unless this is the numeric route: what follows has no closed form."""
+        """Give up here if a closed form is what is sought: what follows has none."""
+        if self.seeks_closed_form:
+            raise NoClosedFormError(reason)
 
     # Numbers
 
@@ -206,6 +209,10 @@ class Route(ABC):
     def check_convergence(self, cell: Cell) -> None:
         """Raise as `integrate` would, at less cost."""
         self.integrate(cell)
+
+
+class NoClosedFormError(Exception):
+    """The rules do not reach this far."""
 
 
 class NotIntegrableError(Exception):

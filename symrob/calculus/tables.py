@@ -57,10 +57,6 @@ class Table(Pointwise):
     def constant(self, value: Number) -> Table:
         return Table(self.route, [value] * len(self.values))
 
-    def scaled(self, factor: Number) -> Table:
-        found: Table = self * self.constant(factor)
-        return found
-
     def exp(self) -> Table:
         route = self.route
         return Table(route, [route.constant_of(route.exp(route.constant(x))) for x in self.values])
@@ -69,16 +65,6 @@ class Table(Pointwise):
         return Table(
             self.route, np.where(subset.mask, self.values, self.constant(self._zero).values)
         )
-
-    def clipped(self, shift: Number, bound: Number, side: int) -> Table:
-        chart, moved = self.against(bound - shift), self + self.constant(shift)
-        found: Table = moved.masked(chart.where(0, -side)) + self.constant(bound).masked(
-            chart.where(side)
-        )
-        return found
-
-    def without_ends(self, *_: bool) -> Table:
-        return self
 
     @property
     def _zero(self) -> Number:

@@ -212,7 +212,7 @@ class Value(Displayed):
 
     def _proved(self, n: int) -> Estimate:
         found = self._estimate(n)
-        if found.doubts and self.scope.reach.closed_forms:
+        if found.doubts and not found.own_doubts and self.scope.reach.closed_forms:
             # Another result's unproved step may have been on the record of the shared route.
             with suppress(UnresolvedError):
                 if not self.scope.run(self.formula, bits_for(n), True, deadline_for(n))[1].doubts:

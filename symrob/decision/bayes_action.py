@@ -10,11 +10,11 @@ import sympy as sp
 from flint import arb, ctx
 
 from symrob.calculus.arrays import compiled
-from symrob.calculus.closed_forms import built
 from symrob.calculus.numeric.balls import UnresolvedError, doubt, power_of_two
 from symrob.calculus.numeric.solving import root_near
 from symrob.calculus.piecewise import Piecewise
 from symrob.calculus.route import Number, Route
+from symrob.calculus.solutions import closed_along, listed
 from symrob.calculus.splitting import number
 from symrob.calculus.value import Value
 from symrob.decision.beliefs.base import model_of
@@ -28,25 +28,15 @@ _SCENARIOS = 1000
 
 def bayes_actions(problem: Problem, within: sp.Interval) -> list[Value]:
     action = sp.Dummy(problem.action.name, real=True)
-    option = problem.alternative(action)
-    scope = problem.scope.extended([action], within.interior.as_relational(action))
-    closed = Value(partial(option.expected, problem), scope).by_rule
+    mean = partial(problem.alternative(action).expected, problem)
+    closed = closed_along(mean, problem.scope, action, within)
     if closed is not None and not (
         isinstance(closed, sp.Piecewise) and closed.args[-1].cond != sp.true
     ):
         formula = partial(_by_formula, closed, action, within)
     else:
         formula = partial(_by_search, problem, within)
-    count = built(lambda route: len(route.once(formula)), problem.scope)
-    if not sp.sympify(count).is_Integer:
-        raise InputError(
-            "The number of Bayes actions depends on the parameters. Give them values first."
-        )
-    return [Value(partial(_pick, formula, index), problem.scope) for index in range(count)]
-
-
-def _pick(formula: Any, index: int, route: Route) -> Number:
-    return route.once(formula)[index]
+    return listed(formula, problem.scope, "Bayes actions")
 
 
 def _no_best() -> InputError:

@@ -9,6 +9,7 @@ import sympy as sp
 from sympy.logic.boolalg import Boolean
 
 from symrob.calculus.expressions import as_expression, declared_range, unify
+from symrob.calculus.pointwise import Pointwise
 from symrob.calculus.region import Region, Span, spans
 from symrob.calculus.route import Number, Route
 from symrob.calculus.scope import Scope
@@ -65,11 +66,8 @@ def _regret(pairs: tuple[Pair, ...], as_probability: bool, route: Route) -> Numb
     contests = [pair.on(route) for pair in pairs]
     model = contests[0].model
 
-    def smaller(first: Any, second: Any) -> Any:
-        gap = second - first
-        return first + gap.masked(gap.signs.where(-1))
-
-    gain = reduce(smaller, (chosen - rival for chosen, rival in (c.utilities for c in contests)))
+    gains = [chosen - rival for chosen, rival in (contest.utilities for contest in contests)]
+    gain = reduce(Pointwise.minimum, gains)
     if as_probability:
         return model.weight.mass(gain.signs.where(1)) / model.weight.mass(gain.signs)
     with model.converging("The expected regret"):

@@ -71,7 +71,8 @@ class _Outcome(Displayed):
     @cached_property
     def attained(self) -> Any:
         """Whether some member of the neighbourhood is the worst, and not just close to it."""
-        found = built(self._formula("attained"), self.scope)
+        formula = self._formula("attained")
+        found = built(formula, self.scope) if self.scope.free else self.scope.settle(formula)
         return bool(found) if found in (True, False) else found
 
     @property
@@ -124,9 +125,8 @@ class _Outcome(Displayed):
         except UnnamedWorstError:
             return []
         origin = Line()
-        if (
-            isinstance(self._belief, LineBelief)
-            and self.moved.as_set() != self.preference.problem.domain.interior
+        if isinstance(self._belief, LineBelief) and not self.scope.settle(
+            self._formula(_moves_all)
         ):
             origin = Line("from ", Math(self.moved.rounded(4)), " ")
         elif isinstance(self._belief, FiniteBelief) and len(self.moved) < min(
@@ -137,6 +137,11 @@ class _Outcome(Displayed):
 
     def _domain(self) -> Line:
         return Line("domain: ", self._belief.describe_domain(self.preference.problem))
+
+
+def _moves_all(attack: Attack) -> bool:
+    moved, domain = attack.moved, attack.contest.model.on_line.domain
+    return len(moved) == 1 and not any(map(attack.route.compare, moved[0], domain))
 
 
 def _masses(attack: Attack) -> sp.Tuple:

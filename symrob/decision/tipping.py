@@ -10,17 +10,16 @@ import numpy as np
 import sympy as sp
 from flint import arb
 
-from symrob.calculus.closed_forms import built
 from symrob.calculus.numeric.balls import doubt
 from symrob.calculus.numeric.route import NumericRoute
 from symrob.calculus.piecewise import Piecewise
 from symrob.calculus.route import Number, Route
 from symrob.calculus.scope import Scope
+from symrob.calculus.solutions import closed_along, listed
 from symrob.calculus.splitting import number
 from symrob.calculus.sweeps import sweep
 from symrob.calculus.value import Value
 from symrob.decision.contest import Pair
-from symrob.errors import InputError
 
 _MAX_DEGREE = 8
 _GRID = 4001
@@ -38,15 +37,7 @@ class Tipping:
     def points(self) -> list[Value]:
         others = [symbol for symbol in self.scope.free if symbol != self.parameter]
         scope = Scope(reach=self.scope.reach).extended([*others, *self.within.free_symbols])
-        count = built(lambda route: len(route.once(self._flips)), scope)
-        if not sp.sympify(count).is_Integer:
-            raise InputError(
-                "The number of flips depends on the other parameters. Give them values first."
-            )
-        return [Value(partial(self._pick, index), scope) for index in range(count)]
-
-    def _pick(self, index: int, route: Route) -> Number:
-        return route.once(self._flips)[index]
+        return listed(self._flips, scope, "flips")
 
     def _flips(self, route: Route) -> list[Number]:
         ends = number(route, self.within.start), number(route, self.within.end)
@@ -58,7 +49,7 @@ class Tipping:
             ]
         else:
             return self._scanned(route, ends)
-        parts = reduce(_smaller, margins).signs.stretches
+        parts = reduce(Piecewise.minimum, margins).signs.stretches
         return [
             a.upper
             for a, b in zip(parts, parts[1:], strict=False)
@@ -86,8 +77,8 @@ class Tipping:
 
     @cached_property
     def _closed_forms(self) -> list[sp.Expr] | None:
-        scope = self.scope.extended([], self.within.interior.as_relational(self.parameter))
-        found = [Value(partial(pair.read, "raw_margin"), scope).by_rule for pair in self.pairs]
+        margins = [partial(pair.read, "raw_margin") for pair in self.pairs]
+        found = [closed_along(m, self.scope, self.parameter, self.within) for m in margins]
         return None if any(margin is None for margin in found) else found
 
     def _margins(self, route: NumericRoute, value: Number) -> list[Number]:
@@ -152,11 +143,6 @@ def _grid(lower: float, upper: float) -> Any:
         near = (upper - lower) * np.geomspace(1e-6, 1e-3, 12)
         points = np.unique(np.r_[np.linspace(lower, upper, _GRID), lower + near, upper - near])
     return points[(points > lower) & (points < upper)]
-
-
-def _smaller(first: Piecewise, second: Piecewise) -> Piecewise:
-    gap = second - first
-    return first + gap.masked(gap.signs.where(-1))
 
 
 def _degree(expression: sp.Expr, x: sp.Symbol) -> float:

@@ -190,8 +190,10 @@ class Stakes:
 
     def lower_margin(self, size: Number) -> Number:
         """Equation (3) and its bounded form, up to the prior's normaliser."""
-        unbounded = self.contest.raw_margin - size * self.spread
-        return sum((side.shortfall(size) for side in self._sides), unbounded)
+        return self.contest.raw_margin - size * self.spread + self._shortfall(size)
+
+    def _shortfall(self, size: Number) -> Number:
+        return sum((side.shortfall(size) for side in self._sides), self.route.atom(sp.S.Zero))
 
     def threshold(self) -> Number:
         route, contest = self.route, self.contest
@@ -203,7 +205,7 @@ class Stakes:
         ) as step:
             step.shows("epsilon_0" if self._sides else "epsilon", free, "N / S")
         with route.step(""):
-            if not self._sides or route.sign(free) <= 0 or route.sign(self.lower_margin(free)) <= 0:
+            if not self._sides or route.sign(free) <= 0 or route.sign(self._shortfall(free)) <= 0:
                 return free
         most = self.bounds[1] - self.bounds[0] if len(self._sides) == 2 else route.atom(sp.oo)
         reason = (

@@ -8,6 +8,7 @@ from sympy.core.cache import clear_cache
 
 from symrob.calculus import arrays, iterated
 from symrob.calculus.exact import linear
+from symrob.calculus.numeric import tapes
 
 
 def forget():
@@ -15,6 +16,7 @@ def forget():
     clear_cache()
     linear.linear_form.cache_clear()
     arrays._compiled.cache_clear()
+    tapes._code.cache_clear()
     iterated._inner_integral.cache_clear()
     gc.collect()
 

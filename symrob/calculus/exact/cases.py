@@ -14,10 +14,10 @@ from sympy.logic.boolalg import Boolean
 from symrob.calculus.exact.crossings import polynomial_roots, sign_factors
 from symrob.calculus.exact.facts import ANY, Fact, Facts, Signs, alternatives
 from symrob.calculus.exact.limits import limit_by_rule
-from symrob.calculus.exact.products import NoClosedFormError, multiplied_out
+from symrob.calculus.exact.products import multiplied_out
 from symrob.calculus.exact.route import ExactRoute, Unknown, X
 from symrob.calculus.exact.tidy import tidy
-from symrob.calculus.route import Cell, Formula, Stretch
+from symrob.calculus.route import Cell, Formula, NoClosedFormError, Stretch
 from symrob.errors import InputError
 
 MAX_CASES = 200

@@ -5,13 +5,13 @@ from collections.abc import Callable
 import sympy as sp
 
 from symrob.calculus.exact.products import (
-    NoClosedFormError,
     Product,
     coefficients,
     multiplied_out,
     products,
     times,
 )
+from symrob.calculus.route import NoClosedFormError
 
 _MAX_DEGREE = 24
 _ODD_AND_RISING = (sp.erf, sp.atan, sp.tanh, sp.sinh, sp.asinh)

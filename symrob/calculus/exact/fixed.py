@@ -13,12 +13,12 @@ from flint import arb, fmpq
 
 from symrob.calculus.exact.crossings import polynomial_roots, sign_factors
 from symrob.calculus.exact.limits import limit_by_rule
-from symrob.calculus.exact.products import NoClosedFormError, coefficients, multiplied_out
+from symrob.calculus.exact.products import coefficients, multiplied_out
 from symrob.calculus.exact.route import ExactRoute, Unknown, X
 from symrob.calculus.exact.tidy import tidy
 from symrob.calculus.numeric.route import NumericRoute
 from symrob.calculus.piecewise import Piecewise
-from symrob.calculus.route import Cell, NotIntegrableError, Number, Stretch
+from symrob.calculus.route import Cell, NoClosedFormError, NotIntegrableError, Number, Stretch
 from symrob.calculus.splitting import number
 from symrob.errors import InputError
 

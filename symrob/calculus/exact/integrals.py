@@ -6,13 +6,12 @@ from dataclasses import dataclass
 import sympy as sp
 
 from symrob.calculus.exact.products import (
-    NoClosedFormError,
     Product,
     coefficients,
     multiplied_out,
     products,
 )
-from symrob.calculus.route import NotIntegrableError
+from symrob.calculus.route import NoClosedFormError, NotIntegrableError
 
 _MAX_DEGREE = 60
 

@@ -3,7 +3,8 @@
 import sympy as sp
 
 from symrob.calculus.exact.integrals import Span
-from symrob.calculus.exact.products import NoClosedFormError, Product, coefficients, products
+from symrob.calculus.exact.products import Product, coefficients, products
+from symrob.calculus.route import NoClosedFormError
 
 _NOT_NUMBERS = (sp.nan, sp.zoo, sp.oo, -sp.oo, sp.AccumBounds)
 

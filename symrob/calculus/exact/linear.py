@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import sympy as sp
 
-from symrob.calculus.exact.products import NoClosedFormError
+from symrob.calculus.route import NoClosedFormError
 
 _MAX_INEQUALITIES = 4000
 

@@ -6,12 +6,10 @@ from typing import NamedTuple
 
 import sympy as sp
 
+from symrob.calculus.route import NoClosedFormError
+
 MAX_PRODUCTS = 400
 _MAX_EXPANDED_TERMS = 5000
-
-
-class NoClosedFormError(Exception):
-    """The rules do not reach this far."""
 
 
 class Product(NamedTuple):

@@ -10,8 +10,8 @@ import sympy as sp
 
 from symrob.calculus.exact.integrals import Span, integrate_by_rule
 from symrob.calculus.exact.notes import Notebook
-from symrob.calculus.exact.products import NoClosedFormError, multiplied_out
-from symrob.calculus.route import Cell, Notes, Route, Stretch
+from symrob.calculus.exact.products import multiplied_out
+from symrob.calculus.route import Cell, NoClosedFormError, Notes, Route, Stretch
 
 X = sp.Dummy("x", real=True)
 
@@ -33,6 +33,7 @@ class ExactRoute(Route):
 
     zero = sp.S.Zero
     variable = X
+    seeks_closed_form = True
 
     def __init__(self, bindings: Mapping[sp.Symbol, Any]) -> None:
         super().__init__(bindings)
@@ -42,9 +43,6 @@ class ExactRoute(Route):
 
     def step(self, reason: str) -> AbstractContextManager[Notes]:
         return self.notebook.step(reason)
-
-    def require_digits(self, reason: str = "") -> None:
-        raise NoClosedFormError(reason)
 
     def atom(self, expression: sp.Expr) -> sp.Expr:
         return expression

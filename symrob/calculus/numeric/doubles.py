@@ -108,6 +108,14 @@ def cells_between(edges: Array) -> tuple[Array, Array]:
     return (edges[1:] + edges[:-1]) / 2, np.diff(edges)
 
 
+def gauss_rule(landmarks: Array) -> tuple[Array, Array]:
+    """Sorted nodes and their weights for the whole line, crowded around the landmarks."""
+    centres, widths = cells_between(edges_around(np.union1d(landmarks, 0), 1e-6, 1.3))
+    nodes, weights = np.polynomial.legendre.leggauss(10)
+    halves = widths[:, None] / 2
+    return (centres[:, None] + halves * nodes).ravel(), (halves * weights).ravel()
+
+
 def landmarks_of(*functions: Any) -> Array:
     """The kinks and the turning points of piecewise functions: narrow features lie next to them."""
     points = np.array([float(x) for f in functions for run in f.runs for x in run.cell[:2]])

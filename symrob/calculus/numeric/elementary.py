@@ -40,7 +40,13 @@ def _cos(x: sp.Expr) -> sp.Expr:
     return sp.cos(x, evaluate=False)
 
 
-REWRITES: dict[Any, Callable[..., sp.Expr]] = {
+def _from_zero(a: sp.Expr, b: sp.Expr, lower: sp.Expr, upper: sp.Expr) -> sp.Expr | None:
+    return None if lower == 0 else sp.betainc(a, b, 0, upper) - sp.betainc(a, b, 0, lower)
+
+
+REWRITES: dict[Any, Callable[..., sp.Expr | None]] = {
+    sp.betainc: _from_zero,
+    sp.betainc_regularized: lambda a, b, *ends: sp.betainc(a, b, *ends) / sp.beta(a, b),
     sp.tan: lambda x: _sin(x) / _cos(x),
     sp.cot: lambda x: _cos(x) / _sin(x),
     sp.sec: lambda x: 1 / _cos(x),

@@ -67,13 +67,18 @@ def settled_sign(f: Smooth, end: End, other: Number) -> tuple[int | None, Number
     try:
         found, start = _from_germ(f, end, first_start(end, other), 2, _sign_of)
     except NoExpansionError:
-        samples = _samples(f, end, other)
-        changes = [k for k, (a, b) in enumerate(pairwise(samples), 1) if a[1] * b[1] < 0]
-        if len(changes) > 3:
-            return None, end.position(samples[0][0])
-        start, value = samples[min(max(changes, default=0) + 2, len(samples) - 1)]
-        found = sign(value) or sign(samples[0][1])
+        return sampled_sign(f, end, other)
     return found, end.position(start)
+
+
+def sampled_sign(f: Smooth, end: End, other: Number) -> tuple[int | None, Number]:
+    """As `settled_sign`, without proof."""
+    samples = _samples(f, end, other)
+    changes = [k for k, (a, b) in enumerate(pairwise(samples), 1) if a[1] * b[1] < 0]
+    if len(changes) > 3:
+        return None, end.position(samples[0][0])
+    start, value = samples[min(max(changes, default=0) + 2, len(samples) - 1)]
+    return sign(value) or sign(samples[0][1]), end.position(start)
 
 
 def limit(f: Smooth, end: End, other: Number) -> Number | None:
@@ -101,7 +106,7 @@ def bounds_on(f: Smooth, lower: Number, upper: Number) -> tuple[Number, Number]:
         if values.is_finite():
             return values.lower(), values.upper()
     leftwards = is_singular(f, lower) and not is_infinite(upper)
-    end, x = (End(lower, 1), upper) if leftwards else (End(upper, -1), lower)
+    end, x = (End.of(f, lower, 1), upper) if leftwards else (End.of(f, upper, -1), lower)
     start = end.distance(x).lower()
     try:
         scale, ball = expand(f, end, start, 4).envelope
@@ -206,6 +211,8 @@ def _integrable(end: End, germ: Germ) -> Germ:
     """The germ of the integrand in y."""
     if not is_infinite(end.point):
         germ = germ.scaled(1, Scale(power=-2))
+    elif end.unit != 1:
+        germ = germ.scaled(end.unit)
     if germ.parts and not _converges(germ.parts[0][0]):
         raise NotIntegrableError(end.point)
     if germ.error and not _converges(germ.error[0]):
@@ -283,7 +290,7 @@ def _sampled_limit(values: list[arb]) -> Number | None:
 
 def _sampled_tail(f: Smooth, end: End, other: Number) -> Tail:
     def weight(y: arb, value: arb) -> arb:
-        return (abs(value) * y if is_infinite(end.point) else abs(value) / y).upper()
+        return (abs(value) * y * end.unit if is_infinite(end.point) else abs(value) / y).upper()
 
     weights = [(y, weight(y, value)) for y, value in _samples(f, end, other)]
     if max(w for _, w in weights[-2:]) * 2**4 > max(w for _, w in weights[:-2]):

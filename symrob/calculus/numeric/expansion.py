@@ -1,6 +1,7 @@
 """The germ of a `Smooth` at an end of its piece."""
 
 import math
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from flint import arb, arb_poly, fmpq, fmpq_poly
@@ -16,15 +17,26 @@ from symrob.calculus.numeric.smooth import Base, Call, Smooth, Term, atom
 class End(NamedTuple):
     """An end of a piece, which lies on the side `inward` (1 or -1) of `point`.
 
-    The end is reached as y -> oo, along x = point + inward / y, or x = ±y if it is infinite.
+    The end is reached as y -> oo, along x = point + inward / y, or x = ±unit y if it is infinite.
     """
 
     point: Number
     inward: int
+    unit: Number = 1
+
+    @classmethod
+    def of(cls, f: Smooth, point: Number, inward: int) -> "End":
+        """With a unit that suits f, so that a problem in microns is as easy as one in metres."""
+        if not is_infinite(point):
+            return cls(point, inward)
+        if "unit" not in f.cache:
+            exponent = round(max(_log_lengths(f, steep=False), default=0))
+            f.cache["unit"] = fmpq(2) ** exponent if abs(exponent) > 4 else 1
+        return cls(point, inward, f.cache["unit"])
 
     def position(self, y: arb) -> Number:
         if is_infinite(self.point):
-            return -self.inward * y
+            return -self.inward * self.unit * y
         if isinstance(self.point, fmpq) and self.point != 0:
             return self.point + self.inward / y.fmpq()
         return self.point + self.inward / y
@@ -32,8 +44,28 @@ class End(NamedTuple):
     def distance(self, x: Number) -> arb:
         """The y that corresponds to x."""
         if is_infinite(self.point):
-            return arb(-self.inward * x)
+            return arb(-self.inward * x) / self.unit
         return 1 / arb(self.inward * (x - self.point))
+
+
+def _log_lengths(f: Smooth, steep: bool) -> Iterator[float]:
+    """The binary logarithms of the distances from 0 within which f has features.
+
+    They are its polynomials' roots, and where a `steep` one, such as an exponent, reaches 1.
+    """
+    for poly, factors, exponent in f.terms:
+        if poly.degree() > 0:
+            *lower, (degree, top) = (
+                (k, c.p.bit_length() - c.q.bit_length()) for k, c in enumerate(poly.coeffs()) if c
+            )
+            lower += [(0, 0)] * (steep and not factors)
+            yield from ((size - top) / (degree - k) for k, size in lower)
+        yield from _log_lengths(exponent, steep=True)
+        for base in factors:
+            if isinstance(base, Smooth):
+                yield from _log_lengths(base, steep=False)
+            elif isinstance(base, Call):
+                yield from _log_lengths(base.argument, steep=base.function is not primitives.LOG)
 
 
 def expand(f: Smooth, end: End, start: arb, length: int) -> Germ:
@@ -66,9 +98,9 @@ class _Expander:
 
     def _local(self, poly: fmpq_poly) -> list[Number]:
         """The coefficients in powers of y at an infinite end, and of 1/y at a finite one."""
-        point, inward = self._end
+        point, inward, unit = self._end
         if is_infinite(point):
-            return list(poly(fmpq_poly([0, -inward])).coeffs())
+            return list(poly(fmpq_poly([0, -inward * unit])).coeffs())
         if isinstance(point, fmpq):
             return list(poly(fmpq_poly([point, inward])).coeffs())
         return list(arb_poly(poly.coeffs())(arb_poly([point, inward])).coeffs())

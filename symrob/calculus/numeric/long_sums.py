@@ -64,7 +64,7 @@ class _Expansions:
         narrow = z.rel_one_accuracy_bits() > 30
         disc = self._disc_for(z, ctx.prec * narrow, create=narrow)
         if disc is None:
-            return evaluator(self._f, acb)(z)
+            return evaluator(self._f, acb, often=True)(z)
         centre, radius, bound, poly = disc
         rest = plus_or_minus(2 * bound * (abs(z - centre).upper() / radius) ** SERIES_LIMIT)
         if narrow:

@@ -107,7 +107,7 @@ def _tolerance(value: arb) -> arb:
 def _integrate(f: Smooth, lower: Number, upper: Number, tolerance: arb) -> list[Knot]:
     """The integral from `lower` to a few points, the last of which is `upper`."""
     tails = [
-        _EndPiece(f, End(point, inward), other) if ends.is_singular(f, point) else None
+        _EndPiece(f, End.of(f, point, inward), other) if ends.is_singular(f, point) else None
         for point, inward, other in ((lower, 1, upper), (upper, -1, lower))
     ]
     start = tails[0].inner if tails[0] else lower
@@ -168,7 +168,7 @@ class _EndPiece:
             check_time()
             with ctx.workprec(bits + 2 * abs(int(s))):
                 y = arb(s).exp().mid()
-                value = value_at(self._f, self._end.position(y)) * y**outward
+                value = value_at(self._f, self._end.position(y)) * y**outward * self._end.unit
             if not value.is_finite():
                 raise UnresolvedError("a function could not be evaluated near an end of its domain")
             return mpmath.mpf((value / scale).mid())
@@ -184,7 +184,7 @@ class _EndPiece:
 
 
 def _gauss(f: Smooth, lower: Number, upper: Number, tolerance: arb) -> arb:
-    integrand = evaluator(f, acb)
+    integrand = evaluator(f, acb, often=True)
     a, b = acb(lower), acb(upper)
     if tolerance.is_zero():
         # Without a first guess at the scale, flint refines parts that turn out not to matter.
@@ -223,9 +223,10 @@ def _gauss(f: Smooth, lower: Number, upper: Number, tolerance: arb) -> arb:
 def _bound_on_wave(f: Smooth, lower: Number, upper: Number) -> arb:
     """Only bounds are known for f, so the same holds for its integral."""
     total = arb(0)
-    for end, other in ((End(lower, 1), upper), (End(upper, -1), lower)):
+    for end, other in ((End.of(f, lower, 1), upper), (End.of(f, upper, -1), lower)):
         if is_infinite(end.point):
             start, beyond, _ = ends.tail(f, end, other)
             total += beyond(start)
-            lower, upper = (-start, upper) if end.inward > 0 else (lower, start)
+            edge = end.position(start)
+            lower, upper = (edge, upper) if end.inward > 0 else (lower, edge)
     return sum((values * width for values, width in ends.slices(f, lower, upper)), total)

@@ -5,14 +5,15 @@ from itertools import pairwise
 
 from flint import arb, ctx, fmpq_poly
 
-from symrob.calculus.numeric.balls import Number, between, compare, doubt, sign
-from symrob.calculus.numeric.ends import bounds_on, settled_sign
-from symrob.calculus.numeric.evaluation import constant_value, value_at
+from symrob.calculus.numeric.balls import Number, UnresolvedError, between, compare, doubt, sign
+from symrob.calculus.numeric.ends import bounds_on, first_start, sampled_sign, settled_sign
+from symrob.calculus.numeric.evaluation import constant_value, signed_value, value_at
 from symrob.calculus.numeric.expansion import End
 from symrob.calculus.numeric.powers import log_of_size
 from symrob.calculus.numeric.primitives import ATAN, ERFCX, LOG
 from symrob.calculus.numeric.smooth import (
     ONE,
+    ZERO,
     Base,
     Call,
     Smooth,
@@ -25,6 +26,8 @@ from symrob.calculus.numeric.subdivision import isolate, refine
 from symrob.calculus.route import Stretch
 
 _MAX_CLEARED_TERMS = 12
+_MAX_CLEARED_FACTORS = 6
+_REMOTE = 2**24
 
 
 def stretches(f: Smooth, lower: Number, upper: Number) -> list[Stretch]:
@@ -60,7 +63,7 @@ def _sign_inside(f: Smooth, lower: Number, upper: Number) -> int:
     """The sign at some inner point. It is 0 only if f vanishes at every point that was tried."""
     x = between(lower, upper)
     for point in (x, between(lower, x), between(x, upper)):
-        value = value_at(f, point)
+        value = signed_value(f, point)
         if value > 0 or value < 0:
             break
     return sign(value)
@@ -87,6 +90,18 @@ def _without_denominators(f: Smooth) -> Smooth:
             part *= base ** (depth + (0 if base in kept else factors.get(base, 0)))
         parts += part.terms
     return total(parts)
+
+
+def _without_rootless_factors(f: Smooth) -> Smooth:
+    """f with the same roots and tighter bounds: common factors and denominators are taken out."""
+    bases = {base: None for term in f.terms for base in term.factors}
+    least = {base: min(term.factors.get(base, 0) for term in f.terms) for base in bases}
+    rootless = {
+        base: -power for base, power in least.items() if power < 0 or not isinstance(power, int)
+    }
+    if not 0 < len(rootless) <= _MAX_CLEARED_FACTORS:
+        return f
+    return Smooth((Term(ONE.poly, rootless, ZERO),)) * f
 
 
 class _Search:
@@ -153,8 +168,8 @@ class _Search:
             if left is not self.lower and not sign(value_at(f, left)):
                 roots.append(left)
             signs = [
-                settled_sign(f, End(left, 1), right)[0] or 0,
-                settled_sign(f, End(right, -1), left)[0] or 0,
+                settled_sign(f, End.of(f, left, 1), right)[0] or 0,
+                settled_sign(f, End.of(f, right, -1), left)[0] or 0,
             ]
             if signs[0] * signs[1] < 0:
                 roots.append(_crossing(f, left, right, signs[1]))
@@ -180,16 +195,32 @@ class _Search:
         return _merged([roots])
 
     def _by_subdivision(self, f: Smooth) -> list[Number]:
-        first, start = settled_sign(f, End(self.lower, 1), self.upper)
-        last, stop = settled_sign(f, End(self.upper, -1), self.lower)
-        roots = isolate(f, start, stop) if start < stop else []
+        f = _without_rootless_factors(f)
+        ends = (End.of(f, self.lower, 1), self.upper), (End.of(f, self.upper, -1), self.lower)
+        (first, start), (last, stop) = settled = [settled_sign(f, *end) for end in ends]
+        remote = [_is_remote(x, *end) for (_, x), end in zip(settled, ends, strict=True)]
+        try:
+            roots = isolate(f, start, stop, patient=not any(remote))
+        except UnresolvedError:
+            if not any(remote):
+                raise
+            # Terms that cancel ever more closely cannot be followed all the way out.
+            (first, start), (last, stop) = (
+                sampled_sign(f, *end) if far else known
+                for end, far, known in zip(ends, remote, settled, strict=True)
+            )
+            roots = isolate(f, start, stop)
         if first is None:
-            self.lower, more = _scan(f, End(self.lower, 1), start)
+            self.lower, more = _scan(f, End.of(f, self.lower, 1), start)
             roots = more + roots
         if last is None:
-            self.upper, more = _scan(f, End(self.upper, -1), stop)
+            self.upper, more = _scan(f, End.of(f, self.upper, -1), stop)
             roots += more
         return _merged([roots])
+
+
+def _is_remote(x: Number, end: End, other: Number) -> bool:
+    return x is not end.point and bool(end.distance(x) > _REMOTE * first_start(end, other))
 
 
 def _crossing(f: Smooth, left: Number, right: Number, final_sign: int) -> Number:

@@ -36,13 +36,18 @@ class NumericRoute(Route):
         super().__init__(bindings)
         self.bits = bits
         self.doubts: set[str] = set()
+        self.latest_doubts: set[str] = set()  # those that arose in the latest run
         self.solutions: dict[str, list[arb]] = defaultdict(list)
         self._antiderivatives: dict[Smooth, Antiderivative] = {}
         self._inverses: dict[tuple[int, int], tuple[Cell, list[Sample]]] = {}
 
     def run(self, formula: Callable[[Route], T], deadline: float = math.inf) -> T:
-        with balls.working(self.bits, self.doubts, deadline):
-            return formula(self)
+        self.latest_doubts = set()
+        try:
+            with balls.working(self.bits, self.latest_doubts, deadline):
+                return formula(self)
+        finally:
+            self.doubts |= self.latest_doubts
 
     def atom(self, expression: sp.Expr) -> Number:
         return fmpq(expression.p, expression.q) if expression.is_Rational else float(expression)
@@ -154,7 +159,10 @@ class NumericRoute(Route):
 
     def limits(self, cell: Cell) -> tuple[Number, Number]:
         lower, upper, form = cell
-        found = ends.limit(form, End(lower, 1), upper), ends.limit(form, End(upper, -1), lower)
+        found = (
+            ends.limit(form, End.of(form, lower, 1), upper),
+            ends.limit(form, End.of(form, upper, -1), lower),
+        )
         if found[0] is None or found[1] is None:
             raise UnresolvedError("a limit could not be found")
         return found
@@ -184,6 +192,6 @@ class NumericRoute(Route):
 
     def check_convergence(self, cell: Cell) -> None:
         lower, upper, form = cell
-        for end, other in ((End(lower, 1), upper), (End(upper, -1), lower)):
+        for end, other in ((End.of(form, lower, 1), upper), (End.of(form, upper, -1), lower)):
             if ends.is_singular(form, end.point):
                 ends.check_convergence(form, end, other)

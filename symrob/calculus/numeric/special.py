@@ -88,6 +88,27 @@ def _series(method: Callable[..., Any]) -> Callable[..., Any]:
     return lambda *given: from_series(lambda x: method(*given[:-2], x))(*given[-2:])
 
 
+def _monotone(value: Callable[..., arb], slope: Callable[..., arb_series]) -> Callable[..., Any]:
+    """Taylor coefficients of an incomplete integral. flint's own are too wide on a wide ball."""
+
+    def taylor(*given: Any) -> list[arb]:
+        *fixed, x, count = given
+        first = value(*fixed, x.lower())
+        first = first if x.is_exact() else first.union(value(*fixed, x.upper()))
+        rest = slope(*fixed, arb_series([x, 1], prec=count)) if count > 1 else ()
+        return [first, *(rest[k - 1] / k for k in range(1, count))]
+
+    return taylor
+
+
+def _gamma_density(s: arb, x: arb_series) -> arb_series:
+    return (x.log() * (s - 1) - x).exp()
+
+
+def _beta_density(a: arb, b: arb, _: arb, x: arb_series) -> arb_series:
+    return (x.log() * (a - 1) + (1 - x).log() * (b - 1)).exp()
+
+
 def _always(_: acb) -> bool:
     return True
 
@@ -101,14 +122,19 @@ _FROM_FLINT: dict[Any, tuple[Callable[..., Any], Callable[..., Any], Callable[[a
     sp.airyai: (_series(arb_series.airy_ai), acb.airy_ai, _always),
     sp.airybi: (_series(arb_series.airy_bi), acb.airy_bi, _always),
     sp.lowergamma: (
-        _series(arb_series.gamma_lower),
+        _monotone(lambda s, x: x.gamma_lower(s), _gamma_density),
         lambda s, z: z.gamma_lower(s),
         off_negative_axis,
     ),
     sp.uppergamma: (
-        _series(arb_series.gamma_upper),
+        _monotone(lambda s, x: x.gamma_upper(s), lambda s, x: -_gamma_density(s, x)),
         lambda s, z: z.gamma_upper(s),
         off_negative_axis,
+    ),
+    sp.betainc: (
+        _monotone(lambda a, b, _, x: x.beta_lower(a, b), _beta_density),
+        lambda a, b, _, z: z.beta_lower(a, b),
+        lambda z: off_negative_axis(z) and off_negative_axis(1 - z),
     ),
     sp.besseli: (_bessel("bessel_i", False, 0.5), lambda n, z: z.bessel_i(n), off_negative_axis),
     sp.besselk: (_bessel("bessel_k", False, -0.5), lambda n, z: z.bessel_k(n), off_negative_axis),

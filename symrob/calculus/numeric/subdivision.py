@@ -16,7 +16,14 @@ from symrob.calculus.numeric.balls import (
     power_of_two,
     sign,
 )
-from symrob.calculus.numeric.evaluation import ceiling, evaluator, series, taylor_form, value_at
+from symrob.calculus.numeric.evaluation import (
+    ceiling,
+    evaluator,
+    series,
+    signed_value,
+    taylor_form,
+    value_at,
+)
 from symrob.calculus.numeric.smooth import Smooth
 from symrob.calculus.numeric.solving import root_between
 
@@ -39,11 +46,11 @@ def refine(f: Smooth, lower: Number, upper: Number, final_sign: int) -> arb:
     return root_between(lambda x: value(x) * final_sign, lower, upper)
 
 
-def isolate(f: Smooth, lower: Number, upper: Number) -> list[Number]:
+def isolate(f: Smooth, lower: Number, upper: Number, patient: bool = True) -> list[Number]:
     """The roots of f between two finite points, at which f is regular and not 0."""
     judge = _Judge(f)
-    queue, suspects = deque([(lower, upper)]), []
-    for _ in range(_MAX_BOXES):
+    queue, suspects = deque([(lower, upper)] if lower < upper else []), []
+    for _ in range(_MAX_BOXES if patient else _MAX_BOXES // 40):
         if not queue:
             break
         check_time()
@@ -63,7 +70,7 @@ def isolate(f: Smooth, lower: Number, upper: Number) -> list[Number]:
         if verdict is _Box.CANCELLING:
             points += _turning_points(f, left, right)
         points.append(right)
-    return roots_among(f, points, [sign(value_at(f, x)) for x in points])
+    return roots_among(f, points, [sign(signed_value(f, x)) for x in points])
 
 
 def roots_among(f: Smooth, points: list[Number], signs: list[int]) -> list[Number]:

@@ -12,7 +12,7 @@ import sympy as sp
 
 from symrob.calculus.expressions import as_expression, declared_range
 from symrob.calculus.measure import Atom, Measure
-from symrob.calculus.numeric.doubles import cells_between, edges_around, landmarks_of, vectorised
+from symrob.calculus.numeric.doubles import gauss_rule, landmarks_of, vectorised
 from symrob.calculus.piecewise import Piecewise
 from symrob.calculus.region import as_condition, spans
 from symrob.calculus.route import Number, Route
@@ -225,14 +225,12 @@ class LineModel(Model):
 
     def posterior_in_doubles(self) -> tuple[dict[sp.Symbol, Any], Any]:
         density, atoms = self.weight.density, self.weight.atoms
-        marks = np.unique(np.r_[0, landmarks_of(self.raw_prior.density, self.likelihood, density)])
-        centres, widths = cells_between(edges_around(marks, 1e-3, 1.02))
-        masses = vectorised(density.cells, self.evidence)(centres) * widths
-        states = np.r_[centres, [float(x) for x, _ in atoms]]
+        nodes, weights = gauss_rule(landmarks_of(self.raw_prior.density, self.likelihood, density))
+        masses = vectorised(density.cells, self.evidence)(nodes) * weights
+        masses = np.r_[masses, [float(mass / self.evidence) for _, mass in atoms]]
+        states = np.r_[nodes, [float(x) for x, _ in atoms]]
         order = np.argsort(states)
-        return {self.state: states[order]}, np.r_[
-            masses, [float(m / self.evidence) for _, m in atoms]
-        ][order]
+        return {self.state: states[order]}, masses[order]
 
     def sources(self, subsets: list[Any]) -> Any:
         return spans(self.route, *subsets, points=False)

@@ -30,6 +30,7 @@ class PriorClass(Neighbourhood):
     adds_mass = False
     needs_proper_prior = True
     shares_scale_with_utility = False
+    is_costly = False  # whether searches that call `lower` again and again should be rehearsed
 
     @abstractmethod
     def lower(self, f: Function, prior: Distributed, size: Number) -> Number:

@@ -2,10 +2,12 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import sympy as sp
 
+from symrob.calculus.rehearsal import rehearsed_root
 from symrob.calculus.route import NotIntegrableError, Number, Route
 from symrob.decision.beliefs.base import Change, Distributed, Function
 from symrob.decision.classes.base import PriorClass
@@ -25,6 +27,7 @@ class KullbackLeibler(PriorClass):
     """
 
     sizes = (sp.S.Zero, sp.oo)
+    is_costly = True
 
     def lines(self) -> list[Line]:
         return [Line("Kullback–Leibler")]
@@ -43,7 +46,7 @@ class KullbackLeibler(PriorClass):
         tilts = route.once(_Tilts, f, prior)
         if route.sign(prior.integral(f)) <= 0 or tilts.always_diverge:
             return route.atom(sp.S.Zero)
-        rate = tilts.where(lambda s: -tilts.mean(s))
+        rate = tilts.where(lambda tilts, s: -tilts.moment(s))
         size = -route.log(tilts.total(rate))
         tilts.rates[id(size)] = rate, size
         return size
@@ -77,13 +80,17 @@ class _Tilts:
     def __init__(self, route: Route, f: Function, prior: Distributed) -> None:
         route.require_digits("the worst prior is tilted by exp(−sΨ), and s is found as a root")
         self._route, self._f, self._prior = route, f, prior
-        self._spread = prior.integral(f, f.signs.where(1)) - prior.integral(f, f.signs.where(-1))
         self._latest: tuple[Number, Function] | None = None
         self.rates: dict[int, tuple[Number, Number]] = {}
 
-    @property
+    @cached_property
+    def _spread(self) -> Number:
+        f, prior = self._f, self._prior
+        return prior.integral(f, f.signs.where(1)) - prior.integral(f, f.signs.where(-1))
+
+    @cached_property
     def always_diverge(self) -> bool:
-        if not self._route.sign(self._spread) or not self._route.is_infinite(self._f.infimum.value):
+        if not self._route.is_infinite(self._f.infimum.value) or not self._route.sign(self._spread):
             return False
         try:
             self._prior.weighted(
@@ -101,8 +108,11 @@ class _Tilts:
     def total(self, rate: Number) -> Number:
         return self._prior.integral(self._tilt(rate))
 
-    def mean(self, rate: Number) -> Number:
-        return self._prior.integral(self._tilt(rate) * self._f) / self.total(rate)
+    def moment(self, rate: Number) -> Number:
+        return self._prior.integral(self._tilt(rate) * self._f)
+
+    def divergence(self, rate: Number) -> Number:
+        return -rate * self.moment(rate) / self.total(rate) - self._route.log(self.total(rate))
 
     def floor_within(self, size: Number) -> Number | None:
         """The least value of f that has mass, if all the mass can be put on it at this size."""
@@ -121,22 +131,28 @@ class _Tilts:
 
     def rate_at(self, size: Number) -> Number:
         if id(size) not in self.rates:
-            rate = self.where(lambda s: -s * self.mean(s) - self._route.log(self.total(s)) - size)
+            rate = self.where(lambda tilts, s: tilts.divergence(s) - size)
             self.rates[id(size)] = rate, size
         return self.rates[id(size)][0]
 
-    def where(self, rising: Callable[[Number], Number]) -> Number:
+    def where(self, rising: Callable[["_Tilts", Number], Number]) -> Number:
         """The rate at which an increasing function of it reaches 0, or past which tilts diverge."""
-        route, unit = self._route, self._route.rounded(1 / self._spread)
+        route = self._route
 
         def defined(rate: Number) -> Number:
             try:
-                return rising(rate)
+                return rising(self, rate)
             except NotIntegrableError:
-                return 1 / unit
+                return route.rounded(self._spread)
+
+        def search(prior: Distributed, f: Function) -> Number:
+            return _Tilts(f.route, f, prior).where(rising)
+
+        if (rate := rehearsed_root(defined, search, self._prior, self._f)) is not None:
+            return rate
 
         # Short strides, since a tilt that is far too steep is slow to integrate.
-        lower, upper = route.atom(sp.S.Zero), unit / 16
+        lower, upper = route.atom(sp.S.Zero), route.rounded(1 / self._spread) / 16
         for _ in range(_MAX_STRIDES):
             if defined(upper) > 0:
                 break

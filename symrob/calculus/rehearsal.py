@@ -1,0 +1,54 @@
+"""A formula tried out on a fine grid in doubles, to learn where a costly search should start."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from flint import arb
+
+from symrob.calculus.measure import Measure
+from symrob.calculus.numeric.balls import UnresolvedError
+from symrob.calculus.numeric.doubles import gauss_rule, landmarks_of, vectorised
+from symrob.calculus.numeric.route import NumericRoute
+from symrob.calculus.numeric.solving import root_near
+from symrob.calculus.piecewise import Piecewise
+from symrob.calculus.route import Number
+from symrob.calculus.tables import PointMasses, Samples
+
+_BITS = 52
+
+
+def rehearsed_root(
+    rising: Callable[[arb], Number], search: Callable[..., Number], measure: Any, *functions: Any
+) -> arb | None:
+    """The root of `rising`, if it is next to what search(measure, *functions) finds in doubles."""
+    if not (isinstance(measure, Measure) and isinstance(measure.route, NumericRoute)):
+        return None
+    try:
+        with np.errstate(all="ignore"):
+            start = NumericRoute({}, _BITS).run(
+                lambda route: search(*_on_grid(route, measure, functions))
+            )
+    except (UnresolvedError, ArithmeticError):
+        return None
+    if not (isinstance(start, arb) and start.is_finite() and (size := abs(start).mid()) > 0):
+        return None
+    start = start.mid()
+    return root_near(rising, start, size * 2.0**-36, (start - size / 64, start + size / 64))
+
+
+def _on_grid(route: Any, measure: Measure, functions: tuple[Piecewise, ...]) -> list[Any]:
+    nodes, weights = gauss_rule(landmarks_of(measure.density, *functions))
+    masses = vectorised(measure.density.cells, measure.divisor)(nodes) * weights
+    nodes, masses = nodes[masses > 1e-100], masses[masses > 1e-100]
+    masses = np.r_[masses, [float(mass / measure.divisor) for _, mass in measure.atoms]]
+
+    def sampled(f: Piecewise) -> Samples:
+        # A typical value is the unit, since a likelihood may be far too small for a double.
+        values = [f.value(arb(x)) for x in nodes[:: 1 + len(nodes) // 30]]
+        turns = [run.first for run in f.runs if not isinstance(run.first, float)]
+        unit = max(abs(arb(x or 0)).mid() for x in (*values, *turns)) or arb(1)
+        at_atoms = [float(f(x) / unit) for x, _ in measure.atoms]
+        return Samples(route, np.r_[vectorised(f.cells, unit)(nodes), at_atoms], unit)
+
+    return [PointMasses(Samples(route, masses)), *map(sampled, functions)]
