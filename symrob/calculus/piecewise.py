@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from bisect import bisect_left
 from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property, cmp_to_key
@@ -11,8 +12,10 @@ import sympy as sp
 
 from symrob.calculus.pointwise import Pointwise
 from symrob.calculus.route import Cell, Number, Route, Stretch
-from symrob.calculus.splitting import Splitter, overlay, point_value
+from symrob.calculus.splitting import JUMPS, Splitter, overlay, point_value
 from symrob.errors import PrecisionError
+
+_MANY_CELLS = 16
 
 
 @dataclass(frozen=True)
@@ -98,7 +101,12 @@ class Piecewise(Pointwise):
         forms = {symbol: route.constant(x) for symbol, x in (fixed or {}).items()}
         cells = Splitter(route, {**forms, variable: route.variable}).split(expression, *domain)
 
+        # Among many kinks, the limits from each side cost far less than the whole expression.
+        by_limits = len(cells) > _MANY_CELLS and not expression.has(*JUMPS)
+
         def at_edge(x: Number) -> Number:
+            if by_limits:
+                return None
             return point_value(route, expression, {**forms, variable: route.constant(x)})
 
         return cls(route, cells, at_edge)
@@ -136,7 +144,7 @@ class Piecewise(Pointwise):
         route, touching = self.route, []
         if any(x is end for end in self._excluded):
             return None
-        for cell in self.cells:
+        for cell in self._cells_near(x):
             after, before = route.compare(x, cell.lower), route.compare(cell.upper, x)
             if after > 0 and before > 0:
                 return None if cell.form is None else route.value(cell.form, x)
@@ -147,6 +155,12 @@ class Piecewise(Pointwise):
             return value
         value, equal = route.least([route.limits(cell)[side] for cell, side in touching])
         return value if len(equal) == len(touching) and not route.is_infinite(value) else None
+
+    def _cells_near(self, x: Number) -> list[Cell]:
+        if len(self.cells) <= _MANY_CELLS:
+            return self.cells
+        first = bisect_left(self.cells, True, key=lambda c: self.route.compare(c.upper, x) >= 0)
+        return self.cells[first : first + 2]
 
     # Arithmetic
 
@@ -320,6 +334,7 @@ class Piecewise(Pointwise):
         route, flats, limits = self.route, [], []
         turns: list[Extremum] = []
         edges = self.edges
+        at_edges = set(map(id, edges))
         for run in self.runs:
             lower, upper, _ = run.cell
             if run.direction is None:
@@ -333,7 +348,7 @@ class Piecewise(Pointwise):
                 flats.append(Extremum(run.first, inner_point(route, lower, upper), True))
             else:
                 value, x = (run.first, lower) if run.direction == side else (run.last, upper)
-                if route.is_infinite(x) or any(x is edge for edge in edges):
+                if route.is_infinite(x) or id(x) in at_edges:
                     limits.append(Extremum(value, x, False, run))
                 elif not (turns and turns[-1].location is x):
                     turns.append(Extremum(value, x, True))

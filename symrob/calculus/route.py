@@ -159,8 +159,15 @@ class Route(ABC):
     def total(self, forms: list[Form]) -> Form:
         return reduce(operator.add, forms)
 
-    def product(self, forms: list[Form], lower: Number, upper: Number) -> Form:
-        return reduce(operator.mul, forms)
+    def gathered(self, forms: list[Form], lower: Number, upper: Number) -> list[Form]:
+        """The factors of a long product, joined as far as that makes it easier to handle."""
+        return forms
+
+    def shared(
+        self, key: Any, split: Callable[[], list[Cell]], lower: Number, upper: Number
+    ) -> list[Cell]:
+        """The cells of a long expression that has no parameters, which may be known already."""
+        return split()
 
     def rewritten(self, node: sp.Expr) -> sp.Expr | None:
         """The node in terms of functions that this route prefers, if there are any."""

@@ -1,7 +1,9 @@
 """Cutting a SymPy expression into smooth pieces at its kinks, jumps and poles."""
 
 import math
+import operator
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial, reduce
 from typing import Any
 
 import sympy as sp
@@ -11,8 +13,13 @@ from symrob.calculus.route import Cell, Form, Number, Route
 from symrob.errors import InputError
 
 MAX_STEPS = 1000
+JUMPS = (
+    sp.Piecewise, sp.sign, sp.Heaviside, sp.floor, sp.ceiling, sp.frac, sp.Mod, sp.KroneckerDelta,
+    sp.acot,
+)  # fmt: skip
 
 _CROWD = 16
+_CROWD_OF_SUMS = 4
 _RELATIONS = {
     "<": (-1,), "<=": (-1, 0), ">": (1,), ">=": (0, 1), "==": (0,), "!=": (-1, 1),
 }  # fmt: skip
@@ -82,13 +89,23 @@ class Splitter:
         rewritten = _KINKS[node.func](*node.args) if node.func in _KINKS else route.rewritten(node)
         if rewritten is not None:
             return self.split(rewritten, lower, upper)
+        if not _is_crowd(node):
+            return self._from_arguments(node, lower, upper)
+        split = partial(self._crowd, node, lower, upper)
+        if all(self._symbols.get(symbol) is route.variable for symbol in node.free_symbols):
+            return route.shared(node, split, lower, upper)
+        return split()
+
+    def _from_arguments(self, node: sp.Expr, lower: Number, upper: Number) -> list[Cell]:
         arguments = [a for a in node.args if not isinstance(a, sp.Tuple)]
-        was_crowded, route.crowded = route.crowded, route.crowded or len(arguments) > _CROWD
+        return self._joined(node, [self.split(argument, lower, upper) for argument in arguments])
+
+    def _crowd(self, node: sp.Expr, lower: Number, upper: Number) -> list[Cell]:
+        was_crowded, self._route.crowded = self._route.crowded, True
         try:
-            layers = [self.split(argument, lower, upper) for argument in arguments]
+            return self._from_arguments(node, lower, upper)
         finally:
-            route.crowded = was_crowded
-        return self._joined(node, layers)
+            self._route.crowded = was_crowded
 
     def _joined(self, node: sp.Expr, layers: list[list[Cell]]) -> list[Cell]:
         route, cells = self._route, []
@@ -124,7 +141,8 @@ class Splitter:
         if node.is_Add:
             return [Cell(lower, upper, route.total(forms))]
         if node.is_Mul:
-            return [Cell(lower, upper, route.product(forms, lower, upper))]
+            forms = route.gathered(forms, lower, upper) if _is_crowd(node) else forms
+            return [Cell(lower, upper, reduce(operator.mul, forms))]
         if isinstance(node, sp.Abs):
             return self._select(first, lower, upper, -first, route.zero, first)
         if isinstance(node, sp.sign):
@@ -215,6 +233,14 @@ class Splitter:
             for a, b, sign in route.stretches(first - second, left, right):
                 cells.append(Cell(a, b, None if sign is None else sign in signs))
         return cells
+
+
+def _is_crowd(node: sp.Expr) -> bool:
+    """Whether it has so many parts that it looks like the likelihood of a sample."""
+    if not node.is_Mul or not _CROWD_OF_SUMS < len(node.args) <= _CROWD:
+        return len(node.args) > _CROWD
+    bases = [factor.as_base_exp()[0] for factor in node.args]
+    return sum(base.has(sp.exp, sp.erf, sp.erfc) for base in bases) > _CROWD_OF_SUMS
 
 
 def _holds_at_infinity(relation: sp.Rel, signs: tuple[int, ...]) -> bool:

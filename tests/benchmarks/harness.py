@@ -8,7 +8,7 @@ from sympy.core.cache import clear_cache
 
 from symrob.calculus import arrays, iterated
 from symrob.calculus.exact import linear
-from symrob.calculus.numeric import tapes
+from symrob.calculus.numeric import route, tapes
 
 
 def forget():
@@ -17,6 +17,7 @@ def forget():
     linear.linear_form.cache_clear()
     arrays._compiled.cache_clear()
     tapes._code.cache_clear()
+    route._shared_split.cache_clear()
     iterated._inner_integral.cache_clear()
     gc.collect()
 

@@ -51,6 +51,17 @@ def doubt(reason: str) -> None:
     _run.get()[0].add(reason)
 
 
+@contextmanager
+def doubts_apart() -> Iterator[set[str]]:
+    """Gives the doubts that arise inside. They go on the record too."""
+    (record, deadline), doubts = _run.get(), set[str]()
+    try:
+        with working(ctx.prec, doubts, deadline):
+            yield doubts
+    finally:
+        record |= doubts
+
+
 def check_time() -> None:
     # Reading the clock is a system call, which costs more than most steps do.
     if not next(_ticks) % 16 and time.thread_time() > _run.get()[1]:

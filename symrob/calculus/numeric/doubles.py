@@ -78,6 +78,8 @@ def _base(base: Base) -> Vectorised:
         "cos": np.cos,
         "atan": np.arctan,
         "erfcx": special.erfcx,
+        "softplus": lambda x: np.logaddexp(0, x),
+        "log_erfc": lambda x: special.log_ndtr(-np.sqrt(2) * x) + np.log(2),
         "lgamma": special.gammaln,
         "wave": np.zeros_like,
     }

@@ -7,7 +7,8 @@ from typing import Any
 import sympy as sp
 
 from symrob.calculus.numeric.balls import Number, between
-from symrob.calculus.numeric.powers import STEEP, log_of_size, power_of_size
+from symrob.calculus.numeric.log_tails import LOG_ERFC
+from symrob.calculus.numeric.powers import STEEP, erfc_complement, log_of_size, power_of_size
 from symrob.calculus.numeric.primitives import ATAN, COS, ERFCX, LGAMMA, SIN
 from symrob.calculus.numeric.smooth import (
     ONE,
@@ -78,19 +79,22 @@ def apply(
     route: Route, node: sp.Expr, forms: list[Smooth], lower: Number, upper: Number
 ) -> list[Cell] | None:
     """The node's function of these forms, or None if it is not an elementary one."""
-    first, function = forms[0], node.func
+    first, function = erfc_complement(forms[0]), node.func
     if function is sp.Pow:
         return _power(route, first, forms[1], lower, upper)
     if function is sp.exp:
         return [Cell(lower, upper, exp(first))]
     if function is sp.log:
-        return _on_balanced(route, first, lower, upper, _logarithm)
+        return _on_balanced(route, first, lower, upper, partial(_logarithm, route))
     if function in (sp.sin, sp.cos, sp.atan):
         return [
             Cell(lower, upper, call({sp.sin: SIN, sp.cos: COS, sp.atan: ATAN}[function], first))
         ]
     if function in (sp.erf, sp.erfc):
-        cells = route.by_sign(first, lower, upper, lambda part: _erfc(first, part.sign))
+        if route.crowded and not first.is_constant:
+            cells = [Cell(lower, upper, exp(call(LOG_ERFC, first)))]
+        else:
+            cells = route.by_sign(first, lower, upper, lambda part: _erfc(first, part.sign))
         return cells if function is sp.erfc else [c._replace(form=ONE - c.form) for c in cells]
     if function in (sp.gamma, sp.loggamma):
         parts = route.stretches(first, lower, upper)
@@ -126,10 +130,10 @@ def _power(
         if part.sign == -1 and not isinstance(power, int):
             return None
         if power is None:
-            return exp(exponent * log_of_size(positive, between(*part[:2])))
+            return exp(exponent * log_of_size(positive, between(*part[:2]), route.crowded))
         if isinstance(power, int) and -STEEP <= power < 0:
             return positive**power
-        size = power_of_size(positive, power, between(*part[:2]))
+        size = power_of_size(positive, power, between(*part[:2]), route.crowded)
         return -size if part.sign == -1 and power % 2 else size
 
     return _on_balanced(route, base, lower, upper, raised)
@@ -157,5 +161,5 @@ def _on_balanced(
     return [part for a, b, g in cells for part in route.by_sign(g, a, b, partial(build, g))]
 
 
-def _logarithm(f: Smooth, part: Stretch) -> Smooth | None:
-    return log_of_size(f, between(*part[:2])) if part.sign == 1 else None
+def _logarithm(route: Route, f: Smooth, part: Stretch) -> Smooth | None:
+    return log_of_size(f, between(*part[:2]), route.crowded) if part.sign == 1 else None

@@ -137,6 +137,8 @@ def tail(f: Smooth, end: End, other: Number) -> Tail:
         except NoExpansionError:
             f.cache[key] = _sampled_tail(f, end, other)
     found: Tail = f.cache[key]
+    if found.sampled:
+        doubt(_SAMPLED)
     return found
 
 

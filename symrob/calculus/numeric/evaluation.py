@@ -9,7 +9,14 @@ from typing import Any
 from flint import acb, arb, arb_poly, arb_series, ctx, fmpq, fmpq_poly
 
 from symrob.calculus.numeric.balls import Number
-from symrob.calculus.numeric.primitives import COMPLEX_NAN, LOG, NAN, Primitive, off_negative_axis
+from symrob.calculus.numeric.primitives import (
+    COMPLEX_NAN,
+    LOG,
+    NAN,
+    Primitive,
+    off_negative_axis,
+    series_log1p,
+)
 from symrob.calculus.numeric.smooth import ONE, Ball, Base, Call, Power, Smooth, Term
 from symrob.calculus.numeric.tapes import ARGUMENT, Slot, Tape
 
@@ -231,19 +238,13 @@ def _primitive(function: Primitive, order: int, kind: type) -> Evaluator:
         return lambda x: function.coefficients(x, 1, order)[0]
     if kind is acb:
         return (lambda _: COMPLEX_NAN) if order else function.continued
-
-    def composed(argument: arb_series) -> arb_series:
-        start, *rest = argument.coeffs() or [arb(0)]
-        outer = arb_series(function.coefficients(start, argument.prec, order), prec=argument.prec)
-        return outer(arb_series([0, *rest], prec=argument.prec))
-
-    return composed
+    return partial(function.composed, order=order)
 
 
 def _tight_exp(exponent: Smooth, value: acb, z: acb) -> acb:
     """exp(value), where `value` is the exponent on the ball z, and may be far too wide."""
     if value.rad() > 2 and value.is_finite():
-        if z.imag.is_zero():
+        if z.imag.is_zero() and len(exponent.by_growth) > 1:
             most = ceiling(exponent, z.real)
             if 2 * most + 64 < min(value.real.upper(), 0):
                 return acb(_SPAN * most.exp())
@@ -260,14 +261,10 @@ def _tight_exp(exponent: Smooth, value: acb, z: acb) -> acb:
     return value.exp()
 
 
-def _series_log1p(t: arb_series) -> arb_series:
-    return arb_series([t[0].log1p(), *(t + 1).log().coeffs()[1:]], prec=t.prec)
-
-
 _ANALYTIC_ROOT = methodcaller("sqrt", analytic=True)
 _ANALYTIC_LOG = methodcaller("log", analytic=True)
 _LOG1P: dict[Any, Evaluator] = {
     arb: arb.log1p,
     acb: lambda t: t.log1p() if off_negative_axis(t + 1) else COMPLEX_NAN,
-    arb_series: _series_log1p,
+    arb_series: series_log1p,
 }

@@ -10,8 +10,9 @@ from symrob.calculus.numeric import primitives
 from symrob.calculus.numeric.balls import Number, is_infinite
 from symrob.calculus.numeric.evaluation import constant_value
 from symrob.calculus.numeric.germs import Germ, NoExpansionError, TooEarlyError
+from symrob.calculus.numeric.log_tails import LOG_ERFC, SOFTPLUS
 from symrob.calculus.numeric.scales import UNIT, Scale
-from symrob.calculus.numeric.smooth import Base, Call, Smooth, Term, atom
+from symrob.calculus.numeric.smooth import Base, Call, Smooth, Term, X, atom
 
 
 class End(NamedTuple):
@@ -64,8 +65,20 @@ def _log_lengths(f: Smooth, steep: bool) -> Iterator[float]:
         for base in factors:
             if isinstance(base, Smooth):
                 yield from _log_lengths(base, steep=False)
+            elif isinstance(base, Call) and base.function.written_out is not None:
+                yield _log_length_of_sum(base.function.written_out)
+                yield from _log_lengths(base.argument, steep=False)
             elif isinstance(base, Call):
                 yield from _log_lengths(base.argument, steep=base.function is not primitives.LOG)
+
+
+def _log_length_of_sum(f: Smooth) -> float:
+    """Each term has a length of its own. A few that are very long are of little weight."""
+    if "length" not in f.cache:
+        lengths = [max(_log_lengths(Smooth((term,)), steep=False), default=0) for term in f.terms]
+        f.cache["length"] = sorted(lengths)[len(lengths) * 3 // 4]
+    length: float = f.cache["length"]
+    return length
 
 
 def expand(f: Smooth, end: End, start: arb, length: int) -> Germ:
@@ -150,6 +163,8 @@ def _at_infinity(call: Call, z: Germ) -> Germ:
     function = call.function
     if function in (primitives.SIN, primitives.COS):
         return z.bounded(arb(0, 1))
+    if function in (SOFTPLUS, LOG_ERFC) and call.order < 2:
+        return _of_logarithm(call, z)
     if function not in (primitives.ATAN, primitives.ERFCX, primitives.LGAMMA) or call.order > 1:
         raise NoExpansionError
     inverse = z**-1
@@ -173,6 +188,24 @@ def _at_infinity(call: Call, z: Germ) -> Germ:
         head = (z + z.monomial(-0.5)) * z.log() + z.scaled(-1)
         head += z.monomial((2 * arb.pi()).log() / 2)
     return head + _odd_series(terms, inverse, call.order)
+
+
+def _of_logarithm(call: Call, z: Germ) -> Germ:
+    """Softplus or log erfc, or the derivative of one, where z grows."""
+    if (side := z.envelope[1]).contains(0):
+        raise TooEarlyError
+    size, one = z if side > 0 else z.scaled(-1), z.monomial(1)
+    if call.function is SOFTPLUS:
+        small = size.scaled(-1).exp()
+        if call.order:
+            return (one if side > 0 else small) * (one + small) ** -1
+        return (z if side > 0 else z.monomial(0)) + (one + small).log()
+    scaled, square = _at_infinity(Call(primitives.ERFCX, X), size), (z * z).scaled(-1)
+    if side < 0:
+        scaled = z.monomial(2) + (square.exp() * scaled).scaled(-1)
+    if call.order:
+        return ((one if side > 0 else square.exp()) * scaled**-1).scaled(-2 / arb.pi().sqrt())
+    return (square if side > 0 else z.monomial(0)) + scaled.log()
 
 
 def _odd_series(terms: list[arb], inverse: Germ, order: int) -> Germ:

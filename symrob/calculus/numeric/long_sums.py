@@ -1,88 +1,153 @@
-"""A sum of very many terms, such as a log-likelihood, as one primitive function.
+"""A product of very many factors, such as a likelihood, as the exponential of one function.
 
-Close to points that have been visited it is a Taylor polynomial with a Cauchy bound on the rest,
-so an integral pays for the terms a few times and not at every node.
+Close to points that have been visited that function is a Taylor polynomial with a Cauchy bound on
+the rest, so an integral pays for the terms a few times and not at every node.
 """
 
-from typing import Any
+from collections import deque
+from typing import Any, NamedTuple
 
 from flint import acb, arb, arb_poly, ctx
 
-from symrob.calculus.numeric.balls import SERIES_LIMIT, check_time, plus_or_minus, power_of_two
+from symrob.calculus.numeric.balls import (
+    SERIES_LIMIT,
+    Number,
+    between,
+    check_time,
+    plus_or_minus,
+    power_of_two,
+)
 from symrob.calculus.numeric.evaluation import evaluator, series
+from symrob.calculus.numeric.powers import erfc_complement, log_of_size
 from symrob.calculus.numeric.primitives import Primitive, coefficients_of
-from symrob.calculus.numeric.smooth import Smooth, X, call
+from symrob.calculus.numeric.roots import stretches
+from symrob.calculus.numeric.smooth import Smooth, Term, X, call, constant, exp, total
 
-LONG = 24
+_LONG = 12
+_MISSES_BEFORE_EXPANDING = 10
+_LEAST_BITS = 140  # serves both runs of an estimate to 15 digits
+_MAX_REMEMBERED = 5000
 
-_VISITS_BEFORE_EXPANDING = 6
+
+def gathered(forms: list[Smooth], lower: Number, upper: Number) -> list[Smooth]:
+    """The same product, with all factors that do not vanish joined in one exponential."""
+    inside, kept, turn = between(lower, upper), [], 1
+    logarithms: list[Term] = []
+    for form in forms:
+        check_time()
+        first, *others = stretches(form := erfc_complement(form), lower, upper)
+        if others or not first.sign:
+            kept.append(form)
+        else:
+            logarithms += log_of_size(form, inside, crowded=True).terms
+            turn *= first.sign
+    exponent = total(logarithms)
+    if sum(not Smooth((term,)).is_constant for term in exponent.terms) > _LONG:
+        expansions = _Expansions(exponent)
+        expansions.taylor(inside, 1)  # raises now any doubt that remembered values would hide
+        exponent = call(Primitive("sum", expansions.taylor, expansions.continued, exponent), X)
+    return [*kept, constant(turn) * exp(exponent)]
 
 
-def as_one_function(f: Smooth) -> Smooth:
-    expansions = _Expansions(f)
-    return call(Primitive("sum", expansions.taylor, expansions.continued, f), X)
+class _Disc(NamedTuple):
+    """The function is at most `bound` within `radius` of the centre, and has this series there."""
+
+    centre: arb
+    radius: arb
+    bound: arb
+    poly: arb_poly
+    bits: int
 
 
 class _Expansions:
     def __init__(self, f: Smooth) -> None:
         self._f = f
-        self._discs: list[tuple[arb, arb, arb, arb_poly, int]] = []
-        self._visits: dict[Any, int] = {}
+        self._discs: list[_Disc] = []
+        self._misses: deque[arb] = deque(maxlen=4 * _MISSES_BEFORE_EXPANDING)
+        self._known: dict[Any, Any] = {}
 
-    def _disc_for(self, z: Any, bits: int, create: bool) -> tuple[arb, arb, arb, arb_poly] | None:
-        """(centre, radius, bound, polynomial) for a disc well inside which the ball lies.
+    def _disc_for(self, z: Any, bits: int, create: bool) -> _Disc | None:
+        """A disc well inside which the ball lies, for an accuracy of `bits`.
 
-        `bits` is the accuracy that is wanted. Only an integral's nodes come often enough to
-        `create` a new disc.
+        Only an integral's nodes come often enough to `create` a new one.
         """
-        reach = 2.0 ** -max(bits / SERIES_LIMIT * 1.1, 1.5)
-        for centre, radius, bound, poly, known_bits in reversed(self._discs):
-            if known_bits >= ctx.prec and abs(z - centre) < reach * radius:
-                return centre, radius, bound, poly
+        reach = _reach(bits)
+        for disc in reversed(self._discs):
+            if disc.bits >= bits and abs(z - disc.centre) < reach * disc.radius:
+                return disc
         if not create:
             return None
-        centre = acb(z).real.mid()
-        key = round(float(centre.asinh()) * 4)
-        self._visits[key] = self._visits.get(key, 0) + 1
-        if self._visits[key] < _VISITS_BEFORE_EXPANDING:
+        x = acb(z).real.mid()
+        self._misses.append(x)
+        near = self._discs[-1].radius if self._discs else abs(x) / 2 + 0.1
+        if sum(abs(x - other) < near for other in self._misses) < _MISSES_BEFORE_EXPANDING:
             return None
-        self._visits[key] = 0
-        radius = (abs(centre) + 1).upper()
-        while radius * reach > abs(z - centre) and radius > power_of_two(-ctx.prec):
-            check_time()
-            around = plus_or_minus(radius)
-            bound = evaluator(self._f, acb)(acb(centre + around, around)).abs_upper()
+        self._misses.clear()
+        with ctx.workprec(max(ctx.prec, _LEAST_BITS)):
+            return self._expanded(x, abs(z - x))
+
+    def _expanded(self, x: arb, spread: arb) -> _Disc | None:
+        """Centres lie on a grid, so that neighbouring discs overlap little."""
+        reach = _reach(ctx.prec)
+        radius = 2 * self._discs[-1].radius if self._discs else (abs(x) + 1).upper()
+        while radius * reach > 16 * spread and radius > power_of_two(-ctx.prec):
+            step = (1.8 * reach * radius).mid()
+            centre, around = ((x / step + 0.5).mid().floor() * step).mid(), plus_or_minus(radius)
+            bound = self._directly(acb(centre + around, around), 1).abs_upper()
             if bound.is_finite():
                 poly = arb_poly(series(self._f, centre, SERIES_LIMIT).coeffs())
-                self._discs.append((centre, radius, bound, poly, ctx.prec))
-                return centre, radius, bound, poly
-            radius = radius / 2
+                self._discs.append(_Disc(centre, radius, bound, poly, ctx.prec))
+                return self._discs[-1]
+            radius = (radius * 0.75).mid()
         return None
 
-    def continued(self, z: acb) -> acb:
+    def _directly(self, x: Any, count: int) -> Any:
+        """Term by term. Different functions of the sum are often asked about at the same balls."""
         check_time()
+        narrow = x.rel_one_accuracy_bits() > 30
+        bits = max(ctx.prec, _LEAST_BITS) if narrow else 63
+        parts = (x.real, x.imag) if isinstance(x, acb) else (x,)
+        key = count, bits | 63, *(number._mpf_ for p in parts for number in (p.mid(), p.rad()))
+        if key not in self._known:
+            if len(self._known) > _MAX_REMEMBERED:
+                self._known.clear()
+            with ctx.workprec(bits | 63):
+                if count == 1:
+                    self._known[key] = evaluator(self._f, type(x), often=True)(x)
+                else:
+                    self._known[key] = coefficients_of(series(self._f, x, count), count)
+        return self._known[key]
+
+    def continued(self, z: acb) -> acb:
         narrow = z.rel_one_accuracy_bits() > 30
         disc = self._disc_for(z, ctx.prec * narrow, create=narrow)
         if disc is None:
-            return evaluator(self._f, acb, often=True)(z)
-        centre, radius, bound, poly = disc
+            return self._directly(z, 1)
+        centre, radius, bound, poly, _ = disc
         rest = plus_or_minus(2 * bound * (abs(z - centre).upper() / radius) ** SERIES_LIMIT)
         if narrow:
-            return poly(z - centre) + acb(rest, rest)
+            return poly(z.real - centre if z.imag.is_zero() else z - centre) + acb(rest, rest)
         middle = z.mid().real
         return poly(arb_poly([middle - centre, 1]))(z - middle) + acb(rest, rest)
 
     def taylor(self, x: arb, count: int) -> list[arb]:
-        check_time()
-        bits = (ctx.prec + 4 * count) * (x.rel_one_accuracy_bits() > 30)
-        disc = self._disc_for(x, bits, create=False)
-        if disc is None and count == 1:
-            return [evaluator(self._f, arb)(x)]
+        if not x.is_finite():
+            return [arb.nan()] * count
+        narrow = x.rel_one_accuracy_bits() > 30
+        disc = self._disc_for(x, ctx.prec * narrow, create=False)
         if disc is None:
-            return coefficients_of(series(self._f, x, count), count)
-        centre, radius, bound, poly = disc
-        local = poly(arb_poly([x.mid() - centre, 1]))(arb_poly([x - x.mid(), 1]))
+            return [self._directly(x, 1)] if count == 1 else self._directly(x, count)
+        centre, radius, bound, poly, _ = disc
+        if narrow and count == 1:
+            local = [poly(x - centre)]
+        else:
+            local = poly(arb_poly([x.mid() - centre, 1]))(arb_poly([x - x.mid(), 1]))
         # The rest is bounded on a circle around x that stays within half of the disc's radius.
         circle = abs(x - centre).upper() + radius / 64
         rest = 2 * bound * (circle / radius) ** SERIES_LIMIT
         return [local[k] + plus_or_minus(rest * (64 / radius) ** k) for k in range(count)]
+
+
+def _reach(bits: int) -> float:
+    """The share of a disc's radius within which its series has this accuracy."""
+    return float(2.0 ** -max((bits + 8) / SERIES_LIMIT, 1.2))

@@ -23,11 +23,20 @@ class Primitive:
     taylor: Callable[[arb, int], list[arb]]
     continued: Callable[[acb], acb]
     written_out: Any = None  # the Smooth that it stands for, if it is only a shorthand
+    on_series: Callable[[arb_series], arb_series] | None = None  # quicker, for a narrow argument
 
     def coefficients(self, x: arb, count: int, order: int = 0) -> list[arb]:
         """Taylor coefficients of the `order`-th derivative."""
         found = self.taylor(x, count + order)
         return [found[k + order] * math.perm(k + order, order) for k in range(count)]
+
+    def composed(self, argument: arb_series, order: int = 0) -> arb_series:
+        """The series of the `order`-th derivative, taken at a series."""
+        start, *rest = argument.coeffs() or [arb(0)]
+        if self.on_series and not order and start.rad() < 1e-9:
+            return self.on_series(argument)
+        outer = arb_series(self.coefficients(start, argument.prec, order), prec=argument.prec)
+        return outer(arb_series([0, *rest], prec=argument.prec))
 
 
 def coefficients_of(series: arb_series, count: int) -> list[arb]:
@@ -73,6 +82,10 @@ def _erfcx_taylor(x: arb, count: int) -> list[arb]:
 def _erfcx(z: acb) -> acb:
     value = (z * z).exp() * z.erfc()
     return acb(arb(0, 1), arb(0, 1)) if z.real >= 0 and not value.rad() < 1 else value
+
+
+def series_log1p(t: arb_series) -> arb_series:
+    return arb_series([t[0].log1p(), *(t + 1).log().coeffs()[1:]], prec=t.prec)
 
 
 LOG = Primitive("log", from_series(arb_series.log), lambda z: z.log(analytic=True))

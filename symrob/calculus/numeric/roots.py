@@ -9,7 +9,7 @@ from symrob.calculus.numeric.balls import Number, UnresolvedError, between, comp
 from symrob.calculus.numeric.ends import bounds_on, first_start, sampled_sign, settled_sign
 from symrob.calculus.numeric.evaluation import constant_value, signed_value, value_at
 from symrob.calculus.numeric.expansion import End
-from symrob.calculus.numeric.powers import log_of_size
+from symrob.calculus.numeric.powers import evident_sign, log_of_size
 from symrob.calculus.numeric.primitives import ATAN, ERFCX, LOG
 from symrob.calculus.numeric.smooth import (
     ONE,
@@ -118,7 +118,7 @@ class _Search:
             found = [self._of_polynomial(poly)]
             found += [self._of_base(b) for b, p in factors.items() if isinstance(p, int) and p > 0]
             return _merged(found)
-        if {_evident_sign(term) for term in f.terms} in ({1}, {-1}):
+        if {evident_sign(term) for term in f.terms} in ({1}, {-1}):
             return []
         if len(f.terms) == 2 and (separators := self._separators(*f.terms)) is not None:
             return self._between_separators(f, separators)
@@ -246,19 +246,6 @@ def _scan(f: Smooth, end: End, x: Number) -> tuple[Number, list[Number]]:
         if len(roots) > ctx.prec // 5:
             break
     return x, roots
-
-
-def _evident_sign(term: Term) -> int:
-    """The sign of a term that plainly has no root, and otherwise 0."""
-    if term.poly.degree() > 0:
-        return 0
-    found = sign(term.poly[0])
-    for base, power in term.factors.items():
-        if base.is_constant:
-            found *= sign(constant_value(atom(base, power)))
-        elif isinstance(power, int) and not (isinstance(base, Call) and base.function is ERFCX):
-            return 0
-    return found
 
 
 def _merged(groups: list[list[Number]]) -> list[Number]:

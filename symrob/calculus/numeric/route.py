@@ -4,6 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from fractions import Fraction
+from functools import lru_cache
 from typing import Any, TypeVar
 
 import sympy as sp
@@ -13,7 +14,7 @@ from symrob.calculus.numeric import balls, elementary, ends, roots, smooth
 from symrob.calculus.numeric.balls import Number, UnresolvedError
 from symrob.calculus.numeric.evaluation import evaluator, value_at
 from symrob.calculus.numeric.expansion import End
-from symrob.calculus.numeric.powers import STEEP, gathered_in_exponent
+from symrob.calculus.numeric.long_sums import gathered
 from symrob.calculus.numeric.primitives import WAVE
 from symrob.calculus.numeric.quadrature import Antiderivative
 from symrob.calculus.numeric.smooth import Smooth
@@ -24,6 +25,12 @@ from symrob.calculus.route import Cell, Route, Stretch
 T = TypeVar("T")
 
 EXPRESSED_DIGITS = 30
+
+
+@lru_cache(maxsize=4)
+def _shared_split(*key: Any) -> list[Cell]:
+    """A place for cells that hold at every precision and for all values of the parameters."""
+    return []
 
 
 class NumericRoute(Route):
@@ -95,7 +102,9 @@ class NumericRoute(Route):
     def solve(
         self, name: str, f: Callable[[Number], Number], lower: Number, upper: Number
     ) -> Number:
-        root = root_between(f, lower, upper)
+        # The last root of this name may be the same one, at another precision or a nearby size.
+        root = root_between(f, lower, upper, start=self.hints.get(("root", name)))
+        self.hints["root", name] = root.mid() or None
         self.solutions[name].append(root)
         return root
 
@@ -116,11 +125,21 @@ class NumericRoute(Route):
             return forms[0] + forms[1]
         return smooth.total(term for form in forms for term in form.terms)
 
-    def product(self, forms: list[Smooth], lower: Number, upper: Number) -> Smooth:
-        if len(forms) > STEEP and not all(form.is_constant for form in forms):
-            # A likelihood of many observations is tame only as a sum of logarithms.
-            forms = gathered_in_exponent(forms, balls.between(lower, upper))
-        return super().product(forms, lower, upper)
+    def gathered(self, forms: list[Smooth], lower: Number, upper: Number) -> list[Smooth]:
+        return forms if all(f.is_constant for f in forms) else gathered(forms, lower, upper)
+
+    def shared(
+        self, key: Any, split: Callable[[], list[Cell]], lower: Number, upper: Number
+    ) -> list[Cell]:
+        found = _shared_split(key, str(lower), str(upper))
+        if not found:
+            with balls.doubts_apart() as doubts:
+                cells = split()
+            if any(isinstance(end, arb) for cell in cells for end in cell[:2]) or doubts:
+                return cells
+            found += cells
+        cells = [found[0]._replace(lower=lower), *found[1:]]
+        return [*cells[:-1], cells[-1]._replace(upper=upper)]
 
     def rewritten(self, node: sp.Expr) -> sp.Expr | None:
         rule = elementary.REWRITES.get(node.func)

@@ -16,7 +16,14 @@ from typing import Any, NamedTuple
 from flint import arb, fmpq, fmpq_poly
 
 from symrob.calculus.numeric.balls import Number
-from symrob.calculus.numeric.primitives import ATAN, COS, LOG, SIN, WAVE, Primitive
+from symrob.calculus.numeric.primitives import (
+    ATAN,
+    COS,
+    LOG,
+    SIN,
+    WAVE,
+    Primitive,
+)
 
 Power = Any  # an int, or an fmpq that is not whole
 

@@ -24,12 +24,13 @@ def root_between(
     upper: Number,
     known: Sequence[Sample] = (),
     bits: int | None = None,
+    start: arb | None = None,
 ) -> arb:
     """A ball that holds the point where f turns from negative to positive.
 
     The ends are never evaluated, so they may be infinite or singular. `known` are (x, f(x)) pairs
-    to start from. Inverse interpolation gives the speed, and bisection the guarantee. With `bits`,
-    it stops at that accuracy and returns a point.
+    to start from, and `start` is a guess. Inverse interpolation gives the speed, and bisection the
+    guarantee. With `bits`, it stops at that accuracy and returns a point.
     """
     bracket = _Bracket(f, lower, upper)
     samples = list(known)
@@ -37,7 +38,10 @@ def root_between(
     steps = [arb.pos_inf()] * 2
     for _ in range(8 * ctx.prec):
         x = _interpolate(samples[-_INTERPOLATION_POINTS:])
-        if x is not None:
+        if start is not None and len(samples) < 2:
+            towards = -1 if samples and samples[0][1] > 0 else len(samples)
+            x, step = (start + towards * abs(start) * 2.0**-26).mid(), steps[-1]
+        elif x is not None:
             last, height = samples[-1]
             least = abs(x) * tolerance
             if abs(x - last) < least:
@@ -46,8 +50,8 @@ def root_between(
                 # Step just across, to close the bracket from the other side.
                 x = (last - least if height > 0 else last + least).mid()
             step = abs(x - last).mid()
-        if x is None or not (bracket.holds(x) and 2 * step < steps[-2]):
-            x, step = bracket.split(), arb.pos_inf()
+        if x is None or not (bracket.holds(x) and 2 * step <= steps[-2]):
+            x, step, start = bracket.split(), arb.pos_inf(), None
             steps.append(step)
             if not bracket.holds(x):
                 break
