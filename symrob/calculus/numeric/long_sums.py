@@ -122,7 +122,7 @@ class _Expansions:
         narrow = z.rel_one_accuracy_bits() > 30
         disc = self._disc_for(z, ctx.prec * narrow, create=narrow)
         if disc is None:
-            return self._directly(z, 1)
+            return self._directly(z if narrow else acb(_snapped(z.real), _snapped(z.imag)), 1)
         centre, radius, bound, poly, _ = disc
         rest = plus_or_minus(2 * bound * (abs(z - centre).upper() / radius) ** SERIES_LIMIT)
         if narrow:
@@ -146,6 +146,16 @@ class _Expansions:
         circle = abs(x - centre).upper() + radius / 64
         rest = 2 * bound * (circle / radius) ** SERIES_LIMIT
         return [local[k] + plus_or_minus(rest * (64 / radius) ** k) for k in range(count)]
+
+
+def _snapped(x: arb) -> arb:
+    """A ball around x with ends on a coarse grid, where other integrals are likely to ask too."""
+    if x.is_exact() or not x.is_finite():
+        return x
+    mantissa, exponent = x.rad().man_exp()
+    step = power_of_two(int(exponent) + mantissa.bit_length() - 2)
+    lower, upper = (x.lower() / step).floor(), (x.upper() / step).ceil()
+    return (lower * step).union(upper * step)
 
 
 def _reach(bits: int) -> float:

@@ -209,6 +209,8 @@ def _gauss(f: Smooth, lower: Number, upper: Number, tolerance: arb) -> arb:
         b,
         rel_tol=power_of_two(_SLACK_BITS - ctx.prec),
         abs_tol=tolerance,
+        # Finding the nodes of a very high degree takes long, and cannot be interrupted.
+        deg_limit=min(60 + ctx.prec // 2, 200 + ctx.prec // 5),
         eval_limit=100_000 + 200 * ctx.prec,
         depth_limit=20_000,
         use_heap=True,
