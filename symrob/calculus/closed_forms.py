@@ -38,16 +38,15 @@ def closed_form(formula: Formula[Number], scope: Scope, search: bool) -> sp.Expr
     """The formula's value as an expression in the free parameters, or None."""
     try:
         if not scope.reach.closed_forms:
-            return None if scope.free else _if_rational(formula, scope)
+            return None if scope.free else _if_rational(estimate(formula, scope, 15).value)
         with LOCK:
             return (_by_cases if scope.free else _fixed)(formula, scope, search)
     except (NoClosedFormError, UnresolvedError, PrecisionError):
         return None
 
 
-def _if_rational(formula: Formula[Number], scope: Scope) -> sp.Expr | None:
+def _if_rational(value: Number) -> sp.Expr | None:
     """Values that the numeric route itself knows exactly: rational numbers and infinities."""
-    value = estimate(formula, scope, 15).value
     return None if isinstance(value, arb) else NumericRoute({}, 0).express(value)
 
 
@@ -78,6 +77,10 @@ def beside(oracle: NumericRoute, job: Callable[[], Any]) -> Any:
 
 
 def _fixed(formula: Formula[Number], scope: Scope, search: bool) -> sp.Expr | None:
+    with suppress(UnresolvedError):
+        value, known = scope.run(formula, bits_for(15), deadline=deadline_for(0))
+        if not known.doubts and (rational := _if_rational(value)) is not None:
+            return rational
     result, route, oracle = on_fixed_route(formula, scope)
     result = tidy(sp.sympify(result))
     if search and result.free_symbols:

@@ -109,6 +109,7 @@ class Box:
     def _sample(self) -> tuple[Array, Array]:
         self.route.require_digits(_SAMPLED)
         doubt(QUASI_RANDOM)
+        self.route.root_bits = 26
         # The seed follows the precision, which gives each replicate its own scrambling.
         return self._placed(self._sobol(_POINTS, getattr(self.route, "bits", 0)), self._edges)
 

@@ -24,7 +24,6 @@ T = TypeVar("T")
 Guard = Callable[["Scope"], None]
 
 TIME_LIMIT = 30.0
-CHECK_DIGITS = 6
 
 _GUARD_BITS = 36
 _MAX_ROUTES = 8
@@ -71,6 +70,7 @@ class Scope:
     margins: tuple[Formula[Any], ...] = ()
     layouts: tuple[Formula[Any], ...] = ()
     reach: Reach = field(default_factory=Reach)
+    check_digits: int = 6
     _routes: dict[int, NumericRoute] = field(default_factory=dict, repr=False)
 
     def __getstate__(self) -> dict[str, Any]:
@@ -155,7 +155,7 @@ class Scope:
 
     def check(self, formula: Formula[None]) -> None:
         """Run a formula that raises on bad input. All checks share one cheap route."""
-        self.settle(formula, CHECK_DIGITS)
+        self.settle(formula, self.check_digits)
 
     def run(
         self, formula: Formula[T], bits: int, fresh: bool = False, deadline: float = math.inf

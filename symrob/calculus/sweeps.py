@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Executor
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -71,7 +72,8 @@ class _AtPoint:
     """A plain object, because Dask would hash a partial's arguments field by field, caches too."""
 
     def __init__(self, formula: Formula[Number], scope: Scope, symbols: list[sp.Symbol]) -> None:
-        self._job = formula, scope, symbols
+        # The guards work at the result's own precision, so that nothing is done twice.
+        self._job = formula, replace(scope, check_digits=_DIGITS), symbols
 
     def __call__(self, point: Sequence[float]) -> Outcome:
         formula, scope, symbols = self._job

@@ -24,7 +24,7 @@ from symrob.calculus.digits import Estimate, estimate
 from symrob.calculus.expressions import as_expression
 from symrob.calculus.numeric.balls import LOCK, UnresolvedError
 from symrob.calculus.route import Formula, Number
-from symrob.calculus.scope import CHECK_DIGITS, Scope, bits_for, deadline_for
+from symrob.calculus.scope import Scope, bits_for, deadline_for
 from symrob.calculus.splitting import number
 from symrob.calculus.sweeps import sweep
 from symrob.display import plots
@@ -276,7 +276,7 @@ class Value(Displayed):
         """As `self < 0`, but a few bits are tried first."""
         with suppress(UnresolvedError):
             value, route = self.scope.run(
-                self.formula, bits_for(CHECK_DIGITS), deadline=deadline_for(0)
+                self.formula, bits_for(self.scope.check_digits), deadline=deadline_for(0)
             )
             if not route.doubts and (value > 0 or value < 0):
                 return bool(value < 0)

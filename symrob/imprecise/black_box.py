@@ -71,10 +71,6 @@ def _gradients(risk: LossRisk, values: list[Array], point: Array) -> Array:
     return np.stack([slope.value(values, point) for slope in risk.slopes])
 
 
-def _along(risk: LossRisk, point: Array, direction: Array, values: list[Array]) -> Array:
-    return np.tensordot(direction, _gradients(risk, values, point), 1)
-
-
 def _pushed(risk: LossRisk, box: Box) -> Array:
     """Inner bounds. Each row is moved, anywhere in its box, to where its influence is greatest."""
     ends = np.empty((len(risk.names), 2))
@@ -87,7 +83,7 @@ def _pushed(risk: LossRisk, box: Box) -> Array:
         for _ in range(_ROUNDS):
             pull = -side * np.linalg.pinv(_curvature(risk, values, point))[axis]
             proposal = extreme_point(
-                partial(_along, risk, point, pull),
+                partial(risk.along, point, pull),
                 box,
                 risk.imprecise,
                 2,
@@ -133,12 +129,18 @@ def is_undominated(risk: LossRisk, point: Array) -> bool:
     if risk.is_convex(MIDDLE):
         return _is_stationary(risk, point)
 
+    samples = [risk.middle, *map(list, zip(*finite_box(risk.box).values(), strict=True))]
+    tie = -1e-13 * abs(risk.at(point, MIDDLE))
+
     def beats(other: Array) -> bool:
         def gap(values: list[Array]) -> Array:
             return risk.envelope.value(values, other) - risk.envelope.value(values, point)
 
+        # The corners rule most rivals out, at a small part of the search's cost.
+        if not np.max([gap(values) for values in samples], axis=0) @ risk.shares < tie:
+            return False
         worst = extreme_point(gap, risk.box, risk.imprecise, 2) if risk.imprecise else risk.middle
-        return bool(gap(worst) @ risk.shares < -1e-13 * abs(risk.at(point, MIDDLE)))
+        return bool(gap(worst) @ risk.shares < tie)
 
     rivals = [
         o.point
@@ -171,7 +173,7 @@ def _is_stationary(risk: LossRisk, point: Array) -> bool:
             / scale
             * (abs(risk.at(point, MIDDLE)) or 1)
         )
-        against = partial(_along, risk, point + step, step)
+        against = partial(risk.along, point + step, step)
         worst = (
             extreme_point(against, risk.box, risk.imprecise, 3) if risk.imprecise else risk.middle
         )

@@ -113,11 +113,12 @@ class LossRisk(SearchedRisk):
             symbol for symbol, column in self._columns.items() if not column.is_precise
         ]
         self.envelope = self.envelope_of(self.loss)
+        self._first_alike = _first_alike(list(columns.values()))
         self._use(weights)
 
     def _use(self, weights: Array) -> None:
-        self.weights, self.rows = weights, np.flatnonzero(weights)
-        rows = slice(None) if len(self.rows) == len(weights) else self.rows
+        self.weights, weights = weights, np.bincount(self._first_alike, weights, len(weights))
+        rows: Any = slice(None) if weights.all() else np.flatnonzero(weights)
         self.box: Box = {s: (c.lower[rows], c.upper[rows]) for s, c in self._columns.items()}
         self.shares = weights[rows] / weights.sum()
         for name in ("_found", "middle", "_sample"):
@@ -244,9 +245,9 @@ class LossRisk(SearchedRisk):
         return self._convexity[side]
 
     def refuse_infinite(self, side: int) -> None:
-        unbounded = np.any([np.isinf(ends).any(axis=0) for ends in self.box.values()], axis=0)
-        if side == UPPER and unbounded.any():
-            raise infinite_upper_risk(self.rows[unbounded])
+        unbounded = np.any([column.unbounded for column in self._columns.values()], axis=0)
+        if side == UPPER and len(rows := np.flatnonzero(unbounded & (self.weights > 0))):
+            raise infinite_upper_risk(rows)
         super().refuse_infinite(side)
 
     def ordinary_estimates(self, undominated: bool) -> Hull:
@@ -254,6 +255,10 @@ class LossRisk(SearchedRisk):
 
     def is_undominated(self, point: Array) -> bool:
         return black_box.is_undominated(self, point)
+
+    def along(self, point: Array, direction: Array, values: list[Array]) -> Array:
+        """The rate at which each row's loss changes as the parameters move in a direction."""
+        return sum(d * s.value(values, point) for d, s in zip(direction, self.slopes, strict=True))
 
     @cached_property
     def slopes(self) -> list[Envelope]:
@@ -263,6 +268,20 @@ class LossRisk(SearchedRisk):
             for symbol in self.symbols
         ]
         return [self.envelope_of(derivative) for derivative in derivatives]
+
+
+def _first_alike(columns: list[Intervals]) -> Array:
+    """For each row, an equal one that can stand for it. Bracketed data have few distinct rows."""
+    ends = [end for column in columns for end in (column.lower, column.upper)]
+    count = len(ends[0])
+    sample = np.array([end[:: 1 + count // 2000] for end in ends])
+    if count <= _ROUGH_ROWS or 2 * np.unique(sample, axis=1).shape[1] > sample.shape[1]:
+        return np.arange(count)
+    order = np.lexsort(ends)
+    starts = np.r_[True, np.any([end[order[1:]] != end[order[:-1]] for end in ends], axis=0)]
+    first = np.empty(count, dtype=int)
+    first[order] = order[starts][np.cumsum(starts) - 1]
+    return first
 
 
 def infinite_upper_risk(rows: Array) -> InputError:

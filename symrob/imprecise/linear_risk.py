@@ -35,7 +35,7 @@ class _Solved(NamedTuple):
 
 
 def symbolic_risk(
-    loss: Any, y: Intervals, covariates: list[Intervals], weights: Array, kind: type = LossRisk
+    loss: Any, y: Intervals, covariates: list[Intervals], weights: Array, kind: Any = None
 ) -> Any:
     """The same model as a loss in SymPy."""
     response, *xs = data = sp.symbols(f"x:{len(covariates) + 1}", cls=sp.Dummy, real=True)
@@ -47,7 +47,9 @@ def symbolic_risk(
         )
     else:
         expression = of_residual(loss, response - predictor)
-    return kind(expression, dict(zip(data, (y, *covariates), strict=True)), betas, weights)
+    return (kind or _OfPredictor)(
+        expression, dict(zip(data, (y, *covariates), strict=True)), betas, weights
+    )
 
 
 class LinearRisk(Risk):
@@ -264,7 +266,7 @@ class LinearRisk(Risk):
                         side, np.where(turnable, -solved.signs, solved.signs), solved.beta
                     )
                     hulls += [self._face_ends(side, other)] if other else []
-        return Hull(np.c_[np.min(hulls, axis=0)[:, 0], np.max(hulls, axis=0)[:, 1]], True)
+        return Hull.around(hulls, True)
 
     def _face_ends(self, side: int, solved: _Solved) -> Array:
         from scipy.linalg import null_space
@@ -292,8 +294,11 @@ class LinearRisk(Risk):
                 inside = self._public(solved.beta)[j]
                 limit = 0.0 if solved.signs[j] * side < 0 else side * np.inf
                 step = side * self._scale * np.abs(self._to_user[j]).sum() / 10
-                found = edge(partial(self._profile(solved, j), level), inside, step, limit)
-                ends[j, k] = side * max(side * ends[j, k], side * found)
+                excess = partial(self._profile(solved, j), level)
+                # Only what lies beyond the other patterns' reach is of interest.
+                start = side * max(side * inside, side * ends[j, k])
+                if start == inside or (side * start < side * limit and excess(start) <= 0):
+                    ends[j, k] = edge(excess, start, step, limit)
         return Hull(ends, True)
 
     def _profile(self, solved: _Solved, index: int) -> Any:
@@ -350,7 +355,15 @@ class LinearRisk(Risk):
         return bool(self._symbolic.is_undominated(point))
 
 
-class _FittedLinearly(LossRisk):
+class _OfPredictor(LossRisk):
+    """A loss of intercept + Σ slope · x. The data are the response and then the covariates."""
+
+    def along(self, point: Array, direction: Array, values: list[Array]) -> Array:
+        change = sum(map(np.multiply, direction[1:], values[1:]), direction[0])
+        return self.slopes[0].value(values, point) * change
+
+
+class _FittedLinearly(_OfPredictor):
     """For the black box's search, which fits precise data again and again."""
 
     linear_loss: str

@@ -32,6 +32,7 @@ NAMED: dict[str, Callable[[sp.Expr], sp.Expr]] = {
 
 _LINK = sp.Dummy("r", real=True)
 _MAX_GRID_VALUES = 2_000_000
+_CHUNK = 60_000
 
 
 def of_residual(loss: Any, residual: sp.Expr) -> sp.Expr:
@@ -259,9 +260,7 @@ def extreme_point(
 
     if len(axes) <= 8:
         shares = np.array(list(product(np.linspace(0, 1, steps), repeat=len(axes))))
-        for part in np.array_split(
-            shares, min(len(shares), 1 + len(shares) * count // _MAX_GRID_VALUES)
-        ):
+        for part in np.array_split(shares, min(len(shares), 1 + len(shares) * count // _CHUNK)):
             improve(
                 {
                     k: box[symbols[k]][0] + part[:, [j]] * (box[symbols[k]][1] - box[symbols[k]][0])

@@ -21,8 +21,9 @@ _HUBER = float(HUBER_WIDTH)
 def _hinge(z: Array, width: float) -> tuple[Array, Array, Array]:
     if not width:
         return np.maximum(z, 0), (z > 0).astype(float), np.zeros_like(z)
-    root = np.sqrt(z * z + width * width)
-    return (z + root) / 2, (1 + z / root) / 2, width * width / (2 * root**3)
+    square = z * z + width * width
+    root = np.sqrt(square)
+    return (z + root) / 2, (1 + z / root) / 2, width * width / 2 / (square * root)
 
 
 def _logistic(z: Array, _: float) -> tuple[Array, Array, Array]:
@@ -86,6 +87,7 @@ class Programme:
         self.loss, self.signs, self.scale = loss, signs, scale
         self.blocks = [block for block in blocks if len(block.shares)]
         self._chunks = [chunk for block in self.blocks for chunk in block.chunks()]
+        self._count = sum(len(block.shares) for block in self.blocks) or 1
         self.has_kinks = loss in ("absolute", "huber") or any(block.rival for block in self.blocks)
 
     def evaluate(self, beta: Array, width: float = 0.0) -> tuple[float, Array, Array]:
@@ -109,8 +111,14 @@ class Programme:
         """The minimum with the `fixed` parameters held, and whether it is finite."""
         beta = np.where(self.signs * start < 0, 0, start)
         widths = self.scale * np.geomspace(0.3, 1e-11, 11) if self.has_kinks else [0.0]
-        for width in widths:
+        path: list[Array] = []
+        for k, width in enumerate(widths):
+            if k > 1:
+                # Near its end the path of minima is straight.
+                beta = beta + (beta - path[-2]) * width / widths[k - 1]
+                beta[self.signs * beta < 0] = 0
             beta, settled = self._descend(beta, fixed, width, last=width == widths[-1])
+            path.append(beta)
         return beta, settled or self.loss != "logistic"
 
     def _descend(self, beta: Array, fixed: Array, width: float, last: bool) -> tuple[Array, bool]:
@@ -120,9 +128,9 @@ class Programme:
             gain = -gradient @ step
             # On separated data the gain dies away while the steps stay long.
             short = np.abs(step).max(initial=0) < 1e-6 * (self.scale + np.abs(beta).max())
-            if (gain <= 1e-13 * value and short) or (
-                not last and gain < 1e-2 * width * np.sqrt(value) / np.sqrt(self.scale)
-            ):
+            # Short of the last width, it is enough that each row is close to its place.
+            close = gain < 1e-2 * width * np.sqrt(value / self.scale) / self._count
+            if (gain <= 1e-13 * value and short) or (close and not last):
                 return np.where(self.signs * (beta + step) < 0, 0, beta + step), True
             for share in 0.5 ** np.arange(50):
                 trial = beta + share * step

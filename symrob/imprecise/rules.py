@@ -36,6 +36,10 @@ class Hull(NamedTuple):
     ends: Array
     sharp: bool
 
+    @classmethod
+    def around(cls, parts: list[Array], sharp: bool) -> Hull:
+        return cls(np.c_[np.min(parts, axis=0)[:, 0], np.max(parts, axis=0)[:, 1]], sharp)
+
 
 class Risk(ABC):
     """The mean loss as a function of the parameters, which imprecise data leave as an interval.

@@ -1,6 +1,7 @@
 """Minimising a risk that may have kinks, flat stretches and several minima."""
 
 from collections.abc import Callable
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -72,7 +73,7 @@ def edge(excess: Callable[[float], float], inside: float, step: float, limit: fl
     """Going from `inside` by strides that start at `step`, where `excess` turns positive."""
     from scipy.optimize import brentq
 
-    first = abs(step)
+    first, excess = abs(step), cache(excess)
     while True:
         outside = min(inside + step, limit) if step > 0 else max(inside + step, limit)
         if excess(outside) > 0:
@@ -95,22 +96,61 @@ def edge(excess: Callable[[float], float], inside: float, step: float, limit: fl
 def sublevel_ends(f: Objective, level: float, inside: Array, steps: Array, limits: Array) -> Array:
     """The hull of the part of {f <= level} that holds the point, from profiles along each axis."""
     ends = np.empty((len(inside), 2))
-    for axis in range(len(inside)):
-        others = np.arange(len(inside)) != axis
-        for k, side in enumerate((-1, 1)):
-            start = inside[others]
-
-            def excess(
-                x: float, axis: int = axis, others: Array = others, start: Array = start
-            ) -> float:
-                if not len(start):
-                    return f(np.array([x])) - level
-                rest, value = descend(
-                    lambda y: f(np.insert(y, axis, x)), start, steps[others], limits[others]
-                )
-                if value <= level:
-                    start[:] = rest
-                return value - level
-
-            ends[axis, k] = edge(excess, inside[axis], side * steps[axis], limits[axis, k])
+    for axis, k in np.ndindex(ends.shape):
+        side, point = 2 * k - 1, inside.copy()
+        excess = partial(_profile, f, level, point, axis, steps, limits)
+        if len(inside) > 1:
+            point[:] = _far_inside(
+                f, level, inside, side * np.eye(len(inside))[axis], steps, limits
+            )
+            reached = point[axis]
+            beyond = reached + side * 1e-7 * abs(reached - inside[axis])
+            if beyond != reached and excess(beyond) > 0:
+                ends[axis, k] = reached
+                continue
+        ends[axis, k] = edge(excess, point[axis], side * steps[axis], limits[axis, k])
     return ends
+
+
+def _profile(
+    f: Objective, level: float, point: Array, axis: int, steps: Array, limits: Array, x: float
+) -> float:
+    """The least of f - level with one coordinate at x. `point` follows while it is <= 0."""
+    if len(point) == 1:
+        return f(np.array([x])) - level
+    others = np.arange(len(point)) != axis
+    rest, value = descend(
+        lambda y: f(np.insert(y, axis, x)), point[others], steps[others], limits[others]
+    )
+    if value <= level:
+        point[:] = np.insert(rest, axis, x)
+    return value - level
+
+
+def _far_inside(
+    f: Objective, level: float, inside: Array, direction: Array, steps: Array, limits: Array
+) -> Array:
+    """A point of {f <= level} far in a direction. Where f is smooth it is the farthest."""
+    from scipy.optimize import minimize
+
+    room = level - f(inside)
+    if not room > 1e-9 * abs(level):
+        return inside
+    with np.errstate(all="ignore"):
+        move = (
+            steps
+            * minimize(
+                lambda u: -direction @ u,
+                np.zeros(len(inside)),
+                jac=lambda _: -direction,
+                method="SLSQP",
+                bounds=(limits - inside[:, None]) / steps[:, None],
+                constraints={
+                    "type": "ineq",
+                    "fun": lambda u: (level - f(inside + steps * u)) / room,
+                },
+                options={"ftol": 1e-11, "maxiter": 60},
+            ).x
+        )
+    shares = 1 - np.r_[0, np.geomspace(1e-11, 0.1, 11)]
+    return next((p for share in shares if f(p := inside + share * move) <= level), inside)

@@ -101,8 +101,14 @@ class SearchedRisk(Risk):
         least = self.minimum(side).value
         level = least + _ROUNDING * abs(least)
         tied = [o.point for o in self.local_minima(side) if o.value <= least + 1e-11 * abs(least)]
-        hulls = [self._flat_around(point, side, level) for point in tied]
-        return Hull(_joined(hulls), self.is_convex(side))
+        # Several starts often lead to the same minimum.
+        places = {tuple(np.round((p - tied[0]) / self.steps, 5)): p for p in reversed(tied)}
+        hulls = [self._flat_around(point, side, level) for point in places.values()]
+        ends, sharp = Hull.around(hulls, self.is_convex(side))
+        # What rounding alone leaves undecided around a smooth minimum is no set.
+        return Hull(
+            np.where(np.diff(ends) > 1e-5 * self.steps[:, None], ends, tied[0][:, None]), sharp
+        )
 
     def _flat_around(self, point: Array, side: int, level: float) -> Array:
         def f(p: Array) -> float:
@@ -112,13 +118,9 @@ class SearchedRisk(Risk):
         nearby = [np.clip(point + sign * probe, *self.limits.T) for sign in (-1, 1)]
         if len(point) == 1 and all(f(p) > level or (p == point).all() for p in nearby):
             return np.c_[point, point]
-        ends = (
-            sublevel_ends(f, level, point, probe, self.limits)
-            if len(point) == 1 or self._may_be_flat(point, side, level)
-            else np.c_[point, point]
-        )
-        # What rounding alone leaves undecided around a smooth minimum is no set.
-        return np.where((np.diff(ends) > probe[:, None] / 10), ends, point[:, None])
+        if len(point) == 1 or self._may_be_flat(point, side, level):
+            return sublevel_ends(f, level, point, probe, self.limits)
+        return np.c_[point, point]
 
     def _may_be_flat(self, point: Array, side: int, level: float) -> bool:
         """Whether a slight tilt moves the minimum and leaves the risk as it was."""
@@ -150,7 +152,7 @@ class SearchedRisk(Risk):
             sublevel_ends(lambda p: self.at(p, LOWER), level, p, self.steps / 8, self.limits)
             for p in inside
         ]
-        return Hull(_joined(hulls), self.is_convex(LOWER))
+        return Hull.around(hulls, self.is_convex(LOWER))
 
     def plot(self, fit: RuleFit, ax: Any) -> Any:
         """The lower and the upper risk along the first parameter."""
@@ -164,7 +166,3 @@ class SearchedRisk(Risk):
         return plots.risk_band(
             ax, grid, np.array(risks), shown, str(self.names[0]), fit.rule.replace("_", " ")
         )
-
-
-def _joined(hulls: list[Array]) -> Array:
-    return np.c_[np.min(hulls, axis=0)[:, 0], np.max(hulls, axis=0)[:, 1]]

@@ -59,6 +59,8 @@ class FixedRoute(ExactRoute):
         return self._oracle.express(self.numeric(x)) if x.free_symbols else tidy(x)
 
     def compare(self, x: sp.Expr, y: sp.Expr) -> int:
+        if isinstance(x, sp.Rational) and isinstance(y, sp.Rational):
+            return self._oracle.compare(x.p * y.q, y.p * x.q)
         return 0 if x == y else self._oracle.compare(self.numeric(x), self.numeric(y))
 
     def least(self, values: Sequence[sp.Expr]) -> tuple[sp.Expr, list[int]]:

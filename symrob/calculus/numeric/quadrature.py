@@ -14,10 +14,11 @@ from symrob.calculus.numeric.balls import (
     is_infinite,
     plus_or_minus,
     power_of_two,
+    sign,
 )
 from symrob.calculus.numeric.evaluation import evaluator, value_at
 from symrob.calculus.numeric.expansion import End
-from symrob.calculus.numeric.smooth import Smooth, X, constant, polynomial
+from symrob.calculus.numeric.smooth import Smooth, X, constant
 from symrob.calculus.route import NotIntegrableError
 
 Knot = tuple[Number, arb]  # a point, and the integral up to it from some fixed point
@@ -39,21 +40,30 @@ class Antiderivative:
 
     def between(self, lower: Number, upper: Number) -> Number:
         f = self._f
-        if f.poly is not None and isinstance(lower, fmpq) and isinstance(upper, fmpq):
-            primitive = polynomial(f.poly.integral())
-            return value_at(primitive, upper) - value_at(primitive, lower)
+        if f.primitive is not None and _vanishes(f, lower) and _vanishes(f, upper):
+            first, last = (
+                fmpq(0) if is_infinite(x) else value_at(f.primitive, x) for x in (lower, upper)
+            )
+            if _is_accurate(value := last - first):
+                return value
         if f.has_wave:
             return _bound_on_wave(f, lower, upper)
         (lower, below), (upper, above) = self._sharpen(lower), self._sharpen(upper)
         for chain in self._chains:
             if chain.overlaps(lower, upper):
                 value = chain.up_to(upper) - chain.up_to(lower)
-                if value.rel_accuracy_bits() >= ctx.prec - _TOLERATED_LOSS_BITS:
+                if _is_accurate(value):
                     return value + below + above
                 break
         knots = _integrate(f, lower, upper, arb(0))
         self._chains.insert(0, _Chain(f, knots))
         return knots[-1][1] + below + above
+
+    def check_convergence(self, lower: Number, upper: Number) -> None:
+        f = self._f
+        for point, inward, other in ((lower, 1, upper), (upper, -1, lower)):
+            if not (f.primitive and _vanishes(f, point)) and ends.is_singular(f, point):
+                ends.check_convergence(f, End.of(f, point, inward), other)
 
     def _sharpen(self, x: Number) -> tuple[Number, arb]:
         """An exact end in place of a ball, and the error that this makes."""
@@ -94,6 +104,16 @@ class _Chain:
         self._knots.insert(index, (x, value))
         self._keys.insert(index, key)
         return value
+
+
+def _is_accurate(value: Number) -> bool:
+    return isinstance(value, fmpq) or value.rel_accuracy_bits() >= ctx.prec - _TOLERATED_LOSS_BITS
+
+
+def _vanishes(f: Smooth, end: Number) -> bool:
+    """For a function with a `primitive`: whether the end is finite, or all terms die out there."""
+    rates: Any = (term.exponent.derivative.poly for term in f.terms)
+    return not is_infinite(end) or all(rate[0] * sign(end) < 0 for rate in rates)
 
 
 def _key(x: Number) -> arb:

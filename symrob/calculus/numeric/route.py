@@ -103,7 +103,9 @@ class NumericRoute(Route):
         self, name: str, f: Callable[[Number], Number], lower: Number, upper: Number
     ) -> Number:
         # The last root of this name may be the same one, at another precision or a nearby size.
-        root = root_between(f, lower, upper, start=self.hints.get(("root", name)))
+        root = root_between(
+            f, lower, upper, bits=self.root_bits, start=self.hints.get(("root", name))
+        )
         self.hints["root", name] = root.mid() or None
         self.solutions[name].append(root)
         return root
@@ -210,7 +212,4 @@ class NumericRoute(Route):
         return self._antiderivatives[cell.form].between(cell.lower, cell.upper)
 
     def check_convergence(self, cell: Cell) -> None:
-        lower, upper, form = cell
-        for end, other in ((End.of(form, lower, 1), upper), (End.of(form, upper, -1), lower)):
-            if ends.is_singular(form, end.point):
-                ends.check_convergence(form, end, other)
+        Antiderivative(cell.form).check_convergence(cell.lower, cell.upper)

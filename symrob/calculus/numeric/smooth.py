@@ -196,6 +196,20 @@ class Smooth:
                 parts += [_multiply(lowered, t) for t in base.derivative.terms]
         return total(parts)
 
+    @cached_property
+    def primitive(self) -> Smooth | None:
+        """A function whose derivative it is, if each term is a polynomial times exp(a x + b)."""
+        parts = []
+        for poly, factors, exponent in self.terms:
+            rate = exponent.derivative.poly
+            if rate is None or rate.degree() > 0 or not all(b.is_constant for b in factors):
+                return None
+            found = poly.integral() if rate.is_zero() else fmpq_poly()
+            while not (rate.is_zero() or poly.is_zero()):
+                found, poly = found + poly / rate[0], -poly.derivative() / rate[0]
+            parts.append(Term(found, factors, exponent))
+        return Smooth(tuple(parts))
+
     def compose(self, inner: Smooth) -> Smooth:
         """This function of `inner`."""
         if self.poly is not None:

@@ -171,7 +171,7 @@ class DrawsModel(TableModel):
     def __init__(self, route: Route, problem: Problem, draws: Draws) -> None:
         super().__init__(route, problem)
         route.require_digits("the draws are summed and sorted in doubles")
-        self.draws = draws
+        route.root_bits, self.draws = 50, draws
 
     @cached_property
     def masses(self) -> Samples:
