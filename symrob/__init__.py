@@ -23,7 +23,8 @@ from symrob.imprecise.lir import lir
 from symrob.imprecise.min_distance import min_distance
 from symrob.imprecise.regression import regress
 from symrob.imprecise.svr import svr
-from symrob.verify import Verdict, verify
+from symrob.verify import verify
+from symrob.verify.verdicts import Verdict
 
 __all__ = [
     "Contamination",

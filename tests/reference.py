@@ -101,9 +101,7 @@ def laplace():
 
 
 def trial(level):
-    """Go if P(θ > 0) reaches the level, with the weight w on earlier trials (R's tipmap
-    example).
-    """
+    """Go if P(θ > 0) reaches the level, with weight w on earlier trials (R's tipmap example)."""
     w = sp.Symbol("w", real=True)
 
     def normal(mean, sd):

@@ -128,5 +128,10 @@ def test_a_table_on_a_later_sheet(fit, tmp_path):
     assert "2 rows were used" in fit(None, f"{options} --sheet Data", "book.xlsx")
 
 
+def test_an_error_cell_is_not_a_blank(fit, tmp_path):
+    pd.DataFrame({"v": [1, 2, "#DIV/0!"]}).to_excel(tmp_path / "book.xlsx", index=False)
+    assert "'#ERROR' (row 4)" in fit(None, "--response v --rule minimax", "book.xlsx")
+
+
 def test_the_level_is_not_rounded(fit):
     assert "97.5% confidence" in fit("v\n1\n2\n", "--response v --rule minimax --confidence 0.975")

@@ -102,3 +102,16 @@ def test_bars_for_finitely_many_states():
     assert labels(ax) == ("state", "prior probability")
     assert [tick.get_text() for tick in ax.get_xticklabels()] == ["sun", "rain"]
     assert [bar.get_height() for bar in ax.patches] == pytest.approx([0.7, 0.3, 0.5, 0.5])
+
+
+def test_the_density_ratios_witness_is_drawn_with_mass_one():
+    narrow = PROBLEM.replace(domain=(-1, 2)).prefer(0, over=1)
+    for curve in narrow.threshold(prior=sr.DensityRatio()).plot().lines:
+        assert np.trapezoid(curve.get_ydata(), curve.get_xdata()) == pytest.approx(1, abs=0.02)
+
+
+def test_stated_atoms_are_drawn_and_named():
+    spiked = PROBLEM.replace(prior=sr.Mixture([(0.25, 0), (0.75, sp.exp(-abs(theta)))]))
+    found = spiked.prefer(0, over=1).worst_case(0.2, prior=sr.Contamination())
+    labels = [text.get_text() for text in found.plot().get_legend().get_texts()]
+    assert {"mass 0.2 at 0 (was 0.25)", "mass 0.2 at 1"} <= set(labels)

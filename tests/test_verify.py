@@ -71,10 +71,20 @@ def test_regions():
 @pytest.mark.parametrize(("argument", "holds"), [(x, False), (x - c, True)])
 def test_where_the_worst_utility_switches(argument, holds):
     worst = FIXED.threshold(utility=sr.SupNorm()).utility
-    # The witness holds its size to 30 digits, and only the switch is in question here.
-    size, u = max(worst.atoms(sp.Float)), exp(-abs(x - c))
+    size, u = (1 - 2 / sp.E) / (4 - 4 * exp(-sp.S.Half)), exp(-abs(x - c))
     claim = Piecewise((u - size, argument >= -sp.S.Half), (u + size, True))
     assert bool(sr.verify(claim, worst)) is holds
+
+
+def test_a_long_float_counts_as_rounded_and_a_python_float_as_typed():
+    assert sr.verify(sp.pi * x, sp.pi.evalf(30) * x).digits == 27
+    assert outcome(sp.pi * x * (1 + sp.Rational(1, 10**24)), sp.pi.evalf(30) * x) == "refuted"
+    assert outcome(0.3333333333333333, sp.Rational(1, 3)) == "refuted"
+
+
+def test_a_finite_claim_for_an_infinite_truth_is_refuted():
+    never = FIXED.problem.replace(domain=(-1, 0)).prefer(0, over=1)
+    assert outcome(5, never.threshold(prior=sr.TotalVariation())) == "refuted"
 
 
 def test_the_last_margin_in_example_4s_table():

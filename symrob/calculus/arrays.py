@@ -13,9 +13,7 @@ Array = Any
 
 
 def compiled(expression: sp.Expr, symbols: Sequence[sp.Symbol]) -> Callable[..., Array]:
-    """A function of arrays, one for each symbol, that broadcasts them. It is nan where
-    undefined.
-    """
+    """A function that broadcasts one array for each symbol. It is nan where undefined."""
     return _compiled(expression, tuple(symbols))
 
 

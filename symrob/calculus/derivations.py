@@ -14,9 +14,10 @@ from symrob.calculus.exact.route import ExactRoute, X
 from symrob.calculus.exact.tidy import tidy
 from symrob.calculus.numeric.balls import LOCK, UnresolvedError
 from symrob.calculus.parsing import parse
-from symrob.calculus.piecewise import Piecewise, Subset
+from symrob.calculus.piecewise import Piecewise
 from symrob.calculus.route import Formula, NoClosedFormError, Number
 from symrob.calculus.scope import Scope
+from symrob.calculus.subsets import Subset
 from symrob.calculus.tables import Table
 from symrob.display.derivation import Derivation, Equation, Step, equation
 from symrob.display.printing import Line, Math, is_short, joined, to_digits
@@ -114,9 +115,7 @@ class _Writer:
         return expression.xreplace(self._names)
 
     def _number(self, x: Any) -> list[Any]:
-        """Its closed form, unless that is too long to help, and its digits, unless they are
-        plain.
-        """
+        """Its closed form unless that is too long, and its digits unless they are plain."""
         x = sp.sympify(x)
         closed = getattr(self._route, "tidy", tidy)(x)
         if (

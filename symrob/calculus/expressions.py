@@ -15,6 +15,11 @@ MAX_NODES = 50_000
 MAX_DEPTH = 100
 MAX_NUMBER_BITS = 200_000
 
+# The signs of left - right for which a relation holds.
+RELATIONS = {
+    "<": frozenset({-1}), "<=": frozenset({-1, 0}), "==": frozenset({0}),
+    ">": frozenset({1}), ">=": frozenset({0, 1}), "!=": frozenset({-1, 1}),
+}  # fmt: skip
 _UNSUPPORTED = (sp.Integral, sp.Derivative, sp.Sum, sp.Product, sp.Limit, sp.Subs)
 
 
@@ -159,4 +164,16 @@ def declared_range(symbol: sp.Symbol) -> tuple[sp.Expr, sp.Expr]:
     return (
         sp.S.Zero if symbol.is_nonnegative else -sp.oo,
         sp.S.Zero if symbol.is_nonpositive else sp.oo,
+    )
+
+
+def as_interval(domain: Any) -> sp.Interval:
+    flags = domain.args[2:] if isinstance(domain, sp.Interval) else ()
+    ends = domain.args[:2] if isinstance(domain, sp.Interval) else domain
+    if isinstance(ends, tuple | list) and len(ends) == 2:
+        found = sp.Interval(*(as_expression(end, "end of the domain") for end in ends), *flags)
+        if isinstance(found, sp.Interval):
+            return found
+    raise InputError(
+        f"The domain {domain} is not an interval. Give it as (lower, upper), with lower < upper."
     )

@@ -160,9 +160,7 @@ def _may_vanish(rest: sp.Expr, case: Case, search: Search) -> bool:
 
 
 def trial_points(claim: Value, truth: Value) -> Iterator[Point]:
-    """Inside each case of both sides, and then along lines: to the edges, far out and past
-    kinks.
-    """
+    """Inside each case of both sides, then along lines: to the edges, far out, past kinks."""
     scope = _common_scope(claim, truth)
     if not scope.free:
         yield {}

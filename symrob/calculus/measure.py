@@ -8,8 +8,9 @@ from typing import NamedTuple
 
 import sympy as sp
 
-from symrob.calculus.piecewise import Piecewise, Subset
+from symrob.calculus.piecewise import Piecewise
 from symrob.calculus.route import Number
+from symrob.calculus.subsets import Subset
 from symrob.errors import InputError
 
 

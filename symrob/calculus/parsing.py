@@ -11,11 +11,11 @@ from typing import Any
 
 import sympy as sp
 
+from symrob.calculus.expressions import MAX_NUMBER_BITS
 from symrob.errors import InputError
 
 MAX_CHARACTERS = 20_000
 
-_MAX_BITS = 200_000
 _MAX_ARGUMENT = 10_000
 _PREFIX = "_name_"
 _TYPOGRAPHY = str.maketrans(
@@ -150,7 +150,7 @@ def _power(base: sp.Expr, exponent: sp.Expr) -> sp.Expr:
         for n in (base.as_coeff_Mul()[0], *(f.base for f in sp.Mul.make_args(base) if f.is_Pow))
         if n.is_Rational and n
     )
-    if exponent.is_Rational and size * abs(exponent) > _MAX_BITS:
+    if exponent.is_Rational and size * abs(exponent) > MAX_NUMBER_BITS:
         raise InputError(
             f"The power {exponent} makes too large a number. Write it as exp(... * log(...))."
         )

@@ -3,73 +3,19 @@
 from __future__ import annotations
 
 from bisect import bisect_left
-from collections.abc import Callable, Collection, Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping
 from functools import cached_property, cmp_to_key
-from typing import Any, NamedTuple
+from typing import Any
 
 import sympy as sp
 
-from symrob.calculus.pointwise import Pointwise
+from symrob.calculus.pointwise import Extremum, Pointwise, Run
 from symrob.calculus.route import Cell, Number, Route, Stretch
 from symrob.calculus.splitting import JUMPS, Splitter, overlay, point_value
+from symrob.calculus.subsets import Subset
 from symrob.errors import PrecisionError
 
 _MANY_CELLS = 16
-
-
-@dataclass(frozen=True)
-class Subset:
-    """The points at which some function has one of the given `signs`."""
-
-    stretches: list[Stretch]
-    sign_at: Callable[[Number], int | None]
-    signs: Collection[int] = (-1, 0, 1)
-
-    @classmethod
-    def of(
-        cls, route: Route, parts: list[tuple[Number, Number]], domain: tuple[Number, Number]
-    ) -> Subset:
-        """The union of disjoint open intervals, listed from left to right, within a domain."""
-        stretches, (start, stop) = [], domain
-        for lower, upper in parts:
-            upper = upper if route.order(upper, stop) < 0 else stop
-            if route.order(start, lower) < 0:
-                stretches.append(Stretch(start, lower, 0))
-                start = lower
-            if route.order(start, upper) < 0:
-                stretches.append(Stretch(start, upper, 1))
-                start = upper
-        if start is not stop:
-            stretches.append(Stretch(start, stop, 0))
-        return cls(stretches, lambda _: 0, (1,))
-
-    def where(self, *signs: int) -> Subset:
-        return Subset(self.stretches, self.sign_at, signs)
-
-    def __contains__(self, x: Number) -> bool:
-        return self.sign_at(x) in self.signs
-
-
-class Run(NamedTuple):
-    """A cell on which a function rises (1), is flat (0), falls (-1) or oscillates (None).
-
-    `first` and `last` are its limits at the two ends, or bounds on it if it oscillates.
-    """
-
-    cell: Cell
-    direction: int | None
-    first: Number
-    last: Number
-
-
-class Extremum(NamedTuple):
-    """If it is not attained, `run` leads to it and `location` is that run's end."""
-
-    value: Number
-    location: Number
-    attained: bool
-    run: Run | None = None
 
 
 class Piecewise(Pointwise):
@@ -309,9 +255,7 @@ class Piecewise(Pointwise):
     # Extrema
 
     def peaks(self) -> list[Number]:
-        """From left to right, where the supremum is attained. A flat stretch counts as one
-        point.
-        """
+        """Where the supremum is attained, in order. A flat stretch counts as one point."""
         route, candidates = self.route, self._candidates(-1)
         best = [candidates[k] for k in route.least([-c.value for c in candidates])[1]]
         flats = [

@@ -6,12 +6,9 @@ import operator
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any, NamedTuple
 
-from symrob.calculus.route import Number
-
-if TYPE_CHECKING:
-    from symrob.calculus.piecewise import Extremum
+from symrob.calculus.route import Cell, Number
 
 
 class Pointwise(ABC):
@@ -66,3 +63,24 @@ class Pointwise(ABC):
     def without_ends(self, left: bool, right: bool) -> Any:
         """The function on a domain that is open on the left, on the right or both."""
         return self
+
+
+class Run(NamedTuple):
+    """A cell on which a function rises (1), is flat (0), falls (-1) or oscillates (None).
+
+    `first` and `last` are its limits at the two ends, or bounds on it if it oscillates.
+    """
+
+    cell: Cell
+    direction: int | None
+    first: Number
+    last: Number
+
+
+class Extremum(NamedTuple):
+    """If it is not attained, `run` leads to it and `location` is that run's end."""
+
+    value: Number
+    location: Number
+    attained: bool
+    run: Run | None = None

@@ -12,10 +12,10 @@ from sympy.logic.boolalg import Boolean
 from symrob.calculus.closed_forms import cases_of
 from symrob.calculus.expressions import as_expression
 from symrob.calculus.numeric.balls import UnresolvedError
-from symrob.calculus.piecewise import Subset
 from symrob.calculus.route import Formula, NoClosedFormError, Number, Route
 from symrob.calculus.scope import Scope
 from symrob.calculus.splitting import overlay
+from symrob.calculus.subsets import Subset
 from symrob.calculus.value import Value
 from symrob.display.printing import Displayed, Line, Math
 from symrob.errors import InputError, SymrobError
@@ -66,7 +66,7 @@ def spans(route: Route, *subsets: Subset, points: bool = True) -> list[Span]:
     return found
 
 
-def as_condition(route: Route, parts: list[Span], x: sp.Expr) -> Boolean:
+def lies_in(route: Route, parts: list[Span], x: sp.Expr) -> Boolean:
     """That x lies in one of the intervals, ends included."""
     return sp.Or(*(
         sp.And(

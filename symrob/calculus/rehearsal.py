@@ -13,7 +13,8 @@ from symrob.calculus.numeric.route import NumericRoute
 from symrob.calculus.numeric.solving import root_near
 from symrob.calculus.piecewise import Piecewise
 from symrob.calculus.route import Number
-from symrob.calculus.tables import PointMasses, Samples
+from symrob.calculus.samples import Samples
+from symrob.calculus.tables import PointMasses
 
 _BITS = 52
 

@@ -87,9 +87,7 @@ class Route(ABC):
         return cells
 
     def step(self, reason: str) -> AbstractContextManager[Notes]:
-        """A step of the derivation, which takes in what happens inside it. "" hides a side
-        trial.
-        """
+        """A step of the derivation, made of what happens inside it. "" hides a side trial."""
         return _UNRECORDED
 
     def require_digits(self, reason: str = "") -> None:
@@ -210,9 +208,7 @@ class Route(ABC):
 
     @abstractmethod
     def integrate(self, cell: Cell) -> Number:
-        """The integral over the cell. Raises `NotIntegrableError` unless it converges
-        absolutely.
-        """
+        """The integral over the cell, or `NotIntegrableError` unless it converges absolutely."""
 
     def check_convergence(self, cell: Cell) -> None:
         """Raise as `integrate` would, at less cost."""

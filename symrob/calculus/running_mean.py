@@ -4,7 +4,8 @@ from functools import cached_property
 
 import sympy as sp
 
-from symrob.calculus.piecewise import Extremum, Piecewise, Run, inner_point
+from symrob.calculus.piecewise import Piecewise, inner_point
+from symrob.calculus.pointwise import Extremum, Run
 from symrob.calculus.route import NotIntegrableError, Number
 from symrob.errors import InputError
 

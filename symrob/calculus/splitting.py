@@ -9,6 +9,7 @@ from typing import Any
 import sympy as sp
 from sympy.logic.boolalg import Boolean
 
+from symrob.calculus.expressions import RELATIONS
 from symrob.calculus.route import Cell, Form, Number, Route
 from symrob.errors import InputError
 
@@ -20,9 +21,6 @@ JUMPS = (
 
 _CROWD = 16
 _CROWD_OF_SUMS = 4
-_RELATIONS = {
-    "<": (-1,), "<=": (-1, 0), ">": (1,), ">=": (0, 1), "==": (0,), "!=": (-1, 1),
-}  # fmt: skip
 
 
 def overlay(
@@ -224,7 +222,7 @@ class Splitter:
             ]
         if not isinstance(condition, sp.Rel):
             return self._truth(_as_relations(condition), lower, upper)
-        signs, cells = _RELATIONS[condition.rel_op], []
+        signs, cells = RELATIONS[condition.rel_op], []
         sides = [self.split(side, lower, upper) for side in condition.args]
         for left, right, (first, second) in overlay(route, sides):
             if first is None or second is None:
@@ -243,7 +241,7 @@ def _is_crowd(node: sp.Expr) -> bool:
     return sum(base.has(sp.exp, sp.erf, sp.erfc) for base in bases) > _CROWD_OF_SUMS
 
 
-def _holds_at_infinity(relation: sp.Rel, signs: tuple[int, ...]) -> bool:
+def _holds_at_infinity(relation: sp.Rel, signs: frozenset[int]) -> bool:
     """Whether a relation holds in which one side is not a finite real number."""
     for side, direction in zip(relation.args, (1, -1), strict=True):
         if side in (sp.oo, -sp.oo):

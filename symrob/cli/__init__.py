@@ -36,4 +36,6 @@ def main(argv: Sequence[str] | None = None) -> int:
     except sr.SymrobError as error:
         print(f"symrob: {error}", file=sys.stderr)
         return 2
+    except KeyboardInterrupt:
+        return 130
     return 0

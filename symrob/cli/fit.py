@@ -89,11 +89,9 @@ def run(options: argparse.Namespace) -> str:
         )
     names = list(dict.fromkeys(name for spec in specs for name in re.split("[:<]", spec)))
     table = read_table(options.file, names, options.sheet, options.encoding, options.decimal)
-    dropped = (
-        table.map(lambda cell: str(cell).strip().casefold())
-        .isin([text.casefold() for text in options.drop])
-        .any(axis=1)
-    )
+    dropped, unwanted = np.zeros(len(table), bool), {text.casefold() for text in options.drop}
+    for name in names if unwanted else ():
+        dropped |= [str(cell).strip().casefold() in unwanted for cell in table[name].tolist()]
     if dropped.all():
         raise sr.InputError("--drop leaves no rows.")
     table = table[~dropped]
@@ -170,7 +168,7 @@ def _column(table: Any, spec: str, options: argparse.Namespace) -> sr.Intervals:
         }
         try:
             return sr.Intervals.parse(
-                table[name], within, row_numbers=table.index, **settings | changes
+                table[name].tolist(), within, row_numbers=table.index, **settings | changes
             )
         except sr.InputError as error:
             flags = re.sub(

@@ -163,8 +163,7 @@ class Contest:
         """Δ(t) = w(t + a) - w(t + b), up to the prior's normaliser."""
         reason = (
             "Write w for the likelihood times the prior. Substituting θ + a in the choice's "
-            "integral "
-            "and θ + b in its rival's turns N into the integral of u(θ) Δ(θ), where "
+            "integral and θ + b in its rival's turns N into the integral of u(θ) Δ(θ), where "
             "Δ(θ) = w(θ + a) − w(θ + b)."
         )
         with self.route.step(reason) as step:

@@ -84,6 +84,4 @@ class Neighbourhood(Displayed):
 
     @abstractmethod
     def describe(self, size: Any, noun: str) -> Line:
-        """What has to be wrong, to follow the word "unless". `noun` is what the belief is
-        called.
-        """
+        """What has to be wrong, to follow the word "unless". `noun` names the belief."""

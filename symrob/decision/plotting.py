@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -17,7 +16,7 @@ from symrob.calculus.route import Route
 from symrob.decision.beliefs.finite import FiniteBelief
 from symrob.decision.beliefs.line import LineBelief
 from symrob.decision.contest import Contest
-from symrob.display import plots
+from symrob.display import decision_plots, plots
 from symrob.errors import InputError
 
 if TYPE_CHECKING:
@@ -52,12 +51,6 @@ def _name(symbol: Any) -> str:
     return str(symbol) if "\n" in text else text
 
 
-def _utility_name(problem: Any, label: Any) -> str:
-    if problem.action is None or isinstance(label, str):
-        return f"utility of {label}"
-    return f"utility of {_name(problem.action)} = {label}"
-
-
 def _spans(outcome: Any) -> list[tuple[float, float]]:
     return [(float(a), float(b)) for a, b in outcome.moved.intervals] if outcome is not None else []
 
@@ -83,7 +76,7 @@ def signs(preference: Preference, name: str, threshold: Threshold | None, ax: An
 
     grid, values, unit = preference.scope.settle(curve)
     state = _name(preference.problem.state)
-    return plots.signed_curve(
+    return decision_plots.signed_curve(
         ax,
         grid,
         values,
@@ -104,7 +97,7 @@ def worst_margins(preference: Preference, neighbourhood: dict[str, Any], ax: Any
         float(preference.worst_case(float(f"{s:.6g}"), **neighbourhood).margin.at_most(6) / unit)
         for s in sizes
     ]
-    return plots.crossing(
+    return decision_plots.crossing(
         ax,
         sizes,
         np.array(margins),
@@ -133,59 +126,57 @@ def witness(outcome: Any, ax: Any) -> Any:
 
 
 def _prior(outcome: Any, ax: Any) -> Any:
-    problem, moved = outcome.preference.problem, _spans(outcome)
-    atoms = {float(x): float(mass) for x, mass in outcome.prior.atoms.items()}
-    grid = outcome.scope.settle(
-        lambda route: _grid(outcome.pair.on(route), [*atoms, *(x for span in moved for x in span)])
-    )
-    stated = outcome.scope.settle(lambda route: outcome.pair.on(route).model.density_expression())
+    moved, worst = _spans(outcome), outcome.prior
+    marks = [*map(float, worst.atoms), *(x for span in moved for x in span)]
 
-    def values(density: sp.Expr, route: Route) -> Array:
-        return vectorised(
-            outcome.pair.on(route).model.function(as_expression(density, "prior"), "prior").cells
-        )(grid)
+    def arrays(route: Route) -> tuple[Array, list[Array], list[dict[float, float]]]:
+        contest = outcome.pair.on(route)
+        stated, grid = contest.model.prior, _grid(contest, marks)
+        density = contest.model.function(as_expression(worst.density, "prior"), "prior")
+        # A density ratio's witness is a prior only up to a constant.
+        total = 1.0
+        if contest.model.is_proper:
+            total = float(density.integral()) + float(sum(worst.atoms.values()))
+        curves = [
+            vectorised(stated.density.cells, stated.divisor),
+            vectorised(density.cells, total),
+        ]
+        atoms = [
+            {float(x): float(mass / stated.divisor) for x, mass in stated.atoms},
+            {float(x): float(mass) / total for x, mass in worst.atoms.items()},
+        ]
+        return grid, [curve(grid) for curve in curves], atoms
 
-    curves = [
-        outcome.scope.settle(partial(values, density))
-        for density in (stated, outcome.prior.density)
-    ]
-    return plots.before_and_after(ax, grid, curves, _name(problem.state), "prior density", atoms)
+    grid, curves, atoms = outcome.scope.settle(arrays)
+    state = _name(outcome.preference.problem.state)
+    return decision_plots.before_and_after(ax, grid, curves, state, "prior density", atoms)
+
+
+def _chosen_utilities(outcome: Any) -> tuple[list[Any], str]:
+    """The choice's stated and worst utility, and their name."""
+    problem, label = outcome.preference.problem, outcome.pair.chosen.label
+    if problem.action is None:
+        return [problem.utility[label], outcome.utility[label]], f"utility of {label}"
+    both = [u.xreplace({problem.action: label}) for u in (problem.utility, outcome.utility)]
+    return both, f"utility of {_name(problem.action)} = {label}"
 
 
 def _utility(outcome: Any, ax: Any) -> Any:
-    problem, pair = outcome.preference.problem, outcome.pair
-    grid = outcome.scope.settle(lambda route: _grid(pair.on(route)))
-    label = pair.chosen.label
-    utilities = [
-        u[label] if isinstance(u, dict) else u.xreplace({problem.action: label})
-        for u in (problem.utility, outcome.utility)
-    ]
-    curves = [
-        compiled(u.xreplace(outcome.scope.bindings), [problem.state])(grid) for u in utilities
-    ]
-    return plots.before_and_after(
-        ax, grid, curves, _name(problem.state), _utility_name(problem, label), {}
-    )
+    state, (utilities, name) = outcome.preference.problem.state, _chosen_utilities(outcome)
+    grid = outcome.scope.settle(lambda route: _grid(outcome.pair.on(route)))
+    curves = [compiled(u.xreplace(outcome.scope.bindings), [state])(grid) for u in utilities]
+    return decision_plots.before_and_after(ax, grid, curves, _name(state), name)
 
 
 def _bars(outcome: Any, ax: Any) -> Any:
     problem = outcome.preference.problem
     if outcome.perturbs == ["utility"]:
-        label = outcome.pair.chosen.label
-        tables = [
-            u[label] if isinstance(u, dict) else u.xreplace({problem.action: label})
-            for u in (problem.utility, outcome.utility)
-        ]
-        heights = [problem.belief.tabulated(table) for table in tables]
-        name = _utility_name(problem, label)
+        tables, name = _chosen_utilities(outcome)
+        heights = np.array([problem.belief.tabulated(table) for table in tables], dtype=float)
     else:
-        heights, name = (
-            [problem.belief.masses, list(outcome.prior.atoms.values())],
-            "prior probability",
-        )
-    return plots.paired_bars(
-        ax, list(map(str, problem.domain)), np.array(heights, dtype=float), name
-    )
+        heights = np.array([problem.belief.masses, list(outcome.prior.atoms.values())], dtype=float)
+        heights, name = heights / heights.sum(axis=1, keepdims=True), "prior probability"
+    return decision_plots.paired_bars(ax, list(map(str, problem.domain)), heights, name)
 
 
 def _histogram(outcome: Any, ax: Any) -> Any:
@@ -206,6 +197,6 @@ def _histogram(outcome: Any, ax: Any) -> Any:
         if isinstance(outcome.prior, np.ndarray)
         else []
     )
-    return plots.histograms(
+    return decision_plots.histograms(
         ax, gains, [weights, *worst], f"gain of {outcome.pair.chosen.label} over {outcome.rival}"
     )

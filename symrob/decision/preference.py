@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import sympy as sp
 from sympy.logic.boolalg import Boolean
 
-from symrob.calculus.expressions import as_expression, declared_range, unify
+from symrob.calculus.expressions import as_expression, as_interval, declared_range, unify
 from symrob.calculus.pointwise import Pointwise
 from symrob.calculus.region import Region, Span, spans
 from symrob.calculus.route import Number, Route
@@ -16,7 +16,7 @@ from symrob.calculus.scope import Scope
 from symrob.calculus.value import Value
 from symrob.decision import plotting
 from symrob.decision.beliefs.draws import Draws
-from symrob.decision.beliefs.line import LineBelief, as_interval
+from symrob.decision.beliefs.line import LineBelief
 from symrob.decision.classes.base import PriorClass
 from symrob.decision.contest import Contest, Pair
 from symrob.decision.joint.neighbourhood import joint
@@ -139,9 +139,7 @@ class Preference(Displayed):
 
     @cached_property
     def expected_regret(self) -> Value:
-        """The posterior mean of what the best rival gains over the choice, counting no gain
-        as 0.
-        """
+        """The posterior mean of what the best rival gains over the choice, where it gains."""
         return Value(partial(_regret, self._pairs, False), self.scope)
 
     @property

@@ -14,6 +14,7 @@ from symrob.calculus.exact.facts import is_satisfiable
 from symrob.calculus.expressions import (
     as_condition,
     as_expression,
+    as_interval,
     declared_range,
     symbols_of,
     unify,
@@ -23,9 +24,9 @@ from symrob.calculus.value import Value
 from symrob.decision.bayes_action import bayes_actions
 from symrob.decision.beliefs.base import Belief, model_of
 from symrob.decision.beliefs.distributions import Distribution
-from symrob.decision.beliefs.draws import Draws, read_draws
+from symrob.decision.beliefs.draws import Draws
+from symrob.decision.beliefs.frames import read_draws
 from symrob.decision.beliefs.kinds import belief_of
-from symrob.decision.beliefs.line import as_interval
 from symrob.decision.classes.base import PriorClass
 from symrob.decision.contest import Alternative, Pair
 from symrob.decision.preference import Preference

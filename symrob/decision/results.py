@@ -58,9 +58,7 @@ class _Outcome(Displayed):
 
     @cached_property
     def moved(self) -> Any:
-        """A^C, from which the worst prior takes mass: a Region, a list of states, or row
-        numbers.
-        """
+        """A^C, from which the worst prior takes mass: a Region, states, or row numbers."""
         formula = self._formula("moved")
         return (
             Region(formula, self.scope)

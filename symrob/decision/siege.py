@@ -23,8 +23,7 @@ def check_size(route: Route, size: sp.Expr, neighbourhood: Neighbourhood) -> Non
     ):
         raise InputError(
             f"The size {size} is out of range for '{neighbourhood}'. It must be finite, and "
-            "between "
-            f"{neighbourhood.sizes[0]} and {neighbourhood.sizes[1]}."
+            f"between {neighbourhood.sizes[0]} and {neighbourhood.sizes[1]}."
         )
 
 

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import sympy as sp
 
+from symrob.calculus.columns import check_level
 from symrob.calculus.route import Route
 from symrob.calculus.value import Value
 from symrob.decision.beliefs.base import model_of
@@ -49,8 +50,7 @@ class SimulatedThreshold(Threshold):
 
         Past 10,000 draws the resamples are of that size, and their spread is scaled down.
         """
-        if not 0 < level < 1:
-            raise InputError(f"The level {level} must lie between 0 and 1, as 0.95 does.")
+        check_level(level)
         return self._interval(level, np.random.default_rng(rng), _RESAMPLES)
 
     def _interval(

@@ -9,7 +9,7 @@ import sympy as sp
 from symrob.calculus.expressions import as_expression
 from symrob.calculus.measure import Measure
 from symrob.calculus.piecewise import Piecewise
-from symrob.calculus.region import as_condition, spans
+from symrob.calculus.region import lies_in, spans
 from symrob.calculus.route import Number, Route
 from symrob.calculus.splitting import number
 from symrob.decision.contest import Contest, Pair
@@ -240,7 +240,7 @@ class _UtilityAttack(Attack):
             for t, m in self.contest.delta.atoms
         ]
         regions = [
-            (moved[side], as_condition(route, spans(route, signs.where(side), points=False), gap))
+            (moved[side], lies_in(route, spans(route, signs.where(side), points=False), gap))
             for side in moved
         ]
         return sp.Piecewise(*atoms, *regions, (original, True))

@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from symrob.imprecise.losses import Box, extreme_point, finite_box
+from symrob.imprecise.envelopes import Box, extreme_point, finite_box
 from symrob.imprecise.rules import LOWER, MIDDLE, UPPER, Hull
 from symrob.imprecise.search import edge
 
 if TYPE_CHECKING:
-    from symrob.imprecise.estimation import LossRisk
+    from symrob.imprecise.loss_risk import LossRisk
 
 Array = Any
 

@@ -18,16 +18,10 @@ def groups_of(counts: Mapping[Any, Any], categories: tuple[Any, ...]) -> dict[Gr
     """The counts by set of categories. The key None is a missing value."""
     found: dict[Group, Any] = {}
     for key, count in counts.items():
-        single = key in categories if not isinstance(key, list | set) else False
-        group = frozenset(
-            [key]
-            if single
-            else categories
-            if key is None
-            else key
-            if isinstance(key, tuple | frozenset)
-            else [key]
-        )
+        if key in categories or not isinstance(key, tuple | frozenset | None):
+            group = frozenset([key])
+        else:
+            group = frozenset(categories if key is None else key)
         if not group or not group <= set(categories):
             raise InputError(
                 f"The counts have {key!r}, which is not among the model's categories: "
@@ -64,9 +58,7 @@ class Compatible:
         return sorted(*layer.values(), key=str)
 
     def blocks(self, done: Group) -> Iterator[tuple[Group, Any]]:
-        """Each set of the remaining categories, largest first, with the mass that it cannot
-        shed.
-        """
+        """Each set of the remaining categories, largest first, with the mass it cannot shed."""
         left = [category for category in self.categories if category not in done]
         for size in range(len(left), 0, -1):
             for block in map(frozenset, combinations(left, size)):

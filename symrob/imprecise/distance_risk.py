@@ -6,24 +6,17 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
-import numpy as np
 import sympy as sp
 
-from symrob.calculus.arrays import compiled
 from symrob.calculus.piecewise import Piecewise
 from symrob.calculus.route import Cell, Number, Route
-from symrob.calculus.splitting import number, overlay
+from symrob.calculus.splitting import number, overlay, point_value
 from symrob.errors import InputError
 from symrob.imprecise.categories import DISTANCES, Compatible, Group
-from symrob.imprecise.rules import MIDDLE, UPPER, Hull
-from symrob.imprecise.searched_risk import SearchedRisk
-
-Array = Any
 
 _AT_VERTICES = (
     "A difference of two distances is linear in the data, so the extreme estimates are the "
-    "ordinary "
-    "ones at vertices of the polytope of compatible distributions."
+    "ordinary ones at vertices of the polytope of compatible distributions."
 )
 _CONCLUSIONS = {
     "minimax": "The estimate is where the upper risk stops falling and starts to rise.",
@@ -100,8 +93,8 @@ class OnLine:
         """A distance is convex in the data, so it is greatest at a vertex."""
         reason = (
             "The compatible distributions form a polytope, and the farthest is one of its "
-            "vertices. "
-            "The upper risk U is the greatest distance to one, squared if it is Euclidean."
+            "vertices. The upper risk U is the greatest distance to one, squared if it is "
+            "Euclidean."
         )
         with self.route.step(reason) as step:
             cells = self.vertices[0].cells
@@ -114,9 +107,8 @@ class OnLine:
     def lower(self) -> Piecewise:
         reason = (
             "The nearest compatible distribution leaves the most overloaded categories only the "
-            "mass "
-            "that they cannot shed. The lower risk L is the distance to it, squared if it is "
-            "Euclidean."
+            "mass that they cannot shed. The lower risk L is the distance to it, squared if it "
+            "is Euclidean."
         )
         with self.route.step(reason) as step:
             step.shows(
@@ -210,91 +202,19 @@ def _greater(first: Piecewise, second: Piecewise) -> list[Cell]:
     return cells
 
 
-class InDoubles(SearchedRisk):
-    """For models with several parameters, for `contains`, and for resamples."""
+_X = sp.Dummy("x", real=True)
 
-    def __init__(self, family: Family, counts: Array) -> None:
-        self.names, self.weights, self._family = list(family.parameters), counts, family
-        self._numeric = family.with_shares(
-            dict(zip(family.data.shares, counts / counts.sum(), strict=True))
+
+def answer(family: Family, rule: str, part: Any, route: Route) -> Number:
+    """An end (0 or 1) of the estimate, one "point" of it, or the "risk"."""
+    line = route.once(OnLine, family)
+    if part == "point":
+        return (
+            line.ends(rule)[0]
+            if rule in ("minimax", "minimin")
+            else line.minimisers(line.criterion(rule))[0]
         )
-        self.limits = np.array([interval.args[:2] for interval in family.domain], dtype=float)
-        self._model = [compiled(p, family.parameters) for p in family.model.values()]
-        self.vertices = self._numeric.data.vertices()
-        self._middle = self._numeric.evenly
-
-    def reweighted(self, weights: Array) -> InDoubles:
-        other = InDoubles(self._family, weights)
-        other.hints = self._found
-        return other
-
-    def chances(self, point: Array) -> Array:
-        return np.array([p(*point) for p in self._model])
-
-    def at(self, point: Array, side: int) -> float:
-        family, chances = self._numeric, self.chances(point)
-        if not (chances >= -1e-15).all():
-            return np.inf
-        with np.errstate(all="ignore"):
-            if side in (UPPER, MIDDLE):
-                return float(
-                    max(
-                        family.to(v, chances, np.log)
-                        for v in (self.vertices if side == UPPER else [self._middle])
-                    )
-                )
-            distance, done, total = DISTANCES[family.distance], frozenset[Any](), 0.0
-            named = dict(zip(family.model, chances, strict=True))
-            while len(done) < len(named):
-                entries = [
-                    (mass, sum(named[c] for c in block), len(block), block)
-                    for block, mass in family.data.blocks(done)
-                ]
-                mass, chance, size, block = max(
-                    entries, key=lambda e: np.nan_to_num(np.divide(*distance.load(*e[:3])))
-                )
-                done, total = done | block, total + distance.of_block(mass, chance, size, np.log)
-        return float(total) if total > 1e-17 else 0.0
-
-    def trials(self) -> Array:
-        ends = np.clip(self.limits, -20, 20)
-        shares = (
-            np.linspace(0.01, 0.99, 41)[:, None]
-            if len(ends) == 1
-            else np.random.default_rng(0).random((200, len(ends)))
-        )
-        return ends[:, 0] + shares * (ends[:, 1] - ends[:, 0])
-
-    def is_convex(self, side: int) -> bool:
-        return self._family.is_linear
-
-    def ordinary_estimates(self, undominated: bool) -> Hull:
-        points = []
-        for vertex in self.vertices:
-            other = InDoubles(self._family, self.weights)
-            other._middle = vertex
-            points.append(other.minimum(MIDDLE).point)
-        return Hull(
-            np.c_[np.min(points, axis=0), np.max(points, axis=0)],
-            self._family.is_linear and len(self.names) == 1,
-        )
-
-    def is_undominated(self, point: Array) -> bool:
-        """A difference of distances is linear in the data, so it is greatest at a vertex."""
-        if (
-            (point < self.limits[:, 0]).any()
-            or (point > self.limits[:, 1]).any()
-            or np.isinf(self.at(point, MIDDLE))
-        ):
-            return False
-        trials, here = self.trials(), self.chances(point)
-        with np.errstate(all="ignore"):
-            for other in np.r_[
-                trials, point + 1e-2 * (trials - point), point + 1e-6 * (trials - point)
-            ]:
-                if ((there := self.chances(other)) >= 0).all() and all(
-                    self._numeric.to(v, there, np.log) < self._numeric.to(v, here, np.log) - 1e-15
-                    for v in self.vertices
-                ):
-                    return False
-        return True
+    if part != "risk":
+        return line.ends(rule)[part]
+    least = line.risk(rule)
+    return point_value(route, DISTANCES[family.distance].finish(_X), {_X: route.constant(least)})

@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from symrob.errors import InputError
 
 _EXCEL = (".xlsx", ".xlsm", ".xls", ".ods")
@@ -35,6 +37,7 @@ def read_table(
             with pd.ExcelFile(path) as book:
                 sheets = book.sheet_names
                 grid = pd.read_excel(book, sheet, header=None, dtype=object, keep_default_na=False)
+            grid = grid.mask(grid.isna(), "#ERROR")  # what pandas makes of #N/A and its kin
         else:
             grid, separator = _read_text(path, names, encoding)
     except UnicodeError:
@@ -117,7 +120,9 @@ def _check_last_row(rows: Any) -> None:
 
 
 def _body(rows: Any, header: list[str], names: Sequence[str]) -> Any:
-    filled = rows.map(lambda cell: str(cell).strip() != "").to_numpy()
+    filled = np.array(
+        [[bool(str(cell).strip()) for cell in rows[k].tolist()] for k in rows], bool
+    ).T
     named = max(k for k, cell in enumerate(header) if cell) + 1
     if len(spilled := rows.index[filled[:, named:].any(axis=1)]):
         raise InputError(
@@ -125,7 +130,7 @@ def _body(rows: Any, header: list[str], names: Sequence[str]) -> Any:
             "separator, such as decimal commas."
         )
     # In a table of one column, an empty row between others is a missing value.
-    used = filled.any(axis=1)
+    used: Any = filled.any(axis=1)
     kept = (
         used
         if sum(map(bool, header)) > 1

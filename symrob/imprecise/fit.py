@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from symrob.calculus.columns import check_level
 from symrob.display.printing import Line, Math
 from symrob.display.tables import Tabular
 from symrob.errors import InputError, SymrobError
@@ -51,9 +52,7 @@ class Fit(Tabular):
 
     @abstractmethod
     def contains(self, point: Any) -> bool:
-        """Whether a point, given as a dictionary or in the order of `params`, is in the
-        estimate.
-        """
+        """Whether the estimate holds a point: a dictionary, or values in `params`' order."""
 
     @abstractmethod
     def plot(self, ax: Any = None) -> Any: ...
@@ -150,8 +149,3 @@ class Fit(Tabular):
 
     def summary(self) -> str:
         return repr(self)
-
-
-def check_level(level: float) -> None:
-    if not 0 < level < 1:
-        raise InputError(f"The level {level} must lie between 0 and 1, as 0.95 does.")

@@ -2,58 +2,25 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
 
-from symrob.display import plots
+from symrob.calculus.columns import as_numbers, as_weights, rows_listed
+from symrob.display import data_plots
 from symrob.display.printing import Displayed, Line
 from symrob.errors import InputError
-from symrob.imprecise.reading import Reading, UnreadableError, normalised, read
+from symrob.imprecise.reading import normalised
+from symrob.imprecise.text_columns import read_column
 
 Array = Any
 
+_REMEDIES = (
+    "Read text with Intervals.parse.",
+    "Use -inf or inf for an end that is unknown, or drop the rows.",
+)
 _TRUE, _FALSE = {"true", "t", "yes", "y", "<", "1", 1}, {"false", "f", "no", "n", "=", "0", 0}
-
-
-def rows_listed(rows: Any) -> str:
-    """How many rows, and the first few."""
-    shown = ", ".join(str(row) for row in rows[:5]) + ", …" * (len(rows) > 5)
-    return f"row {shown}" if len(rows) == 1 else f"{len(rows):,} rows: {shown}"
-
-
-def as_numbers(values: Any, role: str) -> Array:
-    try:
-        column = np.array(values, dtype=float)
-    except (TypeError, ValueError):
-        raise InputError(f"The {role} must be numbers. Read text with Intervals.parse.") from None
-    if column.ndim != 1 or not len(column):
-        raise InputError(
-            f"The {role} must be one column with at least one row, not of shape {column.shape}."
-        )
-    if np.isnan(column).any():
-        raise InputError(
-            f"The {role} are missing in {rows_listed(np.flatnonzero(np.isnan(column)))}. Use -inf "
-            "or "
-            "inf for an end that is unknown, or drop the rows."
-        )
-    column.flags.writeable = False
-    return column
-
-
-def as_weights(weights: Any, count: int) -> Array:
-    column = as_numbers(weights, "weights")
-    if len(column) != count:
-        raise InputError(
-            f"There are {len(column):,} weights for {count:,} rows. Give one for each."
-        )
-    if len(bad := np.flatnonzero((column < 0) | np.isinf(column))):
-        raise InputError(f"The weights are negative or infinite in {rows_listed(bad)}. Mend them.")
-    if not column.any():
-        raise InputError("All weights are 0. Give some row a positive one.")
-    return column
 
 
 class Intervals(Displayed):
@@ -74,8 +41,8 @@ class Intervals(Displayed):
         if upper is None and str(getattr(lower, "dtype", "")).startswith(("interval", "category")):
             parsed = Intervals.parse(lower)
             lower, upper = parsed.lower, parsed.upper
-        self.lower = as_numbers(lower, "values" if upper is None else "lower ends")
-        self.upper = self.lower if upper is None else as_numbers(upper, "upper ends")
+        self.lower = as_numbers(lower, "values" if upper is None else "lower ends", _REMEDIES)
+        self.upper = self.lower if upper is None else as_numbers(upper, "upper ends", _REMEDIES)
         if len(self.lower) != len(self.upper):
             raise InputError(
                 f"There are {len(self.lower):,} lower and {len(self.upper):,} upper ends. Give "
@@ -119,32 +86,7 @@ class Intervals(Displayed):
         told |= {
             normalised(entry): normalised(meaning) for entry, meaning in (meanings or {}).items()
         }
-        rows: dict[Any, list[int]] = defaultdict(list)
-        for row, entry in enumerate(texts):
-            rows[
-                "" if _is_missing(entry) else tuple(entry) if isinstance(entry, list) else entry
-            ].append(row)
-        ends = np.full((2, sum(map(len, rows.values()))), np.nan)
-        trouble: dict[str, list[Any]] = defaultdict(list)
-        units: dict[str, Any] = {}
-        for entry, places in rows.items():
-            try:
-                if (meaning := told.get(key := normalised(entry), key)) is not None:
-                    found = _inside(read(meaning, decimal), within)
-                    ends[:, places] = np.array(found[:2])[:, None]
-                    units.setdefault(found.unit, entry)
-            except UnreadableError as reason:
-                trouble[str(reason)].append(entry)
-        if len(units.keys() - {""}) > 1:
-            trouble["are in different units"] = [entry for unit, entry in units.items() if unit]
-        if trouble:
-            raise InputError(
-                _refusal(
-                    trouble,
-                    rows,
-                    np.arange(ends.shape[1]) if row_numbers is None else np.asarray(row_numbers),
-                )
-            )
+        ends = read_column(texts, told, within, decimal, row_numbers)
         kept = ~np.isnan(ends[0])
         parsed = cls(
             ends[0, kept],
@@ -164,10 +106,8 @@ class Intervals(Displayed):
         above: Any = None,
         weights: Any = None,
     ) -> Intervals:
-        """Values with flags: where `below` is true the value is an upper limit, as for a
-        non-detect.
-        """
-        limits = as_numbers(values, "values")
+        """Values with flags. Where `below` is true the value is an upper limit: a non-detect."""
+        limits = as_numbers(values, "values", _REMEDIES)
         if len(bad := np.flatnonzero((limits < within[0]) | (limits > within[1]))):
             raise InputError(
                 f"The values lie outside within={within} in {rows_listed(bad)}. Widen it."
@@ -224,7 +164,7 @@ class Intervals(Displayed):
 
     def plot(self, ax: Any = None) -> Any:
         """The band in which the distribution function of the true values lies."""
-        return plots.distribution_band(ax, *self._weighted())
+        return data_plots.distribution_band(ax, *self._weighted())
 
     def lines(self) -> list[Line]:
         counts = int((self.lower == self.upper).sum()), int(self.unbounded.sum())
@@ -252,41 +192,6 @@ def _listed(entries: Any) -> list[Any]:
     return [entries] if isinstance(entries, str) else list(entries)
 
 
-def _is_missing(entry: Any) -> bool:
-    return not isinstance(entry, str) and isinstance(normalised(entry), str)
-
-
-def _inside(found: Reading, within: tuple[float, float]) -> Reading:
-    if found.lower > found.upper:
-        raise UnreadableError("have their ends reversed")
-    if (
-        found.upper < within[0]
-        or found.lower > within[1]
-        or found.lower == np.inf
-        or found.upper == -np.inf
-    ):
-        raise UnreadableError(f"lie outside within=({within[0]:g}, {within[1]:g})")
-    return found._replace(lower=max(found.lower, within[0]), upper=min(found.upper, within[1]))
-
-
-def _refusal(trouble: dict[str, list[Any]], rows: dict[Any, list[int]], numbers: Array) -> str:
-    parts = []
-    for reason, entries in trouble.items():
-        listed = "; ".join(
-            f"{str(e)[:40]!r} ({rows_listed(numbers[rows[e]])})" for e in entries[:8]
-        )
-        parts.append(
-            f"These entries {reason}: {listed}"
-            + f"; and {len(entries) - 8} more" * (len(entries) > 8)
-            + "."
-        )
-    return " ".join(parts) + (
-        " Say what each means: unknown=[...] if the value could be anywhere, drop=[...] to leave "
-        "its "
-        "rows out, or meanings={entry: (lower, upper)}."
-    )
-
-
 def as_flags(flags: Any, count: int) -> Array:
     if flags is None:
         return np.zeros(count, dtype=bool)
@@ -306,3 +211,27 @@ def _least_quantile(values: Array, weights: Array, p: float) -> float:
     order = np.argsort(values)
     reached = np.cumsum(weights[order])
     return float(values[order][np.searchsorted(reached, p * reached[-1] * (1 - 1e-12))])
+
+
+def weights_for(columns: Mapping[Any, Intervals], weights: Any) -> Array:
+    """The given weights, or else those that the columns carry."""
+    lengths = {name: len(column) for name, column in columns.items()}
+    if len(set(lengths.values())) > 1:
+        raise InputError(
+            f"The columns differ in length: {lengths}. If rows were dropped, select the others by "
+            "`kept`."
+        )
+    count = min(lengths.values())
+    carried = [column.weights for column in columns.values() if column.weights is not None]
+    carried += [] if weights is None else [as_weights(weights, count)]
+    if any(not np.array_equal(carried[0], other) for other in carried[1:]):
+        raise InputError("There are two different sets of weights. Give them in one place.")
+    return carried[0] if carried else np.ones(count)
+
+
+def infinite_upper_risk(rows: Array) -> InputError:
+    return InputError(
+        "The upper risk is infinite everywhere, because the data are unbounded in "
+        f"{rows_listed(rows)}. Cap them with within=, bearing in mind that the cap drives the "
+        "estimate, or use the rule 'minimin' or 'black_box'."
+    )

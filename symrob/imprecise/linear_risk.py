@@ -11,8 +11,8 @@ import numpy as np
 import sympy as sp
 
 from symrob.errors import InputError
-from symrob.imprecise.estimation import LossRisk, infinite_upper_risk
-from symrob.imprecise.intervals import Intervals
+from symrob.imprecise.intervals import Intervals, infinite_upper_risk
+from symrob.imprecise.loss_risk import LossRisk
 from symrob.imprecise.losses import of_residual
 from symrob.imprecise.newton import Block, Programme
 from symrob.imprecise.rules import LOWER, MIDDLE, UPPER, Hull, Optimum, Risk
@@ -112,9 +112,7 @@ class LinearRisk(Risk):
             lower = upper = self.y.representative()[rows] - self._centres[0]
 
         def block(chosen: Any, turn: Any, offset: Array, weight: Any = 1) -> Block:
-            """z = turn * predictor + offset, at the end of the covariates that the side
-            asks for.
-            """
+            """z = turn * predictor + offset, with the covariates where the side wants them."""
             matrix = self.design(signs, turn * side, rows)
             matrix *= turn
             found = Block(shares * weight, matrix, offset)
@@ -302,9 +300,7 @@ class LinearRisk(Risk):
         return Hull(ends, True)
 
     def _profile(self, solved: _Solved, index: int) -> Any:
-        """(level, value) -> how far the least lower risk with one parameter at that value
-        is above.
-        """
+        """(level, value) -> the least lower risk with one parameter at that value, less level."""
         risk = copy.copy(self)
         if index == 0:
             # The intercept can be held only if the columns are not centred.

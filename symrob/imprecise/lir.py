@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from symrob.display import plots
+from symrob.calculus.columns import check_level
+from symrob.display import data_plots, plots
 from symrob.errors import InputError
 from symrob.imprecise.bands import Boxes, corners_of_met, covered, thinnest_bands
-from symrob.imprecise.estimation import weights_for
-from symrob.imprecise.fit import Bounds, Fit, check_level
-from symrob.imprecise.intervals import Intervals, as_intervals
-from symrob.imprecise.regression import matching
+from symrob.imprecise.covariates import matching
+from symrob.imprecise.fit import Bounds, Fit
+from symrob.imprecise.intervals import Intervals, as_intervals, weights_for
 
 Array = Any
 
@@ -170,11 +170,11 @@ class LirFit(Fit):
 
     def plot(self, ax: Any = None) -> Any:
         """The boxes, the LRM line, and the band of the undominated lines."""
-        ax = plots.boxes(
+        ax = data_plots.boxes(
             ax, (self._x.lower, self._x.upper), (self._y.lower, self._y.upper), "x", "y"
         )
         intercept, slope = self.tied[0]
-        return plots.curve_over(
+        return data_plots.curve_over(
             ax, lambda grid: intercept + slope * grid, "LRM line", (self._band, "undominated lines")
         )
 
@@ -184,7 +184,7 @@ class LirFit(Fit):
         slopes = plots.evenly(
             np.clip(self.bounds["slope"], self.tied[0][1] - reach, self.tied[0][1] + reach), 800
         )
-        return plots.sections(
+        return data_plots.sections(
             ax,
             slopes,
             [self.sections(slope) for slope in slopes],

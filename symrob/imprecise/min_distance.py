@@ -10,25 +10,24 @@ import numpy as np
 import sympy as sp
 from flint import arb
 
-from symrob.calculus.closed_forms import as_extremes
-from symrob.calculus.expressions import as_expression, unify
+from symrob.calculus.expressions import as_expression, as_interval, unify
 from symrob.calculus.piecewise import Piecewise
 from symrob.calculus.route import Number, Route
 from symrob.calculus.scope import Reach, Scope
-from symrob.calculus.splitting import number, point_value
+from symrob.calculus.splitting import number
 from symrob.calculus.value import Value
-from symrob.display import plots
-from symrob.display.derivation import Derivation, Step, equation
+from symrob.display import data_plots, plots
+from symrob.display.derivation import Derivation
 from symrob.display.printing import Line, Math
 from symrob.errors import InputError
 from symrob.imprecise.categories import DISTANCES, MAX_CATEGORIES, Compatible, groups_of
-from symrob.imprecise.distance_risk import Family, InDoubles, OnLine
+from symrob.imprecise.distance_risk import Family, answer
+from symrob.imprecise.distance_search import InDoubles
 from symrob.imprecise.fit import Bounds, Fit
 from symrob.imprecise.rules import LOWER, UPPER, RuleFit, check_rule
+from symrob.imprecise.symbolic_counts import InCounts
 
 Array = Any
-
-_X = sp.Dummy("x", real=True)
 
 
 def min_distance(
@@ -86,36 +85,14 @@ def min_distance(
 
 
 def _domain(given: Any, count: int) -> tuple[sp.Interval, ...]:
-    parts = (
-        [sp.S.Reals] * count
-        if given is None
-        else [given]
-        if count == 1 and not (isinstance(given, list | tuple) and len(given) == 1)
-        else given.args
-        if isinstance(given, sp.ProductSet)
-        else given
-    )
-    try:
-        found = tuple(
-            sp.Interval(
-                *(
-                    as_expression(end, "domain")
-                    for end in (
-                        part.args[:2]
-                        if isinstance(part, sp.Interval) and part.args
-                        else (-sp.oo, sp.oo)
-                        if part is sp.S.Reals
-                        else part
-                    )
-                )
-            )
-            for part in parts
-        )
-    except TypeError:
-        found = ()
-    if len(found) != count or not all(
-        isinstance(part, sp.Interval) and not part.free_symbols for part in found
-    ):
+    if given is None:
+        given = [sp.S.Reals] * count
+    elif isinstance(given, sp.ProductSet):
+        given = given.args
+    elif not isinstance(given, list | tuple) or (count == 1 and len(given) != 1):
+        given = [given]
+    found = tuple(as_interval((-sp.oo, sp.oo) if p is sp.S.Reals else p) for p in given)
+    if len(found) != count or any(part.free_symbols for part in found):
         raise InputError("Give the domain as one numeric Interval for each parameter.")
     return found
 
@@ -146,21 +123,6 @@ def _check_model(family: Family) -> None:
         Scope().check(check)
 
 
-def _answer(family: Family, rule: str, part: Any, route: Route) -> Number:
-    """An end (0 or 1) of the estimate, one "point" of it, or the "risk"."""
-    line = route.once(OnLine, family)
-    if part == "point":
-        return (
-            line.ends(rule)[0]
-            if rule in ("minimax", "minimin")
-            else line.minimisers(line.criterion(rule))[0]
-        )
-    if part != "risk":
-        return line.ends(rule)[part]
-    least = line.risk(rule)
-    return point_value(route, DISTANCES[family.distance].finish(_X), {_X: route.constant(least)})
-
-
 class DistanceFit(Fit):
     title = "Minimum distance"
 
@@ -182,10 +144,10 @@ class DistanceFit(Fit):
         )
 
     def _value(self, part: Any) -> Value:
-        formula = partial(_answer, self._family, self.rule, part)
+        formula = partial(answer, self._family, self.rule, part)
         if not self._scope.free or part == "risk":
             return Value(formula, self._scope)
-        return _InCounts(formula, self._scope, self._family, self.rule, part)
+        return InCounts(formula, self._scope, self._family, self.rule, part)
 
     @staticmethod
     def _double(x: float) -> Value:
@@ -249,9 +211,7 @@ class DistanceFit(Fit):
         )
 
     def plot(self, ax: Any = None) -> Any:
-        """With three categories and one parameter, the simplex with the poster's three
-        estimates.
-        """
+        """With three categories and one parameter, the simplex with three rules' estimates."""
         risk: Any = self._in_doubles.criterion
         if len(self._family.model) != 3 or len(self._family.parameters) > 1:
             return self._in_doubles.plot(ax)
@@ -267,7 +227,7 @@ class DistanceFit(Fit):
             "minimax": risk.minimisers(UPPER),
         }
         estimates = {rule: path(*hull.ends[0]) for rule, hull in hulls.items()}
-        return plots.simplex(
+        return data_plots.simplex(
             ax,
             list(map(str, self._family.model)),
             np.array(risk.vertices),
@@ -278,76 +238,3 @@ class DistanceFit(Fit):
 
 def _from_double(exact: sp.Expr, route: Route) -> Number:
     return arb(route.atom(exact)) if exact.is_finite else route.atom(exact)
-
-
-class _InCounts(Value):
-    """An estimate in symbolic counts. It is derived in their shares, in which all is linear."""
-
-    def __init__(self, formula: Any, scope: Scope, family: Family, rule: str, part: Any) -> None:
-        super().__init__(formula, scope)
-        self._family, self._question = family, (rule, part)
-
-    @cached_property
-    def in_shares(self) -> tuple[Value, dict[sp.Symbol, sp.Expr]]:
-        """The estimate in symbols for all shares but the last, and what those symbols stand for."""
-        *groups, last = self._family.data.shares
-        symbols = [
-            sp.Dummy("q_" + "".join(sorted(map(str, group))), positive=True) for group in groups
-        ]
-        rest = 1 - sp.Add(*symbols)
-        family = self._family.with_shares({**dict(zip(groups, symbols, strict=True)), last: rest})
-        meanings = {
-            symbol: self._family.data.shares[group]
-            for symbol, group in zip(symbols, groups, strict=True)
-        }
-        return Value(
-            partial(_answer, family, *self._question),
-            Scope().extended(symbols, sp.sympify(rest > 0)),
-        ), meanings
-
-    @cached_property
-    def by_rule(self) -> sp.Expr | None:
-        value, meanings = self.in_shares
-        if (
-            not self._family.is_linear
-            or self._family.distance != "euclidean"
-            or self._question[0] == "interval_dominance"
-            or value.by_rule is None
-        ):
-            return None
-        found = as_extremes(value.by_rule, value.scope)
-        if isinstance(found, sp.Piecewise):
-            return found.xreplace(meanings)
-
-        def written(form: sp.Expr) -> sp.Expr:
-            return (
-                form.func(*map(written, form.args), evaluate=False)
-                if isinstance(form, sp.Max | sp.Min)
-                else sp.factor(form.xreplace(meanings))
-            )
-
-        return written(found)
-
-    @cached_property
-    def derivation(self) -> Derivation:
-        value, meanings = self.in_shares
-        if self.by_rule is None:
-            return super().derivation
-        shares = Step(
-            Line("Write q for the shares of the counts."),
-            tuple(equation(*pair) for pair in meanings.items()),
-        )
-        result = Step(
-            Line("Over all the cases, and in terms of the counts, it is ", Math(self.by_rule), ".")
-        )
-        inner = value.derivation
-        # Counts with the shares at which the steps hold. Shares leave their total open.
-        wanted = [inner.meanings[q] - share for q, share in meanings.items() if q in inner.meanings]
-        counts: Any = next(iter(sp.solve(wanted, self.parameters, dict=True)), {})
-        unit = {n: sp.S.One for n in self.parameters if n not in counts}
-        counts = {n: count.xreplace(unit) for n, count in counts.items()} | unit
-        return Derivation([shares, *inner.steps[:-1], result], {**inner.meanings, **counts})
-
-    @property
-    def exact(self) -> sp.Expr | None:
-        return self.by_rule

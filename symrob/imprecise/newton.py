@@ -162,9 +162,7 @@ class Programme:
             free &= ~blocked
 
     def face(self, beta: Array) -> tuple[Array, Array, Array]:
-        """All minima, as β + δ with equal·δ = 0 and within·δ <= room, given one inside
-        their set.
-        """
+        """All minima, as β + δ with equal·δ = 0 and within·δ <= room. β is inside their set."""
         near, equal, within, room = 1e-7 * self.scale, [], [], []
         for block in self.blocks:
             rows, z = block.first, beta @ block.first + block.offset

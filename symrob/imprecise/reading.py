@@ -5,6 +5,7 @@ import math
 import numbers
 import re
 import unicodedata
+from functools import cache
 from typing import Any, NamedTuple
 
 _MONTH = "jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec|okt|dez|mai|mrz"
@@ -12,6 +13,7 @@ _DATE = re.compile(
     rf"\d+[-/. ]+({_MONTH})[a-z]*\.?([-/ ,]+\d+)?|({_MONTH})[a-z]*\.?[-/ ]+\d+(,? \d+)?"
     r"|\d{1,4}([-/.])\d{1,2}\5\d{1,4}([ t][\d:.]+)?|\d{1,2}/\d{1,2}"
 )
+_PLAIN = re.compile(r"-?\d{1,30}(\.\d{1,30})?")  # most entries, which need no more thought
 _CURRENCY = r"(?:us\$|[$€£¥₹]|usd|eur|gbp|chf)"
 _WORDS = (
     "to|and|or|plus|through|less|more|under|over|above|below|up|older|younger|higher|lower|fewer"
@@ -27,6 +29,7 @@ _BELOW = r"<=?|=<|lt\.?|le|under|less than|fewer than|below|up to|at most|(?:nd|
 _ABOVE = r">=?|=>|gt\.?|ge|over|more than|greater than|above|at least"
 _TO = r"(?:-|to(?: under| less than)?|and|through|\.\.\.?|~)"
 _MORE = r"(?:\+|plus|(?:or|and|&) (?:more|over|above|up|older|higher))"
+_SCALES = {"": 1, "k": 1e3, "thousand": 1e3, "million": 1e6, "billion": 1e9}
 _FORMS = {
     "point": "{x}",
     "range": rf"(?:between |from )?{{x}} ?{_TO} ?<? ?{{y}}",
@@ -64,8 +67,9 @@ def _pattern(form: str, decimal: str) -> re.Pattern[str]:
     return re.compile(form.format(x=number("x"), y=number("y"), unit=_UNIT))
 
 
-_PATTERNS = {mark: {name: _pattern(form, mark) for name, form in _FORMS.items()} for mark in ".,"}
-_SCALES = {"": 1, "k": 1e3, "thousand": 1e3, "million": 1e6, "billion": 1e9}
+@cache
+def _patterns(decimal: str) -> dict[str, re.Pattern[str]]:
+    return {name: _pattern(form, decimal) for name, form in _FORMS.items()}
 
 
 def normalised(entry: Any) -> Any:
@@ -77,6 +81,8 @@ def normalised(entry: Any) -> Any:
 
 def read(entry: Any, decimal: str = ".") -> Reading:
     """The ends of one normalised entry."""
+    if isinstance(entry, str) and decimal == "." and _PLAIN.fullmatch(entry):
+        return Reading(value := float(entry), value)
     if isinstance(entry, numbers.Real) or type(entry).__name__ in ("bool", "Decimal"):
         return Reading(float(entry), float(entry))
     if hasattr(entry, "left") and hasattr(entry, "right"):
@@ -92,11 +98,11 @@ def read(entry: Any, decimal: str = ".") -> Reading:
     if entry == "":
         raise UnreadableError("are blank")
     text = str(entry)
-    for name, pattern in _PATTERNS[decimal].items() if len(text) < 100 else ():
+    for name, pattern in _patterns(decimal).items() if len(text) < 100 else ():
         if found := pattern.fullmatch(text):
             return _reading(name, found.groupdict(), decimal)
     other = ",.".replace(decimal, "")
-    if len(text) < 100 and any(pattern.fullmatch(text) for pattern in _PATTERNS[other].values()):
+    if len(text) < 100 and any(pattern.fullmatch(text) for pattern in _patterns(other).values()):
         raise UnreadableError(
             f"seem to use {other!r} as the decimal mark (if so, pass decimal={other!r})"
         )

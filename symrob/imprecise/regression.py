@@ -1,16 +1,16 @@
 """Linear and logistic regression with imprecise covariates and responses."""
 
-from collections.abc import Mapping
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from symrob.display import plots
+from symrob.calculus.columns import rows_listed
+from symrob.display import data_plots
 from symrob.display.printing import Line
 from symrob.errors import InputError
-from symrob.imprecise.estimation import weights_for
-from symrob.imprecise.intervals import Intervals, as_intervals, rows_listed
+from symrob.imprecise.covariates import columns_of, matching
+from symrob.imprecise.intervals import Intervals, as_intervals, weights_for
 from symrob.imprecise.linear_risk import LinearRisk, symbolic_risk
 from symrob.imprecise.losses import NAMED
 from symrob.imprecise.rules import Risk, RuleFit, check_rule
@@ -58,47 +58,20 @@ def regress(
     return Regression(risk, str(rule), loss if named else "custom", response, covariates)
 
 
-def columns_of(X: Any) -> dict[Any, Intervals]:
-    """A single column is named "x", and those of an array "x1", "x2" and so on."""
-    if isinstance(X, Mapping) or hasattr(X, "columns"):
-        return {name: as_intervals(X[name], name) for name in X}
-    if isinstance(X, Intervals) or np.ndim(X) == 1:
-        return {getattr(X, "name", None) or "x": as_intervals(X, "x")}
-    if np.ndim(X) != 2:
-        raise InputError(
-            "Give the covariates as a dictionary of columns, a DataFrame, or an array of rows."
-        )
-    return {f"x{k}": as_intervals(column, f"x{k}") for k, column in enumerate(np.transpose(X), 1)}
-
-
-def matching(X: Any, names: list[Any]) -> list[Intervals]:
-    """New data's columns, in the order of the fitted ones."""
-    columns = columns_of(X)
-    if not (isinstance(X, Mapping) or hasattr(X, "columns")) and len(columns) == len(names):
-        return list(columns.values())
-    if missing := [name for name in names if name not in columns]:
-        raise InputError(
-            f"The new data lack the column {missing[0]!r}. They need: {', '.join(map(str, names))}."
-        )
-    return [columns[name] for name in names]
-
-
 def _check_rank(covariates: dict[Any, Intervals], weights: Array) -> None:
     precise = {name: x.lower[weights > 0] for name, x in covariates.items() if x.is_precise}
-    for count, (name, column) in enumerate(precise.items(), 1):
+    for name, column in precise.items():
         if np.ptp(column) == 0:
             raise InputError(
                 f"The covariate {name} is constant, so its slope is undetermined. Leave it out."
             )
-        if count == len(precise) > 1:
-            values, vectors = np.linalg.eigh(np.corrcoef(list(precise.values())))
-            if values[0] < 1e-13:
-                involved = [
-                    str(n) for n, v in zip(precise, vectors[:, 0], strict=True) if abs(v) > 1e-4
-                ]
-                raise InputError(
-                    f"The covariates {', '.join(involved)} are collinear. Leave one out."
-                )
+    if len(precise) > 1:
+        values, vectors = np.linalg.eigh(np.corrcoef(list(precise.values())))
+        if values[0] < 1e-13:
+            involved = [
+                str(n) for n, v in zip(precise, vectors[:, 0], strict=True) if abs(v) > 1e-4
+            ]
+            raise InputError(f"The covariates {', '.join(involved)} are collinear. Leave one out.")
 
 
 class Regression(RuleFit):
@@ -200,9 +173,7 @@ class Regression(RuleFit):
         return notes
 
     def plot(self, ax: Any = None) -> Any:
-        """The data's boxes and the fitted curve over the first covariate, the others at
-        their means.
-        """
+        """The boxes and the fit over the first covariate, with the others at their means."""
         if not self._covariates:
             return self._y.plot(ax)
         (name, x), *others = self._covariates.items()
@@ -219,11 +190,11 @@ class Regression(RuleFit):
                 }
             )
 
-        ax = plots.boxes(
+        ax = data_plots.boxes(
             ax,
             (x.lower, x.upper),
             (self._y.lower, self._y.upper),
             str(name),
             "probability" if self._logistic else "response",
         )
-        return plots.curve_over(ax, curve, self.rule.replace("_", " "))
+        return data_plots.curve_over(ax, curve, self.rule.replace("_", " "))

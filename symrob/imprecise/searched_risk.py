@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from symrob.display import plots
+from symrob.display import data_plots, plots
 from symrob.errors import InputError
 from symrob.imprecise.rules import LOWER, UPPER, Hull, Optimum, Risk, RuleFit
 from symrob.imprecise.search import descend, sublevel_ends
@@ -163,6 +163,6 @@ class SearchedRisk(Risk):
         margin = max(np.ptp(shown) / 2, 2 * self.steps[0])
         grid = plots.evenly(np.clip(shown + [-margin, margin], *self.limits[0]))
         risks = [[self.roughly(np.r_[x, point[1:]], side) for x in grid] for side in (LOWER, UPPER)]
-        return plots.risk_band(
+        return data_plots.risk_band(
             ax, grid, np.array(risks), shown, str(self.names[0]), fit.rule.replace("_", " ")
         )

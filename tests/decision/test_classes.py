@@ -4,6 +4,7 @@ import pytest
 import reference
 import sympy as sp
 from reference import c, close, laplace, problem, theta
+from scipy import integrate, optimize
 from sympy import stats
 
 import symrob as sr
@@ -24,6 +25,36 @@ def observed(x):
 def test_kullback_leibler():
     size = laplace().prefer(0, over=1).threshold(prior=sr.KullbackLeibler()).size
     assert close(size.evalf(25), sp.Float("0.0715838297591618958572740", 30), 23)
+
+
+def test_a_range_over_the_kullback_leibler_ball_against_scipy():
+    def lower_mean(k):
+        def dual(s):
+            tilt = lambda t: np.exp(-s * (np.arctan(t) - k) / (1 + (t - 1) ** 2) - t * t / 2)
+            total = integrate.quad(tilt, -12, 12, epsabs=1e-13)[0] / np.sqrt(2 * np.pi)
+            return (np.log(total) + 0.05) / s
+
+        return -optimize.minimize_scalar(dual, bounds=(0.01, 30), options={"xatol": 1e-9}).fun
+
+    uncertain = sr.Problem(prior=NORMAL, likelihood=1 / (1 + (theta - 1) ** 2), state=theta)
+    lower, _ = uncertain.posterior_range(sp.atan(theta), sr.KullbackLeibler(), 0.05)
+    assert float(lower) == pytest.approx(optimize.brentq(lower_mean, -1, 0.4, xtol=1e-13), 1e-9)
+
+
+def test_incomplete_beta_integrals_in_an_action_or_a_parameter():
+    w, near = sp.Symbol("w"), sp.Piecewise((1, abs(theta - c) < 0.1), (0, True))
+    shaped = problem(near, theta**w * (1 - theta) ** (7 - w), domain=(0, 1))
+
+    def mass(centre, w):
+        return integrate.quad(lambda t: t**w * (1 - t) ** (7 - w), centre - 0.1, centre + 0.1)[0]
+
+    (flip,) = shaped.prefer(0.3, over=0.6).tipping_points(w, within=(1, 6))
+    assert float(flip) == pytest.approx(
+        optimize.brentq(lambda w: mass(0.3, w) - mass(0.6, w), 1, 6)
+    )
+    (best,) = shaped.replace(prior=theta**2.5 * (1 - theta) ** 4.5).best()
+    level = lambda c: 2.5 * np.log((c + 0.1) / (c - 0.1)) + 4.5 * np.log((0.9 - c) / (1.1 - c))
+    assert float(best) == pytest.approx(optimize.brentq(level, 0.2, 0.8), 1e-10)
 
 
 def test_kullback_leibler_with_an_unbounded_loss():

@@ -1,5 +1,8 @@
 """Inputs on which SymPy, mpmath or SciPy are silently wrong, with the right values."""
 
+import subprocess
+import sys
+
 import pytest
 import sympy as sp
 from reference import c, close, problem
@@ -127,6 +130,30 @@ def test_sympys_search_is_stopped():
     value = mean(x ** R(3, 2) * (1 - x) ** R(5, 2) * exp(-((x - R(1, 3)) ** 2)), 1, domain=(0, 1))
     assert close(value.evalf(), 0.03536624125315, 12)
     assert value.exact is None
+
+
+def test_an_interrupted_search_leaves_no_worker():
+    script = """
+import multiprocessing, signal, threading, time
+import sympy as sp, symrob as sr
+
+def interrupt_once_it_searches():
+    while not multiprocessing.active_children():
+        time.sleep(0.05)
+    time.sleep(1)
+    signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+
+x, c = sp.symbols("x c", real=True)
+utility = sp.sqrt(x**3 * (1 - x) ** 5) * sp.exp(-((x - c) ** 2))
+value = sr.Problem(utility, 1, state=x, action=c, domain=(0, 1)).expected_utility(0.3)
+threading.Thread(target=interrupt_once_it_searches, daemon=True).start()
+try:
+    value.exact
+except KeyboardInterrupt:
+    print(len(multiprocessing.active_children()), "workers")
+"""
+    run = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, timeout=60)
+    assert run.stdout == "0 workers\n"
 
 
 def test_sympys_search_completes_the_rules():

@@ -213,3 +213,12 @@ def test_a_model_with_two_parameters():
         {"A": m, "B": b, "C": 1 - m - b}, COUNTS, [m, b], (unit, unit), rule="minimax"
     )
     assert [float(v) for v in fit.params.values()] == pytest.approx([0.2, 0.5], abs=1e-6)
+
+
+@pytest.mark.parametrize("rule", RULES)
+def test_many_equal_rows_are_a_few_weighted_ones(rule):
+    counts, lower, upper = [3000, 500, 4500, 1000], np.r_[0, 1, 1, 5], np.r_[1, 3, 4, 6]
+    rows = np.random.default_rng(0).permutation(np.repeat(range(4), counts))
+    many = sr.m_estimate("huber", {x: sr.Intervals(lower[rows], upper[rows])}, m, rule)
+    few = sr.m_estimate("huber", {x: sr.Intervals(lower, upper, counts)}, m, rule)
+    assert many.bounds[m] == pytest.approx(few.bounds[m], abs=1e-6)

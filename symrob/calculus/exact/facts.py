@@ -13,14 +13,11 @@ from sympy.logic.boolalg import Boolean
 
 from symrob.calculus.exact import linear
 from symrob.calculus.exact.products import multiplied_out
+from symrob.calculus.expressions import RELATIONS
 
 Signs = frozenset[int]
 
 ANY = frozenset({-1, 0, 1})
-_RELATIONS = {
-    "<": frozenset({-1}), "<=": frozenset({-1, 0}), "==": frozenset({0}),
-    ">": frozenset({1}), ">=": frozenset({0, 1}), "!=": frozenset({-1, 1}),
-}  # fmt: skip
 _SIGN_OF_ARGUMENT = (sp.erf, sp.erfi, sp.atan, sp.tanh, sp.sinh, sp.asinh)
 _SCALES = (Fraction(1), Fraction(1, 3), Fraction(3), Fraction(1, 20), Fraction(20), Fraction(2000))
 
@@ -33,7 +30,7 @@ class Fact(NamedTuple):
 
     @classmethod
     def of(cls, relation: sp.Rel) -> Fact:
-        return cls(multiplied_out(relation.lhs - relation.rhs), _RELATIONS[relation.rel_op])
+        return cls(multiplied_out(relation.lhs - relation.rhs), RELATIONS[relation.rel_op])
 
     @property
     def relation(self) -> Boolean:
@@ -43,7 +40,7 @@ class Fact(NamedTuple):
         terms = sp.Add.make_args(self.expression)
         right = [-t for t in terms if t.could_extract_minus_sign() or t.is_number]
         left = self.expression + sp.Add(*right)
-        operator = next(name for name, signs in _RELATIONS.items() if signs == self.signs)
+        operator = next(name for name, signs in RELATIONS.items() if signs == self.signs)
         return sp.Rel(left, sp.Add(*right), operator).canonical
 
     def holds_at(self, point: dict[sp.Symbol, sp.Expr]) -> bool:

@@ -242,9 +242,7 @@ def _gamma_antiderivative(
 
 
 def _beta(f: _Integrand, span: Span) -> sp.Expr | None:
-    """Polynomial * s^p * t^q, where s and t are linear in x and the span lies between their
-    roots.
-    """
+    """Polynomial * s^p * t^q between the roots of s and t, which are linear in x."""
     x = span.x
     if f.exponent != 0 or len(f.powers) != 2 or any(_degree(base, x) != 1 for base in f.powers):
         return None

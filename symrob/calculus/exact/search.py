@@ -70,6 +70,7 @@ class Search:
                     _stop()
 
 
+@atexit.register
 def _stop() -> None:
     if _workers:
         _workers.pop().shutdown(wait=True, kill_workers=True)
@@ -80,7 +81,6 @@ def _worker() -> Executor:
         from loky import ProcessPoolExecutor
 
         _workers.append(ProcessPoolExecutor(max_workers=1, timeout=60))
-        atexit.register(_stop)
     worker: Executor = _workers[0]
     # Starting up does not count against the time limit.
     worker.submit(sp.Integer, 0).result(60)

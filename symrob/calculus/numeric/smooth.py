@@ -119,9 +119,7 @@ class Smooth:
 
     @cached_property
     def by_growth(self) -> list[tuple[Smooth, Smooth]]:
-        """(factor, exponent) pairs that sum to it, whose exponents differ by more than a
-        constant.
-        """
+        """(factor, exponent) pairs that sum to it. No two exponents differ by a constant."""
         groups: dict[Smooth, tuple[list[Term], Smooth]] = {}
         for poly, factors, exponent in self.terms:
             terms, first = groups.setdefault(exponent.derivative, ([], exponent))

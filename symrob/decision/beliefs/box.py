@@ -10,14 +10,14 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import sympy as sp
 
-from symrob.calculus.expressions import as_expression, declared_range
-from symrob.calculus.fields import Box, BoxMeasure, Field
+from symrob.calculus.boxes import Box
+from symrob.calculus.expressions import as_expression, as_interval, declared_range
+from symrob.calculus.fields import BoxMeasure, Field
 from symrob.calculus.route import Number, Route
 from symrob.calculus.scope import Reach
 from symrob.calculus.splitting import number
 from symrob.decision.beliefs.base import Belief, Change, Model, Part, refuse_table
 from symrob.decision.beliefs.distributions import Distribution
-from symrob.decision.beliefs.line import as_interval
 from symrob.decision.beliefs.random_variables import density_of, is_random
 from symrob.display.printing import Line, Math, joined
 from symrob.errors import InputError

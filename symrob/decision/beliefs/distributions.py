@@ -14,9 +14,7 @@ from symrob.errors import InputError
 
 @dataclass(frozen=True, repr=False)
 class Distribution(Displayed):
-    """A density plus point masses, {location: mass}. The most sensitive priors come in this
-    form.
-    """
+    """A density plus point masses, {location: mass}: the form of the most sensitive priors."""
 
     density: sp.Expr = sp.S.Zero
     atoms: Mapping[Any, sp.Expr] = field(default_factory=dict)

@@ -10,11 +10,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import sympy as sp
 
-from symrob.calculus.expressions import as_expression, declared_range
+from symrob.calculus.expressions import as_expression, as_interval, declared_range
 from symrob.calculus.measure import Atom, Measure
 from symrob.calculus.numeric.doubles import gauss_rule, landmarks_of, vectorised
 from symrob.calculus.piecewise import Piecewise
-from symrob.calculus.region import as_condition, spans
+from symrob.calculus.region import lies_in, spans
 from symrob.calculus.route import Number, Route
 from symrob.calculus.splitting import number
 from symrob.calculus.value import Value
@@ -37,18 +37,6 @@ if TYPE_CHECKING:
     from symrob.decision.problem import Problem
 
 Pairs = tuple[tuple[sp.Expr, sp.Expr], ...]
-
-
-def as_interval(domain: Any) -> sp.Interval:
-    flags = domain.args[2:] if isinstance(domain, sp.Interval) else ()
-    ends = domain.args[:2] if isinstance(domain, sp.Interval) else domain
-    if isinstance(ends, tuple | list) and len(ends) == 2:
-        found = sp.Interval(*(as_expression(end, "end of the domain") for end in ends), *flags)
-        if isinstance(found, sp.Interval):
-            return found
-    raise InputError(
-        f"The domain {domain} is not an interval. Give it as (lower, upper), with lower < upper."
-    )
 
 
 @dataclass(frozen=True)
@@ -165,8 +153,8 @@ class LineModel(Model):
             if form is None:
                 raise InputError(
                     f"The {role} is not a real number for {self.state} in "
-                    f"({self.shown(lower, upper)}). "
-                    "Restrict the states with domain=, or define it there with Piecewise."
+                    f"({self.shown(lower, upper)}). Restrict the states with domain=, or define "
+                    "it there with Piecewise."
                 )
         return found
 
@@ -240,7 +228,7 @@ class LineModel(Model):
     ) -> Distribution:
         route, express, density = self.route, self.route.express, self.density_expression()
         branches = [
-            (express(factor) * density, as_condition(route, self.sources([subset]), self.state))
+            (express(factor) * density, lies_in(route, self.sources([subset]), self.state))
             for subset, factor in change.factors
         ]
         density = sp.Piecewise(*branches, (density, True))

@@ -1,6 +1,4 @@
-"""The six steps of Ruggeri, Martín and Ríos Insua (2003, Section 5), for teaching and
-comparison.
-"""
+"""The six steps of Ruggeri, Martín and Ríos Insua (2003, Section 5), for teaching."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -50,24 +48,15 @@ class Iterations(Tabular):
         return self.rows[-1].size
 
     def table(self) -> tuple[list[Line], list[list[Line]]]:
-        def cell(x: Any) -> Line:
-            return Line("") if x is None else Line(Math(x.evalf(6)))
+        def cells(row: Iteration) -> list[Line]:
+            moved = (sp.Interval.open(a.evalf(4), b.evalf(4)) for a, b in row.moved.intervals)
+            numbers = [sp.N(x, 6) for x in (row.lower, row.upper, row.size)[first:]]
+            numbers += [row.theta_hat.evalf(6), row.atom.evalf(6)]
+            return [Line(Math(x)) for x in (*numbers, sp.Union(*moved), row.margin.evalf(6))]
 
-        def moved(region: Region) -> Line:
-            return Line(
-                Math(
-                    sp.Union(
-                        *(sp.Interval.open(a.evalf(4), b.evalf(4)) for a, b in region.intervals)
-                    )
-                )
-            )
-
-        header = [
-            Line(name) for name in ("lower ε", "upper ε", "ε", "θ hat", "atom", "moved", "margin")
-        ]
-        return header, [
-            [*map(cell, row[:5]), moved(row.moved), cell(row.margin)] for row in self.rows
-        ]
+        header = "lower ε", "upper ε", "ε", "θ hat", "atom", "moved", "margin"
+        first = 2 * any(row.lower is None for row in self.rows)
+        return list(map(Line, header[first:])), list(map(cells, self.rows))
 
 
 def six_steps(

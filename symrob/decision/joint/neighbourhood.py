@@ -10,10 +10,11 @@ from flint import arb, ctx
 from symrob.calculus.expressions import as_expression
 from symrob.calculus.numeric.balls import plus_or_minus, power_of_two
 from symrob.calculus.numeric.solving import root_between, root_near
-from symrob.calculus.piecewise import Piecewise, Subset
-from symrob.calculus.region import Span, as_condition
+from symrob.calculus.piecewise import Piecewise
+from symrob.calculus.region import Span, lies_in
 from symrob.calculus.route import Number
 from symrob.calculus.scope import Reach
+from symrob.calculus.subsets import Subset
 from symrob.decision.beliefs.base import Change
 from symrob.decision.classes.base import PriorAttack, PriorClass
 from symrob.decision.classes.total_variation import TotalVariation
@@ -235,9 +236,7 @@ class _ChainedAttack(_SeparateAttack):
         chosen = [
             (
                 edge,
-                as_condition(
-                    route, [Span(a, b) for a, b, mark in runs if mark == state], self._gap
-                ),
+                lies_in(route, [Span(a, b) for a, b, mark in runs if mark == state], self._gap),
             )
             for state, edge in enumerate(self._edges)
         ]

@@ -139,9 +139,7 @@ class Search:
         return found and Pattern(self.frame, found)
 
     def _find(self, band: Band, most: int, exhaustive: bool = True) -> _Known | None:
-        """The level and its pattern, or the two patterns that tie if the removed mass jumps
-        there.
-        """
+        """The level and its pattern, or two that tie if the removed mass jumps there."""
         used = self._known.patterns if self._known else []
         level = self._known and self._level(band, used, self._known.level)
         if level is None:

@@ -27,9 +27,7 @@ class Survey:
         return float(self.landscape.extreme_psi(self._centres, size, -1).min())
 
     def rows(self, size: float, level: float, negligible: float, most: int) -> tuple[Array, Array]:
-        """Up to `most` rows in which Ψ_v can exceed the level, and the cells that they
-        leave out.
-        """
+        """Up to `most` rows in which Ψ_v can exceed the level, and the cells left out."""
         step, edges = self.landscape.step, self._edges
         excess = (
             np.maximum(self.landscape.extreme_psi(self._centres, size, 1) - level, 0) * self._masses

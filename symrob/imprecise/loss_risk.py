@@ -1,0 +1,215 @@
+"""The risk of any loss that is written in SymPy."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from itertools import product
+from typing import Any
+
+import numpy as np
+import sympy as sp
+
+from symrob.calculus.expressions import declared_range
+from symrob.imprecise import black_box
+from symrob.imprecise.envelopes import Box, Envelope
+from symrob.imprecise.intervals import Intervals, infinite_upper_risk
+from symrob.imprecise.rules import LOWER, MIDDLE, UPPER, Hull
+from symrob.imprecise.searched_risk import SearchedRisk
+
+Array = Any
+
+
+_ROUGH_ROWS = 4000
+
+
+class LossRisk(SearchedRisk):
+    def __init__(
+        self,
+        loss: sp.Expr,
+        columns: Mapping[sp.Symbol, Intervals],
+        names: Sequence[sp.Symbol],
+        weights: Array,
+    ) -> None:
+        real = {s: sp.Dummy(s.name, real=True) for s in (*columns, *names)}
+        self.loss, self.names, self.symbols = (
+            loss.xreplace(real),
+            list(names),
+            [real[s] for s in names],
+        )
+        self.limits = np.array([declared_range(name) for name in names], dtype=float)
+        self._columns = {real[symbol]: column for symbol, column in columns.items()}
+        self.imprecise = [
+            symbol for symbol, column in self._columns.items() if not column.is_precise
+        ]
+        self.envelope = self.envelope_of(self.loss)
+        self._first_alike = _first_alike(list(columns.values()))
+        self._use(weights)
+
+    def _use(self, weights: Array) -> None:
+        self.weights, weights = weights, np.bincount(self._first_alike, weights, len(weights))
+        rows: Any = slice(None) if weights.all() else np.flatnonzero(weights)
+        self.box: Box = {s: (c.lower[rows], c.upper[rows]) for s, c in self._columns.items()}
+        self.shares = weights[rows] / weights.sum()
+        for name in ("_found", "middle", "_sample"):
+            self.__dict__.pop(name, None)
+
+    def reweighted(self, weights: Array) -> LossRisk:
+        self.trials(), self.is_convex(LOWER)
+        other = copy.copy(self)
+        other.hints = self._found
+        other._use(weights)
+        return other
+
+    def with_precise(self, values: list[Array]) -> LossRisk:
+        """The same rows, with these values as their representative data."""
+        other = copy.copy(self)
+        other.__dict__.update(
+            middle=values, _found={}, hints=self._found if self.is_convex(MIDDLE) else None
+        )
+        other.__dict__.pop("_sample", None)
+        return other
+
+    def envelope_of(self, expression: sp.Expr) -> Envelope:
+        return Envelope(expression, list(self._columns), self.imprecise, self.symbols)
+
+    @cached_property
+    def middle(self) -> list[Array]:
+        return [Intervals(*ends).representative() for ends in self.box.values()]
+
+    def _mean(self, box: Box, middle: Any, shares: Array, point: Array, side: int) -> float:
+        losses = (
+            self.envelope.value(middle, point)
+            if side == MIDDLE
+            else self.envelope(box, point, side)
+        )
+        with np.errstate(all="ignore"):
+            value = float(np.sum(losses * shares))
+        return np.inf if np.isnan(value) else value
+
+    def at(self, point: Array, side: int) -> float:
+        return self._mean(
+            self.box, self.middle if side == MIDDLE else None, self.shares, point, side
+        )
+
+    @cached_property
+    def _sample(self) -> tuple[Box, list[Array], Array]:
+        count = len(self.shares)
+        if count <= _ROUGH_ROWS:
+            return self.box, self.middle, self.shares
+        rows = np.random.default_rng(0).choice(count, _ROUGH_ROWS, p=self.shares)
+        box = {symbol: (lower[rows], upper[rows]) for symbol, (lower, upper) in self.box.items()}
+        return box, [x[rows] for x in self.middle], np.full(_ROUGH_ROWS, 1 / _ROUGH_ROWS)
+
+    def roughly(self, point: Array, side: int) -> float:
+        return self._mean(*self._sample, point, side)
+
+    def trials(self) -> Array:
+        return self._trials
+
+    @cached_property
+    def _trials(self) -> Array:
+        ends = [
+            np.r_[lower, upper, x]
+            for (lower, upper), x in zip(self._sample[0].values(), self._sample[1], strict=True)
+        ]
+        ends = [values[np.isfinite(values)] for values in ends]
+        if len(self.names) == 1:
+            near = [
+                np.r_[np.quantile(v, np.linspace(0, 1, 61)), np.linspace(v.min(), v.max(), 61)]
+                for v in ends
+            ]
+            powers = np.geomspace(1e-4, 1e4, 9)
+            points = np.unique(np.concatenate([*near, -powers, powers, [0]]))[:, None]
+        else:
+            values = [
+                0.0,
+                1.0,
+                -1.0,
+                *(x for v in ends for x in (*np.quantile(v, [0.1, 0.5, 0.9]), v.std())),
+            ]
+            points = (
+                np.array(list(product(values, repeat=2)))
+                if len(self.names) == 2
+                else np.r_[
+                    np.zeros((1, len(self.names))),
+                    np.ones((1, len(self.names))),
+                    np.random.default_rng(0).choice(values, (200, len(self.names))),
+                ]
+            )
+        inside = ((points > self.limits[:, 0]) & (points < self.limits[:, 1])).all(axis=1)
+        return points[inside]
+
+    @cached_property
+    def _convexity(self) -> dict[int, bool]:
+        return {}
+
+    def is_convex(self, side: int) -> bool:
+        """Whether each row's loss passes a test of convexity on chords between the trial points."""
+        if side not in self._convexity:
+            rng, trials = np.random.default_rng(0), self.trials()
+            box = {
+                symbol: (lower[:200], upper[:200])
+                for symbol, (lower, upper) in self._sample[0].items()
+            }
+            middle = [x[:200] for x in self._sample[1]]
+
+            def losses(point: Array) -> Array:
+                return (
+                    self.envelope(box, point, LOWER)
+                    if side == LOWER
+                    else self.envelope.value(middle, point)
+                )
+
+            def sags(first: Array, second: Array) -> bool:
+                with np.errstate(all="ignore"):
+                    chord = (losses(first) + losses(second)) / 2
+                    return not (
+                        losses((first + second) / 2) > chord + 1e-9 * np.abs(chord) + 1e-300
+                    ).any()
+
+            chords = trials[rng.integers(len(trials), size=(30 if side == LOWER else 150, 2))]
+            self._convexity[side] = (side == MIDDLE or self.envelope.exact) and all(
+                sags(*chord) for chord in chords
+            )
+        return self._convexity[side]
+
+    def refuse_infinite(self, side: int) -> None:
+        unbounded = np.any([column.unbounded for column in self._columns.values()], axis=0)
+        if side == UPPER and len(rows := np.flatnonzero(unbounded & (self.weights > 0))):
+            raise infinite_upper_risk(rows)
+        super().refuse_infinite(side)
+
+    def ordinary_estimates(self, undominated: bool) -> Hull:
+        return black_box.hull(self, undominated)
+
+    def is_undominated(self, point: Array) -> bool:
+        return black_box.is_undominated(self, point)
+
+    def along(self, point: Array, direction: Array, values: list[Array]) -> Array:
+        """The rate at which each row's loss changes as the parameters move in a direction."""
+        return sum(d * s.value(values, point) for d, s in zip(direction, self.slopes, strict=True))
+
+    @cached_property
+    def slopes(self) -> list[Envelope]:
+        """The loss's derivative in each parameter."""
+        derivatives = [
+            self.loss.diff(symbol).replace(sp.DiracDelta, lambda *_: sp.S.Zero)
+            for symbol in self.symbols
+        ]
+        return [self.envelope_of(derivative) for derivative in derivatives]
+
+
+def _first_alike(columns: list[Intervals]) -> Array:
+    """For each row, an equal one that can stand for it. Bracketed data have few distinct rows."""
+    ends = [end for column in columns for end in (column.lower, column.upper)]
+    count = len(ends[0])
+    sample = np.array([end[:: 1 + count // 2000] for end in ends])
+    if count <= _ROUGH_ROWS or 2 * np.unique(sample, axis=1).shape[1] > sample.shape[1]:
+        return np.arange(count)
+    order = np.lexsort(ends)
+    starts = np.r_[True, np.any([end[order[1:]] != end[order[:-1]] for end in ends], axis=0)]
+    first = np.empty(count, dtype=int)
+    first[order] = order[starts][np.cumsum(starts) - 1]
+    return first
