@@ -55,7 +55,7 @@ class Grid:
         def lower(size):
             return np.clip(u - size * np.sign(delta), *bounds) @ delta
 
-        return brentq(lower, 0, bounds[1] - bounds[0], xtol=1e-14)
+        return brentq(lower, 0, bounds[1] - bounds[0], xtol=1e-14) if lower(0) > 0 else 0.0
 
     def total_variation(self):
         """Moves mass, from the best states first, to the worst state."""

@@ -106,6 +106,7 @@ def test_fit_names_the_cause_and_the_files_own_row(fit, text, options, cause):
         ("town;v\nA;800\nB;1.200\n", "--decimal .", 400.6),
         ("town;v\nA;0.8\nB;1.200\n", "", 1),
         ("town,v\nA,800\nB,1.200\n", "", 400.6),
+        ("```csv\ntown,v\nA,1\nB,2\n```\n", "", 1.5),
         ("fraction,v\ntotal,1\ndissolved,2\ntotal,3\n", "", 2),
     ],
 )

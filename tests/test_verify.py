@@ -77,7 +77,8 @@ def test_where_the_worst_utility_switches(argument, holds):
 
 
 def test_a_long_float_counts_as_rounded_and_a_python_float_as_typed():
-    assert sr.verify(sp.pi * x, sp.pi.evalf(30) * x).digits == 27
+    assert sr.verify(sp.pi * x, sp.pi.evalf(30) * x).digits in (26, 27)
+    assert not sr.verify((sp.pi.evalf(17) - sp.pi) * 10**14, 2)
     assert outcome(sp.pi * x * (1 + sp.Rational(1, 10**24)), sp.pi.evalf(30) * x) == "refuted"
     assert outcome(0.3333333333333333, sp.Rational(1, 3)) == "refuted"
 

@@ -48,7 +48,7 @@ class Estimate(NamedTuple):
 def estimate(formula: Formula[Number], scope: Scope, digits: int, fresh: bool = False) -> Estimate:
     """The value to `digits` digits, a bound if it vanishes to far more, or as much as was had."""
     earlier: Number = None
-    best, radius = Estimate(arb.nan(), frozenset()), arb.pos_inf()
+    best, last = Estimate(arb.nan(), frozenset()), arb.nan()
     reason = "its terms cancel, or its error bound does not shrink"
     deadline, own_doubts = deadline_for(digits), False
     for bits in precisions(digits):
@@ -69,9 +69,10 @@ def estimate(formula: Formula[Number], scope: Scope, digits: int, fresh: bool = 
             return agreed._replace(own_doubts=own_doubts)
         best = agreed or best
         # More precision is no help against an error that does not come from rounding.
-        if radius.is_finite() and radius > 0 and not ball.rad() * 2**16 < radius:
+        stalled = last.is_finite() and last.rad() > 0 and not ball.rad() * 2**16 < last.rad()
+        if stalled and ball.overlaps(last):
             break
-        radius = ball.rad()
+        last = ball
     else:
         if best.is_bound and arb(best.value).is_finite() and arb(earlier).contains(0):
             return best

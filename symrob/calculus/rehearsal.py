@@ -7,7 +7,7 @@ import numpy as np
 from flint import arb
 
 from symrob.calculus.measure import Measure
-from symrob.calculus.numeric.balls import UnresolvedError
+from symrob.calculus.numeric.balls import UnresolvedError, deadline
 from symrob.calculus.numeric.doubles import gauss_rule, landmarks_of, vectorised
 from symrob.calculus.numeric.route import NumericRoute
 from symrob.calculus.numeric.solving import root_near
@@ -20,22 +20,31 @@ _BITS = 52
 
 
 def rehearsed_root(
-    rising: Callable[[arb], Number], search: Callable[..., Number], measure: Any, *functions: Any
+    rising: Callable[[arb], Number],
+    origin: Number,
+    search: Callable[..., Number],
+    measure: Any,
+    *functions: Any,
 ) -> arb | None:
-    """The root of `rising`, if it is next to what search(measure, *functions) finds in doubles."""
+    """The root of `rising`, if it is next to what search(measure, *functions) finds in doubles.
+
+    Its distance from `origin` sets the scale.
+    """
     if not (isinstance(measure, Measure) and isinstance(measure.route, NumericRoute)):
         return None
+    rough = NumericRoute({}, _BITS)
     try:
         with np.errstate(all="ignore"):
-            start = NumericRoute({}, _BITS).run(
-                lambda route: search(*_on_grid(route, measure, functions))
-            )
+            # The functions remember their turning points, so those are found on their own route.
+            sampled = _on_grid(rough, measure, functions)
+            start = rough.run(lambda _: search(*sampled), deadline())
     except (UnresolvedError, ArithmeticError):
         return None
-    if not (isinstance(start, arb) and start.is_finite() and (size := abs(start).mid()) > 0):
+    if not (isinstance(start, arb) and start.is_finite()):
         return None
-    start = start.mid()
-    return root_near(rising, start, size * 2.0**-36, (start - size / 64, start + size / 64))
+    start, size = start.mid(), abs(start - origin).mid()
+    limits = start - size / 64, start + size / 64
+    return root_near(rising, start, size * 2.0**-36, limits) if size > 0 else None
 
 
 def _on_grid(route: Any, measure: Measure, functions: tuple[Piecewise, ...]) -> list[Any]:
@@ -47,8 +56,9 @@ def _on_grid(route: Any, measure: Measure, functions: tuple[Piecewise, ...]) -> 
     def sampled(f: Piecewise) -> Samples:
         # A typical value is the unit, since a likelihood may be far too small for a double.
         values = [f.value(arb(x)) for x in nodes[:: 1 + len(nodes) // 30]]
-        turns = [run.first for run in f.runs if not isinstance(run.first, float)]
-        unit = max(abs(arb(x or 0)).mid() for x in (*values, *turns)) or arb(1)
+        values += [run.first for run in f.runs if not isinstance(run.first, float)]
+        values += [f(x) for x, _ in measure.atoms]
+        unit = max(abs(arb(x or 0)).mid() for x in (0, *values)) or arb(1)
         at_atoms = [float(f(x) / unit) for x, _ in measure.atoms]
         return Samples(route, np.r_[vectorised(f.cells, unit)(nodes), at_atoms], unit)
 

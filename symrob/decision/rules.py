@@ -9,14 +9,14 @@ from typing import TYPE_CHECKING, Any
 
 import sympy as sp
 
-from symrob.calculus.rehearsal import rehearsed_root
 from symrob.calculus.route import Number, Route
 from symrob.calculus.scope import Scope
 from symrob.calculus.splitting import number
 from symrob.calculus.value import Value
-from symrob.decision.beliefs.base import Distributed, Function, model_of
+from symrob.decision.beliefs.base import model_of
 from symrob.decision.classes.base import PriorClass
 from symrob.decision.contest import Alternative, Pair
+from symrob.decision.posterior_bounds import least_mean
 from symrob.decision.siege import check_size
 from symrob.errors import InputError
 
@@ -53,49 +53,11 @@ class Credal:
 
     def _bound(self, quantity: Alternative, side: int, route: Route) -> Number:
         """The upper bound is the lower one of -h."""
-        model = model_of(route, self.problem)
+        model, size = model_of(route, self.problem), number(route, self.size)
         h = quantity.on(model).scaled(route.atom(sp.Integer(side)))
         likelihood = model.likelihood.without_ends(*model.open_ends)
         with model.converging("The posterior expectation"):
-            return side * self._least_mean(number(route, self.size), model.prior, h, likelihood)
-
-    def _least_mean(
-        self, size: Number, prior: Distributed, h: Function, likelihood: Function
-    ) -> Number:
-        """The root in k of the lower expectation of (h - k) l."""
-        route, weight = h.route, prior.weighted(likelihood)
-
-        def deficit(k: Number) -> Number:
-            return -self.family.lower_at((h - h.constant(k)) * likelihood, prior, size)
-
-        with route.step(
-            "The bound is sought from the posterior mean T of the stated prior."
-        ) as step:
-            step.shows("T", mean := weight.integral(h) / weight.mass())
-        least = h.infimum.value
-        if self.family.is_costly and route.sign(size):
-            root = rehearsed_root(deficit, partial(self._least_mean, size), prior, h, likelihood)
-            if root is not None:
-                return root
-        at_mean = deficit(mean)
-        if route.is_infinite(at_mean):
-            return least
-        if route.sign(at_mean) <= 0:
-            return mean
-        # Below every k that fails, the lower expectation may be 0 and never positive.
-        if not route.is_infinite(least) and route.sign(deficit(least)) == 0:
-            nearby = least + (mean - least) * route.atom(sp.Rational(1, 10**20))
-            if route.order(deficit(nearby), 0) > 0:
-                return least
-        # The root is at most this far down if the evidence cannot shrink.
-        stride, upper = at_mean / weight.mass(), mean
-        for _ in range(64):
-            lower = route.rounded(mean - 2 * stride)
-            if route.order(lower, least) <= 0 or route.order(deficit(lower), 0) < 0:
-                lower = lower if route.order(lower, least) > 0 else least
-                return route.solve("k", deficit, lower, upper)
-            stride, upper = 4 * stride, lower
-        return least
+            return side * least_mean(self.family, size, model.prior, h, likelihood)
 
     def lower_margin(self, pair: Pair, route: Route) -> Number:
         contest = pair.on(route)

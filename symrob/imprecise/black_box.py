@@ -80,14 +80,12 @@ def _pushed(risk: LossRisk, box: Box) -> Array:
     for axis, k in np.ndindex(ends.shape):
         side = 2 * k - 1
         values, point = max(fits, key=lambda fit: side * fit[1][axis])
-        for _ in range(_ROUNDS):
-            pull = -side * np.linalg.pinv(_curvature(risk, values, point))[axis]
-            proposal = extreme_point(
-                partial(risk.along, point, pull),
-                box,
-                risk.imprecise,
-                2,
-            )
+        for attempt in range(_ROUNDS):
+            pull = -side * _inverse_curvature(risk, values, point)[axis]
+            score = partial(risk.along, point, pull)
+            if attempt == 0:
+                score = _across(risk, values, point, pull)
+            proposal = extreme_point(score, box, risk.imprecise, 2)
             for share in (1, 0.5, 0.2):
                 moved = [
                     old + share * (new - old) for old, new in zip(values, proposal, strict=True)
@@ -97,26 +95,39 @@ def _pushed(risk: LossRisk, box: Box) -> Array:
                     values, point = moved, found
                     break
             else:
-                break
+                if attempt:
+                    break
         ends[axis, k] = point[axis]
     return ends
 
 
-def _curvature(risk: LossRisk, values: list[Array], point: Array) -> Array:
-    """The Hessian, from steps that are wide enough to see past the kinks of single rows."""
-    gradients = _gradients(risk, values, point)
-    spread = np.sqrt(gradients**2 @ risk.shares)
-    steps = np.diag(
-        0.1 * abs(risk.with_precise(values).at(point, MIDDLE)) / np.where(spread > 0, spread, 1)
-        + 1e-9
+def _across(risk: LossRisk, values: list[Array], point: Array, pull: Array) -> Any:
+    """The change in each row's loss over a long step. Unlike |r|'s slope, it has no plateau."""
+    rate = np.abs(risk.along(point, pull, values)) @ risk.shares
+    step = pull * 10 * abs(risk.at(point, MIDDLE)) / (rate or 1)
+    return lambda data: (
+        risk.envelope.value(data, point + step) - risk.envelope.value(data, point - step)
     )
-    rows = [
-        (_gradients(risk, values, point + h) - _gradients(risk, values, point - h))
-        @ risk.shares
-        / (2 * h.sum())
+
+
+def _inverse_curvature(risk: LossRisk, values: list[Array], point: Array) -> Array:
+    """The inverse Hessian, from steps that are wide enough to see past the kinks of single rows.
+
+    Their directions are those in which the rows' gradients are uncorrelated, so the origins and
+    the units of the data do not matter.
+    """
+    gradients = np.nan_to_num(_gradients(risk, values, point) * np.sqrt(risk.shares))
+    sizes = np.linalg.norm(gradients, axis=1, keepdims=True)
+    sizes[sizes == 0] = 1
+    turns, spreads, _ = np.linalg.svd(gradients / sizes, full_matrices=False)
+    reach = 0.1 * abs(risk.with_precise(values).at(point, MIDDLE)) or 1e-9
+    steps = (turns / sizes * reach / np.where(spreads > 1e-12, spreads, 1)).T
+    rises = [
+        (_gradients(risk, values, point + h) - _gradients(risk, values, point - h)) @ risk.shares
         for h in steps
     ]
-    return np.nan_to_num(np.array(rows) + np.array(rows).T) / 2
+    curvature = np.nan_to_num(np.array(rises) @ steps.T)
+    return steps.T @ np.linalg.pinv(curvature + curvature.T) @ steps
 
 
 def is_undominated(risk: LossRisk, point: Array) -> bool:

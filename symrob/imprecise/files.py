@@ -120,9 +120,10 @@ def _check_last_row(rows: Any) -> None:
 
 
 def _body(rows: Any, header: list[str], names: Sequence[str]) -> Any:
-    filled = np.array(
-        [[bool(str(cell).strip()) for cell in rows[k].tolist()] for k in rows], bool
-    ).T
+    # The fence that closes a pasted block of Markdown is as good as an empty row.
+    blanks = "", "```"
+    columns = [[str(cell).strip() not in blanks for cell in rows[k].tolist()] for k in rows]
+    filled = np.array(columns, dtype=bool).T
     named = max(k for k, cell in enumerate(header) if cell) + 1
     if len(spilled := rows.index[filled[:, named:].any(axis=1)]):
         raise InputError(

@@ -257,7 +257,7 @@ class LinearRisk(Risk):
     def minimisers(self, side: int) -> Hull:
         best, hulls = self._all(side)[0], []
         for solved in self._all(side):
-            if solved.value <= best.value * (1 + 1e-10) + 1e-18:
+            if self._ties(solved.value, best.value):
                 hulls.append(self._face_ends(side, solved))
                 if side == UPPER and (turnable := (solved.beta == 0) & (solved.signs != 0)).any():
                     other = self._solve(
@@ -265,6 +265,11 @@ class LinearRisk(Risk):
                     )
                     hulls += [self._face_ends(side, other)] if other else []
         return Hull.around(hulls, True)
+
+    def _ties(self, first: float, second: float) -> bool:
+        """Whether two risks differ by no more than the rounding of the kinks can explain."""
+        floor = 1e-10 * self._scale if self.loss == "absolute" else 1e-18 * self._scale**2
+        return abs(first - second) <= 1e-10 * second + floor
 
     def _face_ends(self, side: int, solved: _Solved) -> Array:
         from scipy.linalg import null_space
@@ -285,8 +290,12 @@ class LinearRisk(Risk):
         return ends
 
     def at_most(self, level: float) -> Hull:
-        ends = np.tile([np.inf, -np.inf], (len(self.names), 1))
-        for solved in (s for s in self._all(LOWER) if s.value <= level):
+        tied = [s for s in self._all(LOWER) if self._ties(s.value, level)]
+        nothing = np.tile([np.inf, -np.inf], (len(self.names), 1))
+        ends = Hull.around([nothing, *(self._face_ends(LOWER, s) for s in tied)], True).ends
+        for solved in self._all(LOWER):
+            if solved.value > level or self._ties(solved.value, level):
+                continue
             for j, k in np.ndindex(ends.shape):
                 side = 2 * k - 1
                 inside = self._public(solved.beta)[j]

@@ -109,38 +109,47 @@ class Programme:
 
     def solve(self, start: Array, fixed: Array) -> tuple[Array, bool]:
         """The minimum with the `fixed` parameters held, and whether it is finite."""
-        beta = np.where(self.signs * start < 0, 0, start)
+        beta = self._allowed(start)
         widths = self.scale * np.geomspace(0.3, 1e-11, 11) if self.has_kinks else [0.0]
         path: list[Array] = []
         for k, width in enumerate(widths):
+            starts = [beta]
             if k > 1:
                 # Near its end the path of minima is straight.
-                beta = beta + (beta - path[-2]) * width / widths[k - 1]
-                beta[self.signs * beta < 0] = 0
-            beta, settled = self._descend(beta, fixed, width, last=width == widths[-1])
+                starts.append(self._allowed(beta + (beta - path[-2]) * width / widths[k - 1]))
+            beta, settled = self._descend(starts, fixed, width, last=width == widths[-1])
             path.append(beta)
         return beta, settled or self.loss != "logistic"
 
-    def _descend(self, beta: Array, fixed: Array, width: float, last: bool) -> tuple[Array, bool]:
-        value, gradient, hessian = self.evaluate(beta, width)
+    def _allowed(self, beta: Array) -> Array:
+        return np.where(self.signs * beta < 0, 0, beta)
+
+    def _descend(
+        self, starts: list[Array], fixed: Array, width: float, last: bool
+    ) -> tuple[Array, bool]:
+        """From the best of the starts. No step is taken that raises the value."""
+        beta, value, gradient, hessian = min(
+            ((start, *self.evaluate(start, width)) for start in starts), key=lambda found: found[1]
+        )
         for _ in range(_MAX_STEPS):
             step = self._step(beta, gradient, hessian, fixed)
             gain = -gradient @ step
             # On separated data the gain dies away while the steps stay long.
             short = np.abs(step).max(initial=0) < 1e-6 * (self.scale + np.abs(beta).max())
+            if gain <= 1e-13 * value and self.loss == "logistic" and short:
+                return self._allowed(beta + step), True
             # Short of the last width, it is enough that each row is close to its place.
-            close = gain < 1e-2 * width * np.sqrt(value / self.scale) / self._count
-            if (gain <= 1e-13 * value and short) or (close and not last):
-                return np.where(self.signs * (beta + step) < 0, 0, beta + step), True
-            for share in 0.5 ** np.arange(50):
-                trial = beta + share * step
-                trial[self.signs * trial < 0] = 0
-                found = self.evaluate(trial, width)
-                if found[0] <= value + 1e-4 * gradient @ (trial - beta) + 4e-16 * value:
+            close = not last and gain < 1e-2 * width * np.sqrt(value / self.scale) / self._count
+            done = close or (gain <= 1e-15 * value and self.loss != "logistic")
+            for share in 0.5 ** np.arange(1 if done else 50):
+                found = self.evaluate(trial := self._allowed(beta + share * step), width)
+                if found[0] <= value + 1e-4 * min(gradient @ (trial - beta), 0) + 4e-16 * value:
                     break
             else:
-                return beta, short
+                return beta, short or done
             beta, (value, gradient, hessian) = trial, found
+            if done:
+                return beta, True
         return beta, False
 
     def _step(self, beta: Array, gradient: Array, hessian: Array, fixed: Array) -> Array:

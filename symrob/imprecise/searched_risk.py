@@ -145,6 +145,7 @@ class SearchedRisk(Risk):
         return False
 
     def at_most(self, level: float) -> Hull:
+        level += _ROUNDING * abs(level)
         inside = [o.point for o in self.local_minima(LOWER) if o.value <= level] or [
             self.minimum(UPPER).point
         ]

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 import time
 from collections.abc import Iterable
+from contextlib import suppress
 from decimal import Decimal
 from typing import Any, NamedTuple
 
@@ -15,10 +16,11 @@ from symrob.calculus.identities import is_identity, trial_points, value_of
 from symrob.calculus.parsing import parse
 from symrob.calculus.value import Value
 from symrob.display.printing import Line, Math
-from symrob.errors import DivergenceError, InputError, PrecisionError
+from symrob.errors import DivergenceError, InputError, PrecisionError, SymrobError
 from symrob.verify.verdicts import DIGITS, Verdict, refuted
 
 _SECONDS = 20
+_FEWEST_DIGITS = 10
 _PRINTED = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d{1,6})?")
 
 
@@ -43,9 +45,10 @@ class _Side(NamedTuple):
 
     def blur(self, point: dict[Any, Any]) -> sp.Expr:
         """How far the rounding of its Floats may have moved it."""
-        if self.nudged is None:
-            return sp.S.Zero
-        return abs(_at(self.nudged, point)[0] - _at(self.value, point)[0])
+        with suppress(SymrobError):
+            if self.nudged is not None:
+                return abs(_at(self.nudged, point)[0] - _at(self.value, point)[0])
+        return sp.S.Zero
 
 
 def of_value(claim: Any, truth: Any) -> Verdict:
@@ -109,9 +112,12 @@ def _of_formula(*sides: _Side) -> Verdict:
             return refuted(point, fault, right)
         digits = min(digits, known)
         if said != right and not _within(said, right, sp.Float(10) ** (1 - digits) * abs(right)):
-            if not _within(said, right, sum(side.blur(point) for side in sides)):
+            if not _within(said, right, blur := sum(side.blur(point) for side in sides)):
                 return refuted(point, said, right)
-            digits = min(side.digits for side in sides)
+            if blur * 10**_FEWEST_DIGITS > abs(right):
+                skipped += 1
+                continue
+            digits = min(int(sp.log(abs(right) / blur, 10)), *(side.digits for side in sides))
         agreed.append(digits)
     if not agreed or skipped > len(agreed):
         return Verdict("undecided", Line("the two sides could not be evaluated at enough points."))

@@ -2,6 +2,7 @@
 
 import gc
 import math
+import os
 import time
 
 from sympy.core.cache import clear_cache
@@ -9,6 +10,9 @@ from sympy.core.cache import clear_cache
 from symrob.calculus import arrays, iterated
 from symrob.calculus.exact import linear
 from symrob.calculus.numeric import route, tapes
+
+# An installed package has its bytecode cached.
+BYTECODE = os.environ | {"PYTHONDONTWRITEBYTECODE": ""}
 
 
 def forget():

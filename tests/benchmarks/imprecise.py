@@ -1,5 +1,7 @@
 """Estimation from imprecise data. All data are simulated."""
 
+from itertools import product
+
 import convex
 import numpy as np
 import statsmodels.api as sm
@@ -47,16 +49,14 @@ def main():
     )
     y, X = convex.simulated(0, 2000, 3)
     rows = np.column_stack([x.lower for x in X.values()])
-    for kernel, gram in (
-        ("rbf", lambda: rbf_kernel(rows, gamma=0.5)),
-        ("linear", lambda: rows @ rows.T),
-    ):
+    grams = {"rbf": lambda: rbf_kernel(rows, gamma=0.5), "linear": lambda: rows @ rows.T}
+    for rule, kernel in product(("minimin", "minimax"), grams):
         side_by_side(
-            f"minimin svr, {kernel}, 2,000 × 3, cvxpy",
-            lambda gram=gram: convex.support_vectors(
-                y, gram(), "minimin", "epsilon_insensitive", 1, 0.1
+            f"{rule} svr, {kernel}, 2,000 × 3, cvxpy",
+            lambda k=kernel, r=rule: convex.support_vectors(
+                y, grams[k](), r, "epsilon_insensitive", 1, 0.1
             ),
-            lambda kernel=kernel: sr.svr(y, rows, kernel, "minimin", gamma=0.5).predict(rows),
+            lambda k=kernel, r=rule: sr.svr(y, rows, k, r, gamma=0.5).predict(rows),
             agree,
             1,
         )

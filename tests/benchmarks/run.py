@@ -4,7 +4,7 @@ import importlib
 import sys
 from pathlib import Path
 
-PARTS = ("engine", "sweeps", "sizes", "decisions", "imprecise")
+PARTS = ("engine", "sweeps", "sizes", "decisions", "imprecise", "features")
 
 if __name__ == "__main__":
     sys.path.append(str(Path(__file__).parents[1]))

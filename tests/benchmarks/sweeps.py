@@ -1,13 +1,12 @@
 """A threshold against a parameter, and the time to import."""
 
-import os
 import subprocess
 import sys
 
 import baselines
 import numpy as np
 import sympy as sp
-from harness import ms, row, side_by_side, table
+from harness import BYTECODE, ms, row, side_by_side, table
 
 import symrob as sr
 
@@ -32,8 +31,6 @@ def main():
         lambda theirs, ours: np.allclose(theirs, ours, rtol=1e-7, atol=0),
         runs=2,
     )
-    # An installed package has its bytecode cached.
     run = [sys.executable, "-c", IMPORT]
-    cached = os.environ | {"PYTHONDONTWRITEBYTECODE": ""}
-    seconds = min(float(subprocess.check_output(run, env=cached)) for _ in range(5))
+    seconds = min(float(subprocess.check_output(run, env=BYTECODE)) for _ in range(5))
     row("`import symrob`, after SymPy", "", ms(seconds), "")

@@ -204,3 +204,36 @@ def test_a_thousand_observations(density, posterior_mean):
     weights = np.exp(logs - logs.max())
     assert close(float(found), grid @ weights / weights.sum(), 6)
     assert posterior_mean is None or close(float(found), posterior_mean(data), 13)
+
+
+@pytest.mark.parametrize(
+    ("family", "size"),
+    [(sr.TotalVariation(), 0.6), (sr.Contamination(), 1), (sr.KullbackLeibler(), 1)],
+    ids=str,
+)
+def test_a_class_that_can_make_the_data_impossible(family, size):
+    seen = sp.Piecewise((1, theta > 0.5), (0, True))
+    uncertain = sr.Problem(prior=1, likelihood=seen, state=theta, domain=(0, 1))
+    assert list(map(float, uncertain.posterior_range(theta, family, size))) == [0.5, 1]
+
+
+def test_shaped_contaminations_that_can_make_the_data_impossible():
+    seen = sp.Piecewise((1, theta > 0.5), (0, True))
+    uncertain = sr.Problem(prior=1, likelihood=seen, state=theta, domain=(0, 1))
+    # A uniform on (0, z) leaves a posterior on (1/2, z), whose mean is at most 3/4.
+    lower, upper = uncertain.posterior_range(theta, sr.Contamination("unimodal", 0), 1)
+    assert (float(lower), float(upper)) == pytest.approx((0.5, 0.75), 1e-12)
+
+
+def test_a_range_under_an_unbounded_likelihood():
+    uncertain = sr.Problem(prior=1, likelihood=theta**-0.5, state=theta, domain=(0, 1))
+    # Mass at the pole takes over the posterior, and h is 1/16 there. Mass at 1/4 cannot go lower.
+    lower, _ = uncertain.posterior_range((theta - 0.25) ** 2, sr.Contamination(), 0.01)
+    assert float(lower) == pytest.approx(1 / 16, 1e-12)
+
+
+def test_kullback_leibler_on_atoms_alone():
+    two = sr.Problem({"a": theta + 1, "b": 0}, sr.Mixture([(0.5, -2), (0.5, 5)]), state=theta)
+    # The gains are -1 and 6, so the margin is 0 at the probabilities 6/7 and 1/7.
+    size = two.prefer("a").threshold(prior=sr.KullbackLeibler()).size
+    assert float(size) == pytest.approx(6 / 7 * np.log(12 / 7) + np.log(2 / 7) / 7, 1e-13)

@@ -3,6 +3,7 @@
 import subprocess
 import sys
 
+import mpmath as mp
 import pytest
 import sympy as sp
 from reference import c, close, problem
@@ -167,3 +168,29 @@ def test_a_function_that_flint_lacks_is_estimated():
     assert close(value.evalf(), sp.N(R(4, 3)), 14)
     assert value.enclosure() is None
     assert "estimated" in str(value)
+
+
+def test_a_constant_that_cannot_yet_be_told_from_one_is_kept():
+    constant = sp.sin(sp.Integer(10) ** 55) ** 2
+    assert close(mean(constant * x**2, exp(-(x**2) / 2)).evalf(), constant.evalf(30), 14)
+
+
+def test_a_bessel_function_under_a_slowly_falling_prior():
+    value = mean(sp.besselk(0, x), exp(-x / 100), domain=(0, oo))
+    assert close(value.evalf(), (sp.acos(R(1, 100)) / sp.sqrt(9999)).evalf(30), 14)
+
+
+@pytest.mark.parametrize(
+    ("factor", "domain"),
+    [
+        (lambda k: sp.erf(k * x), (0, 40)),
+        (lambda k: 1 / (1 + exp(-k * x / 3 - R(1, k))), (-oo, oo)),
+        (lambda k: sp.erfc(-x - R(k, 5)), (-oo, oo)),
+    ],
+)
+def test_a_product_of_a_few_observations_is_proved(factor, domain):
+    density = sp.Mul(*map(factor, range(1, 7))) * exp(-(x**2) / 2)
+    f, cuts = sp.lambdify(x, density, "mpmath"), mp.linspace(max(domain[0], -12), 12, 13)
+    value = mean(x, density, domain=domain)
+    assert close(value.evalf(), mp.quad(lambda t: t * f(t), cuts) / mp.quad(f, cuts), 13)
+    assert value.enclosure() is not None

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 import statsmodels.api as sm
 import sympy as sp
+from scipy.optimize import linprog
 from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.svm import SVR
 
@@ -244,3 +245,62 @@ def test_a_long_run_shows_progress(monkeypatch, capsys):
     y, X = convex.simulated(0, 50, 1)
     assert sr.lir(y, X["x0"], 0.15).bounds
     assert "corners" in capsys.readouterr().err
+
+
+def tied(seed):
+    """A few rows of small whole numbers, whose optima are often flat."""
+    rng = np.random.default_rng(seed)
+    x = np.r_[0, 3, rng.integers(0, 4, rng.integers(3, 8))]
+    y = np.round(x * rng.normal() + rng.normal(size=len(x)) * 1.5)
+    return sr.Intervals(y, y + rng.integers(0, 3, len(x)) * (seed % 2)), x
+
+
+def least_absolute(y, x, rule):
+    """(rows, limits, cost) of a linear programme in the intercept, the slope and the residuals."""
+    design, (near, far) = (
+        np.c_[np.ones(len(x)), x],
+        (y.lower, y.upper)[:: 1 - 2 * (rule == "minimax")],
+    )
+    rows = np.block([[-design, -np.eye(len(x))], [design, -np.eye(len(x))]])
+    return rows, np.r_[-near, far], np.r_[0, 0, np.ones(len(x)) / len(x)]
+
+
+@pytest.mark.parametrize("rule", ["minimax", "minimin", "interval_dominance"])
+def test_absolute_loss_on_tied_data_against_linear_programmes(rule):
+    awkward = [
+        (sr.Intervals([-1, 1, -1, 1, 1, 2]), np.r_[0, 3, 1, 4, 0, 2]),
+        (sr.Intervals([3, 5, 0, -1, 0, 2, 0], [3, 7, 1, 0, 2, 4, 0]), np.r_[0, 3, 1, 0, 1, 2, 1]),
+        (sr.Intervals([-1, 4, -3, 1, 1], [1, 4, -2, 3, 1]), np.r_[0, 3, 0, 0, 3]),
+    ]
+    for y, x in [*awkward, *map(tied, range(25))]:
+        ranges = [(None, None)] * 2 + [(0, None)] * len(x)
+        rows, limits, cost = least_absolute(y, x, "minimin" if rule == "minimin" else "minimax")
+        risk = linprog(cost, rows, limits, bounds=ranges).fun
+        rows, limits, cost = least_absolute(y, x, rule)
+        within = np.r_[rows, [cost]], np.r_[limits, risk + 1e-10]
+        slopes = [
+            s * linprog(s * np.eye(len(cost))[1], *within, bounds=ranges).fun for s in (1, -1)
+        ]
+        fit = sr.regress(y, {"x": x}, "absolute", rule)
+        assert fit.risk == pytest.approx(risk, abs=1e-8)
+        assert fit.bounds["x"] == pytest.approx(slopes, abs=1e-5)
+
+
+def test_a_segment_of_least_squares_optima():
+    y = sr.Intervals([-3, 4, -1, 3, 0], [-2, 4, 0, 5, 1])
+    fit = sr.regress(y, {"x": sr.Intervals([0, 3, 0, 2, 1], [0, 4, 0, 3, 2])}, rule="minimin")
+    # The intercept is -3/2. The fourth box needs a slope of 3/2, and the second allows 11/6.
+    assert fit.bounds["x"] == pytest.approx((3 / 2, 11 / 6), abs=1e-6)
+
+
+@pytest.mark.parametrize("loss", ["absolute", "huber"])
+@pytest.mark.parametrize("origin", [0, 2020, 10**6])
+def test_the_black_box_reaches_the_corner_data_wherever_the_origin_is(loss, origin):
+    y, x = sr.Intervals([1, 4, 3, -1, -1, 3], [3, 6, 5, 1, 0, 3]), np.r_[0, 3, 2, 0, 1, 3.5]
+    corners = [np.where((x > 1.5) == high, y.upper, y.lower) for high in (False, True)]
+    least, most = (
+        convex.regression(sr.Intervals(c), {"x": sr.Intervals(x)}, loss)[1][1] for c in corners
+    )
+    lower, upper = sr.regress(y, {"x": x + origin}, loss, "black_box").bounds["x"]
+    assert lower < least + 0.01
+    assert upper > most - 0.01

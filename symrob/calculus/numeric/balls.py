@@ -51,12 +51,17 @@ def doubt(reason: str) -> None:
     _run.get()[0].add(reason)
 
 
+def deadline() -> float:
+    """The processor time at which the present run gives up."""
+    return _run.get()[1]
+
+
 @contextmanager
 def doubts_apart() -> Iterator[set[str]]:
     """Gives the doubts that arise inside. They go on the record too."""
-    (record, deadline), doubts = _run.get(), set[str]()
+    record, doubts = _run.get()[0], set[str]()
     try:
-        with working(ctx.prec, doubts, deadline):
+        with working(ctx.prec, doubts, deadline()):
             yield doubts
     finally:
         record |= doubts
@@ -64,7 +69,7 @@ def doubts_apart() -> Iterator[set[str]]:
 
 def check_time() -> None:
     # Reading the clock is a system call, which costs more than most steps do.
-    if not next(_ticks) % 16 and time.thread_time() > _run.get()[1]:
+    if not next(_ticks) % 16 and time.thread_time() > deadline():
         raise UnresolvedError("the time limit was reached")
 
 

@@ -91,10 +91,9 @@ def apply(
             Cell(lower, upper, call({sp.sin: SIN, sp.cos: COS, sp.atan: ATAN}[function], first))
         ]
     if function in (sp.erf, sp.erfc):
-        if route.crowded and not first.is_constant:
+        cells = route.by_sign(first, lower, upper, lambda part: _erfc(first, part.sign))
+        if route.crowded and len(cells) > 1:
             cells = [Cell(lower, upper, exp(call(LOG_ERFC, first)))]
-        else:
-            cells = route.by_sign(first, lower, upper, lambda part: _erfc(first, part.sign))
         return cells if function is sp.erfc else [c._replace(form=ONE - c.form) for c in cells]
     if function in (sp.gamma, sp.loggamma):
         parts = route.stretches(first, lower, upper)

@@ -32,13 +32,13 @@ def evaluator(f: Smooth, kind: type, often: bool = False) -> Evaluator:
     On complex balls the result is nan unless f is analytic there. A constant gives a scalar.
     One that will be called `often` is compiled.
     """
-    key = (kind, ctx.prec | 63, often)
-    if key not in f.cache:
-        if (recorded := key[:2]) not in f.cache:
-            with ctx.workprec(key[1]):
+    bits = ctx.prec | 63
+    if (key := ("evaluator", kind, bits, often)) not in f.cache:
+        if ("tape", kind, bits) not in f.cache:
+            with ctx.workprec(bits):
                 recorder = _Recorder(kind)
-                f.cache[recorded] = recorder.tape, recorder.smooth(f)
-        tape, result = f.cache[recorded]
+                f.cache["tape", kind, bits] = recorder.tape, recorder.smooth(f)
+        tape, result = f.cache["tape", kind, bits]
         f.cache[key] = tape.compiled(result) if often else tape.interpreted(result)
     found: Evaluator = f.cache[key]
     return found
@@ -128,7 +128,7 @@ class _Recorder:
             parts.append(self._exponential(term.exponent))
         if term.poly.degree() > 0:
             parts.append(self._polynomial(term.poly, scale))
-        elif (scale := scale * term.poly[0]) != 1 or not parts:
+        elif not _is_one(scale := scale * term.poly[0]) or not parts:
             parts.append(self._constant(scale))
         return self._joined(mul, parts)
 
@@ -141,7 +141,7 @@ class _Recorder:
         result = apply(mul, t, t) if rest else t
         if rest and self._kind is arb:
             result = apply(arb.nonnegative_part, result)
-        if (leader := scale * top) != 1:
+        if not _is_one(leader := scale * top):
             result = apply(mul, result, self._constant(leader))
         for k, coefficient in enumerate(rest):
             result = apply(mul, result, t) if k else result
@@ -201,6 +201,11 @@ class _Recorder:
             # log(1 + tiny) keeps its relative accuracy.
             return self._apply(_LOG1P[kind], self.smooth(excess))
         return self._apply(_ANALYTIC_LOG if kind is acb else kind.log, self.smooth(argument))
+
+
+def _is_one(x: arb) -> bool:
+    """Not the opposite of `x != 1`, which is false for every ball that holds 1."""
+    return bool(x == 1)
 
 
 def _constant_ball(f: Smooth) -> arb:

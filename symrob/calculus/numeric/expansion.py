@@ -10,9 +10,9 @@ from symrob.calculus.numeric import primitives
 from symrob.calculus.numeric.balls import Number, is_infinite
 from symrob.calculus.numeric.evaluation import constant_value
 from symrob.calculus.numeric.germs import Germ, NoExpansionError, TooEarlyError
-from symrob.calculus.numeric.log_tails import LOG_ERFC, SOFTPLUS
+from symrob.calculus.numeric.log_tails import LOG_ERFC, SOFTPLUS, far_form
 from symrob.calculus.numeric.scales import UNIT, Scale
-from symrob.calculus.numeric.smooth import Base, Call, Smooth, Term, X, atom
+from symrob.calculus.numeric.smooth import Base, Call, Smooth, Term, atom
 
 
 class End(NamedTuple):
@@ -31,7 +31,9 @@ class End(NamedTuple):
         if not is_infinite(point):
             return cls(point, inward)
         if "unit" not in f.cache:
-            exponent = round(max(_log_lengths(f, steep=False), default=0))
+            # Far roots must be passed. Slow decay need not be, as other factors may die first.
+            longest = max(_log_lengths(f, with_rates=True), default=0)
+            exponent = round(min(longest, max([0, *_log_lengths(f, with_rates=False)])))
             f.cache["unit"] = fmpq(2) ** exponent if abs(exponent) > 4 else 1
         return cls(point, inward, f.cache["unit"])
 
@@ -49,33 +51,37 @@ class End(NamedTuple):
         return 1 / arb(self.inward * (x - self.point))
 
 
-def _log_lengths(f: Smooth, steep: bool) -> Iterator[float]:
+def _log_lengths(f: Smooth, with_rates: bool, inner: bool = False) -> Iterator[float]:
     """The binary logarithms of the distances from 0 within which f has features.
 
-    They are its polynomials' roots, and where a `steep` one, such as an exponent, reaches 1.
+    They are its polynomials' roots, and `with_rates` where an `inner` one reaches 1.
     """
     for poly, factors, exponent in f.terms:
         if poly.degree() > 0:
             *lower, (degree, top) = (
                 (k, c.p.bit_length() - c.q.bit_length()) for k, c in enumerate(poly.coeffs()) if c
             )
-            lower += [(0, 0)] * (steep and not factors)
+            lower += [(0, 0)] * (with_rates and inner and not factors)
             yield from ((size - top) / (degree - k) for k, size in lower)
-        yield from _log_lengths(exponent, steep=True)
+        yield from _log_lengths(exponent, with_rates, inner=True)
         for base in factors:
             if isinstance(base, Smooth):
-                yield from _log_lengths(base, steep=False)
+                yield from _log_lengths(base, with_rates)
             elif isinstance(base, Call) and base.function.written_out is not None:
                 yield _log_length_of_sum(base.function.written_out)
-                yield from _log_lengths(base.argument, steep=False)
+                yield from _log_lengths(base.argument, with_rates)
             elif isinstance(base, Call):
-                yield from _log_lengths(base.argument, steep=base.function is not primitives.LOG)
+                yield from _log_lengths(
+                    base.argument, with_rates, base.function is not primitives.LOG
+                )
 
 
 def _log_length_of_sum(f: Smooth) -> float:
     """Each term has a length of its own. A few that are very long are of little weight."""
     if "length" not in f.cache:
-        lengths = [max(_log_lengths(Smooth((term,)), steep=False), default=0) for term in f.terms]
+        lengths = [
+            max(_log_lengths(Smooth((term,)), with_rates=True), default=0) for term in f.terms
+        ]
         f.cache["length"] = sorted(lengths)[len(lengths) * 3 // 4]
     length: float = f.cache["length"]
     return length
@@ -129,7 +135,7 @@ class _Expander:
             return germ * self.smooth(exponent).exp()
         # A polynomial exponent is taken exactly, so that equal rates of decay are seen to be equal.
         rest = []
-        for term in exponent.terms:
+        for term in (part for whole in exponent.terms for part in self._unfolded(whole)):
             if term.factors or term.exponent.terms:
                 rest.append(term)
                 continue
@@ -137,6 +143,22 @@ class _Expander:
             growth = tuple((Scale(power=k), c) for k, c in enumerate(rates, 1) if c)
             germ = germ.scaled(arb(first).exp(), Scale(growth[::-1]))
         return germ * self.smooth(Smooth(tuple(rest))).exp() if rest else germ
+
+    def _unfolded(self, term: Term) -> tuple[Term, ...]:
+        """A multiple of softplus or log erfc, with its polynomial part brought into the open."""
+        match list(term.factors.items()):
+            case [(Call() as base, 1)] if (form := self._far_form(base)) is not None:
+                return (Smooth((term._replace(factors={}),)) * form).terms
+        return (term,)
+
+    def _far_form(self, base: Call) -> Smooth | None:
+        if base.function not in (SOFTPLUS, LOG_ERFC) or base.order > 1:
+            return None
+        if (argument := self.smooth(base.argument)).trend <= 0:
+            return None
+        if (side := argument.envelope[1]).contains(0):
+            raise TooEarlyError
+        return far_form(base, rightwards=bool(side > 0))
 
     def _base(self, base: Base) -> Germ:
         if isinstance(base, Smooth):
@@ -147,6 +169,8 @@ class _Expander:
             return self._zero.bounded(arb(0, 1))
         if function.written_out is not None:
             raise NoExpansionError
+        if (form := self._far_form(base)) is not None:
+            return self.smooth(form)
         argument = self.smooth(base.argument)
         if function is primitives.LOG:
             return argument.log()
@@ -163,8 +187,6 @@ def _at_infinity(call: Call, z: Germ) -> Germ:
     function = call.function
     if function in (primitives.SIN, primitives.COS):
         return z.bounded(arb(0, 1))
-    if function in (SOFTPLUS, LOG_ERFC) and call.order < 2:
-        return _of_logarithm(call, z)
     if function not in (primitives.ATAN, primitives.ERFCX, primitives.LGAMMA) or call.order > 1:
         raise NoExpansionError
     inverse = z**-1
@@ -188,24 +210,6 @@ def _at_infinity(call: Call, z: Germ) -> Germ:
         head = (z + z.monomial(-0.5)) * z.log() + z.scaled(-1)
         head += z.monomial((2 * arb.pi()).log() / 2)
     return head + _odd_series(terms, inverse, call.order)
-
-
-def _of_logarithm(call: Call, z: Germ) -> Germ:
-    """Softplus or log erfc, or the derivative of one, where z grows."""
-    if (side := z.envelope[1]).contains(0):
-        raise TooEarlyError
-    size, one = z if side > 0 else z.scaled(-1), z.monomial(1)
-    if call.function is SOFTPLUS:
-        small = size.scaled(-1).exp()
-        if call.order:
-            return (one if side > 0 else small) * (one + small) ** -1
-        return (z if side > 0 else z.monomial(0)) + (one + small).log()
-    scaled, square = _at_infinity(Call(primitives.ERFCX, X), size), (z * z).scaled(-1)
-    if side < 0:
-        scaled = z.monomial(2) + (square.exp() * scaled).scaled(-1)
-    if call.order:
-        return ((one if side > 0 else square.exp()) * scaled**-1).scaled(-2 / arb.pi().sqrt())
-    return (square if side > 0 else z.monomial(0)) + scaled.log()
 
 
 def _odd_series(terms: list[arb], inverse: Germ, order: int) -> Germ:

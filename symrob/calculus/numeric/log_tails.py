@@ -11,10 +11,12 @@ from flint import acb, arb, arb_series
 from symrob.calculus.numeric.primitives import (
     COMPLEX_NAN,
     ERFCX,
+    LOG,
     Primitive,
     from_series,
     series_log1p,
 )
+from symrob.calculus.numeric.smooth import ONE, ZERO, Call, Smooth, call, exp
 
 Formula = Callable[[Any], Any]
 
@@ -91,3 +93,20 @@ LOG_ERFC = Primitive(
     _log_erfc_continued,
     on_series=lambda t: _log_erfc_right(t) if t[0] > 0 else _log_erfc(t),
 )
+
+
+def far_form(base: Call, rightwards: bool) -> Smooth:
+    """Either function, or its derivative, in terms that have a germ where the argument grows."""
+    z = base.argument
+    if base.function is SOFTPLUS:
+        small = exp(-z if rightwards else z)
+        if base.order:
+            return (ONE if rightwards else small) * (ONE + small) ** -1
+        return (z if rightwards else ZERO) + call(LOG, ONE + small)
+    # erfc(z) is exp(steep) times rest.
+    steep, rest = -(z * z), call(ERFCX, z)
+    if not rightwards:
+        steep, rest = ZERO, ONE + ONE - exp(steep) * call(ERFCX, -z)
+    if base.order:
+        return call(ERFCX, ZERO, 1) * exp(-(z * z) - steep) * rest**-1
+    return steep + call(LOG, rest)

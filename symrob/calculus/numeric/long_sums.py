@@ -14,15 +14,17 @@ from symrob.calculus.numeric.balls import (
     Number,
     between,
     check_time,
+    is_infinite,
     plus_or_minus,
     power_of_two,
 )
-from symrob.calculus.numeric.evaluation import evaluator, series
+from symrob.calculus.numeric.evaluation import evaluator, series, value_at
 from symrob.calculus.numeric.powers import erfc_complement, log_of_size
 from symrob.calculus.numeric.primitives import Primitive, coefficients_of
 from symrob.calculus.numeric.roots import stretches
 from symrob.calculus.numeric.smooth import Smooth, Term, X, call, constant, exp, total
 
+_FEW = 24
 _LONG = 12
 _MISSES_BEFORE_EXPANDING = 10
 _LEAST_BITS = 140  # serves both runs of an estimate to 15 digits
@@ -33,10 +35,10 @@ def gathered(forms: list[Smooth], lower: Number, upper: Number) -> list[Smooth]:
     """The same product, with all factors that do not vanish joined in one exponential."""
     inside, kept, turn = between(lower, upper), [], 1
     logarithms: list[Term] = []
-    for form in forms:
+    for form in map(erfc_complement, forms):
         check_time()
-        first, *others = stretches(form := erfc_complement(form), lower, upper)
-        if others or not first.sign:
+        first, *others = stretches(form, lower, upper)
+        if others or not first.sign or (len(forms) <= _FEW and _is_better_kept(form, lower, upper)):
             kept.append(form)
         else:
             logarithms += log_of_size(form, inside, crowded=True).terms
@@ -47,6 +49,13 @@ def gathered(forms: list[Smooth], lower: Number, upper: Number) -> list[Smooth]:
         expansions.taylor(inside, 1)  # raises now any doubt that remembered values would hide
         exponent = call(Primitive("sum", expansions.taylor, expansions.continued, exponent), X)
     return [*kept, constant(turn) * exp(exponent)]
+
+
+def _is_better_kept(form: Smooth, *ends: Number) -> bool:
+    """Polynomials multiply exactly, and the logarithm of what vanishes at an end is singular."""
+    if form.poly is not None:
+        return True
+    return any(arb(value_at(form, x)).contains(0) for x in ends if not is_infinite(x))
 
 
 class _Disc(NamedTuple):

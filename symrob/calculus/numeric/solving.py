@@ -39,8 +39,10 @@ def root_between(
     for _ in range(8 * ctx.prec):
         x = _interpolate(samples[-_INTERPOLATION_POINTS:])
         if start is not None and len(samples) < 2:
-            towards = -1 if samples and samples[0][1] > 0 else len(samples)
-            x, step = (start + towards * abs(start) * 2.0**-26).mid(), steps[-1]
+            # The guess, and then a short step from it towards the root, give the slope.
+            x, step = start, steps[-1]
+            if samples:
+                x = (start + abs(start) * (-1 if samples[0][1] > 0 else 1) * 2.0**-26).mid()
         elif x is not None:
             last, height = samples[-1]
             least = abs(x) * tolerance

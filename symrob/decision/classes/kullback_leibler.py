@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any
 
 import sympy as sp
+from flint import arb
 
 from symrob.calculus.rehearsal import rehearsed_root
 from symrob.calculus.route import NotIntegrableError, Number, Route
@@ -102,7 +103,9 @@ class _Tilts:
 
     def _tilt(self, rate: Number) -> Function:
         if self._latest is None or self._latest[0] is not rate:
-            self._latest = rate, self._f.scaled(-rate).exp()
+            # A rational rate lets the tilt of a linear piece be integrated without quadrature.
+            factor = rate.fmpq() if isinstance(rate, arb) and rate.is_exact() else rate
+            self._latest = rate, self._f.scaled(-factor).exp()
         return self._latest[1]
 
     def total(self, rate: Number) -> Number:
@@ -148,7 +151,7 @@ class _Tilts:
         def search(prior: Distributed, f: Function) -> Number:
             return _Tilts(f.route, f, prior).where(rising)
 
-        if (rate := rehearsed_root(defined, search, self._prior, self._f)) is not None:
+        if (rate := rehearsed_root(defined, 0, search, self._prior, self._f)) is not None:
             return rate
 
         # Short strides, since a tilt that is far too steep is slow to integrate.

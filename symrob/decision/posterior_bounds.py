@@ -1,0 +1,96 @@
+"""The least posterior mean of h over a class of priors.
+
+It is the greatest k at which the lower expectation of (h - k) l is not yet negative.
+"""
+
+import sympy as sp
+
+from symrob.calculus.rehearsal import rehearsed_root
+from symrob.calculus.route import Number
+from symrob.decision.beliefs.base import Distributed, Function
+from symrob.decision.classes.base import PriorClass
+
+_NEARBY = sp.Rational(1, 10**20)
+_FARTHEST = 128  # in powers of two of the first stride
+
+
+def least_mean(
+    family: PriorClass, size: Number, prior: Distributed, h: Function, likelihood: Function
+) -> Number:
+    def rehearse(*sampled: Function) -> Number:
+        return _Search(family, size, *sampled).regular_root()
+
+    search = _Search(family, size, prior, h, likelihood)
+    if family.is_costly and h.route.sign(size):
+        root = rehearsed_root(search.deficit, search.mean, rehearse, prior, h, likelihood)
+        if root is not None:
+            return root
+    root = search.regular_root()
+    return search.edge() if root is None else root
+
+
+class _Search:
+    """The answer lies between `_lower` and `_upper`."""
+
+    def __init__(
+        self,
+        family: PriorClass,
+        size: Number,
+        prior: Distributed,
+        h: Function,
+        likelihood: Function,
+    ) -> None:
+        self._family, self._size, self._prior = family, size, prior
+        self._h, self._likelihood, self._route = h, likelihood, h.route
+        self._weight = prior.weighted(likelihood)
+        reason = "The bound is sought from the posterior mean T under the stated prior."
+        with self._route.step(reason) as step:
+            step.shows("T", mean := self._weight.integral(h) / self._weight.mass())
+        self.mean = self._upper = mean
+        self._lower = h.infimum.value
+
+    def deficit(self, k: Number) -> Number:
+        f = (self._h - self._h.constant(k)) * self._likelihood
+        return -self._family.lower_at(f, self._prior, self._size)
+
+    def regular_root(self) -> Number | None:
+        """None if the deficit does not pass through 0 continuously."""
+        route, at_mean = self._route, self.deficit(self.mean)
+        unbounded = route.is_infinite(at_mean)
+        if not unbounded and route.sign(at_mean) <= 0:
+            return self.mean
+        # The root is at most one stride down if the evidence cannot shrink.
+        stride = route.atom(sp.S.One) if unbounded else 2 * at_mean / self._weight.mass()
+        for power in range(0, _FARTHEST, 32 if unbounded else 2):
+            trial = route.rounded(self.mean - stride * 2**power)
+            if route.order(trial, self._lower) <= 0:
+                side = route.sign(self.deficit(self._lower))
+                break
+            if (side := route.sign(self.deficit(trial))) <= 0:
+                self._lower = trial
+                break
+            self._upper = trial
+        else:
+            return self._lower
+        if unbounded or side >= 0:
+            return None
+        return route.solve("k", self.deficit, self._lower, self._upper)
+
+    def edge(self) -> Number:
+        """Where the deficit leaps to infinity, or leaves 0.
+
+        It rests at 0 for all low k if the class holds a prior under which the data are impossible.
+        """
+        route, h, chart = self._route, self._h, self._likelihood.signs
+        possible = h.masked(chart.where(1)) + h.constant(self.mean).masked(chart.where(0))
+        for floor in (self._lower, possible.infimum.value):
+            if route.order(floor, self._lower) >= 0:
+                nearby = floor + (self.mean - floor) * route.atom(_NEARBY)
+                if route.order(self.deficit(nearby), 0) > 0:
+                    return floor
+        route.require_digits("the bound is found by bisection")
+
+        def side(k: Number) -> Number:
+            return route.atom(sp.Integer(1 if route.sign(self.deficit(k)) > 0 else -1))
+
+        return route.solve("k", side, self._lower, self._upper)
