@@ -68,6 +68,21 @@ class Grid:
         kept = np.r_[0, np.cumsum(self.psi[order] * self.mass[order])]
         return float(np.interp(0, kept + lowest * moved, moved))
 
+    def density_ratio(self):
+        parts = (self.psi * self.mass)[self.mass > 0]
+        losses = -parts[parts < 0].sum()
+        return parts[parts > 0].sum() / losses if losses else np.inf
+
+    def kullback_leibler(self):
+        psi, mass = self.psi[self.mass > 0], self.mass[self.mass > 0]
+        if psi.min() >= 0:
+            return np.inf
+        # The rate is sought in its logarithm, and expm1 keeps the digits of a small divergence.
+        top = np.log(200 / -psi.min())
+        moment = lambda s: np.expm1(-np.exp(s) * psi) @ mass
+        rate = minimize_scalar(moment, bounds=(top - 40, top), options={"xatol": 1e-7}).x
+        return -np.log1p(moment(rate))
+
 
 def joint_margin(grid, size, bounds, reach=30, per_step=60):
     """The lowest margin under a shared utility and total variation, on a uniform lattice.

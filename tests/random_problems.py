@@ -154,6 +154,11 @@ def compare(seed):
     if drawn.bounded:
         size = preference.threshold(utility=sr.SupNorm(bounds=(0, 1))).size
         found["utility_unit"] = size, grid.sup_norm((0, 1))
+    if (ratio := grid.density_ratio()) < 1e9:  # beyond that, the losses lie where cells are wide
+        found["ratio"] = preference.threshold(prior=sr.DensityRatio()).size, ratio
+        if drawn.bounded:
+            size = preference.threshold(prior=sr.KullbackLeibler()).size
+            found["divergence"] = size, grid.kullback_leibler()
     return {name: (float(value), reference) for name, (value, reference) in found.items()}
 
 

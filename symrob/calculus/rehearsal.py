@@ -50,7 +50,7 @@ def rehearsed_root(
 def _on_grid(route: Any, measure: Measure, functions: tuple[Piecewise, ...]) -> list[Any]:
     nodes, weights = gauss_rule(landmarks_of(measure.density, *functions))
     masses = vectorised(measure.density.cells, measure.divisor)(nodes) * weights
-    nodes, masses = nodes[masses > 1e-100], masses[masses > 1e-100]
+    nodes, masses = nodes[masses > 1e-290], masses[masses > 1e-290]
     masses = np.r_[masses, [float(mass / measure.divisor) for _, mass in measure.atoms]]
 
     def sampled(f: Piecewise) -> Samples:

@@ -9,7 +9,7 @@ import numpy as np
 Array = Any
 Objective = Callable[[Array], float]
 
-_FAR = 1e12
+_FAR = 1e10
 
 
 def descend(f: Objective, start: Array, steps: Array, limits: Array) -> tuple[Array, float]:

@@ -237,3 +237,8 @@ def test_kullback_leibler_on_atoms_alone():
     # The gains are -1 and 6, so the margin is 0 at the probabilities 6/7 and 1/7.
     size = two.prefer("a").threshold(prior=sr.KullbackLeibler()).size
     assert float(size) == pytest.approx(6 / 7 * np.log(12 / 7) + np.log(2 / 7) / 7, 1e-13)
+
+
+def test_a_tilt_far_into_the_tail():
+    far = sr.Problem({"a": theta, "b": 0}, NORMAL.subs(theta, theta - 30), state=theta)
+    assert close(far.prefer("a").threshold(prior=sr.KullbackLeibler()).size.evalf(), 30**2 / 2, 14)

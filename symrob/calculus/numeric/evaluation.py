@@ -23,6 +23,7 @@ from symrob.calculus.numeric.tapes import ARGUMENT, Slot, Tape
 Evaluator = Callable[[Any], Any]
 
 _EXTRA_BITS = (0, 128, 512, 2048)
+_TALL = 4
 _SPAN = arb(0, 1)
 
 
@@ -151,7 +152,7 @@ class _Recorder:
 
     def _exponential(self, exponent: Smooth) -> Slot:
         inner = self.smooth(exponent)
-        if self._kind is not acb or (exponent.poly is not None and exponent.poly.degree() <= 2):
+        if self._kind is not acb or _is_plain(exponent) or _is_tower(exponent):
             return self._apply(self._kind.exp, inner)
         if ("exp", inner) not in self._slots:
             self._slots["exp", inner] = self._apply(partial(_tight_exp, exponent), inner, ARGUMENT)
@@ -201,6 +202,18 @@ class _Recorder:
             # log(1 + tiny) keeps its relative accuracy.
             return self._apply(_LOG1P[kind], self.smooth(excess))
         return self._apply(_ANALYTIC_LOG if kind is acb else kind.log, self.smooth(argument))
+
+
+def _is_plain(exponent: Smooth) -> bool:
+    """Whether it is one quadratic, or a line: its bounds on a ball are tight as they come."""
+    if exponent.poly is not None:
+        return bool(exponent.poly.degree() <= 2)
+    return exponent.derivative.is_constant
+
+
+def _is_tower(exponent: Smooth) -> bool:
+    """Whether it holds the exponential of a long sum, so that its derivatives are very long."""
+    return any(len(term.exponent.derivative.terms) > _TALL for term in exponent.terms)
 
 
 def _is_one(x: arb) -> bool:

@@ -1,6 +1,7 @@
 """Integrals with a proved error: flint's Gauss-Legendre rule inside, germs at the ends."""
 
 from bisect import bisect
+from collections.abc import Iterable
 from typing import Any
 
 import mpmath
@@ -16,7 +17,7 @@ from symrob.calculus.numeric.balls import (
     power_of_two,
     sign,
 )
-from symrob.calculus.numeric.evaluation import evaluator, value_at
+from symrob.calculus.numeric.evaluation import Evaluator, evaluator, value_at
 from symrob.calculus.numeric.expansion import End
 from symrob.calculus.numeric.smooth import Smooth, X, constant
 from symrob.calculus.route import NotIntegrableError
@@ -25,6 +26,7 @@ Knot = tuple[Number, arb]  # a point, and the integral up to it from some fixed 
 
 _SLACK_BITS = 8
 _TOLERATED_LOSS_BITS = 22
+_BOXES_BEFORE_RESCALING = 800
 _SHARES = (0.002, 0.11, 0.3, 0.48, 0.7, 0.89, 0.998)
 
 
@@ -203,21 +205,49 @@ class _EndPiece:
         return (arb(found) + plus_or_minus(arb(error) + _tolerance(arb(found)))) * scale
 
 
+class _ScaleMissedError(Exception):
+    """The integrand is far larger somewhere than the tolerance supposed. It holds a better one."""
+
+
+def _suitable(integrand: Evaluator, places: Iterable[tuple[acb, arb]]) -> arb:
+    """A tolerance for an integrand, from its values at points that stand for some widths."""
+    parts = [integrand(x).real * width for x, width in places]
+    floors = [_tolerance(p.abs_lower()).max(p.rad()).upper() for p in parts if p.is_finite()]
+    return max(floors, default=arb(0))
+
+
 def _gauss(f: Smooth, lower: Number, upper: Number, tolerance: arb) -> arb:
-    integrand = evaluator(f, acb, often=True)
-    a, b = acb(lower), acb(upper)
+    integrand, a, b = evaluator(f, acb, often=True), acb(lower), acb(upper)
     if tolerance.is_zero():
         # Without a first guess at the scale, flint refines parts that turn out not to matter.
-        sizes = [integrand(a + (b - a) * share).real for share in _SHARES]
-        floors = [_tolerance(s.abs_lower()).max(s.rad()).upper() for s in sizes if s.is_finite()]
-        tolerance = (max(floors, default=arb(0)) * (b - a).real / 64).upper()
+        width = (b - a).real
+        tolerance = _suitable(integrand, ((a + width * share, width / 64) for share in _SHARES))
+    while True:
+        try:
+            return _by_flint(integrand, a, b, tolerance)
+        except _ScaleMissedError as missed:
+            (tolerance,) = missed.args
+
+
+def _by_flint(integrand: Evaluator, a: acb, b: acb, tolerance: arb) -> arb:
     failures: list[BaseException] = []
+    boxes: list[acb] = []
+
+    def watch(box: acb) -> None:
+        check_time()
+        boxes.append(box)
+        if len(boxes) == _BOXES_BEFORE_RESCALING:
+            # flint goes by the integral's size, which is no guide if a narrow peak cancels.
+            better = _suitable(integrand, ((acb(z.real.mid()), z.real.rad()) for z in boxes[::8]))
+            if better > tolerance * 2**20:
+                raise _ScaleMissedError(better)
+            boxes.clear()
 
     def callback(z: acb, bounding: bool) -> Any:
         # flint cannot pass an exception on, so it is held until the integration has returned.
         try:
             if bounding and not failures:
-                check_time()
+                watch(z)
             return acb(0) if failures else integrand(z)
         except BaseException as failure:
             failures.append(failure)

@@ -142,10 +142,15 @@ class _Bracket:
 
     def close_around(self, x: arb, first_step: arb) -> None:
         """Step out from a point where f cannot be told from 0 until its sign shows."""
+        if not first_step > 0:
+            first_step = (
+                min(abs(arb(end) - x).mid() for end in (self._lower, self._upper, x + 1))
+                * power_of_two(-ctx.prec)
+            ).mid()
         for direction in (-1, 1):
-            step, growth = first_step if first_step > 0 else power_of_two(-2 * ctx.prec), 4
+            step, growth = first_step, 4
             while self.holds(point := (x + direction * step).mid()):
-                if not self.probe(point).contains(0):
+                if self.probe(point) * direction > 0:
                     break
                 step, growth = step * growth, min(2 * growth, 1 << 16)
                 if step > power_of_two(4 * ctx.prec):

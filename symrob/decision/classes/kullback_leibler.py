@@ -8,6 +8,7 @@ from typing import Any
 import sympy as sp
 from flint import arb
 
+from symrob.calculus.numeric.balls import UnresolvedError
 from symrob.calculus.rehearsal import rehearsed_root
 from symrob.calculus.route import NotIntegrableError, Number, Route
 from symrob.decision.beliefs.base import Change, Distributed, Function
@@ -158,6 +159,6 @@ class _Tilts:
         lower, upper = route.atom(sp.S.Zero), route.rounded(1 / self._spread) / 16
         for _ in range(_MAX_STRIDES):
             if defined(upper) > 0:
-                break
+                return route.solve("s", defined, lower, upper)
             lower, upper = upper, 4 * upper
-        return route.solve("s", defined, lower, upper)
+        raise UnresolvedError("no tilt of the prior is steep enough")
