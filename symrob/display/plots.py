@@ -35,7 +35,7 @@ def legend(ax: Any) -> Any:
         named.keys(),
         loc="lower left",
         bbox_to_anchor=(0, 1),
-        ncols=3,
+        ncols=3 if len(named) <= 3 or max(map(len, named)) < 20 else 2,
         frameon=False,
         fontsize="small",
         borderaxespad=0.2,
