@@ -194,3 +194,15 @@ def test_a_product_of_a_few_observations_is_proved(factor, domain):
     value = mean(x, density, domain=domain)
     assert close(value.evalf(), mp.quad(lambda t: t * f(t), cuts) / mp.quad(f, cuts), 13)
     assert value.enclosure() is not None
+
+
+def test_a_bounded_threshold_far_below_the_working_precision():
+    near = sp.Piecewise((1, abs(x - c) < R(11, 2)), (0, True))
+    preferred = problem(near, exp(-((x + 4) ** 2) / 2), domain=(0, 10)).prefer(R(9, 2), over=2)
+
+    def mass(lower, upper):
+        return mp.ncdf(-lower - 4) - mp.ncdf(-upper - 4)
+
+    # Only lowering the utility does harm, where Δ is positive. Raising it is worth 1e-25 of that.
+    size = preferred.threshold(sr.SupNorm(bounds=(0, 1))).size
+    assert close(size.evalf(), mass(7.5, 10) / mass(0, 2.5), 13)

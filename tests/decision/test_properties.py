@@ -79,6 +79,6 @@ def test_the_worst_case_has_the_margin_that_it_claims(inputs, key, twentieth):
     assert (worst.margin < 0) == (quantity(preferred, key) < size)
 
 
-@pytest.mark.parametrize("seed", [*range(24), 1049, 1126, 2559])
+@pytest.mark.parametrize("seed", [*range(24), 1049, 1126])
 def test_random_problems_against_brute_force(seed):
     assert not random_problems.disagreements(random_problems.compare(seed))

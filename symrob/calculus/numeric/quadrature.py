@@ -238,7 +238,8 @@ def _by_flint(integrand: Evaluator, a: acb, b: acb, tolerance: arb) -> arb:
         boxes.append(box)
         if len(boxes) == _BOXES_BEFORE_RESCALING:
             # flint goes by the integral's size, which is no guide if a narrow peak cancels.
-            better = _suitable(integrand, ((acb(z.real.mid()), z.real.rad()) for z in boxes[::8]))
+            parts = [z for z in boxes[len(boxes) // 2 :] if z.imag.is_zero()]
+            better = _suitable(integrand, ((z.mid(), z.real.rad() / 64) for z in parts))
             if better > tolerance * 2**20:
                 raise _ScaleMissedError(better)
             boxes.clear()
