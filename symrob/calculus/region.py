@@ -176,24 +176,17 @@ class Region(Displayed):
 
     def lines(self) -> list[Line]:
         try:
-            if self.scope.free:
-                cases = self._by_cases(as_set)
-                return [
-                    Line(
-                        Math(found),
-                        *(
-                            ()
-                            if len(cases) == 1
-                            else (" otherwise",)
-                            if holds == sp.true
-                            else (" if ", Math(holds))
-                        ),
-                    )
-                    for found, holds in cases
-                ]
-            return [Line(Math(self._with_ends(Value.compact)))]
+            if not self.scope.free:
+                return [Line(Math(self._with_ends(Value.compact)))]
+            cases = self._by_cases(as_set)
         except SymrobError as error:
             return [Line(f"no region: {error}")]
+        if len(cases) == 1:
+            return [Line(Math(cases[0][0]))]
+        return [
+            Line(Math(found), " otherwise" if holds == sp.true else Line(" if ", Math(holds)))
+            for found, holds in cases
+        ]
 
 
 def _shape_of(parts: list[Span]) -> tuple[tuple[bool, bool, bool], ...]:

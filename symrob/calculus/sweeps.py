@@ -154,15 +154,8 @@ def _by_closed_form(
     good = ~outside & (error <= 1e-11 * np.abs(value)) & np.all([m > e for m, e in margins], axis=0)
     # A formula knows nothing of a prior that turns negative, so the outermost points are checked.
     held = points[todo][good]
-    corners = (
-        {
-            int(pick(direction))
-            for pick in (np.argmin, np.argmax)
-            for direction in (*held.T, held.sum(axis=1), held[:, 0] - held[:, -1])
-        }
-        if len(held)
-        else ()
-    )
+    directions = (*held.T, held.sum(axis=1), held[:, 0] - held[:, -1]) if len(held) else ()
+    corners = {int(pick(along)) for pick in (np.argmin, np.argmax) for along in directions}
     evaluate = _AtPoint(formula, scope, symbols)
     if any(np.isnan(evaluate(held[k])[0][0]) for k in corners):
         return todo

@@ -107,11 +107,15 @@ def run(options: argparse.Namespace) -> str:
     covariates = {spec: columns[spec] for spec in options.covariates}
     with _rows_of(table):
         fit = sr.regress(columns[options.response], covariates, loss, options.rule, weights)
+    return _report(fit, len(table), int(dropped.sum()), options)
+
+
+def _report(fit: Any, rows: int, dropped: int, options: argparse.Namespace) -> str:
     confidence = None if options.confidence is None else fit.confidence(options.confidence, rng=0)
     if options.json:
         report = {
-            "rows": len(table),
-            "dropped": int(dropped.sum()),
+            "rows": rows,
+            "dropped": dropped,
             "rule": fit.rule,
             "params": fit.params,
             "bounds": fit.bounds,
@@ -119,12 +123,12 @@ def run(options: argparse.Namespace) -> str:
             "risk": fit.risk,
             "confidence": confidence,
         }
-        if loss == "logistic" and fit.rule == "minimax":
+        if options.loss == "logistic" and fit.rule == "minimax":
             report["pvalues"] = fit.pvalues
         return json.dumps(_finite(report), indent=2)
     lines = [
         fit.summary().replace("confidence()", "--confidence"),
-        f"{len(table):,} rows were used, and {int(dropped.sum()):,} dropped as asked.",
+        f"{rows:,} rows were used, and {dropped:,} dropped as asked.",
     ]
     lines += [
         f"{100 * options.confidence:g}% confidence for {key}: {a:.7g} to {b:.7g}"

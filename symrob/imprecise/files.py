@@ -27,28 +27,7 @@ def read_table(
     The header is the first row that holds all the names, so titles above it do no harm.
     `decimal` is the decimal mark, if the user has stated it.
     """
-    import pandas as pd
-
-    separator, sheets = "", []
-    try:
-        if not path.stat().st_size and path.is_file():
-            raise InputError(f"{path} is empty.")
-        if path.suffix.lower() in _EXCEL:
-            with pd.ExcelFile(path) as book:
-                sheets = book.sheet_names
-                grid = pd.read_excel(book, sheet, header=None, dtype=object, keep_default_na=False)
-            grid = grid.mask(grid.isna(), "#ERROR")  # what pandas makes of #N/A and its kin
-        else:
-            grid, separator = _read_text(path, names, encoding)
-    except UnicodeError:
-        raise InputError(
-            f"{path} is not in the encoding {encoding}. Save it as UTF-8, or give --encoding, such "
-            "as cp1252 or utf-16."
-        ) from None
-    except InputError:
-        raise
-    except Exception as error:  # pandas passes on whatever each format's own reader raises
-        raise InputError(f"Cannot read {path}: {error}") from None
+    grid, separator, sheets = _read_grid(path, names, sheet, encoding)
     grid.index += 1
     wanted = [_key(name) for name in names]
     for number, row in grid.head(50).iterrows():
@@ -71,6 +50,35 @@ def read_table(
         + f" Choose a sheet with --sheet: {', '.join(sheets)}."
         * (len(sheets) > 1)
     )
+
+
+def _read_grid(
+    path: Path, names: Sequence[str], sheet: Any, encoding: str
+) -> tuple[Any, str, list[str]]:
+    """All cells, the separator of a text file, and the sheets of a workbook."""
+    import pandas as pd
+
+    separator, sheets = "", []
+    try:
+        if not path.stat().st_size and path.is_file():
+            raise InputError(f"{path} is empty.")
+        if path.suffix.lower() in _EXCEL:
+            with pd.ExcelFile(path) as book:
+                sheets = book.sheet_names
+                grid = pd.read_excel(book, sheet, header=None, dtype=object, keep_default_na=False)
+            grid = grid.mask(grid.isna(), "#ERROR")  # what pandas makes of #N/A and its kin
+        else:
+            grid, separator = _read_text(path, names, encoding)
+    except UnicodeError:
+        raise InputError(
+            f"{path} is not in the encoding {encoding}. Save it as UTF-8, or give --encoding, such "
+            "as cp1252 or utf-16."
+        ) from None
+    except InputError:
+        raise
+    except Exception as error:  # pandas passes on whatever each format's own reader raises
+        raise InputError(f"Cannot read {path}: {error}") from None
+    return grid, separator, sheets
 
 
 def _key(cell: Any) -> str:

@@ -3,17 +3,16 @@
 from __future__ import annotations
 
 import copy
+from collections.abc import Callable
 from functools import cached_property, partial
 from itertools import product
 from typing import Any, NamedTuple
 
 import numpy as np
-import sympy as sp
 
 from symrob.errors import InputError
 from symrob.imprecise.intervals import Intervals, infinite_upper_risk
-from symrob.imprecise.loss_risk import LossRisk
-from symrob.imprecise.losses import of_residual
+from symrob.imprecise.loss_risk import OfPredictor, symbolic_risk
 from symrob.imprecise.newton import Block, Programme
 from symrob.imprecise.rules import LOWER, MIDDLE, UPPER, Hull, Optimum, Risk
 from symrob.imprecise.search import edge
@@ -34,22 +33,23 @@ class _Solved(NamedTuple):
     signs: Array
 
 
-def symbolic_risk(
-    loss: Any, y: Intervals, covariates: list[Intervals], weights: Array, kind: Any = None
-) -> Any:
-    """The same model as a loss in SymPy."""
-    response, *xs = data = sp.symbols(f"x:{len(covariates) + 1}", cls=sp.Dummy, real=True)
-    betas = sp.symbols(f"b:{len(data)}", cls=sp.Dummy, real=True)
-    predictor = betas[0] + sum(b * x for b, x in zip(betas[1:], xs, strict=True))
-    if isinstance(loss, str) and loss == "logistic":
-        expression = response * of_residual(loss, predictor) + (1 - response) * of_residual(
-            loss, -predictor
+def _logistic_blocks(
+    block: Callable[..., Block], lower: Array, upper: Array, side: int
+) -> list[Block]:
+    """A row with an unknown label has the worse of two losses, or for MIDDLE their mean."""
+    known = (lower == upper) & ((lower == 0) | (lower == 1))
+    zero = np.broadcast_to(0.0, len(lower))
+    blocks = [block(known, 1 - 2 * lower * known, zero)]
+    if known.all():
+        return blocks
+    if side == LOWER:
+        raise InputError(
+            "With unknown labels the lower logistic risk is not convex, so minimin and interval "
+            "dominance are not available. Use minimax, or drop those rows."
         )
-    else:
-        expression = of_residual(loss, response - predictor)
-    return (kind or _OfPredictor)(
-        expression, dict(zip(data, (y, *covariates), strict=True)), betas, weights
-    )
+    if side == UPPER:
+        return [*blocks, block(~known, 1, zero).against(block(~known, -1, zero))]
+    return [*blocks, block(~known, 1, zero, 1 - lower), block(~known, -1, zero, lower)]
 
 
 class LinearRisk(Risk):
@@ -119,34 +119,9 @@ class LinearRisk(Risk):
             return found if np.all(chosen) else found.rows(chosen)
 
         if self.loss == "logistic":
-            known, zero = lower == upper, np.broadcast_to(0.0, len(shares))
-            known &= (lower == 0) | (lower == 1)
-            blocks = [block(known, 1 - 2 * lower * known, zero)]
-            if not known.all():
-                if side == LOWER:
-                    raise InputError(
-                        "With unknown labels the lower logistic risk is not convex, so minimin and "
-                        "interval dominance are not available. Use minimax, or drop those rows."
-                    )
-                pair = [
-                    block(~known, turn, zero, 1 if side else (1 - lower if turn > 0 else lower))
-                    for turn in (1, -1)
-                ]
-                blocks += (
-                    [
-                        Block(
-                            pair[0].shares,
-                            pair[0].first,
-                            pair[0].offset,
-                            (pair[1].first, pair[1].offset),
-                        )
-                    ]
-                    if side
-                    else pair
-                )
+            blocks = _logistic_blocks(block, lower, upper, side)
         elif side == UPPER:
-            over, under = block(True, 1, -lower), block(True, -1, upper)
-            blocks = [Block(shares, over.first, over.offset, (under.first, under.offset))]
+            blocks = [block(True, 1, -lower).against(block(True, -1, upper))]
         else:
             blocks = [block(True, 1, -upper), block(True, -1, lower)]
         for k, part in enumerate(blocks):
@@ -360,15 +335,7 @@ class LinearRisk(Risk):
         return bool(self._symbolic.is_undominated(point))
 
 
-class _OfPredictor(LossRisk):
-    """A loss of intercept + Σ slope · x. The data are the response and then the covariates."""
-
-    def along(self, point: Array, direction: Array, values: list[Array]) -> Array:
-        change = sum(map(np.multiply, direction[1:], values[1:]), direction[0])
-        return self.slopes[0].value(values, point) * change
-
-
-class _FittedLinearly(_OfPredictor):
+class _FittedLinearly(OfPredictor):
     """For the black box's search, which fits precise data again and again."""
 
     linear_loss: str

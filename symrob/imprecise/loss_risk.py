@@ -15,6 +15,7 @@ from symrob.calculus.expressions import declared_range
 from symrob.imprecise import black_box
 from symrob.imprecise.envelopes import Box, Envelope
 from symrob.imprecise.intervals import Intervals, infinite_upper_risk
+from symrob.imprecise.losses import of_residual
 from symrob.imprecise.rules import LOWER, MIDDLE, UPPER, Hull
 from symrob.imprecise.searched_risk import SearchedRisk
 
@@ -129,15 +130,11 @@ class LossRisk(SearchedRisk):
                 -1.0,
                 *(x for v in ends for x in (*np.quantile(v, [0.1, 0.5, 0.9]), v.std())),
             ]
-            points = (
-                np.array(list(product(values, repeat=2)))
-                if len(self.names) == 2
-                else np.r_[
-                    np.zeros((1, len(self.names))),
-                    np.ones((1, len(self.names))),
-                    np.random.default_rng(0).choice(values, (200, len(self.names))),
-                ]
-            )
+            if (count := len(self.names)) == 2:
+                points = np.array(list(product(values, repeat=2)))
+            else:
+                drawn = np.random.default_rng(0).choice(values, (200, count))
+                points = np.r_[np.zeros((1, count)), np.ones((1, count)), drawn]
         inside = ((points > self.limits[:, 0]) & (points < self.limits[:, 1])).all(axis=1)
         return points[inside]
 
@@ -213,3 +210,29 @@ def _first_alike(columns: list[Intervals]) -> Array:
     first = np.empty(count, dtype=int)
     first[order] = order[starts][np.cumsum(starts) - 1]
     return first
+
+
+def symbolic_risk(
+    loss: Any, y: Intervals, covariates: list[Intervals], weights: Array, kind: Any = None
+) -> Any:
+    """The same model as a loss in SymPy."""
+    response, *xs = data = sp.symbols(f"x:{len(covariates) + 1}", cls=sp.Dummy, real=True)
+    betas = sp.symbols(f"b:{len(data)}", cls=sp.Dummy, real=True)
+    predictor = betas[0] + sum(b * x for b, x in zip(betas[1:], xs, strict=True))
+    if isinstance(loss, str) and loss == "logistic":
+        expression = response * of_residual(loss, predictor) + (1 - response) * of_residual(
+            loss, -predictor
+        )
+    else:
+        expression = of_residual(loss, response - predictor)
+    return (kind or OfPredictor)(
+        expression, dict(zip(data, (y, *covariates), strict=True)), betas, weights
+    )
+
+
+class OfPredictor(LossRisk):
+    """A loss of intercept + Σ slope · x. The data are the response and then the covariates."""
+
+    def along(self, point: Array, direction: Array, values: list[Array]) -> Array:
+        change = sum(map(np.multiply, direction[1:], values[1:]), direction[0])
+        return self.slopes[0].value(values, point) * change

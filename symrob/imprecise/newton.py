@@ -65,6 +65,9 @@ class Block:
     offset: Array
     rival: tuple[Array, Array] | None = None
 
+    def against(self, rival: "Block") -> "Block":
+        return replace(self, rival=(rival.first, rival.offset))
+
     def chunks(self) -> list["Block"]:
         cuts = [slice(k, k + _CHUNK) for k in range(0, len(self.shares), _CHUNK)]
         return [self.rows(cut) for cut in cuts]

@@ -11,7 +11,8 @@ from symrob.display.printing import Line
 from symrob.errors import InputError
 from symrob.imprecise.covariates import columns_of, matching
 from symrob.imprecise.intervals import Intervals, as_intervals, weights_for
-from symrob.imprecise.linear_risk import LinearRisk, symbolic_risk
+from symrob.imprecise.linear_risk import LinearRisk
+from symrob.imprecise.loss_risk import symbolic_risk
 from symrob.imprecise.losses import NAMED
 from symrob.imprecise.rules import Risk, RuleFit, check_rule
 

@@ -121,13 +121,10 @@ class Facts:
         if expression.is_Pow:
             base, power = self.signs(expression.base), expression.exp
             base = base - {0} if power.is_negative else base
-            return (
-                base
-                if power.is_odd
-                else frozenset(map(abs, base))
-                if power.is_number or -1 not in base
-                else ANY
-            )
+            if power.is_odd:
+                return base
+            if power.is_number or -1 not in base:
+                return frozenset(map(abs, base))
         return ANY
 
     def _of_sum(self, expression: sp.Expr) -> Signs:
