@@ -51,6 +51,7 @@ class Route(ABC):
     variable: Form
     letter = sp.Symbol("x", real=True)  # what a derivation calls the variable
     seeks_closed_form = False
+    can_solve = True
     root_bits: int | None = None  # where functions are only sampled, roots need no more than this
     crowded = False  # inside a long product, where optional cuts would be too many
 

@@ -37,5 +37,10 @@ class Subset:
     def where(self, *signs: int) -> Subset:
         return Subset(self.stretches, self.sign_at, signs)
 
+    @property
+    def has_room(self) -> bool:
+        """Whether it is more than single points."""
+        return any(part.sign in self.signs for part in self.stretches)
+
     def __contains__(self, x: Number) -> bool:
         return self.sign_at(x) in self.signs

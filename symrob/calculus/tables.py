@@ -30,6 +30,10 @@ class Marks:
     def where(self, *signs: int) -> Marks:
         return Marks(self.function, self.level, signs)
 
+    @property
+    def has_room(self) -> bool:
+        return bool(self.mask.any())
+
     @cached_property
     def mask(self) -> Array:
         sides = self.function.sides(self.level)

@@ -5,6 +5,7 @@ It is the greatest k at which the lower expectation of (h - k) l is not yet nega
 
 import sympy as sp
 
+from symrob.calculus.fields import Field
 from symrob.calculus.rehearsal import rehearsed_root
 from symrob.calculus.route import Number
 from symrob.decision.beliefs.base import Distributed, Function
@@ -21,7 +22,9 @@ def least_mean(
         return _Search(family, size, *sampled).regular_root()
 
     search = _Search(family, size, prior, h, likelihood)
-    if family.is_costly and h.route.sign(size):
+    if family.holds_every_prior(h.route, size):
+        return search.lower
+    if family.is_costly and h.route.sign(size) and search.is_bounded:
         root = rehearsed_root(search.deficit, search.mean, rehearse, prior, h, likelihood)
         if root is not None:
             return root
@@ -30,7 +33,7 @@ def least_mean(
 
 
 class _Search:
-    """The answer lies between `_lower` and `_upper`."""
+    """The answer lies between `lower` and `upper`."""
 
     def __init__(
         self,
@@ -46,12 +49,25 @@ class _Search:
         reason = "The bound is sought from the posterior mean T under the stated prior."
         with self._route.step(reason) as step:
             step.shows("T", mean := self._weight.integral(h) / self._weight.mass())
-        self.mean = self._upper = mean
-        self._lower = h.infimum.value
+        self.mean = self.upper = mean
+        # States in which the data are impossible cannot carry any posterior.
+        if not isinstance(h, Field) and (impossible := likelihood.signs.where(0)).has_room:
+            h = h.masked(likelihood.signs.where(1)) + h.constant(mean).masked(impossible)
+        self.lower = h.infimum.value
+
+    def _excess(self, k: Number) -> Function:
+        return (self._h - self._h.constant(k)) * self._likelihood
+
+    @property
+    def is_bounded(self) -> bool:
+        """Whether the deficit is finite, which no grid can show."""
+        lowest = self._excess(self.mean).infimum.value
+        return not (
+            self._route.is_infinite(lowest) and self._route.is_infinite(self.deficit(self.mean))
+        )
 
     def deficit(self, k: Number) -> Number:
-        f = (self._h - self._h.constant(k)) * self._likelihood
-        return -self._family.lower_at(f, self._prior, self._size)
+        return -self._family.lower_at(self._excess(k), self._prior, self._size)
 
     def regular_root(self) -> Number | None:
         """None if the deficit does not pass through 0 continuously."""
@@ -59,38 +75,43 @@ class _Search:
         unbounded = route.is_infinite(at_mean)
         if not unbounded and route.sign(at_mean) <= 0:
             return self.mean
+        if not (unbounded or route.can_solve):
+            route.require_digits()
         # The root is at most one stride down if the evidence cannot shrink.
         stride = route.atom(sp.S.One) if unbounded else 2 * at_mean / self._weight.mass()
         for power in range(0, _FARTHEST, 32 if unbounded else 2):
             trial = route.rounded(self.mean - stride * 2**power)
-            if route.order(trial, self._lower) <= 0:
-                side = route.sign(self.deficit(self._lower))
+            if route.order(trial, self.lower) <= 0:
+                side = route.sign(self.deficit(self.lower))
                 break
             if (side := route.sign(self.deficit(trial))) <= 0:
-                self._lower = trial
+                self.lower = trial
                 break
-            self._upper = trial
+            self.upper = trial
         else:
-            return self._lower
+            if route.is_infinite(self.lower):
+                return self.lower
+            side = route.sign(self.deficit(self.lower))
         if unbounded or side >= 0:
             return None
-        return route.solve("k", self.deficit, self._lower, self._upper)
+        return route.solve("k", self.deficit, self.lower, self.upper)
 
     def edge(self) -> Number:
         """Where the deficit leaps to infinity, or leaves 0.
 
         It rests at 0 for all low k if the class holds a prior under which the data are impossible.
         """
-        route, h, chart = self._route, self._h, self._likelihood.signs
-        possible = h.masked(chart.where(1)) + h.constant(self.mean).masked(chart.where(0))
-        for floor in (self._lower, possible.infimum.value):
-            if route.order(floor, self._lower) >= 0:
-                nearby = floor + (self.mean - floor) * route.atom(_NEARBY)
-                if route.order(self.deficit(nearby), 0) > 0:
-                    return floor
+        route, zero = self._route, self._route.atom(sp.S.Zero)
+        # Bisection cannot close in on 0, where each step gains no digit.
+        inside = route.order(self.lower, zero) < 0 < route.order(self.upper, zero)
+        if inside and route.sign(self.deficit(zero)) <= 0:
+            self.lower = zero
+        nearby = self.lower + (self.mean - self.lower) * route.atom(_NEARBY)
+        if route.order(self.deficit(nearby), 0) > 0:
+            return self.lower
         route.require_digits("the bound is found by bisection")
 
         def side(k: Number) -> Number:
             return route.atom(sp.Integer(1 if route.sign(self.deficit(k)) > 0 else -1))
 
-        return route.solve("k", side, self._lower, self._upper)
+        return route.solve("k", side, self.lower, self.upper)

@@ -30,7 +30,7 @@ from symrob.decision.beliefs.kinds import belief_of
 from symrob.decision.classes.base import PriorClass
 from symrob.decision.contest import Alternative, Pair
 from symrob.decision.preference import Preference
-from symrob.decision.rules import RULES, Credal, greatest
+from symrob.decision.rules import RULES, Credal, Ranking
 from symrob.display.printing import Displayed, Line, Math, joined
 from symrob.errors import InputError
 
@@ -216,10 +216,8 @@ class Problem(Displayed):
             self.alternative(0)
             return bayes_actions(self, as_interval(among or declared_range(self.action)))
         options = self._among(among)
-        return [
-            option.label
-            for option in greatest(options, [self._expected(option) for option in options])
-        ]
+        values = [self._expected(option) for option in options]
+        return [option.label for option in Ranking(self, options).greatest(values)]
 
     def prefer(self, chosen: Any, over: Any = None, assuming: Any = None) -> Preference:
         """The preference for `chosen` over a rival, a list of them, or by default every named one.

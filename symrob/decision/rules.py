@@ -13,7 +13,7 @@ from symrob.calculus.route import Number, Route
 from symrob.calculus.scope import Scope
 from symrob.calculus.splitting import number
 from symrob.calculus.value import Value
-from symrob.decision.beliefs.base import model_of
+from symrob.decision.beliefs.base import Function, Model, model_of
 from symrob.decision.classes.base import PriorClass
 from symrob.decision.contest import Alternative, Pair
 from symrob.decision.posterior_bounds import least_mean
@@ -22,6 +22,9 @@ from symrob.errors import InputError
 
 if TYPE_CHECKING:
     from symrob.decision.problem import Problem
+
+
+_ROUNDING = 1e-12
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,41 +56,77 @@ class Credal:
 
     def _bound(self, quantity: Alternative, side: int, route: Route) -> Number:
         """The upper bound is the lower one of -h."""
-        model, size = model_of(route, self.problem), number(route, self.size)
-        h = quantity.on(model).scaled(route.atom(sp.Integer(side)))
+        model = model_of(route, self.problem)
+        return side * self._least(model, quantity.on(model).scaled(route.atom(sp.Integer(side))))
+
+    def _least(self, model: Model, h: Function) -> Number:
         likelihood = model.likelihood.without_ends(*model.open_ends)
         with model.converging("The posterior expectation"):
-            return side * least_mean(self.family, size, model.prior, h, likelihood)
+            return least_mean(
+                self.family, number(model.route, self.size), model.prior, h, likelihood
+            )
 
-    def lower_margin(self, pair: Pair, route: Route) -> Number:
+    def lower_advantage(self, pair: Pair, route: Route) -> Number:
+        """The least margin, over the stated prior's evidence."""
         contest = pair.on(route)
-        return self.family.lower_at(contest.psi, contest.model.prior, number(route, self.size))
+        model, size = contest.model, number(route, self.size)
+        return (
+            self.family.lower_at(contest.psi, model.prior, size) * model.normaliser / model.evidence
+        )
+
+    def least_gain(self, pair: Pair, route: Route) -> Number:
+        """The least posterior mean of the difference in utility."""
+        contest = pair.on(route)
+        return self._least(contest.model, contest.utilities[0] - contest.utilities[1])
 
 
-def greatest(options: list[Alternative], values: list[Value]) -> list[Alternative]:
-    best = max(values)
-    return [option for option, value in zip(options, values, strict=True) if value == best]
+class Ranking:
+    """Comparisons of the options' utilities. In doubles, a gap within rounding is a tie."""
+
+    def __init__(self, problem: Problem, options: list[Alternative]) -> None:
+        def largest(route: Route) -> float:
+            utilities = [option.on(model_of(route, problem)) for option in options]
+            return max(abs(float(e.value)) for u in utilities for e in (u.infimum, u.supremum))
+
+        self._options = options
+        self._slack = (
+            _ROUNDING * problem.scope.settle(largest) if problem.scope.reach.in_doubles else 0
+        )
+
+    def exceeds(self, first: Any, second: Any) -> bool:
+        return bool(float(first) > float(second) + self._slack if self._slack else first > second)
+
+    def reaching(self, values: list[Value], floor: Value) -> list[Alternative]:
+        pairs = zip(self._options, values, strict=True)
+        return [option for option, value in pairs if not self.exceeds(floor, value)]
+
+    def greatest(self, values: list[Value]) -> list[Alternative]:
+        return self.reaching(values, max(values))
 
 
 def _maximality(credal: Credal, options: list[Alternative]) -> list[Alternative]:
-    scope = credal.scope(set())
+    scope, ranking = credal.scope(set()), Ranking(credal.problem, options)
 
     def beats(first: Alternative, second: Alternative) -> bool:
-        return bool(
-            Value(partial(credal.lower_margin, Pair(credal.problem, first, second)), scope) > 0
-        )
+        pair = Pair(credal.problem, first, second)
+        advantage = Value(partial(credal.lower_advantage, pair), scope)
+        if ranking.exceeds(0, advantage):
+            return False
+        # It is also 0 under a prior that makes the data impossible, which has no posterior.
+        gain = Value(partial(credal.least_gain, pair), scope)
+        return ranking.exceeds(advantage, 0) or ranking.exceeds(gain, 0)
 
     return [a for a in options if not any(beats(b, a) for b in options if b is not a)]
 
 
 def _gamma(side: int, credal: Credal, options: list[Alternative]) -> list[Alternative]:
-    return greatest(options, [credal.range(option)[side] for option in options])
+    values = [credal.range(option)[side] for option in options]
+    return Ranking(credal.problem, options).greatest(values)
 
 
 def _interval_dominance(credal: Credal, options: list[Alternative]) -> list[Alternative]:
-    ranges = [credal.range(option) for option in options]
-    floor = max(lower for lower, _ in ranges)
-    return [option for option, (_, upper) in zip(options, ranges, strict=True) if upper >= floor]
+    lowers, uppers = zip(*map(credal.range, options), strict=True)
+    return Ranking(credal.problem, options).reaching(list(uppers), max(lowers))
 
 
 RULES: dict[str, Callable[[Credal, list[Alternative]], list[Any]]] = {

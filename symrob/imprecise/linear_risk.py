@@ -222,12 +222,17 @@ class LinearRisk(Risk):
 
     def minimum(self, side: int) -> Optimum:
         best = self._all(side)[0]
-        if not best.finite:
+        if any(not s.finite and self._ties(s.value, best.value) for s in self._all(side)):
             raise InputError(
                 "The classes are separated: some combination of the covariates predicts the labels "
                 "perfectly, so there is no finite estimate. Drop or merge covariates, or add data."
             )
-        return Optimum(self._public(best.beta) + 0.0, best.value)
+        # An unbounded covariate helps under the least slope of its sign, but not under 0 itself.
+        unbounded = np.array(
+            [False, *(side == LOWER and x.unbounded.any() for x in self.covariates)]
+        )
+        beta = np.where(unbounded & (best.beta == 0), best.signs * 1e-13 * self._scale, best.beta)
+        return Optimum(self._public(beta) + 0.0, best.value)
 
     def minimisers(self, side: int) -> Hull:
         best, hulls = self._all(side)[0], []
@@ -258,10 +263,15 @@ class LinearRisk(Risk):
         ends = np.tile(self._public(solved.beta)[:, None], 2)
         for j, k in np.ndindex(ends.shape if directions.size else (0, 0)):
             goal = (1 - 2 * k) * self._to_user[j] @ directions
-            found = linprog(goal, within @ directions, room, bounds=(None, None))
-            ends[j, k] += (1 - 2 * k) * (
-                found.fun if found.status == 0 else -np.inf if found.status == 3 else 0
+            # HiGHS has absolute tolerances, so it is given numbers near 1.
+            size = np.abs(self._to_user[j]).max()
+            found = linprog(
+                goal / size, within @ directions, room / self._scale, bounds=(None, None)
             )
+            if found.status == 0:
+                ends[j, k] += (1 - 2 * k) * found.fun * size * self._scale
+            elif found.status == 3:
+                ends[j, k] = (2 * k - 1) * np.inf
         return ends
 
     def at_most(self, level: float) -> Hull:

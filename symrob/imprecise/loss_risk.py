@@ -12,6 +12,7 @@ import numpy as np
 import sympy as sp
 
 from symrob.calculus.expressions import declared_range
+from symrob.calculus.splitting import JUMPS
 from symrob.imprecise import black_box
 from symrob.imprecise.envelopes import Box, Envelope
 from symrob.imprecise.intervals import Intervals, infinite_upper_risk
@@ -44,6 +45,7 @@ class LossRisk(SearchedRisk):
         self.imprecise = [
             symbol for symbol, column in self._columns.items() if not column.is_precise
         ]
+        self.has_kinks = loss.has(sp.Abs, sp.Max, sp.Min, *JUMPS)
         self.envelope = self.envelope_of(self.loss)
         self._first_alike = _first_alike(list(columns.values()))
         self._use(weights)

@@ -193,11 +193,8 @@ class Programme:
             room += [np.maximum(-z[below], 0), np.maximum(z[above] - straight, 0)]
         # Along the linear parts the total must not rise, and slopes must keep their signs.
         linear = self.evaluate(beta, 1e-11 * self.scale * self.has_kinks)[1]
-        pinned = (
-            (self.signs != 0)
-            & (beta == 0)
-            & (self.signs * linear > 1e-5 * self.scale ** (self.loss == "squared"))
-        )
+        typical = {"squared": self.scale, "huber": min(self.scale, 1)}.get(self.loss, 1)
+        pinned = (self.signs != 0) & (beta == 0) & (self.signs * linear > 1e-5 * typical)
         equal.append(np.eye(len(beta))[:, pinned])
         return (
             np.hstack(equal).T,

@@ -21,6 +21,7 @@ class SearchedRisk(Risk):
     """`limits` bound each parameter. A resample starts from the `hints` of the whole data."""
 
     limits: Array
+    has_kinks = False
     hints: dict[int, list[Optimum]] | None = None
 
     @abstractmethod
@@ -104,11 +105,16 @@ class SearchedRisk(Risk):
         # Several starts often lead to the same minimum.
         places = {tuple(np.round((p - tied[0]) / self.steps, 5)): p for p in reversed(tied)}
         hulls = [self._flat_around(point, side, level) for point in places.values()]
-        ends, sharp = Hull.around(hulls, self.is_convex(side))
+        ends, sharp = Hull.around(hulls, self._is_reliable(side, flats=True))
         # What rounding alone leaves undecided around a smooth minimum is no set.
         return Hull(
             np.where(np.diff(ends) > 1e-5 * self.steps[:, None], ends, tied[0][:, None]), sharp
         )
+
+    def _is_reliable(self, side: int, flats: bool) -> bool:
+        """With several parameters a search can stall at a kink, or at the edge of a flat part."""
+        steady = not self.has_kinks and not (flats and side == LOWER)
+        return self.is_convex(side) and (len(self.names) == 1 or steady)
 
     def _flat_around(self, point: Array, side: int, level: float) -> Array:
         def f(p: Array) -> float:
@@ -118,29 +124,30 @@ class SearchedRisk(Risk):
         nearby = [np.clip(point + sign * probe, *self.limits.T) for sign in (-1, 1)]
         if len(point) == 1 and all(f(p) > level or (p == point).all() for p in nearby):
             return np.c_[point, point]
-        if len(point) == 1 or self._may_be_flat(point, side, level):
-            return sublevel_ends(f, level, point, probe, self.limits)
-        return np.c_[point, point]
+        if len(point) > 1:
+            around = [f(p) for p in point + np.r_[np.diag(self.steps), -np.diag(self.steps)]]
+            rise = max((value - level for value in around if level < value < np.inf), default=1)
+            level += 1e-11 * rise  # Along a kink the search comes only this close.
+            if not self._may_be_flat(point, side, level, rise):
+                return np.c_[point, point]
+        return sublevel_ends(f, level, point, probe, self.limits)
 
-    def _may_be_flat(self, point: Array, side: int, level: float) -> bool:
+    def _may_be_flat(self, point: Array, side: int, level: float, rise: float) -> bool:
         """Whether a slight tilt moves the minimum and leaves the risk as it was."""
 
         def tilted(tilt: Array, p: Array) -> float:
             return self.at(p, side) + float(tilt @ (p - point))
 
         for sign in (-1, 1):
-            tilt = (
-                sign * np.cos(np.arange(1, len(point) + 1)) * 1e-9 * (abs(level) or 1) / self.steps
-            )
+            tilt = sign * np.cos(np.arange(1, len(point) + 1)) * 1e-7 * rise / self.steps
             moved, _ = descend(
                 partial(tilted, tilt),
                 point,
                 self.steps / 50,
                 self.limits,
             )
-            if (np.abs(moved - point) > 1e-4 * self.steps).any() and self.at(
-                moved, side
-            ) <= level + 1e-11 * abs(level) + 1e-15:
+            far = (np.abs(moved - point) > 1e-3 * self.steps).any()
+            if far and self.at((point + moved) / 2, side) <= level:
                 return True
         return False
 
@@ -153,7 +160,7 @@ class SearchedRisk(Risk):
             sublevel_ends(lambda p: self.at(p, LOWER), level, p, self.steps / 8, self.limits)
             for p in inside
         ]
-        return Hull.around(hulls, self.is_convex(LOWER))
+        return Hull.around(hulls, self._is_reliable(LOWER, flats=False))
 
     def plot(self, fit: RuleFit, ax: Any) -> Any:
         """The lower and the upper risk along the first parameter."""

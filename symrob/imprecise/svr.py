@@ -86,22 +86,23 @@ class SupportVectorFit(Fit):
 
     def __init__(self, setup: Setup) -> None:
         self._setup, self.rule = setup, setup.rule
-        duals, intercept = solve(setup)
-        self._support, self._duals = setup.rows[duals != 0], duals[duals != 0]
-        self.params = {"intercept": intercept}
+        # The intercept is free, so centring changes nothing but the solver's accuracy and speed.
+        self._origin = 0 if callable(setup.kernel) else setup.rows.mean(axis=0)
+        centred = setup.rows - self._origin
+        duals, self._height = solve(replace(setup, rows=centred))
+        self._support, self._duals = centred[duals != 0], duals[duals != 0]
+        self.params = {"intercept": self._height}
         if setup.kernel == "linear":
-            self.params |= dict(
-                zip(setup.names, map(float, self._duals @ self._support), strict=True)
-            )
+            slopes = self._duals @ self._support
+            self.params["intercept"] -= float(slopes @ self._origin)
+            self.params |= dict(zip(setup.names, map(float, slopes), strict=True))
 
     def _at(self, rows: Array) -> Array:
         if not len(self._duals):
-            return np.full(len(rows), self.params["intercept"])
-        parts = np.array_split(rows, 1 + len(rows) // 2000)
-        return (
-            np.concatenate([self._setup.gram(part, self._support) @ self._duals for part in parts])
-            + self.params["intercept"]
-        )
+            return np.full(len(rows), self._height)
+        parts = np.array_split(rows - self._origin, 1 + len(rows) // 2000)
+        sums = [self._setup.gram(part, self._support) @ self._duals for part in parts]
+        return np.concatenate(sums) + self._height
 
     def predict(self, X: Any) -> Array:
         return self._at(_rows(matching(X, self._setup.names)))

@@ -212,14 +212,12 @@ def test_a_thousand_observations(density, posterior_mean):
     ids=str,
 )
 def test_a_class_that_can_make_the_data_impossible(family, size):
-    seen = sp.Piecewise((1, theta > 0.5), (0, True))
-    uncertain = sr.Problem(prior=1, likelihood=seen, state=theta, domain=(0, 1))
+    uncertain = sr.Problem(prior=1, likelihood=seen(0.5, 2), state=theta, domain=(0, 1))
     assert list(map(float, uncertain.posterior_range(theta, family, size))) == [0.5, 1]
 
 
 def test_shaped_contaminations_that_can_make_the_data_impossible():
-    seen = sp.Piecewise((1, theta > 0.5), (0, True))
-    uncertain = sr.Problem(prior=1, likelihood=seen, state=theta, domain=(0, 1))
+    uncertain = sr.Problem(prior=1, likelihood=seen(0.5, 2), state=theta, domain=(0, 1))
     # A uniform on (0, z) leaves a posterior on (1/2, z), whose mean is at most 3/4.
     lower, upper = uncertain.posterior_range(theta, sr.Contamination("unimodal", 0), 1)
     assert (float(lower), float(upper)) == pytest.approx((0.5, 0.75), 1e-12)
@@ -242,3 +240,42 @@ def test_kullback_leibler_on_atoms_alone():
 def test_a_tilt_far_into_the_tail():
     far = sr.Problem({"a": theta, "b": 0}, NORMAL.subs(theta, theta - 30), state=theta)
     assert close(far.prefer("a").threshold(prior=sr.KullbackLeibler()).size.evalf(), 30**2 / 2, 14)
+
+
+@pytest.mark.parametrize(
+    "rule", ["maximality", "gamma_maximin", "gamma_maximax", "interval_dominance"]
+)
+@pytest.mark.parametrize("family", [sr.TotalVariation(), sr.KullbackLeibler()], ids=str)
+def test_draws_keep_the_ties_that_exact_states_keep(rule, family):
+    for seed in range(6):
+        payoffs = np.random.default_rng(seed).integers(-2, 3, (3, 3)).tolist()
+        columns = dict(zip("abcd", [*payoffs, payoffs[0][::-1]], strict=True))
+        tables = {name: dict(enumerate(column)) for name, column in columns.items()}
+        exact = sr.Problem(tables, dict.fromkeys(range(3), sp.Rational(1, 3)))
+        kept = sr.Problem.from_draws(columns).optimal(family, 0.5, rule)
+        assert kept == exact.optimal(family, 0.5, rule)
+        assert ("a" in kept) == ("d" in kept) or rule == "maximality"
+
+
+def test_maximality_ignores_priors_that_make_the_data_impossible():
+    sure = sr.Problem({"a": {"s": 0, "t": 1}, "b": 0}, {"s": 0.5, "t": 0.5}, {"s": 0, "t": 1})
+    assert sure.optimal(sr.TotalVariation(), 0.5) == ["a"]
+
+
+def seen(lower, upper):
+    return sp.Piecewise((1, (theta > lower) & (theta < upper)), (0, True))
+
+
+@pytest.mark.parametrize(
+    ("prior", "likelihood", "h", "family", "size", "least"),
+    [
+        (sp.exp(-theta), seen(1, 50), sp.exp(-theta), sr.TotalVariation(), 0.5, np.exp(-50)),
+        (sp.exp(-theta), seen(0, 100), -sp.exp(theta / 2), sr.Contamination(), 1, -np.exp(50)),
+        (sp.exp(-theta), theta, sp.log(theta), sr.Contamination(), 1, -np.inf),
+        (sp.exp(-theta), theta**-0.5, theta, sr.KullbackLeibler(), 0.1, 0),
+    ],
+)
+def test_ranges_that_reach_the_least_possible_value(prior, likelihood, h, family, size, least):
+    uncertain = sr.Problem(prior=prior, likelihood=likelihood, state=theta, domain=(0, sp.oo))
+    found = float(uncertain.posterior_range(h, family, size)[0])
+    assert found == pytest.approx(least, rel=1e-12, abs=0)

@@ -304,3 +304,33 @@ def test_the_black_box_reaches_the_corner_data_wherever_the_origin_is(loss, orig
     lower, upper = sr.regress(y, {"x": x + origin}, loss, "black_box").bounds["x"]
     assert lower < least + 0.01
     assert upper > most - 0.01
+
+
+@pytest.mark.parametrize("unit", [1e-8, 1, 1e8])
+def test_a_flat_optimum_in_any_unit(unit):
+    fit = sr.regress(np.r_[4, 3, 3, 4] * unit, {"x": range(4)}, "absolute", "minimin")
+    assert np.array(fit.bounds["intercept"]) / unit == pytest.approx((2.5, 4))
+
+
+def test_a_flat_optimum_of_a_sympy_loss():
+    fit = sr.regress(
+        sr.Intervals([4, 1, 2], [6, 3, 4]), {"x": [2, 0, 2]}, abs(sp.Symbol("r")), "minimin"
+    )
+    # The line must pass through (2, 4), and between 1 and 3 at 0.
+    assert fit.bounds["x"] == pytest.approx((0.5, 1.5), abs=1e-3)
+    assert not fit.sharp
+
+
+def test_svr_on_calendar_years_is_ridge_regression():
+    fit = sr.svr([0, 4, 4], [2000, 2003, 2002], "linear", "minimax", loss="squared", C=100)
+    slope = (20 / 3) / (14 / 3 + 1 / 200)
+    assert list(fit.params.values()) == pytest.approx([8 / 3 - slope * 6005 / 3, slope], 1e-5)
+    assert fit.predict([2001]) == pytest.approx(8 / 3 - slope * 2 / 3, 1e-5)
+
+
+def test_minimin_with_an_unbounded_covariate():
+    fit = sr.regress([0, 0, 5], {"x": sr.Intervals([0, 1, 2], [0, 1, np.inf])}, rule="minimin")
+    assert fit.contains(fit.params)
+    with pytest.raises(sr.InputError, match="separated"):
+        x = sr.Intervals([-np.inf, 0, 2, 0], [0, 0, 2, 0])
+        sr.regress([0, 1, 0, 0], {"x": x}, "logistic", "minimin")

@@ -71,6 +71,8 @@ class Case:
 class CaseRoute(ExactRoute):
     """Follows one case. Each choice that it has to make adds the other cases to `pending`."""
 
+    can_solve = False
+
     def __init__(
         self, bindings: Mapping[sp.Symbol, sp.Expr], case: Case, pending: list[Case]
     ) -> None:

@@ -6,7 +6,7 @@ from typing import Any
 
 import sympy as sp
 
-from symrob.calculus.route import Number
+from symrob.calculus.route import Number, Route
 from symrob.decision.beliefs.base import Change, Distributed, Function, Model, Part
 from symrob.decision.contest import Contest
 from symrob.decision.neighbourhoods import Attack, Neighbourhood
@@ -56,6 +56,10 @@ class PriorClass(Neighbourhood):
     def reach_of(self, f: Function, prior: Distributed) -> Any:
         """The mean of f under each distribution that the class may add, as a function."""
         return f
+
+    def holds_every_prior(self, route: Route, size: Number) -> bool:
+        """Whether at this size all of the mass may be anywhere."""
+        return False
 
     def spread(self, place: Any, mass: Number, prior: Distributed) -> list[Part]:
         """The added distribution that a point of `reach_of` stands for."""

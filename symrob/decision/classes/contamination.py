@@ -136,6 +136,9 @@ class Contamination(PriorClass):
             else (1 - size) * prior.integral(f) + size * lowest
         )
 
+    def holds_every_prior(self, route: Route, size: Number) -> bool:
+        return self.shape == "any" and route.compare(size, 1) == 0
+
     def threshold(self, f: Function, prior: Distributed) -> Number:
         margin = prior.integral(f)
         with f.route.step(

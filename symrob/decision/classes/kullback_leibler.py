@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Any
 
 import sympy as sp
-from flint import arb
+from flint import arb, ctx
 
 from symrob.calculus.numeric.balls import UnresolvedError
 from symrob.calculus.rehearsal import rehearsed_root
@@ -17,7 +17,6 @@ from symrob.display.printing import Line, Math
 from symrob.errors import InputError
 
 _FAINT = sp.Rational(1, 10**12)
-_MAX_STRIDES = 60
 
 
 @dataclass(frozen=True, repr=False)
@@ -157,7 +156,7 @@ class _Tilts:
 
         # Short strides, since a tilt that is far too steep is slow to integrate.
         lower, upper = route.atom(sp.S.Zero), route.rounded(1 / self._spread) / 16
-        for _ in range(_MAX_STRIDES):
+        for _ in range(ctx.prec):
             if defined(upper) > 0:
                 return route.solve("s", defined, lower, upper)
             lower, upper = upper, 4 * upper

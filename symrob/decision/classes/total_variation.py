@@ -38,6 +38,9 @@ class TotalVariation(PriorClass):
     def describe(self, size: Any, noun: str) -> Line:
         return Line("more than ", share(size), f" of the {noun} is in the wrong place")
 
+    def holds_every_prior(self, route: Route, size: Number) -> bool:
+        return route.compare(size, 1) == 0
+
     def threshold(self, f: Function, prior: Distributed) -> Number:
         route, lowest = f.route, f.infimum.value
         if route.order(prior.integral(f), 0) <= 0:
