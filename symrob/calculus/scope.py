@@ -25,6 +25,7 @@ Guard = Callable[["Scope"], None]
 
 TIME_LIMIT = 30.0
 
+_CHECK_DIGITS = 6
 _GUARD_BITS = 36
 _MAX_ROUTES = 8
 _MAX_REMEMBERED = 400
@@ -70,7 +71,7 @@ class Scope:
     margins: tuple[Formula[Any], ...] = ()
     layouts: tuple[Formula[Any], ...] = ()
     reach: Reach = field(default_factory=Reach)
-    check_digits: int = 6
+    foreseen_digits: int | None = None  # if results will be wanted to these, checks use them too
     _routes: dict[int, NumericRoute] = field(default_factory=dict, repr=False)
 
     def __getstate__(self) -> dict[str, Any]:
@@ -152,6 +153,10 @@ class Scope:
             for facts in alternatives(self.all_conditions.xreplace(real))
             for point in islice(facts.samples(list(real.values()), 3 * count + 100), count)
         ]
+
+    @property
+    def check_digits(self) -> int:
+        return self.foreseen_digits or _CHECK_DIGITS
 
     def check(self, formula: Formula[None]) -> None:
         """Run a formula that raises on bad input. All checks share one cheap route."""

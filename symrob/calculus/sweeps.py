@@ -72,8 +72,7 @@ class _AtPoint:
     """A plain object, because Dask would hash a partial's arguments field by field, caches too."""
 
     def __init__(self, formula: Formula[Number], scope: Scope, symbols: list[sp.Symbol]) -> None:
-        # The guards work at the result's own precision, so that nothing is done twice.
-        self._job = formula, replace(scope, check_digits=_DIGITS), symbols
+        self._job = formula, replace(scope, foreseen_digits=_DIGITS), symbols
 
     def __call__(self, point: Sequence[float]) -> Outcome:
         formula, scope, symbols = self._job

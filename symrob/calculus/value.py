@@ -280,6 +280,10 @@ class Value(Displayed):
             )
             if not route.doubts and (value > 0 or value < 0):
                 return bool(value < 0)
+        if digits := self.scope.foreseen_digits:
+            found = estimate(self.formula, self.scope, digits)
+            if found.digits >= 1:
+                return bool(found.value < 0)
         return self._compare(0) < 0
 
     def _compare(self, other: Any) -> int:

@@ -117,7 +117,7 @@ class Programme:
         path: list[Array] = []
         for k, width in enumerate(widths):
             starts = [beta]
-            if k > 1:
+            if k > 1 and np.abs(beta - path[-2]).max() > 0.05 * widths[k - 1]:
                 # Near its end the path of minima is straight.
                 starts.append(self._allowed(beta + (beta - path[-2]) * width / widths[k - 1]))
             beta, settled = self._descend(starts, fixed, width, last=width == widths[-1])
@@ -130,7 +130,7 @@ class Programme:
     def _descend(
         self, starts: list[Array], fixed: Array, width: float, last: bool
     ) -> tuple[Array, bool]:
-        """From the best of the starts. No step is taken that raises the value."""
+        """From the best of the starts. Steps are checked unless they are well within the width."""
         beta, value, gradient, hessian = min(
             ((start, *self.evaluate(start, width)) for start in starts), key=lambda found: found[1]
         )
@@ -143,8 +143,14 @@ class Programme:
                 return self._allowed(beta + step), True
             # Short of the last width, it is enough that each row is close to its place.
             close = not last and gain < 1e-2 * width * np.sqrt(value / self.scale) / self._count
-            done = close or (gain <= 1e-15 * value and self.loss != "logistic")
-            for share in 0.5 ** np.arange(1 if done else 50):
+            done = close or (gain <= 1e-14 * value and self.loss != "logistic")
+            if done and np.abs(step).max(initial=0) < 0.05 * width:
+                return self._allowed(beta + step), True
+            # Shorter steps than these would gain less than the sum's rounding error.
+            halvings = (
+                0 if done else np.clip(np.log2(1 + abs(gain) / (1e-14 * value + 1e-300)), 0, 50)
+            )
+            for share in 0.5 ** np.arange(1 + int(halvings)):
                 found = self.evaluate(trial := self._allowed(beta + share * step), width)
                 if found[0] <= value + 1e-4 * min(gradient @ (trial - beta), 0) + 4e-16 * value:
                     break
