@@ -32,7 +32,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        print(options.run(options))
+        # In one write, so that a reader such as `head` cannot close the pipe halfway.
+        sys.stdout.write(options.run(options) + "\n")
     except sr.SymrobError as error:
         print(f"symrob: {error}", file=sys.stderr)
         return 2

@@ -30,7 +30,7 @@ def pieces(count):
 
 
 def digits(count):
-    return by_prior(sp.exp(-abs(x - c)), sp.exp(-abs(x)) / 2, (0, 1), count)
+    return by_prior(1 / (1 + (x - c) ** 2), sp.exp(-(x**2) / 2), (0, 1), count)
 
 
 def main():
