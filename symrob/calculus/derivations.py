@@ -13,7 +13,6 @@ from symrob.calculus.exact.notes import Note
 from symrob.calculus.exact.route import ExactRoute, X
 from symrob.calculus.exact.tidy import tidy
 from symrob.calculus.numeric.balls import LOCK, UnresolvedError
-from symrob.calculus.parsing import parse
 from symrob.calculus.piecewise import Piecewise
 from symrob.calculus.route import Formula, NoClosedFormError, Number
 from symrob.calculus.scope import Scope
@@ -21,6 +20,7 @@ from symrob.calculus.subsets import Subset
 from symrob.calculus.tables import Table
 from symrob.display.derivation import Derivation, Equation, Step, equation
 from symrob.display.printing import Line, Math, is_short, joined, to_digits
+from symrob.inputs.parsing import parse
 
 _DIGITS = 10
 _LONGEST = 230

@@ -14,7 +14,6 @@ from symrob.calculus.exact.cases import Case, explore
 from symrob.calculus.exact.facts import Fact
 from symrob.calculus.exact.search import Search
 from symrob.calculus.exact.tidy import tidy
-from symrob.calculus.expressions import as_expression, unify
 from symrob.calculus.numeric.balls import LOCK
 from symrob.calculus.piecewise import Piecewise
 from symrob.calculus.route import NoClosedFormError, NotIntegrableError, Number, Route
@@ -22,6 +21,7 @@ from symrob.calculus.scope import Scope
 from symrob.calculus.splitting import number, point_value
 from symrob.calculus.value import Value
 from symrob.errors import DivergenceError, InputError, SymrobError
+from symrob.inputs.expressions import as_expression, unify
 
 Point = dict[sp.Symbol, sp.Expr]
 

@@ -10,7 +10,6 @@ import sympy as sp
 from sympy.logic.boolalg import Boolean
 
 from symrob.calculus.closed_forms import cases_of
-from symrob.calculus.expressions import as_expression
 from symrob.calculus.numeric.balls import UnresolvedError
 from symrob.calculus.route import Formula, NoClosedFormError, Number, Route
 from symrob.calculus.scope import Scope
@@ -19,6 +18,7 @@ from symrob.calculus.subsets import Subset
 from symrob.calculus.value import Value
 from symrob.display.printing import Displayed, Line, Math
 from symrob.errors import InputError, SymrobError
+from symrob.inputs.expressions import as_expression
 
 
 class Span(NamedTuple):

@@ -14,11 +14,11 @@ import sympy as sp
 from sympy.logic.boolalg import Boolean
 
 from symrob.calculus.exact.facts import alternatives
-from symrob.calculus.expressions import as_expression, symbols_of, unify
 from symrob.calculus.numeric.balls import LOCK, QUASI_RANDOM, UnresolvedError
 from symrob.calculus.numeric.route import NumericRoute
 from symrob.calculus.route import Formula
 from symrob.errors import InputError, PrecisionError
+from symrob.inputs.expressions import as_expression, symbols_of, unify
 
 T = TypeVar("T")
 Guard = Callable[["Scope"], None]

@@ -9,9 +9,9 @@ from typing import Any
 import sympy as sp
 from sympy.logic.boolalg import Boolean
 
-from symrob.calculus.expressions import RELATIONS
 from symrob.calculus.route import Cell, Form, Number, Route
 from symrob.errors import InputError
+from symrob.inputs.expressions import RELATIONS
 
 MAX_STEPS = 1000
 JUMPS = (

@@ -21,7 +21,6 @@ from sympy.logic.boolalg import Boolean
 from symrob.calculus.closed_forms import closed_form
 from symrob.calculus.derivations import derive
 from symrob.calculus.digits import Estimate, estimate
-from symrob.calculus.expressions import as_expression
 from symrob.calculus.numeric.balls import LOCK, UnresolvedError
 from symrob.calculus.route import Formula, Number
 from symrob.calculus.scope import Scope, bits_for, deadline_for
@@ -31,6 +30,7 @@ from symrob.display import plots
 from symrob.display.derivation import Derivation
 from symrob.display.printing import Displayed, Line, Math, is_short, to_digits
 from symrob.errors import InputError, SymrobError
+from symrob.inputs.expressions import as_expression
 
 MAX_DIGITS = 10_000
 

@@ -13,11 +13,11 @@ import numpy as np
 import sympy as sp
 
 import symrob as sr
-from symrob.calculus.parsing import parse
 from symrob.imprecise.files import read_table
 from symrob.imprecise.intervals import as_flags
 from symrob.imprecise.losses import NAMED
 from symrob.imprecise.rules import RULES
+from symrob.inputs.parsing import parse
 
 _COLUMN = "a column's name, LOWER:UPPER for two columns, or VALUE<FLAG for limits with a flag"
 

@@ -7,8 +7,8 @@ from typing import Any
 import sympy as sp
 
 import symrob as sr
-from symrob.calculus.parsing import parse
 from symrob.display.printing import is_short, plain
+from symrob.inputs.parsing import parse
 
 _THETA, _ACTION = sp.symbols("theta c", real=True)
 

@@ -9,7 +9,6 @@ import sympy as sp
 from flint import arb
 
 from symrob.calculus.arrays import compiled
-from symrob.calculus.expressions import as_expression
 from symrob.calculus.numeric.doubles import landmarks_of, vectorised
 from symrob.calculus.piecewise import Piecewise
 from symrob.calculus.route import Route
@@ -18,6 +17,7 @@ from symrob.decision.beliefs.line import LineBelief
 from symrob.decision.contest import Contest
 from symrob.display import decision_plots, plots
 from symrob.errors import InputError
+from symrob.inputs.expressions import as_expression
 
 if TYPE_CHECKING:
     from symrob.decision.preference import Preference

@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Any
 import sympy as sp
 from sympy.logic.boolalg import Boolean
 
-from symrob.calculus.expressions import as_expression, as_interval, declared_range, unify
 from symrob.calculus.pointwise import Pointwise
 from symrob.calculus.region import Region, Span, spans
 from symrob.calculus.route import Number, Route
@@ -28,6 +27,7 @@ from symrob.decision.tipping import Tipping
 from symrob.decision.utilities import SupNorm
 from symrob.display.printing import Displayed, Line, joined
 from symrob.errors import DivergenceError, InputError
+from symrob.inputs.expressions import as_expression, as_interval, declared_range, unify
 
 if TYPE_CHECKING:
     from symrob.decision.problem import Problem

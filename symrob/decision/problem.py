@@ -11,14 +11,6 @@ import sympy as sp
 
 from symrob.calculus.closed_forms import built
 from symrob.calculus.exact.facts import is_satisfiable
-from symrob.calculus.expressions import (
-    as_condition,
-    as_expression,
-    as_interval,
-    declared_range,
-    symbols_of,
-    unify,
-)
 from symrob.calculus.scope import Scope
 from symrob.calculus.value import Value
 from symrob.decision.bayes_action import bayes_actions
@@ -33,6 +25,14 @@ from symrob.decision.preference import Preference
 from symrob.decision.rules import RULES, Credal, Ranking
 from symrob.display.printing import Displayed, Line, Math, joined
 from symrob.errors import InputError
+from symrob.inputs.expressions import (
+    as_condition,
+    as_expression,
+    as_interval,
+    declared_range,
+    symbols_of,
+    unify,
+)
 
 
 class Problem(Displayed):

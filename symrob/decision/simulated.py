@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 import sympy as sp
 
-from symrob.calculus.columns import check_level
 from symrob.calculus.route import Route
 from symrob.calculus.value import Value
 from symrob.decision.beliefs.base import model_of
@@ -16,6 +15,7 @@ from symrob.decision.beliefs.draws import Draws
 from symrob.decision.results import Threshold
 from symrob.display.printing import Line, Math
 from symrob.errors import InputError
+from symrob.inputs.columns import check_level
 
 _RESAMPLES = 200
 _RESAMPLES_FOR_DISPLAY = 40

@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 
 import sympy as sp
 
-from symrob.calculus.expressions import as_expression
 from symrob.calculus.measure import Measure
 from symrob.calculus.piecewise import Piecewise
 from symrob.calculus.region import lies_in, spans
@@ -17,6 +16,7 @@ from symrob.decision.invariance import require_shift_invariance
 from symrob.decision.neighbourhoods import Attack, Neighbourhood
 from symrob.display.printing import Line, Math
 from symrob.errors import InputError
+from symrob.inputs.expressions import as_expression
 
 
 @dataclass(frozen=True, repr=False)

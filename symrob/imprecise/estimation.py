@@ -7,12 +7,12 @@ from typing import Any
 
 import sympy as sp
 
-from symrob.calculus.expressions import as_expression, unify
 from symrob.errors import InputError
 from symrob.imprecise.intervals import as_intervals, weights_for
 from symrob.imprecise.loss_risk import LossRisk
 from symrob.imprecise.losses import of_residual
 from symrob.imprecise.rules import RuleFit, check_rule
+from symrob.inputs.expressions import as_expression, unify
 
 
 def m_estimate(

@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from symrob.calculus.columns import check_level
 from symrob.display.printing import Line, Math
 from symrob.display.tables import Tabular
 from symrob.errors import InputError, SymrobError
+from symrob.inputs.columns import check_level
 
 Array = Any
 Bounds = dict[Any, tuple[Any, Any]]

@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from symrob.calculus.columns import as_numbers, as_weights, rows_listed
 from symrob.display import data_plots
 from symrob.display.printing import Displayed, Line
 from symrob.errors import InputError
 from symrob.imprecise.reading import normalised
 from symrob.imprecise.text_columns import read_column
+from symrob.inputs.columns import as_numbers, as_weights, rows_listed
 
 Array = Any
 

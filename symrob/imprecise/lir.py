@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from symrob.calculus.columns import check_level
 from symrob.display import data_plots, plots
 from symrob.errors import InputError
 from symrob.imprecise.bands import Boxes, corners_of_met, covered, thinnest_bands
 from symrob.imprecise.covariates import matching
 from symrob.imprecise.fit import Bounds, Fit
 from symrob.imprecise.intervals import Intervals, as_intervals, weights_for
+from symrob.inputs.columns import check_level
 
 Array = Any
 

@@ -11,7 +11,6 @@ from typing import Any
 import numpy as np
 import sympy as sp
 
-from symrob.calculus.expressions import declared_range
 from symrob.calculus.splitting import JUMPS
 from symrob.imprecise import black_box
 from symrob.imprecise.envelopes import Box, Envelope
@@ -19,6 +18,7 @@ from symrob.imprecise.intervals import Intervals, infinite_upper_risk
 from symrob.imprecise.losses import of_residual
 from symrob.imprecise.rules import LOWER, MIDDLE, UPPER, Hull
 from symrob.imprecise.searched_risk import SearchedRisk
+from symrob.inputs.expressions import declared_range
 
 Array = Any
 

@@ -5,8 +5,8 @@ from typing import Any
 
 import sympy as sp
 
-from symrob.calculus.expressions import as_expression
 from symrob.errors import InputError
+from symrob.inputs.expressions import as_expression
 
 HUBER_WIDTH = sp.Rational(1345, 1000)
 

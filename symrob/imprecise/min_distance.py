@@ -10,7 +10,6 @@ import numpy as np
 import sympy as sp
 from flint import arb
 
-from symrob.calculus.expressions import as_expression, as_interval, unify
 from symrob.calculus.piecewise import Piecewise
 from symrob.calculus.route import Number, Route
 from symrob.calculus.scope import Reach, Scope
@@ -26,6 +25,7 @@ from symrob.imprecise.distance_search import InDoubles
 from symrob.imprecise.fit import Bounds, Fit
 from symrob.imprecise.rules import LOWER, UPPER, RuleFit, check_rule
 from symrob.imprecise.symbolic_counts import InCounts
+from symrob.inputs.expressions import as_expression, as_interval, unify
 
 Array = Any
 

@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from symrob.calculus.columns import rows_listed
 from symrob.display import data_plots
 from symrob.display.printing import Line
 from symrob.errors import InputError
@@ -15,6 +14,7 @@ from symrob.imprecise.linear_risk import LinearRisk
 from symrob.imprecise.loss_risk import symbolic_risk
 from symrob.imprecise.losses import NAMED
 from symrob.imprecise.rules import Risk, RuleFit, check_rule
+from symrob.inputs.columns import rows_listed
 
 Array = Any
 

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from symrob.calculus.columns import rows_listed
 from symrob.errors import InputError
 from symrob.imprecise.reading import Reading, UnreadableError, normalised, read
+from symrob.inputs.columns import rows_listed
 
 Array = Any
 

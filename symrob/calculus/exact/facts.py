@@ -13,7 +13,7 @@ from sympy.logic.boolalg import Boolean
 
 from symrob.calculus.exact import linear
 from symrob.calculus.exact.products import multiplied_out
-from symrob.calculus.expressions import RELATIONS
+from symrob.inputs.expressions import RELATIONS
 
 Signs = frozenset[int]
 

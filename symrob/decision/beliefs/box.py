@@ -11,7 +11,6 @@ import numpy as np
 import sympy as sp
 
 from symrob.calculus.boxes import Box
-from symrob.calculus.expressions import as_expression, as_interval, declared_range
 from symrob.calculus.fields import BoxMeasure, Field
 from symrob.calculus.route import Number, Route
 from symrob.calculus.scope import Reach
@@ -21,6 +20,7 @@ from symrob.decision.beliefs.distributions import Distribution
 from symrob.decision.beliefs.random_variables import density_of, is_random
 from symrob.display.printing import Line, Math, joined
 from symrob.errors import InputError
+from symrob.inputs.expressions import as_expression, as_interval, declared_range
 
 if TYPE_CHECKING:
     from symrob.decision.problem import Problem

@@ -12,7 +12,6 @@ import sympy as sp
 from flint import arb
 
 from symrob.calculus.arrays import compiled, compiled_in_logs, rescaled
-from symrob.calculus.columns import as_weights
 from symrob.calculus.route import Number, Route
 from symrob.calculus.samples import Samples
 from symrob.calculus.scope import Reach
@@ -20,6 +19,7 @@ from symrob.decision.beliefs.base import Belief, Change, Part
 from symrob.decision.beliefs.finite import TableModel
 from symrob.display.printing import Line
 from symrob.errors import InputError
+from symrob.inputs.columns import as_weights
 
 if TYPE_CHECKING:
     from symrob.decision.problem import Problem

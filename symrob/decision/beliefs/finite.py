@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import sympy as sp
 
-from symrob.calculus.expressions import as_expression
 from symrob.calculus.route import Number, Route
 from symrob.calculus.splitting import number, point_value
 from symrob.calculus.tables import PointMasses, Table
@@ -19,6 +18,7 @@ from symrob.decision.beliefs.distributions import Distribution, check_probabilit
 from symrob.decision.beliefs.line import LineBelief
 from symrob.display.printing import Line
 from symrob.errors import InputError
+from symrob.inputs.expressions import as_expression
 
 if TYPE_CHECKING:
     from symrob.decision.problem import Problem

@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import sympy as sp
 
-from symrob.calculus.expressions import as_expression
-from symrob.calculus.parsing import parse
 from symrob.decision.beliefs.draws import Draws, as_column
 from symrob.errors import InputError
+from symrob.inputs.expressions import as_expression
+from symrob.inputs.parsing import parse
 
 if TYPE_CHECKING:
     pass

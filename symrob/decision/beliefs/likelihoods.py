@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 import sympy as sp
 
-from symrob.calculus.expressions import as_expression, unify
 from symrob.errors import InputError
+from symrob.inputs.expressions import as_expression, unify
 
 MAX_OBSERVATIONS = 1_000_000
 

@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import sympy as sp
 
-from symrob.calculus.expressions import as_expression, as_interval, declared_range
 from symrob.calculus.measure import Atom, Measure
 from symrob.calculus.numeric.doubles import gauss_rule, landmarks_of, vectorised
 from symrob.calculus.piecewise import Piecewise
@@ -32,6 +31,7 @@ from symrob.decision.beliefs.distributions import Distribution, Mixture
 from symrob.decision.beliefs.random_variables import density_of, is_random
 from symrob.display.printing import Line, Math
 from symrob.errors import InputError
+from symrob.inputs.expressions import as_expression, as_interval, declared_range
 
 if TYPE_CHECKING:
     from symrob.decision.problem import Problem

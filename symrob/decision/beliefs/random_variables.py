@@ -6,11 +6,11 @@ from typing import Any
 
 import sympy as sp
 
-from symrob.calculus.expressions import as_expression
 from symrob.calculus.piecewise import Piecewise
 from symrob.calculus.scope import Scope
 from symrob.calculus.value import Value
 from symrob.errors import InputError
+from symrob.inputs.expressions import as_expression
 
 # Laws whose `.set` in SymPy 1.14 is not their support.
 _SUPPORTS: dict[str, Callable[[Any], sp.Interval]] = {

@@ -5,7 +5,6 @@ from typing import Any
 
 import sympy as sp
 
-from symrob.calculus.expressions import as_expression
 from symrob.calculus.route import Number, Route
 from symrob.calculus.running_mean import RunningMean
 from symrob.calculus.splitting import number
@@ -14,6 +13,7 @@ from symrob.decision.beliefs.line import LineModel
 from symrob.decision.classes.base import PriorClass
 from symrob.display.printing import Line, Math, share
 from symrob.errors import InputError
+from symrob.inputs.expressions import as_expression
 
 SHAPES = ("any", "symmetric", "unimodal", "symmetric_unimodal")
 

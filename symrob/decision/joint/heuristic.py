@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 
 import sympy as sp
 
-from symrob.calculus.expressions import as_expression
 from symrob.calculus.region import Region, Span, spans
 from symrob.calculus.route import Number, Route
 from symrob.calculus.splitting import number
@@ -21,6 +20,7 @@ from symrob.decision.utilities import SupNorm
 from symrob.display.printing import Line, Math
 from symrob.display.tables import Tabular
 from symrob.errors import InputError
+from symrob.inputs.expressions import as_expression
 
 _MAX_ITERATIONS = 60
 

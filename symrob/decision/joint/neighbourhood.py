@@ -7,7 +7,6 @@ from typing import Any
 import sympy as sp
 from flint import arb, ctx
 
-from symrob.calculus.expressions import as_expression
 from symrob.calculus.numeric.balls import plus_or_minus, power_of_two
 from symrob.calculus.numeric.solving import root_between, root_near
 from symrob.calculus.piecewise import Piecewise
@@ -26,6 +25,7 @@ from symrob.decision.neighbourhoods import Attack, Neighbourhood
 from symrob.decision.utilities import Stakes, SupNorm, moved_per_action
 from symrob.display.printing import Line
 from symrob.errors import InputError
+from symrob.inputs.expressions import as_expression
 
 _CHAINS = (
     "the atom adds ε times the lowest Ψ that the utility's band allows; deleting mass is priced at "

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from reference import theta
 
 import symrob as sr
-from symrob.calculus.parsing import parse
+from symrob.inputs.parsing import parse
 
 SYMBOLS = {name: sp.Symbol(name, real=True) for name in ("theta", "lambda", "N", "S")}
 

@@ -11,8 +11,8 @@ from typing import Any
 
 import sympy as sp
 
-from symrob.calculus.expressions import MAX_NUMBER_BITS
 from symrob.errors import InputError
+from symrob.inputs.expressions import MAX_NUMBER_BITS
 
 MAX_CHARACTERS = 20_000
 
