@@ -18,12 +18,23 @@ from symrob.calculus.solutions import closed_along, listed
 from symrob.calculus.splitting import number
 from symrob.calculus.value import Value
 from symrob.decision.beliefs.base import model_of
+from symrob.decision.rules import Ranking
 from symrob.errors import InputError
+from symrob.inputs.expressions import as_interval, declared_range
 
 if TYPE_CHECKING:
     from symrob.decision.problem import Problem
 
 _SCENARIOS = 1000
+
+
+def best_actions(problem: Problem, among: Any) -> list[Any]:
+    if not isinstance(problem.utility, dict) and (among is None or isinstance(among, sp.Interval)):
+        problem.alternative(0)
+        return bayes_actions(problem, as_interval(among or declared_range(problem.action)))
+    options = problem.alternatives(among)
+    values = [problem.expected(option) for option in options]
+    return [option.label for option in Ranking(problem, options).greatest(values)]
 
 
 def bayes_actions(problem: Problem, within: sp.Interval) -> list[Value]:

@@ -13,7 +13,7 @@ from symrob.calculus.closed_forms import built
 from symrob.calculus.exact.facts import is_satisfiable
 from symrob.calculus.scope import Scope
 from symrob.calculus.value import Value
-from symrob.decision.bayes_action import bayes_actions
+from symrob.decision.bayes_action import best_actions
 from symrob.decision.beliefs.base import Belief, model_of
 from symrob.decision.beliefs.distributions import Distribution
 from symrob.decision.beliefs.draws import Draws
@@ -22,14 +22,12 @@ from symrob.decision.beliefs.kinds import belief_of
 from symrob.decision.classes.base import PriorClass
 from symrob.decision.contest import Alternative, Pair
 from symrob.decision.preference import Preference
-from symrob.decision.rules import RULES, Credal, Ranking
+from symrob.decision.rules import RULES, Credal
 from symrob.display.printing import Displayed, Line, Math, joined
 from symrob.errors import InputError
 from symrob.inputs.expressions import (
     as_condition,
     as_expression,
-    as_interval,
-    declared_range,
     symbols_of,
     unify,
 )
@@ -195,7 +193,7 @@ class Problem(Displayed):
             )
         return Alternative(label, self.utility, self.action)
 
-    def _among(self, labels: Iterable[Any] | None) -> list[Alternative]:
+    def alternatives(self, labels: Iterable[Any] | None) -> list[Alternative]:
         if labels is None and not isinstance(self.utility, dict):
             raise InputError(
                 "This needs finitely many alternatives. Name them, or list some actions with "
@@ -205,19 +203,17 @@ class Problem(Displayed):
 
     def expected_utility(self, alternative: Any) -> Value:
         """T = ∫ u l π / ∫ l π (Ruggeri et al., 2003, equation 1)."""
-        return self._expected(self.alternative(alternative))
+        return self.expected(self.alternative(alternative))
 
-    def _expected(self, option: Alternative) -> Value:
+    def expected(self, option: Alternative) -> Value:
         return Value(partial(option.expected, self), self.scope.extended(option.parameters))
 
     def best(self, among: Any = None) -> list[Any]:
-        """The Bayes actions: names, those of a list `among`, or Values within an Interval."""
-        if not isinstance(self.utility, dict) and (among is None or isinstance(among, sp.Interval)):
-            self.alternative(0)
-            return bayes_actions(self, as_interval(among or declared_range(self.action)))
-        options = self._among(among)
-        values = [self._expected(option) for option in options]
-        return [option.label for option in Ranking(self, options).greatest(values)]
+        """The Bayes actions: names, those of a list `among`, or Values within a SymPy set.
+
+        Ties all stay, and a whole range that ties is a `Region`.
+        """
+        return best_actions(self, among)
 
     def prefer(self, chosen: Any, over: Any = None, assuming: Any = None) -> Preference:
         """The preference for `chosen` over a rival, a list of them, or by default every named one.
@@ -274,7 +270,9 @@ class Problem(Displayed):
         """The alternatives that a decision rule keeps under a class of priors. Ties all stay."""
         if rule not in RULES:
             raise InputError(f"Unknown rule {rule!r}. Choose one of: {', '.join(RULES)}.")
-        kept = RULES[rule](Credal(self, prior, as_expression(size, "size")), self._among(among))
+        kept = RULES[rule](
+            Credal(self, prior, as_expression(size, "size")), self.alternatives(among)
+        )
         return [option.label for option in kept]
 
     def lines(self) -> list[Line]:
