@@ -1,34 +1,60 @@
 """Covariates as named columns, however they were given."""
 
-from collections.abc import Mapping
+from collections.abc import Hashable
 from typing import Any
 
 import numpy as np
 
 from symrob.errors import InputError
 from symrob.imprecise.intervals import Intervals, as_intervals
+from symrob.inputs.columns import frame_columns, is_frame, is_unordered
+from symrob.inputs.rows import aligned
 
 
-def columns_of(X: Any) -> dict[Any, Intervals]:
-    """A single column is named "x", and those of an array "x1", "x2" and so on."""
-    if isinstance(X, Mapping) or hasattr(X, "columns"):
-        return {name: as_intervals(X[name], name) for name in X}
-    if isinstance(X, Intervals) or np.ndim(X) == 1:
-        return {getattr(X, "name", None) or "x": as_intervals(X, "x")}
-    if np.ndim(X) != 2:
-        raise InputError(
-            "Give the covariates as a dictionary of columns, a DataFrame, or an array of rows."
-        )
-    return {f"x{k}": as_intervals(column, f"x{k}") for k, column in enumerate(np.transpose(X), 1)}
+def columns_of(X: object) -> dict[Any, Intervals]:
+    """A single column is named "x", and those of an array "x1", "x2" and so on.
+
+    Their rows are still to be `paired`, with each other and with the response.
+    """
+    return {name: _covariate(column, name) for name, column in _named(X).items()}
 
 
-def matching(X: Any, names: list[Any]) -> list[Intervals]:
-    """New data's columns, in the order of the fitted ones."""
-    columns = columns_of(X)
-    if not (isinstance(X, Mapping) or hasattr(X, "columns")) and len(columns) == len(names):
-        return list(columns.values())
+def matching(X: object, names: list[Any]) -> list[Intervals]:
+    """New data's columns, in the order of the fitted ones. Other columns may hold anything."""
+    columns = _named(X)
+    unnamed = not is_frame(X) and len(columns) == len(names)
+    if unnamed:
+        columns = dict(zip(names, columns.values(), strict=True))
     if missing := [name for name in names if name not in columns]:
         raise InputError(
             f"The new data lack the column {missing[0]!r}. They need: {', '.join(map(str, names))}."
         )
-    return [columns[name] for name in names]
+    if not is_frame(X) and len(columns) > len(names):
+        raise InputError(
+            f"The new data have {len(columns)} columns, and the fit has {len(names)}. Give the "
+            "same ones."
+        )
+    return list(aligned({name: as_intervals(columns[name], name) for name in names}).values())
+
+
+def _named(X: object) -> dict[Hashable, object]:
+    if isinstance(X, Intervals):
+        return {"x": X}
+    columns = frame_columns(X, "covariates")
+    if is_frame(X):
+        return columns
+    if len(columns) == 1 and np.ndim(X[:1] if isinstance(X, list | tuple) else X) == 1:  # type: ignore[arg-type]
+        return {getattr(X, "name", None) or "x": columns[0]}
+    return {f"x{k}": column for k, column in enumerate(columns.values(), 1)}
+
+
+def _covariate(column: object, name: Hashable) -> Intervals:
+    intervals = as_intervals(column, name)
+    # With two levels, a slope and a contrast are the same model.
+    if is_unordered(column) and intervals.is_precise and len(np.unique(intervals.lower)) > 2:
+        raise InputError(
+            f"The covariate {name} holds unordered categories, for which one slope has no meaning. "
+            "Give contrasts, as pandas.get_dummies(column, drop_first=True) makes them, or convert "
+            "it to numbers if it is a quantity."
+        )
+    return intervals

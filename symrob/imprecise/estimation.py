@@ -8,7 +8,7 @@ from typing import Any
 import sympy as sp
 
 from symrob.errors import InputError
-from symrob.imprecise.intervals import as_intervals, weights_for
+from symrob.imprecise.intervals import as_intervals, paired
 from symrob.imprecise.loss_risk import LossRisk
 from symrob.imprecise.losses import of_residual
 from symrob.imprecise.rules import RuleFit, check_rule
@@ -63,6 +63,6 @@ def m_estimate(
             f"The parameter {unused[0]} must occur in the loss, and not among the data."
         )
     columns = {symbol: as_intervals(column, symbol) for symbol, column in data.items()}
-    return RuleFit(
-        LossRisk(loss, columns, names, weights_for(columns, weights)), str(rule), "M-estimate"
-    )
+    matched, weights, _ = paired(columns, weights)
+    columns = dict(zip(columns, matched, strict=True))
+    return RuleFit(LossRisk(loss, columns, names, weights), str(rule), "M-estimate")

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,7 +12,8 @@ from symrob.display.printing import Displayed, Line
 from symrob.errors import InputError
 from symrob.imprecise.reading import normalised
 from symrob.imprecise.text_columns import read_column
-from symrob.inputs.columns import as_numbers, as_weights, rows_listed
+from symrob.inputs.columns import Floats, WeightKind, as_numbers, as_weight_kind, as_weights
+from symrob.inputs.rows import Rows, aligned, first_index, rows_listed
 
 Array = Any
 
@@ -34,10 +35,22 @@ class Intervals(Displayed):
     ((45.0, 56.0), (35.0, 44.0))
     """
 
-    lower: Array
-    upper: Array
+    lower: Floats
+    upper: Floats
+    weights: Floats | None
+    weight_kind: WeightKind | None
+    rows: Rows
 
-    def __init__(self, lower: Any, upper: Any = None, weights: Any = None) -> None:
+    def __init__(
+        self,
+        lower: Any,
+        upper: Any = None,
+        weights: Any = None,
+        *,
+        weight_kind: WeightKind | None = None,
+    ) -> None:
+        given = aligned({"the lower ends": lower, "the upper ends": upper, "the weights": weights})
+        lower, upper, weights = given.values()
         if upper is None and str(getattr(lower, "dtype", "")).startswith(("interval", "category")):
             parsed = Intervals.parse(lower)
             lower, upper = parsed.lower, parsed.upper
@@ -48,16 +61,17 @@ class Intervals(Displayed):
                 f"There are {len(self.lower):,} lower and {len(self.upper):,} upper ends. Give "
                 "both for each row."
             )
-        if len(bad := np.flatnonzero(self.lower > self.upper)):
+        self.rows = Rows(first_index(given.values()), np.broadcast_to(True, len(self)))
+        if (bad := self.lower > self.upper).any():
             raise InputError(
-                f"The ends are reversed in {rows_listed(bad)}. Put the lower end first."
+                f"The ends are reversed in {self.rows.listed(bad)}. Put the lower end first."
             )
-        if len(bad := np.flatnonzero((self.lower == np.inf) | (self.upper == -np.inf))):
+        if (bad := (self.lower == np.inf) | (self.upper == -np.inf)).any():
             raise InputError(
-                f"Both ends are the same infinity in {rows_listed(bad)}. Give a finite end."
+                f"Both ends are the same infinity in {self.rows.listed(bad)}. Give a finite end."
             )
         self.weights = None if weights is None else as_weights(weights, len(self))
-        self.kept = np.broadcast_to(True, len(self))
+        self.weight_kind = as_weight_kind(weight_kind, self.weights)
 
     @classmethod
     def parse(
@@ -70,6 +84,7 @@ class Intervals(Displayed):
         meanings: Mapping[Any, Any] | None = None,
         decimal: str = ".",
         weights: Any = None,
+        weight_kind: WeightKind | None = None,
         row_numbers: Any = None,
     ) -> Intervals:
         """Read entries such as 25-34, 75+, <5, ND<10, (2.0, 3.0] and $8000 to 9999.
@@ -81,6 +96,14 @@ class Intervals(Displayed):
         """
         if isinstance(texts, str) or decimal not in (".", ","):
             raise InputError("Give a column of entries, and '.' or ',' as the decimal mark.")
+        if isinstance(texts, Mapping):
+            if weights is not None:
+                raise InputError("The dictionary's values are the weights. Give no others.")
+            weights = list(texts.values())
+            texts = list(texts)
+            if weight_kind is None and not (as_weights(weights, len(texts)) % 1).any():
+                weight_kind = "counts"
+        texts, weights = aligned({"the entries": texts, "the weights": weights}).values()
         told: dict[Any, Any] = {normalised(entry): within for entry in _listed(unknown)}
         told |= {normalised(entry): None for entry in _listed(drop)}
         told |= {
@@ -92,8 +115,9 @@ class Intervals(Displayed):
             ends[0, kept],
             ends[1, kept],
             None if weights is None else as_weights(weights, len(kept))[kept],
+            weight_kind=weight_kind,
         )
-        parsed.kept = kept
+        parsed.rows = Rows(first_index([texts, weights]), kept)
         return parsed
 
     @classmethod
@@ -105,8 +129,13 @@ class Intervals(Displayed):
         *,
         above: Any = None,
         weights: Any = None,
+        weight_kind: WeightKind | None = None,
     ) -> Intervals:
         """Values with flags. Where `below` is true the value is an upper limit: a non-detect."""
+        given = aligned(
+            {"the values": values, "below": below, "above": above, "the weights": weights}
+        )
+        values, below, above, weights = given.values()
         limits = as_numbers(values, "values", _REMEDIES)
         if len(bad := np.flatnonzero((limits < within[0]) | (limits > within[1]))):
             raise InputError(
@@ -116,7 +145,9 @@ class Intervals(Displayed):
             np.where(as_flags(flags, len(limits)), end, limits)
             for flags, end in zip((below, above), within, strict=True)
         ]
-        return cls(ends[0], ends[1], weights)
+        censored = cls(ends[0], ends[1], weights, weight_kind=weight_kind)
+        censored.rows = Rows(first_index(given.values()), censored.kept)
+        return censored
 
     def __len__(self) -> int:
         return len(self.lower)
@@ -124,9 +155,15 @@ class Intervals(Displayed):
     def __getitem__(self, rows: Any) -> Intervals:
         rows = [rows] if isinstance(rows, int | np.integer) else rows
         upper = None if self.upper is self.lower else self.upper[rows]
-        return Intervals(
-            self.lower[rows], upper, None if self.weights is None else self.weights[rows]
-        )
+        weights = None if self.weights is None else self.weights[rows]
+        chosen = Intervals(self.lower[rows], upper, weights, weight_kind=self.weight_kind)
+        chosen.rows = self.rows.selected(rows)
+        return chosen
+
+    @property
+    def kept(self) -> Array:
+        """For each entry that was given, whether it is still here."""
+        return self.rows.kept
 
     @property
     def is_precise(self) -> bool:
@@ -213,20 +250,45 @@ def _least_quantile(values: Array, weights: Array, p: float) -> float:
     return float(values[order][np.searchsorted(reached, p * reached[-1] * (1 - 1e-12))])
 
 
-def weights_for(columns: Mapping[Any, Intervals], weights: Any) -> Array:
-    """The given weights, or else those that the columns carry."""
-    lengths = {name: len(column) for name, column in columns.items()}
-    if len(set(lengths.values())) > 1:
-        raise InputError(
-            f"The columns differ in length: {lengths}. If rows were dropped, select the others by "
-            "`kept`."
-        )
-    count = min(lengths.values())
-    carried = [column.weights for column in columns.values() if column.weights is not None]
-    carried += [] if weights is None else [as_weights(weights, count)]
+class Sample(NamedTuple):
+    """Columns whose rows belong together, and each row's weight, which is 1 if none was given.
+
+    `weight_kind` is "counts" if there were no weights, and None if their kind was not said.
+    """
+
+    columns: list[Intervals]
+    weights: Floats
+    weight_kind: WeightKind | None
+
+
+def paired(
+    columns: Mapping[Any, Intervals], weights: Any = None, weight_kind: WeightKind | None = None
+) -> Sample:
+    """The columns `aligned`, with the given weights or else those that they carry."""
+    # Numbered, since a column may have any name, even that which messages give to the weights.
+    names = [_Named(k, name) for k, name in enumerate([*columns, "the weights"])]
+    *matched, weights = aligned(
+        dict(zip(names, [*columns.values(), weights], strict=True))
+    ).values()
+    carried = [column.weights for column in matched if column.weights is not None]
+    carried += [] if weights is None else [as_weights(weights, len(matched[0]))]
     if any(not np.array_equal(carried[0], other) for other in carried[1:]):
         raise InputError("There are two different sets of weights. Give them in one place.")
-    return carried[0] if carried else np.ones(count)
+    weight_kind = as_weight_kind(weight_kind, carried[0] if carried else None)
+    if not carried:
+        return Sample(matched, np.ones(len(matched[0])), "counts")
+    kinds = {weight_kind, *(column.weight_kind for column in matched)} - {None}
+    if len(kinds) > 1:
+        raise InputError("The weights are called both counts and sampling weights. Choose one.")
+    return Sample(matched, carried[0], kinds.pop() if kinds else None)
+
+
+class _Named(NamedTuple):
+    place: int
+    name: object
+
+    def __str__(self) -> str:
+        return str(self.name)
 
 
 def infinite_upper_risk(rows: Array) -> InputError:

@@ -11,7 +11,7 @@ from symrob.errors import InputError
 from symrob.imprecise.bands import Boxes, corners_of_met, covered, thinnest_bands
 from symrob.imprecise.covariates import matching
 from symrob.imprecise.fit import Bounds, Fit
-from symrob.imprecise.intervals import Intervals, as_intervals, weights_for
+from symrob.imprecise.intervals import Intervals, as_intervals, paired
 from symrob.inputs.columns import check_level
 
 Array = Any
@@ -32,8 +32,7 @@ def lir(y: Any, x: Any, beta: float = 0.5, p: float = 0.5, epsilon: float = 0) -
     >>> fit.params, fit.k
     ({'intercept': 0.0, 'slope': 1.0}, (2, 7))
     """
-    columns = {"y": as_intervals(y, "y"), "x": as_intervals(x, "x")}
-    weights = weights_for(columns, None)
+    (y, x), weights, _ = paired({"y": as_intervals(y, "y"), "x": as_intervals(x, "x")})
     if (weights != np.round(weights)).any() or weights.sum() > MAX_ROWS:
         raise InputError(f"lir takes at most {MAX_ROWS:,} rows, and only whole numbers as weights.")
     if not (0 < beta < 1 and 0 <= epsilon < min(p, 1 - p)):
@@ -41,7 +40,7 @@ def lir(y: Any, x: Any, beta: float = 0.5, p: float = 0.5, epsilon: float = 0) -
             "beta and p must lie between 0 and 1, and epsilon must be less than both p and 1 - p."
         )
     rows = np.repeat(np.arange(len(weights)), weights.astype(int))
-    return LirFit(columns["y"][rows], columns["x"][rows], beta, p, epsilon)
+    return LirFit(y[rows], x[rows], beta, p, epsilon)
 
 
 def _counts(n: int, beta: float, p: float, epsilon: float) -> tuple[int, int]:

@@ -9,7 +9,7 @@ from symrob.display import data_plots
 from symrob.display.printing import Line
 from symrob.errors import InputError
 from symrob.imprecise.covariates import columns_of, matching
-from symrob.imprecise.intervals import Intervals, as_intervals, weights_for
+from symrob.imprecise.intervals import Intervals, as_intervals, paired
 from symrob.imprecise.linear_risk import LinearRisk
 from symrob.imprecise.loss_risk import symbolic_risk
 from symrob.imprecise.losses import NAMED
@@ -40,7 +40,8 @@ def regress(
         raise InputError(
             "The model has its own intercept. Leave out or rename the column 'intercept'."
         )
-    weights = weights_for({"the response": response, **covariates}, weights)
+    (response, *columns), weights, _ = paired({"the response": response, **covariates}, weights)
+    covariates = dict(zip(covariates, columns, strict=True))
     named = isinstance(loss, str) and loss in NAMED
     if named and loss == "logistic":
         bad = np.flatnonzero(

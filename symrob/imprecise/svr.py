@@ -10,7 +10,7 @@ from symrob.display import data_plots
 from symrob.errors import InputError
 from symrob.imprecise.covariates import columns_of, matching
 from symrob.imprecise.fit import Bounds, Fit
-from symrob.imprecise.intervals import Intervals, as_intervals, infinite_upper_risk, weights_for
+from symrob.imprecise.intervals import Intervals, as_intervals, infinite_upper_risk, paired
 from symrob.imprecise.libsvm import Setup, solve
 from symrob.imprecise.rules import check_rule
 
@@ -46,7 +46,8 @@ def svr(
     """
     check_rule(rule, ("minimax", "minimin"))
     response, columns = as_intervals(y, "the response"), columns_of(X)
-    weights = weights_for({"the response": response, **columns}, weights)
+    (response, *matched), weights, _ = paired({"the response": response, **columns}, weights)
+    columns = dict(zip(columns, matched, strict=True))
     if loss not in LOSSES or not (callable(kernel) or kernel in ("linear", "rbf")):
         raise InputError(
             f"The loss must be one of {', '.join(LOSSES)}, and the kernel 'linear', 'rbf' or a "

@@ -1,39 +1,180 @@
-"""Taking in users' columns of numbers, their weights, and levels of confidence."""
+"""Taking in users' columns of numbers, their frames and weights, and levels of confidence."""
 
 from __future__ import annotations
 
-from typing import Any
+import datetime
+import numbers
+import re
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from typing import Any, Literal, get_args
 
 import numpy as np
+from numpy.typing import NDArray
 
 from symrob.errors import InputError
+from symrob.inputs.rows import Rows, aligned, index_of, rows_listed
 
-Array = Any
+__all__ = [
+    "Floats",
+    "WeightKind",
+    "aligned",
+    "as_column",
+    "as_numbers",
+    "as_weight_kind",
+    "as_weights",
+    "check_level",
+    "frame_columns",
+    "is_frame",
+    "is_missing",
+    "is_time",
+    "is_unordered",
+    "rows_listed",
+]
+
+Floats = NDArray[np.float64]
+WeightKind = Literal["counts", "sampling"]
+
+# Narrower than `float`, which also reads 1_000 and digits of any script.
+_NUMERAL = re.compile(r"[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|inf(inity)?|nan)", re.ASCII | re.I)
+_TIMES = (datetime.date, datetime.time, datetime.timedelta, np.datetime64, np.timedelta64)
 
 
-def rows_listed(rows: Any) -> str:
-    """How many rows, and the first few."""
-    shown = ", ".join(str(row) for row in rows[:5]) + ", …" * (len(rows) > 5)
-    return f"row {shown}" if len(rows) == 1 else f"{len(rows):,} rows: {shown}"
+def is_missing(entry: object) -> bool:
+    """Whether it is None, masked, or one of NumPy's and pandas' marks for a missing value."""
+    if entry is None or entry is np.ma.masked:
+        return True
+    return not isinstance(entry, str) and str(entry) in ("nan", "NaN", "<NA>", "NaT")
 
 
-def as_numbers(values: Any, role: str, remedies: tuple[str, str]) -> Array:
-    """A private, read-only copy. The `remedies` are for text, and for missing values."""
-    try:
-        column = np.array(values, dtype=float)
-    except (TypeError, ValueError):
-        raise InputError(f"The {role} must be numbers. {remedies[0]}") from None
+def is_time(entry: object) -> bool:
+    """Whether it is a date, a time of day or a duration."""
+    return isinstance(entry, _TIMES) or type(entry).__name__ == "Period"
+
+
+def is_unordered(column: object) -> bool:
+    """Whether its type in pandas, polars or Arrow is that of categories with no order."""
+    kind = getattr(column, "dtype", getattr(column, "type", None))
+    kind = getattr(kind, "pyarrow_dtype", kind)
+    is_categorical = str(kind).lower().startswith(("categor", "dictionary"))
+    return is_categorical and not getattr(kind, "ordered", False)
+
+
+def as_column(values: object, role: str) -> NDArray[Any]:
+    """One column of any library as an array, with None or NaN where it is masked or null."""
+    if is_frame(values):
+        raise InputError(f"The {role} must be one column, not a table. Select the column.")
+    if isinstance(values, Iterable) and not hasattr(values, "__array__"):
+        if isinstance(values, str | bytes | set | frozenset):
+            raise InputError(
+                f"The {role} must be a column, not of type {type(values).__name__}. Give a list."
+            )
+        entries = list(values)
+        plain = set(map(type, entries)) <= {float, int, np.float64}
+        column = np.array(entries) if plain else np.fromiter(entries, object, len(entries))
+    else:
+        column = np.asarray(values)
     if column.ndim != 1 or not len(column):
         raise InputError(
             f"The {role} must be one column with at least one row, not of shape {column.shape}."
         )
-    if len(missing := np.flatnonzero(np.isnan(column))):
-        raise InputError(f"The {role} are missing in {rows_listed(missing)}. {remedies[1]}")
+    if np.ma.isMaskedArray(values) and (mask := np.ma.getmaskarray(values)).any():
+        column = np.fromiter(column, object, len(column))
+        column[mask] = None
+    return column
+
+
+def as_numbers(values: object, role: str, remedies: tuple[str, str]) -> Floats:
+    """A private, read-only copy. The `remedies` are for text, and for missing values."""
+    given = as_column(values, role)
+    rows = Rows(index_of(values), np.broadcast_to(True, len(given)))
+    if given.dtype.kind in "biuf":
+        column = given.astype(float)
+    else:
+        converted = [_as_float(entry) for entry in given]
+        if (faulty := np.array([number is None for number in converted])).any():
+            entry = given[faulty.argmax()]
+            if is_time(entry):
+                gaps = np.array([is_missing(entry) for entry in given])
+                raise InputError(
+                    f"The {role} are dates or durations in {rows.listed(faulty)}"
+                    + f", and missing in {rows.listed(gaps)}" * bool(gaps.any())
+                    + ". Convert them to numbers in a unit of your choice, such as days."
+                )
+            if isinstance(entry, list | tuple | np.ndarray):
+                raise InputError(f"The {role} must be one column, with one number in each row.")
+            raise InputError(
+                f"The {role} must be numbers, unlike {str(entry)[:40]!r} ({rows.listed(faulty)}). "
+                f"{remedies[0]}"
+            )
+        column = np.array(converted, dtype=float)
+    if (missing := np.isnan(column)).any():
+        raise InputError(f"The {role} are missing in {rows.listed(missing)}. {remedies[1]}")
     column.flags.writeable = False
     return column
 
 
-def as_weights(weights: Any, count: int) -> Array:
+def _as_float(entry: Any) -> float | None:
+    """NaN for a missing value, and None for what is no real number."""
+    if isinstance(entry, float):
+        return entry
+    if isinstance(entry, str):
+        return float(entry) if _NUMERAL.fullmatch(entry.strip()) else None
+    try:
+        if is_missing(entry):
+            return np.nan
+        if is_time(entry) or isinstance(entry, bytes | np.void) or np.ndim(entry):
+            return None
+        if isinstance(entry, complex | np.complexfloating):
+            return None if entry.imag else float(entry.real)
+        return float(entry)
+    except (TypeError, ValueError, OverflowError):
+        return None
+
+
+def is_frame(table: object) -> bool:
+    """Whether it has named columns: a dictionary, a data frame or a structured array."""
+    if isinstance(table, np.ndarray):
+        return bool(table.dtype.names)
+    return isinstance(table, Mapping) or hasattr(type(table), "columns")
+
+
+def frame_columns(table: Any, role: str) -> dict[Hashable, Any]:
+    """The columns of a frame by name, or those of an array of rows by position, unchecked.
+
+    A frame is a dictionary, a structured array, or a table of pandas, polars or Arrow. The columns
+    of a dictionary may still need to be `aligned`.
+    """
+    if isinstance(table, Mapping):
+        return dict(table)
+    if hasattr(type(table), "collect"):
+        raise InputError(f"The {role} are a lazy frame. Call its collect() first.")
+    if is_frame(table):
+        if isinstance(table, np.ndarray):
+            names = list(table.dtype.names or ())
+        else:
+            names = list(
+                table.column_names if hasattr(type(table), "column_names") else table.columns
+            )
+        if twice := [name for name in set(names) if names.count(name) > 1]:
+            raise InputError(
+                f"Two columns of the {role} have the same name, {twice[0]}. Rename one."
+            )
+        return {name: table[name] for name in names}
+    if isinstance(table, Sequence) and not isinstance(table, str):
+        # As objects, so that a mask, a date or a word reaches `as_numbers` as it was given.
+        rows = [list(row) if isinstance(row, np.ndarray) and row.ndim else row for row in table]
+        table = np.array(rows, dtype=object)
+    shape = np.shape(table)
+    if len(shape) == 1:
+        return {0: table}
+    if len(shape) != 2 or hasattr(table, "toarray"):
+        raise InputError(
+            f"Give the {role} as a dictionary of columns, a DataFrame, or a dense array of rows."
+        )
+    return dict(enumerate((table if np.ma.isMaskedArray(table) else np.asarray(table)).T))
+
+
+def as_weights(weights: object, count: int) -> Floats:
     column = as_numbers(weights, "weights", ("Convert them.", "Give each row one."))
     if len(column) != count:
         raise InputError(
@@ -46,6 +187,25 @@ def as_weights(weights: Any, count: int) -> Array:
     return column
 
 
+def as_weight_kind(kind: WeightKind | None, weights: Floats | None) -> WeightKind | None:
+    """What the user said the weights are, or None if nothing was said."""
+    if kind is None:
+        return None
+    if not isinstance(kind, str) or kind not in get_args(WeightKind):
+        raise InputError(
+            "weight_kind must be 'counts', if a weight says how often its row was observed, or "
+            f"'sampling', if it says how many of the population the row stands for; not {kind!r}."
+        )
+    if weights is None:
+        raise InputError(f"weight_kind is {kind!r}, but there are no weights. Give them too.")
+    if kind == "counts" and len(bad := np.flatnonzero(weights != np.round(weights))):
+        raise InputError(
+            f"Counts are whole numbers, unlike the weights in {rows_listed(bad)}. Mend them, or "
+            "give weight_kind='sampling'."
+        )
+    return kind
+
+
 def check_level(level: float) -> None:
-    if not 0 < level < 1:
+    if not (isinstance(level, numbers.Real) and 0 < float(level) < 1):
         raise InputError(f"The level {level} must lie between 0 and 1, as 0.95 does.")
