@@ -6,12 +6,12 @@ from typing import Any
 
 import sympy as sp
 
-from symrob.calculus.identities import trial_points, value_of
 from symrob.calculus.region import Region
 from symrob.calculus.value import Value
 from symrob.display.printing import Line, joined
 from symrob.errors import InputError, PrecisionError
 from symrob.inputs.expressions import as_expression, unify
+from symrob.verify.identities import trial_points, value_of
 from symrob.verify.values import of_value
 from symrob.verify.verdicts import DIGITS, Verdict, refuted
 

@@ -12,11 +12,11 @@ from typing import Any, NamedTuple
 import sympy as sp
 from mpmath.libmp import prec_to_dps
 
-from symrob.calculus.identities import is_identity, trial_points, value_of
 from symrob.calculus.value import Value
 from symrob.display.printing import Line, Math
 from symrob.errors import DivergenceError, InputError, PrecisionError, SymrobError
 from symrob.inputs.parsing import parse
+from symrob.verify.identities import is_identity, trial_points, value_of
 from symrob.verify.verdicts import DIGITS, Verdict, refuted
 
 _SECONDS = 20
