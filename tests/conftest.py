@@ -1,3 +1,6 @@
+import logging
+
+import pytest
 from hypothesis import HealthCheck, settings
 
 settings.register_profile(
@@ -9,3 +12,12 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def the_rules_never_fail(caplog):
+    """Users only lose a closed form when a rule crashes or is wrong. Here it fails the test."""
+    caplog.set_level(logging.INFO, "symrob")
+    yield
+    records = [r for r in caplog.get_records("call") if r.name.startswith("symrob")]
+    assert not records, "\n".join(map(logging.Formatter().format, records))

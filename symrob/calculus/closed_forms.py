@@ -1,11 +1,12 @@
 """Closed forms: derived by rule, completed by search if asked, and checked against numbers."""
 
-from collections.abc import Callable
-from contextlib import suppress
+import logging
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import partial
 from itertools import islice
-from typing import Any
+from typing import Any, NoReturn
 
 import sympy as sp
 from flint import arb
@@ -23,24 +24,74 @@ from symrob.calculus.numeric.route import EXPRESSED_DIGITS, NumericRoute
 from symrob.calculus.route import Formula, NoClosedFormError, Number, Route
 from symrob.calculus.scope import Scope, bits_for, deadline_for
 from symrob.calculus.splitting import number
-from symrob.errors import InputError, PrecisionError, SymrobError
+from symrob.errors import InputError, PrecisionError
+from symrob.time_limit import OutOfTime, seconds_showing, time_limit
 
+RULE_SECONDS = 6.0
+
+# A display waits less. With parameters it waits longer, as there are no digits to show instead.
+_SHOWN_SECONDS = 0.7
+_SHOWN_SYMBOLIC_SECONDS = 2.5
+_LEAST_SECONDS = 0.04
 _ORACLE_DIGITS = 50
 _CHECKED_DIGITS = 20
 _FEWEST_CHECKED_DIGITS = 8
 _SAMPLES_BY_RULE = 2
 _SAMPLES_BY_SEARCH = 10
 
+_log = logging.getLogger(__name__)
+
+
+class OutOfTimeError(NoClosedFormError):
+    """The rules might have got there with more time."""
+
+
+@contextmanager
+def under_rules(scope: Scope) -> Iterator[None]:
+    """The border of the exact route: whatever stops the rules leaves as `NoClosedFormError`."""
+    seconds, spent = RULE_SECONDS, seconds_showing()
+    if spent is not None:
+        allowed = _SHOWN_SYMBOLIC_SECONDS if scope.free else _SHOWN_SECONDS
+        seconds = max(allowed - spent, _LEAST_SECONDS)
+    try:
+        with LOCK, time_limit(seconds):
+            yield
+    except (NoClosedFormError, InputError):
+        raise
+    except OutOfTime:
+        raise OutOfTimeError("the rules ran out of time") from None
+    except (UnresolvedError, PrecisionError) as error:
+        raise NoClosedFormError(str(error)) from None
+    except Exception as error:
+        _log.info("The rules failed.", exc_info=True)
+        raise NoClosedFormError from error
+
 
 def closed_form(formula: Formula[Number], scope: Scope, search: bool) -> sp.Expr | None:
     """The formula's value as an expression in the free parameters, or None."""
     try:
-        if not scope.reach.closed_forms:
-            return None if scope.free else _if_rational(estimate(formula, scope, 15).value)
-        with LOCK:
-            return (_by_cases if scope.free else _fixed)(formula, scope, search)
-    except (NoClosedFormError, UnresolvedError, PrecisionError):
+        return derived(formula, scope, search)
+    except NoClosedFormError:
         return None
+
+
+def derived(formula: Formula[Number], scope: Scope, search: bool) -> sp.Expr:
+    """As `closed_form`, but it raises `NoClosedFormError`."""
+    if not scope.free and (rational := _known_exactly(formula, scope)) is not None:
+        return rational
+    if not scope.reach.closed_forms:
+        raise NoClosedFormError
+    with under_rules(scope):
+        return (_by_cases if scope.free else _fixed)(formula, scope, search)
+
+
+def _known_exactly(formula: Formula[Number], scope: Scope) -> sp.Expr | None:
+    with suppress(UnresolvedError, PrecisionError):
+        if not scope.reach.closed_forms:
+            return _if_rational(estimate(formula, scope, 15).value)
+        value, route = scope.run(formula, bits_for(15), deadline=deadline_for(0))
+        return None if route.doubts else _if_rational(value)
+    return None
 
 
 def _if_rational(value: Number) -> sp.Expr | None:
@@ -74,11 +125,7 @@ def beside(oracle: NumericRoute, job: Callable[[], Any]) -> Any:
     return NumericRoute({}, oracle.bits).run(lambda _: job(), deadline_for(0))
 
 
-def _fixed(formula: Formula[Number], scope: Scope, search: bool) -> sp.Expr | None:
-    with suppress(UnresolvedError):
-        value, known = scope.run(formula, bits_for(15), deadline=deadline_for(0))
-        if not known.doubts and (rational := _if_rational(value)) is not None:
-            return rational
+def _fixed(formula: Formula[Number], scope: Scope, search: bool) -> sp.Expr:
     result, route, oracle = on_fixed_route(formula, scope)
     result = tidy(sp.sympify(result))
     if search and result.free_symbols:
@@ -87,7 +134,18 @@ def _fixed(formula: Formula[Number], scope: Scope, search: bool) -> sp.Expr | No
             return bool(beside(oracle, lambda: route.agrees(candidate, route.numeric(symbol))))
 
         result = tidy(_searched(result, route, Search(), confirmed))
-    return result if not result.free_symbols and _matches(result, formula, scope) else None
+    if result.free_symbols:
+        raise NoClosedFormError
+    if not _matches(result, formula, scope):
+        _reject(result, search)
+    return result
+
+
+def _reject(candidate: sp.Expr, searched: bool) -> NoReturn:
+    """SymPy's answers are often wrong, but a wrong one from the rules is a fault in them."""
+    if not searched:
+        _log.info("The closed form %s failed its check against the numeric route.", candidate)
+    raise NoClosedFormError
 
 
 def _searched(
@@ -123,7 +181,7 @@ def _matches(candidate: sp.Expr, formula: Formula[Number], scope: Scope) -> bool
             .require(_CHECKED_DIGITS)
             .value
         )
-    except SymrobError:
+    except InputError:
         return False
     if isinstance(truth, float) or isinstance(claim, float):
         return type(truth) is type(claim) and bool(truth == claim)
@@ -161,7 +219,7 @@ def cases_of(formula: Formula[Any], scope: Scope) -> list[tuple[Any, Boolean]]:
     twins = Twins(scope)
     if not scope.reach.closed_forms:
         raise NoClosedFormError
-    with LOCK:
+    with under_rules(scope):
         pairs = by_cases(explore(formula, twins.bindings, twins.conditions))
     return [(result.xreplace(twins.back), holds.xreplace(twins.back)) for result, holds in pairs]
 
@@ -174,7 +232,7 @@ def built(formula: Formula[Any], scope: Scope, closed: bool = False) -> Any:
     if not scope.free:
         found = scope.settle(formula, EXPRESSED_DIGITS + 4)
         if closed and scope.reach.closed_forms and sp.sympify(found).has(sp.Float):
-            with LOCK, suppress(NoClosedFormError, UnresolvedError):
+            with suppress(NoClosedFormError), under_rules(scope):
                 return on_fixed_route(formula, scope)[0]
         return found
     try:
@@ -198,7 +256,7 @@ def _merged(pairs: list[tuple[Any, Boolean]]) -> Any:
     return parts if isinstance(first, sp.Dict) else tuple(parts.values())
 
 
-def _by_cases(formula: Formula[Number], scope: Scope, search: bool) -> sp.Expr | None:
+def _by_cases(formula: Formula[Number], scope: Scope, search: bool) -> sp.Expr:
     twins, budget = Twins(scope), Search()
 
     def completed(route: Any) -> tuple[sp.Expr, bool]:
@@ -216,31 +274,39 @@ def _by_cases(formula: Formula[Number], scope: Scope, search: bool) -> sp.Expr |
     for case in explore(completed, twins.bindings, twins.conditions):
         if case.error is None:
             result, searched = case.result
-            case = replace(case, result=result)
-            if not _holds_at_samples(case, formula, scope, twins, searched):
-                return None
+            case = _checked(replace(case, result=result), formula, scope, twins, searched)
         checked.append(case)
     return sp.Piecewise(*by_cases(checked)).xreplace(twins.back)
 
 
-def _holds_at_samples(
+def _checked(
     case: Case, formula: Formula[Number], scope: Scope, twins: Twins, searched: bool
-) -> bool:
-    compared = 0
+) -> Case:
+    """The case, once its result has matched the numeric route at some points inside it."""
+    compared, refusal = 0, None
     for point in islice(case.samples(list(twins.back)), 3 * _SAMPLES_BY_SEARCH):
+        values = {twins.back[twin]: value for twin, value in point.items()}
         try:
-            at_point = scope.bind(
-                {twins.back[twin]: value for twin, value in point.items()}, check=False
-            )
-            if not _matches(case.result.xreplace(point), formula, at_point):
-                return False
-        except InputError:
+            at_point = scope.bind(values, check=False)
+            with suppress(ZeroDivisionError):
+                if _matches(case.result.xreplace(point), formula, at_point):
+                    compared += 1
+                    if compared >= (_SAMPLES_BY_SEARCH if searched else _SAMPLES_BY_RULE):
+                        break
+                    continue
+            scope.bind(values)  # A formula need not hold where the problem is refused.
+            _reject(case.result, searched)
+        except InputError as error:
             # The rules prove convergence as they go, but SymPy's search does not.
             if searched:
-                return False
-        except SymrobError:
+                raise NoClosedFormError from None
+            refusal = error
+        except PrecisionError:
             continue
-        compared += 1
-        if compared >= (_SAMPLES_BY_SEARCH if searched else _SAMPLES_BY_RULE):
-            break
-    return bool(compared) or not searched
+    if searched and not compared:
+        raise NoClosedFormError
+    if case.result.has(sp.nan, sp.zoo):
+        if refusal is None:
+            raise NoClosedFormError
+        return replace(case, error=refusal)
+    return case

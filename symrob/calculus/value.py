@@ -18,11 +18,11 @@ import sympy as sp
 from flint import arb, ctx, fmpq
 from sympy.logic.boolalg import Boolean
 
-from symrob.calculus.closed_forms import closed_form
+from symrob.calculus.closed_forms import OutOfTimeError, closed_form, derived
 from symrob.calculus.derivations import derive
 from symrob.calculus.digits import Estimate, estimate
 from symrob.calculus.numeric.balls import LOCK, UnresolvedError
-from symrob.calculus.route import Formula, Number
+from symrob.calculus.route import Formula, NoClosedFormError, Number
 from symrob.calculus.scope import Scope, bits_for, deadline_for
 from symrob.calculus.splitting import number
 from symrob.calculus.sweeps import sweep
@@ -31,6 +31,7 @@ from symrob.display.derivation import Derivation
 from symrob.display.printing import Displayed, Line, Math, is_short, to_digits
 from symrob.errors import InputError, SymrobError
 from symrob.inputs.expressions import as_expression
+from symrob.time_limit import seconds_showing
 
 MAX_DIGITS = 10_000
 
@@ -62,6 +63,8 @@ class Value(Displayed):
         self.scope = scope
         self._best: Estimate | None = None
         self._asked = 0
+        self._closed: sp.Expr | None = None
+        self._no_rule = self._slow_rules = False
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Value, (self.formula, self.scope)
@@ -135,10 +138,18 @@ class Value(Displayed):
 
     # Closed forms
 
-    @cached_property
+    @property
     def by_rule(self) -> sp.Expr | None:
         """The closed form if the built-in rules give one. Unlike `exact`, it never searches."""
-        return closed_form(self.formula, self.scope, search=False)
+        hurried = seconds_showing() is not None
+        if self._closed is None and not (self._no_rule or (hurried and self._slow_rules)):
+            try:
+                self._closed = derived(self.formula, self.scope, search=False)
+            except OutOfTimeError:
+                self._no_rule, self._slow_rules = not hurried, True
+            except NoClosedFormError:
+                self._no_rule, self._slow_rules = True, False
+        return self._closed
 
     @cached_property
     def exact(self) -> sp.Expr | None:
@@ -146,7 +157,7 @@ class Value(Displayed):
 
         Where the rules give none, SymPy's general solvers get five seconds to find one.
         """
-        if self.by_rule is not None:
+        if self.by_rule is not None or self._slow_rules:
             return self.by_rule
         return closed_form(self.formula, self.scope, search=True)
 

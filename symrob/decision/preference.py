@@ -69,7 +69,8 @@ def _regret(pairs: tuple[Pair, ...], as_probability: bool, route: Route) -> Numb
     gains = [chosen - rival for chosen, rival in (contest.utilities for contest in contests)]
     gain = reduce(Pointwise.minimum, gains)
     if as_probability:
-        return model.weight.mass(gain.signs.where(1)) / model.weight.mass(gain.signs)
+        with model.converging("The posterior"):
+            return model.weight.mass(gain.signs.where(1)) / model.weight.mass(gain.signs)
     with model.converging("The expected regret"):
         return -model.weight.integral(gain, gain.signs.where(-1)) / model.evidence
 

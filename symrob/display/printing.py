@@ -10,6 +10,8 @@ from mpmath import libmp
 from sympy.printing.latex import LatexPrinter
 from sympy.printing.str import StrPrinter
 
+from symrob.time_limit import showing
+
 _SAFE_NAME = re.compile(r"[A-Za-z][A-Za-z0-9]*(_[A-Za-z0-9]+)?")
 _LATEX_ESCAPES = {
     "\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}",
@@ -58,10 +60,12 @@ class Displayed(ABC):
     def lines(self) -> list[Line]: ...
 
     def __repr__(self) -> str:
-        return "\n".join(map(str, self.lines()))
+        with showing():
+            return "\n".join(map(str, self.lines()))
 
     def _repr_markdown_(self) -> str:
-        return "  \n".join(line.markdown() for line in self.lines())
+        with showing():
+            return "  \n".join(line.markdown() for line in self.lines())
 
 
 def joined(lines: Iterable[Line], separator: str) -> Line:

@@ -135,12 +135,16 @@ def test_sympys_search_is_stopped():
 
 def test_an_interrupted_search_leaves_no_worker():
     script = """
-import multiprocessing, signal, threading, time
+import signal, threading, time
 import sympy as sp, symrob as sr
+from symrob.calculus.exact.search import _workers
+
+started = []
 
 def interrupt_once_it_searches():
-    while not multiprocessing.active_children():
+    while not _workers:
         time.sleep(0.05)
+    started.extend(_workers.values())
     time.sleep(1)
     signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
 
@@ -151,7 +155,7 @@ threading.Thread(target=interrupt_once_it_searches, daemon=True).start()
 try:
     value.exact
 except KeyboardInterrupt:
-    print(len(multiprocessing.active_children()), "workers")
+    print(sum(worker.poll() is None for worker in started), "workers")
 """
     run = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, timeout=60)
     assert run.stdout == "0 workers\n"

@@ -17,8 +17,8 @@ from symrob.calculus.exact.limits import limit_by_rule
 from symrob.calculus.exact.products import multiplied_out
 from symrob.calculus.exact.route import ExactRoute, Unknown, X
 from symrob.calculus.exact.tidy import tidy
-from symrob.calculus.route import Cell, Formula, NoClosedFormError, Stretch
-from symrob.errors import InputError
+from symrob.calculus.route import Cell, Formula, NoClosedFormError, NotIntegrableError, Stretch
+from symrob.errors import DivergenceError, InputError
 
 MAX_CASES = 200
 
@@ -218,6 +218,8 @@ def explore(
             outcome: dict[str, Any] = {"result": formula(route)}
         except InputError as error:
             outcome = {"error": error}
+        except NotIntegrableError as error:
+            outcome = {"error": DivergenceError(f"An integral diverges at {error.point}.")}
         except _EmptyCaseError:
             continue
         done.append(replace(route.case, route=route, **outcome))

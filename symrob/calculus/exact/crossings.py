@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 import sympy as sp
 
+from symrob.calculus.exact import polynomials
 from symrob.calculus.exact.products import (
     Product,
     coefficients,
@@ -39,7 +40,9 @@ def sign_factors(form: sp.Expr, x: sp.Symbol, side: Side) -> list[sp.Expr]:
         numerator, denominator = sp.fraction(sp.together(sp.Add(*(t.tame for t in terms))))
         return [*found, numerator, denominator]
     if len(terms) > 2 and len(groups) == 2 and all(_is_rational(term, x) for term in terms):
-        factored = [sp.factor(sp.Add(*(t.tame for t in group))) for group in groups.values()]
+        factored = [
+            polynomials.factor(sp.Add(*(t.tame for t in group))) for group in groups.values()
+        ]
         pair = [
             products(f, x)[0]._replace(exponent=e) for f, e in zip(factored, groups, strict=True)
         ]
@@ -66,20 +69,22 @@ def polynomial_roots(polynomial: sp.Expr, x: sp.Symbol, sign: Side) -> tuple[int
     leading = sign(found[-1])
     if len(found) <= 2:
         return leading, [_shortest(-found[0] / found[1])] if len(found) == 2 else []
-    _, factors = sp.factor_list(sum(c * x**k for k, c in enumerate(found)), x)
+    factors = polynomials.factor_list(sum(c * x**k for k, c in enumerate(found)), x)
     if len(factors) > 1 or factors[0][1] > 1:
-        return leading, [r for f, n in factors for r in polynomial_roots(f, x, sign)[1] * n]
+        return leading, [r for f, n in factors for r in polynomial_roots(f, x, sign)[1] * int(n)]
     if len(found) > 3:
         raise NoClosedFormError
     centre = -found[1] / (2 * found[2])
-    square = sp.factor(centre**2 - found[0] / found[2])
+    square = polynomials.factor(centre**2 - found[0] / found[2])
     if sign(square) < 0:
         return leading, []
     return leading, [_shortest(centre) + side * sp.sqrt(square) for side in (-1, 1)]
 
 
 def _shortest(root: sp.Expr) -> sp.Expr:
-    return min(multiplied_out(root), sp.cancel(root), key=sp.count_ops) if root.args else root
+    return (
+        min(multiplied_out(root), polynomials.cancel(root), key=sp.count_ops) if root.args else root
+    )
 
 
 def _is_rational(term: Product, x: sp.Symbol) -> bool:

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import sympy as sp
 from sympy.logic.boolalg import Boolean
 
-from symrob.calculus.exact import linear
+from symrob.calculus.exact import linear, polynomials
 from symrob.calculus.exact.products import multiplied_out
 from symrob.inputs.expressions import RELATIONS
 
@@ -98,7 +98,7 @@ class Facts:
                     return multiplied_out(power.args[0] + sp.log(size))
         if expanded.has(sp.Function) or sp.count_ops(expanded) > 200:
             return expanded
-        factored = sp.factor(expanded)
+        factored = polynomials.factor(expanded)
         return expanded if factored.as_coeff_Mul()[1].is_Add else factored
 
     def _by_structure(self, expression: sp.Expr) -> Signs:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import sympy as sp
 
+from symrob.calculus.exact import polynomials
 from symrob.calculus.exact.products import (
     Product,
     coefficients,
@@ -145,11 +146,11 @@ def _gaussian(f: _Integrand, span: Span) -> sp.Expr | None:
     if f.powers or _degree(f.exponent, x) != 2:
         return None
     _, linear, quadratic = coefficients(f.exponent, x)
-    width = sp.factor(-quadratic)
+    width = polynomials.factor(-quadratic)
     decays = span.sign(width)
     if not decays:
         return None
-    centre = sp.factor(linear / (2 * width))
+    centre = polynomials.factor(linear / (2 * width))
     moments, terms = _in_powers_of(f.polynomial, x, x - centre), []
     # By parts, t^k exp(-w t^2) leaves a boundary term and (k - 1) / 2w of t^(k - 2).
     for k in range(len(moments) - 1, 0, -1):
@@ -254,7 +255,7 @@ def _beta(f: _Integrand, span: Span) -> sp.Expr | None:
     if span.sign(slope) <= 0 or span.sign(fall) >= 0:
         return None
     reach = -height / fall
-    low, high = (sp.cancel(at / reach) for at in at_ends)
+    low, high = (polynomials.cancel(at / reach) for at in at_ends)
     total = sp.S.Zero
     for k, c in enumerate(_in_powers_of(f.polynomial, x, first)):
         shapes = p + k + 1, q + 1
@@ -284,7 +285,7 @@ def _student(f: _Integrand, span: Span) -> sp.Expr | None:
         return None
     constant, linear, quadratic = coefficients(base, x)
     centre = -linear / (2 * quadratic)
-    floor = sp.factor(constant - quadratic * centre**2)
+    floor = polynomials.factor(constant - quadratic * centre**2)
     moments = _in_powers_of(f.polynomial, x, x - centre)
     if span.sign(2 * power + len(moments)) >= 0:
         raise NotIntegrableError(sp.oo)
@@ -303,9 +304,9 @@ def _rational(f: _Integrand, span: Span) -> sp.Expr | None:
         return None
     if len(coefficients(f.polynomial, x)) >= below:
         span.across(x)
-    scale, fraction = sp.factor(f.polynomial / denominator).as_independent(x, as_Add=False)
+    scale, fraction = polynomials.factor(f.polynomial / denominator).as_independent(x, as_Add=False)
     try:
-        parts = sp.Add.make_args(sp.apart(fraction, x))
+        parts = sp.Add.make_args(polynomials.apart(fraction, x))
     except (sp.PolynomialError, NotImplementedError):
         return None
     rises = [_partial_fraction(part, span) for part in parts]
@@ -318,7 +319,7 @@ def _partial_fraction(part: sp.Expr, span: Span) -> sp.Expr | None:
     if part.is_polynomial(x):
         return _polynomial(_Integrand(part, {}, sp.S.Zero), span)
     numerator, denominator = sp.fraction(sp.together(part))
-    scale, varying = sp.factor(denominator).as_independent(x, as_Add=False)
+    scale, varying = polynomials.factor(denominator).as_independent(x, as_Add=False)
     base, power = varying.as_base_exp()
     degree = _degree(base, x)
     if degree not in (1, 2):
@@ -340,7 +341,7 @@ def _partial_fraction(part: sp.Expr, span: Span) -> sp.Expr | None:
             log_rise(base) if power == 1 else span.across(base ** (1 - power) / (1 - power), far)
         )
     t = x + lower[1] / (2 * leading)
-    floor = sp.factor(multiplied_out(base - t**2))
+    floor = polynomials.factor(multiplied_out(base - t**2))
     even, odd, *_ = *_in_powers_of(numerator, x, t), sp.S.Zero
     if span.sign(floor) <= 0:
         return None

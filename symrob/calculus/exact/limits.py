@@ -2,6 +2,7 @@
 
 import sympy as sp
 
+from symrob.calculus.exact import polynomials
 from symrob.calculus.exact.integrals import Span
 from symrob.calculus.exact.products import Product, coefficients, products
 from symrob.calculus.route import NoClosedFormError
@@ -14,7 +15,7 @@ def limit_by_rule(form: sp.Expr, span: Span, end: sp.Expr) -> sp.Expr:
     if not end.is_infinite and not (value := form.xreplace({x: end})).has(*_NOT_NUMBERS):
         return value
     if form.is_rational_function(x):
-        form = sp.cancel(form)
+        form = polynomials.cancel(form)
         numerator, denominator = sp.fraction(form)
         terms = [Product(sp.S.One, {numerator: sp.S.One, denominator: sp.S.NegativeOne})]
     else:

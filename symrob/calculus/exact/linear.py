@@ -12,6 +12,7 @@ from typing import NamedTuple
 import sympy as sp
 
 from symrob.calculus.route import NoClosedFormError
+from symrob.time_limit import check_limit
 
 _MAX_INEQUALITIES = 4000
 
@@ -85,6 +86,7 @@ def _terms(system: list[Inequality]) -> list[sp.Expr]:
 
 
 def _eliminate(system: list[Inequality], term: sp.Expr) -> list[Inequality]:
+    check_limit()
     above = [row for row in system if row.weights.get(term, 0) > 0]
     below = [row for row in system if row.weights.get(term, 0) < 0]
     if len(above) * len(below) > _MAX_INEQUALITIES:

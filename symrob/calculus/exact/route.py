@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import sympy as sp
 
+from symrob.calculus.exact import polynomials
 from symrob.calculus.exact.integrals import Span, integrate_by_rule
 from symrob.calculus.exact.notes import Notebook
 from symrob.calculus.exact.products import multiplied_out
@@ -96,7 +97,7 @@ class ExactRoute(Route):
             return None
         # Each factor keeps one sign here, so the power can be shared out among them.
         factors = sp.Mul.make_args(
-            sp.factor(base) if base.is_polynomial(X) and base.has(X) else base
+            polynomials.factor(base) if base.is_polynomial(X) and base.has(X) else base
         )
         raised = []
         for factor in factors:

@@ -1,20 +1,42 @@
-"""Asking SymPy's general solvers, which may never return, in a process that can be stopped."""
+"""Asking SymPy's general solvers, which may never return, in a process that stops itself."""
 
 import atexit
-import threading
+import os
+import pickle
+import subprocess
+import sys
 import time
 from collections.abc import Callable
-from concurrent.futures import Executor
 from typing import Any
 
 import sympy as sp
 
 from symrob.calculus.exact.route import Unknown, X
+from symrob.calculus.numeric.balls import LOCK
 
 SEARCH_SECONDS = 5.0
 
-_lock = threading.Lock()
-_workers: list[Any] = []
+# A plain subprocess, since the workers of a pool may not start multiprocessing's. faulthandler's
+# timer ends it even inside a long call to C.
+_WORKER = """
+import faulthandler, pickle, sys
+questions, answers, sys.stdout = sys.stdin.buffer, sys.stdout.buffer, sys.stderr
+sys.path[:] = pickle.load(questions)
+import sympy
+answer = None
+while True:
+    pickle.dump(answer, answers)
+    answers.flush()
+    seconds, function, arguments = pickle.load(questions)
+    faulthandler.dump_traceback_later(seconds, exit=True)
+    try:
+        answer = function(*arguments)
+    except Exception:
+        answer = None
+    faulthandler.cancel_dump_traceback_later()
+"""
+
+_workers: dict[int, "subprocess.Popen[bytes]"] = {}  # by process, as a fork must not share one
 
 
 class Search:
@@ -51,37 +73,44 @@ class Search:
     def _ask(self, function: Callable[..., Any], *arguments: Any) -> Any:
         if self._seconds <= 0:
             return None
-        with _lock:
-            running = None
+        with LOCK:
             try:
                 worker = _worker()
-                start = time.monotonic()
-                running = worker.submit(function, *arguments)
+                start = time.monotonic()  # Starting up does not count against the time limit.
                 try:
-                    return running.result(self._seconds)
+                    return _exchange(worker, (self._seconds, function, arguments))
                 finally:
                     self._seconds -= time.monotonic() - start
-            except Exception:
-                # A time-out, a failure inside SymPy and a host that allows no processes all mean
-                # the same here: no candidate.
+            except BaseException as error:
+                # A time-out and a host that allows no processes mean the same here: no candidate.
+                _stop()
+                if not isinstance(error, Exception):
+                    raise
                 return None
-            finally:
-                if running is None or not running.done():
-                    _stop()
+
+
+def _exchange(worker: "subprocess.Popen[bytes]", question: object) -> Any:
+    assert worker.stdin and worker.stdout
+    worker.stdin.write(pickle.dumps(question))
+    worker.stdin.flush()
+    return pickle.load(worker.stdout)
+
+
+def _worker() -> "subprocess.Popen[bytes]":
+    if os.getpid() not in _workers or _workers[os.getpid()].poll() is not None:
+        _stop()
+        _workers[os.getpid()] = subprocess.Popen(
+            [sys.executable, "-P", "-c", _WORKER],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.DEVNULL,
+        )
+        _exchange(_workers[os.getpid()], sys.path)
+    return _workers[os.getpid()]
 
 
 @atexit.register
 def _stop() -> None:
-    if _workers:
-        _workers.pop().shutdown(wait=True, kill_workers=True)
-
-
-def _worker() -> Executor:
-    if not _workers:
-        from loky import ProcessPoolExecutor
-
-        _workers.append(ProcessPoolExecutor(max_workers=1, timeout=60))
-    worker: Executor = _workers[0]
-    # Starting up does not count against the time limit.
-    worker.submit(sp.Integer, 0).result(60)
-    return worker
+    if worker := _workers.pop(os.getpid(), None):
+        worker.kill()
+        worker.communicate()

@@ -4,18 +4,20 @@ import math
 
 import sympy as sp
 
+from symrob.calculus.exact import polynomials
 from symrob.calculus.exact.products import multiplied_out
 
 Groups = dict[sp.Expr, sp.Expr]  # transcendental factor: its coefficient
 
 _MAX_FACTORED_LENGTH = 1500
+_MAX_SHIFT = 20  # beyond this a rising factorial is longer than the two Γ that it replaces
 
 
 def tidy(expression: sp.Expr) -> sp.Expr:
-    if not expression.args or expression.is_infinite:
+    if not expression.args or expression.has(sp.nan, sp.zoo, sp.oo, -sp.oo):
         return expression
-    if expression.has(sp.gamma) and expression.free_symbols:
-        expression = expression.replace(sp.gamma, lambda z: sp.expand_func(sp.gamma(z)))
+    if expression.free_symbols:
+        expression = _with_common_gammas(expression)
     numerator, denominator = map(_groups, _quotient(expression))
     if not numerator or not denominator:
         return sp.S.Zero if denominator else sp.nan
@@ -26,6 +28,8 @@ def tidy(expression: sp.Expr) -> sp.Expr:
             _groups(sp.Add(*(c * key * unit for key, c in groups.items())))
             for groups in (numerator, denominator)
         )
+        if not numerator or not denominator:
+            return sp.S.Zero if denominator else sp.nan
     (above, top), (below, bottom) = _content(numerator), _content(denominator)
     if _looks_negative(bottom):
         below, bottom = -below, _negated(bottom)
@@ -38,6 +42,21 @@ def tidy(expression: sp.Expr) -> sp.Expr:
         return found
     spread = sp.Add(*(_shortest(c / (below * bottom)) * key for key, c in numerator.items()))
     return min(found, spread, key=_length)
+
+
+def _with_common_gammas(expression: sp.Expr) -> sp.Expr:
+    """Γ(z + n) in terms of the lowest Γ(z) that is there. A lower one could bring in a pole."""
+    shifts: dict[tuple[sp.Expr, sp.Expr], list[tuple[sp.Expr, sp.Expr]]] = {}
+    for call in expression.atoms(sp.gamma):
+        shift, rest = multiplied_out(call.args[0]).as_coeff_Add(rational=True)
+        shifts.setdefault((rest, shift % 1), []).append((shift, call))
+    rewritten = {}
+    for (rest, _), calls in shifts.items():
+        least = min(shift for shift, _ in calls)
+        for shift, call in calls:
+            if shift - least <= _MAX_SHIFT:
+                rewritten[call] = sp.gamma(rest + least) * sp.rf(rest + least, shift - least)
+    return expression.xreplace(rewritten)
 
 
 def _length(expression: sp.Expr) -> int:
@@ -132,7 +151,7 @@ def _shortest(expression: sp.Expr) -> sp.Expr:
         return min(multiplied_out(expression), expression, key=_length)
     if _length(expression) > _MAX_FACTORED_LENGTH:
         return expression
-    return min(sp.factor(expression), multiplied_out(expression), key=_length)
+    return min(polynomials.factor(expression), multiplied_out(expression), key=_length)
 
 
 def _content(groups: Groups) -> tuple[sp.Expr, sp.Expr]:
@@ -142,20 +161,22 @@ def _content(groups: Groups) -> tuple[sp.Expr, sp.Expr]:
         if coefficient.is_number and coefficient.is_Add:
             scale, rest = coefficient.primitive()
             return scale * key, rest
-        return key * (sp.factor(coefficient) if coefficient.is_Add else coefficient), sp.S.One
+        return key * (
+            polynomials.factor(coefficient) if coefficient.is_Add else coefficient
+        ), sp.S.One
     split = {key: coefficient.primitive() for key, coefficient in groups.items()}
     scale = sp.Rational(
         math.gcd(*(c.p for c, _ in split.values())), math.lcm(*(c.q for c, _ in split.values()))
     )
-    polynomials = [p for _, p in split.values()]
-    plain = any(p.is_Number for p in polynomials)
-    divisor = sp.S.One if plain else sp.gcd_list(polynomials)
+    parts = [p for _, p in split.values()]
+    plain = any(p.is_Number for p in parts)
+    divisor = sp.S.One if plain else polynomials.gcd(*parts)
     shared = sp.Mul(*set.intersection(*(set(sp.Mul.make_args(key)) for key in groups)))
     terms = [
-        c / scale * (key / shared) * _signed(p if divisor == 1 else sp.cancel(p / divisor))
+        c / scale * (key / shared) * _signed(p if divisor == 1 else polynomials.cancel(p / divisor))
         for key, (c, p) in split.items()
     ]
-    return scale * shared * sp.factor(divisor), sp.Add(*terms)
+    return scale * shared * polynomials.factor(divisor), sp.Add(*terms)
 
 
 def _signed(polynomial: sp.Expr) -> sp.Expr:

@@ -16,6 +16,8 @@ from typing import Any
 
 from flint import arb, ctx, fmpq
 
+from symrob.time_limit import check_limit
+
 Number = Any
 
 SERIES_LIMIT = 80
@@ -69,8 +71,10 @@ def doubts_apart() -> Iterator[set[str]]:
 
 def check_time() -> None:
     # Reading the clock is a system call, which costs more than most steps do.
-    if not next(_ticks) % 16 and time.thread_time() > deadline():
-        raise UnresolvedError("the time limit was reached")
+    if not next(_ticks) % 16:
+        check_limit()
+        if time.thread_time() > deadline():
+            raise UnresolvedError("the time limit was reached")
 
 
 def is_infinite(x: Number) -> bool:

@@ -254,23 +254,33 @@ def _by_flint(integrand: Evaluator, a: acb, b: acb, tolerance: arb) -> arb:
             failures.append(failure)
             return acb(0)
 
-    result = acb.integral(
-        callback,
-        a,
-        b,
-        rel_tol=power_of_two(_SLACK_BITS - ctx.prec),
-        abs_tol=tolerance,
-        # Finding the nodes of a very high degree takes long, and cannot be interrupted.
-        deg_limit=min(60 + ctx.prec // 2, 200 + ctx.prec // 5),
-        eval_limit=100_000 + 200 * ctx.prec,
-        depth_limit=20_000,
-        use_heap=True,
-    ).real
+    try:
+        result = acb.integral(
+            callback,
+            a,
+            b,
+            rel_tol=power_of_two(_SLACK_BITS - ctx.prec),
+            abs_tol=tolerance,
+            # Finding the nodes of a very high degree takes long, and cannot be interrupted.
+            deg_limit=min(60 + ctx.prec // 2, 200 + ctx.prec // 5),
+            eval_limit=100_000 + 200 * ctx.prec,
+            depth_limit=20_000,
+            use_heap=True,
+        ).real
+    except SystemError as error:
+        # Ctrl-C can land as the callback is entered, where no handler of ours stands yet.
+        raise _first_cause(error) from None
     if failures:
         raise failures[0]
     if not result.is_finite():
         raise UnresolvedError("an integrand has a singularity that could not be resolved")
     return result
+
+
+def _first_cause(error: BaseException) -> BaseException:
+    while isinstance(error, SystemError) and error.__cause__:
+        error = error.__cause__
+    return error
 
 
 def _bound_on_wave(f: Smooth, lower: Number, upper: Number) -> arb:
