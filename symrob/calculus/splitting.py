@@ -11,7 +11,7 @@ from sympy.logic.boolalg import Boolean
 
 from symrob.calculus.route import Cell, Form, Number, Route
 from symrob.errors import InputError
-from symrob.inputs.expressions import RELATIONS
+from symrob.inputs.expressions import RELATIONS, as_relations
 
 MAX_STEPS = 1000
 JUMPS = (
@@ -221,7 +221,7 @@ class Splitter:
                 for a, b, truths in overlay(route, layers)
             ]
         if not isinstance(condition, sp.Rel):
-            return self._truth(_as_relations(condition), lower, upper)
+            return self._truth(as_relations(condition), lower, upper)
         signs, cells = RELATIONS[condition.rel_op], []
         sides = [self.split(side, lower, upper) for side in condition.args]
         for left, right, (first, second) in overlay(route, sides):
@@ -247,15 +247,6 @@ def _holds_at_infinity(relation: sp.Rel, signs: frozenset[int]) -> bool:
         if side in (sp.oo, -sp.oo):
             return direction * int(sp.sign(side)) in signs
     return False
-
-
-def _as_relations(condition: Boolean) -> Boolean:
-    plain = condition.replace(sp.Contains, lambda x, where: where.as_relational(x)).to_nnf(False)
-    if plain == condition:
-        raise InputError(
-            f"Cannot read the condition {condition}. Write it with <, <=, Eq, & and |."
-        )
-    return plain
 
 
 _KINKS: dict[Any, Callable[..., sp.Expr]] = {

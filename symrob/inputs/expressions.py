@@ -1,15 +1,19 @@
 """Taking in users' expressions: exact numbers, one symbol to a name, and nothing unknown."""
 
 import math
+import sys
 from collections.abc import Iterable
 from decimal import Decimal
 from typing import Any
 
+import numpy as np
 import sympy as sp
 from sympy.core.function import AppliedUndef
-from sympy.logic.boolalg import Boolean
+from sympy.functions.elementary.piecewise import ExprCondPair
+from sympy.logic.boolalg import Boolean, BooleanFunction
 
 from symrob.errors import InputError
+from symrob.inputs.functions import FUNCTIONS, REWRITES
 
 MAX_NODES = 50_000
 MAX_DEPTH = 100
@@ -20,7 +24,14 @@ RELATIONS = {
     "<": frozenset({-1}), "<=": frozenset({-1, 0}), "==": frozenset({0}),
     ">": frozenset({1}), ">=": frozenset({0, 1}), "!=": frozenset({-1, 1}),
 }  # fmt: skip
-_UNSUPPORTED = (sp.Integral, sp.Derivative, sp.Sum, sp.Product, sp.Limit, sp.Subs)
+_LEAVES = (
+    sp.Symbol, sp.Rational, sp.NumberSymbol, type(sp.oo), type(-sp.oo), type(sp.true),
+    type(sp.false),
+)  # fmt: skip
+_STRUCTURE = (sp.Add, sp.Mul, sp.Pow, sp.Piecewise, ExprCondPair, sp.Rel, sp.And, sp.Or, sp.Tuple)
+_UNEVALUATED = (sp.Integral, sp.Derivative, sp.Sum, sp.Product, sp.Limit, sp.Subs)
+# By the bits in their significands, which SymPy keeps as a Float's precision.
+_MACHINE_FLOATS: dict[int, type[np.floating]] = {11: np.float16, 24: np.float32, 53: np.float64}
 
 
 def as_expression(given: Any, role: str) -> sp.Expr:
@@ -40,11 +51,36 @@ def as_condition(given: Any, role: str) -> Boolean:
     return _checked(condition, role)
 
 
+def as_relations(condition: Boolean) -> Boolean:
+    """A condition that is written with other connectives, in terms of & and | alone."""
+    plain = condition.replace(sp.Contains, _membership)
+    plain = plain.to_nnf(False) if isinstance(plain, BooleanFunction) else plain
+    if plain == condition:
+        raise _unreadable(condition)
+    return plain
+
+
+def _membership(x: sp.Expr, where: sp.Set) -> Boolean:
+    if not hasattr(where, "as_relational"):
+        raise _unreadable(sp.Contains(x, where, evaluate=False))
+    return where.as_relational(x)
+
+
+def _unreadable(condition: Boolean) -> InputError:
+    return InputError(f"Cannot read the condition {condition}. Write it with <, <=, Eq, & and |.")
+
+
+def is_random(given: object) -> bool:
+    # Nobody holds a random variable without having imported sympy.stats, which is slow to load.
+    stats = sys.modules.get("sympy.stats.rv")
+    return stats is not None and isinstance(given, sp.Basic) and given.has(stats.RandomSymbol)
+
+
 def _sympified(given: Any, role: str) -> sp.Basic:
     if isinstance(given, str):
         raise InputError(f"The {role} is the text {given!r}. Write it as a SymPy expression.")
     if isinstance(given, Decimal):
-        return sp.Rational(str(given))
+        return _exact(given, role) if given.is_finite() else sp.sympify(float(given))
     try:
         return sp.sympify(given, strict=True)
     except sp.SympifyError:
@@ -55,7 +91,6 @@ def _sympified(given: Any, role: str) -> sp.Basic:
 
 
 def _checked(expression: sp.Basic, role: str) -> Any:
-    replacements: dict[sp.Basic, sp.Basic] = {}
     stack, count = [(expression, 0)], 0
     while stack:
         node, depth = stack.pop()
@@ -65,29 +100,83 @@ def _checked(expression: sp.Basic, role: str) -> Any:
                 f"The {role} is too large: the limits are {MAX_NODES:,} terms and {MAX_DEPTH} "
                 "levels of nesting. Shorten it, for instance by using a sufficient statistic."
             )
-        if isinstance(node, _UNSUPPORTED):
-            replacements[node] = _evaluated(node, role)
-            continue
-        if node.is_Float:
-            replacements[node] = _decimal(node, role)
-        elif not node.args or isinstance(node, sp.Function):
-            _check_node(node, role)
         stack += [(argument, depth + 1) for argument in node.args]
-    return expression.xreplace(replacements) if replacements else expression
+    return _admitted(expression, role)
 
 
-def _check_node(node: sp.Basic, role: str) -> None:
-    if isinstance(node, AppliedUndef):
+def _admitted(node: sp.Basic, role: str) -> sp.Basic:
+    """The node in exact numbers and in terms of the allow-list. Anything else is refused."""
+    if node.is_Float:
+        return _decimal(node, role)
+    if node.is_Rational and max(abs(node.p), node.q).bit_length() > MAX_NUMBER_BITS:
+        raise _too_long(role)
+    if isinstance(node, _LEAVES):
+        return node
+    if isinstance(node, _UNEVALUATED):
+        return _evaluated(node, role)
+    if isinstance(node, sp.re | sp.im | sp.conjugate):
+        return _real_part(node, role)
+    if isinstance(node, ExprCondPair) and node.cond.is_Symbol:
+        raise _unreadable(node.cond)
+    if isinstance(node, BooleanFunction) and any(part.is_Symbol for part in node.args):
+        raise _unreadable(node)
+    if isinstance(node, BooleanFunction | sp.Contains) and not isinstance(node, sp.And | sp.Or):
+        return _admitted(as_relations(node), role)
+    if not (isinstance(node, _STRUCTURE) or node.func in FUNCTIONS or node.func in REWRITES):
+        raise _refusal(node, role)
+    arguments = tuple(_admitted(argument, role) for argument in node.args)
+    try:
+        if arguments != node.args:
+            # With new arguments, SymPy may turn it into something else.
+            return _admitted(node.func(*arguments), role)
+        simpler = REWRITES[node.func](*arguments) if node.func in REWRITES else None
+    except InputError:
+        raise
+    except (TypeError, ValueError, ZeroDivisionError) as error:
+        raise InputError(f"The {role} holds {node}, which has no value: {error}") from None
+    if simpler is not None:
+        return _admitted(simpler, role)
+    if node.func in REWRITES and node.func not in FUNCTIONS:
+        raise _refusal(node, role)
+    return node
+
+
+def _real_part(node: sp.Expr, role: str) -> sp.Expr:
+    """SymPy writes re, im and conjugate of symbols that were not declared to be real."""
+    argument = _admitted(node.args[0], role)
+    real = {s: sp.Dummy(real=True) for s in symbols_of(argument) if not s.is_real}
+    # A denominator that may vanish keeps SymPy from calling a quotient real.
+    if not all(part.is_extended_real for part in argument.xreplace(real).as_numer_denom()):
         raise InputError(
+            f"The {role} holds {node}, and {argument} may not be real. symrob has no complex "
+            "numbers: write it in real functions, with Piecewise if need be."
+        )
+    return sp.S.Zero if isinstance(node, sp.im) else argument
+
+
+def _refusal(node: sp.Basic, role: str) -> InputError:
+    if is_random(node):
+        return InputError(
+            f"The {role} holds the random variable {node}. A random variable serves only as a "
+            "prior: give it as prior=, and write the state's symbol here."
+        )
+    if isinstance(node, AppliedUndef):
+        return InputError(
             f"The {role} holds the unknown function {node.func}. "
             "Write it out in terms of SymPy's own functions."
         )
     if isinstance(node, sp.DiracDelta):
-        raise InputError(f"The {role} holds {node}. Give point masses with symrob.Mixture.")
+        return InputError(
+            f"The {role} holds {node}. Give a point mass as a part of its own in a symrob.Mixture."
+        )
     if node in (sp.nan, sp.zoo, sp.I):
-        raise InputError(f"The {role} holds {node}, which is not a real number. Check its terms.")
-    if node.is_Rational and max(abs(node.p), node.q).bit_length() > MAX_NUMBER_BITS:
-        raise _too_long(role)
+        return InputError(f"The {role} holds {node}, which is not a real number. Check its terms.")
+    if isinstance(node, Boolean):
+        return _unreadable(node)
+    return InputError(
+        f"The {role} holds {node}, and symrob cannot evaluate {type(node).__name__}. Write it "
+        "with plain symbols and other functions or, for finitely many states, as a table."
+    )
 
 
 def _too_long(role: str) -> InputError:
@@ -103,23 +192,36 @@ def _evaluated(node: sp.Basic, role: str) -> sp.Expr:
     short = isinstance(node, sp.Sum | sp.Product) and all(
         (upper - lower).is_Integer and upper - lower < MAX_NODES for _, lower, upper in node.limits
     )
-    if short or isinstance(node, sp.Derivative | sp.Subs):
-        done = node.doit()
-        if not isinstance(done, _UNSUPPORTED):
-            return _checked(done, role)
     if isinstance(node, sp.Derivative):
-        _checked(node.expr, role)
-    raise InputError(
-        f"The {role} holds an unevaluated {type(node).__name__}. Evaluate it first, with .doit()."
-    )
+        # Its variables are real, whatever they were declared to be.
+        real = {s: sp.Dummy(real=True) for s in symbols_of(node) if not s.is_real}
+        node = node.func(_checked(node.expr, role), *node.variable_count)
+        done = node.xreplace(real).doit().xreplace({twin: s for s, twin in real.items()})
+    else:
+        done = node.doit() if short or isinstance(node, sp.Subs) else node
+    if done.has(*_UNEVALUATED):
+        raise InputError(
+            f"The {role} holds an unevaluated {type(node).__name__}. "
+            "Evaluate it first, with .doit()."
+        )
+    return _checked(done, role)
 
 
 def _decimal(number: sp.Float, role: str) -> sp.Rational:
+    """The shortest decimal that gives a machine's float, and the digits that any other shows."""
     _, _, exponent, length = number._mpf_
     if abs(exponent + length) > MAX_NUMBER_BITS:
         raise _too_long(role)
-    double = number._prec == 53 and abs(exponent + length) < 1000
-    return sp.Rational(repr(float(number)) if double else str(number))
+    kind = _MACHINE_FLOATS.get(number._prec)
+    if kind and np.finfo(kind).minexp < exponent + length <= np.finfo(kind).maxexp:
+        return _exact(Decimal(str(kind(float(number)))), role)
+    return _exact(Decimal(str(number)), role)
+
+
+def _exact(number: Decimal, role: str) -> sp.Rational:
+    if (abs(number.adjusted()) + len(number.as_tuple().digits)) * math.log2(10) > MAX_NUMBER_BITS:
+        raise _too_long(role)
+    return sp.Rational(*number.as_integer_ratio())
 
 
 def symbols_of(expression: sp.Basic) -> set[sp.Symbol]:

@@ -4,12 +4,14 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+import sympy as sp
 from flint import arb, fmpq_poly
 
 from symrob.calculus.numeric.balls import Number
 from symrob.calculus.numeric.evaluation import constant_value
 from symrob.calculus.numeric.smooth import ONE, Base, Call, Smooth, Term, atom
 from symrob.calculus.route import Cell
+from symrob.calculus.ufuncs import log_erfc, ufunc
 
 Array = Any
 Vectorised = Callable[[Array], Array]
@@ -73,14 +75,11 @@ def _base(base: Base) -> Vectorised:
     from scipy import special
 
     known = {
-        "log": np.log,
-        "sin": np.sin,
-        "cos": np.cos,
-        "atan": np.arctan,
+        **{function.__name__: ufunc(function) for function in (sp.log, sp.sin, sp.cos, sp.atan)},
+        "lgamma": ufunc(sp.loggamma),
+        "log_erfc": log_erfc,
         "erfcx": special.erfcx,
         "softplus": lambda x: np.logaddexp(0, x),
-        "log_erfc": lambda x: special.log_ndtr(-np.sqrt(2) * x) + np.log(2),
-        "lgamma": special.gammaln,
         "wave": np.zeros_like,
     }
     function, argument = base.function, base.argument

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from functools import cache, lru_cache
+from functools import cache, lru_cache, partial
 from typing import Any
 
 import mpmath
@@ -142,6 +142,19 @@ _FROM_FLINT: dict[Any, tuple[Callable[..., Any], Callable[..., Any], Callable[[a
 }
 
 
+def _erfcinv(y: mpmath.mpf) -> mpmath.mpf:
+    with mpmath.extraprec(max(0, -mpmath.mag(y)) if y else 0):
+        return mpmath.erfinv(1 - y)
+
+
+# Those that mpmath does not have under SymPy's name.
+_IN_MPMATH = {
+    "airyaiprime": partial(mpmath.airyai, derivative=1),
+    "airybiprime": partial(mpmath.airybi, derivative=1),
+    "erfcinv": _erfcinv,
+}
+
+
 @lru_cache(maxsize=256)
 def _primitive(
     function: Any, tuples: tuple[sp.Tuple, ...], slot: int, fixed: tuple[Smooth, ...]
@@ -159,7 +172,7 @@ def _primitive(
             guarded(lambda z: value(*parameters(), z), analytic),
         )
     symbols = sp.symbols(f"x:{len(fixed) + 1}", cls=sp.Dummy)
-    compiled = sp.lambdify(symbols, function(*tuples, *symbols), "mpmath")
+    compiled = sp.lambdify(symbols, function(*tuples, *symbols), [_IN_MPMATH, "mpmath"])
 
     def evaluate(x: Any) -> Any:
         arguments = [

@@ -17,10 +17,10 @@ from symrob.calculus.scope import Reach
 from symrob.calculus.splitting import number
 from symrob.decision.beliefs.base import Belief, Change, Model, Part, refuse_table
 from symrob.decision.beliefs.distributions import Distribution
-from symrob.decision.beliefs.random_variables import density_of, is_random
+from symrob.decision.beliefs.random_variables import density_of
 from symrob.display.printing import Line, Math, joined
 from symrob.errors import InputError
-from symrob.inputs.expressions import as_expression, as_interval, declared_range
+from symrob.inputs.expressions import as_expression, as_interval, declared_range, is_random
 
 if TYPE_CHECKING:
     from symrob.decision.problem import Problem

@@ -6,10 +6,9 @@ from typing import Any
 
 import sympy as sp
 
-from symrob.decision.beliefs.random_variables import is_random
 from symrob.display.printing import Displayed, Line, Math, joined, rounded
 from symrob.errors import InputError
-from symrob.inputs.expressions import as_expression
+from symrob.inputs.expressions import as_expression, is_random
 
 
 @dataclass(frozen=True, repr=False)

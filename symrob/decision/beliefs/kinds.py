@@ -10,8 +10,9 @@ from symrob.decision.beliefs.box import BoxBelief
 from symrob.decision.beliefs.distributions import Distribution, check_probabilities
 from symrob.decision.beliefs.finite import FiniteBelief
 from symrob.decision.beliefs.line import LineBelief
-from symrob.decision.beliefs.random_variables import is_random, probabilities_of
+from symrob.decision.beliefs.random_variables import probabilities_of
 from symrob.errors import InputError
+from symrob.inputs.expressions import is_random
 
 
 def belief_of(prior: Any, state: Any, domain: Any) -> Belief:

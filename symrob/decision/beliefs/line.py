@@ -28,10 +28,10 @@ from symrob.decision.beliefs.base import (
     shown,
 )
 from symrob.decision.beliefs.distributions import Distribution, Mixture
-from symrob.decision.beliefs.random_variables import density_of, is_random
+from symrob.decision.beliefs.random_variables import density_of
 from symrob.display.printing import Line, Math
 from symrob.errors import InputError
-from symrob.inputs.expressions import as_expression, as_interval, declared_range
+from symrob.inputs.expressions import as_expression, as_interval, declared_range, is_random
 
 if TYPE_CHECKING:
     from symrob.decision.problem import Problem

@@ -1,6 +1,5 @@
 """The density of a `sympy.stats` variable, with the support that SymPy leaves out."""
 
-import sys
 from collections.abc import Callable
 from typing import Any
 
@@ -26,12 +25,6 @@ _INVERSES: dict[Any, Callable[[sp.Expr], list[tuple[sp.Expr, Any]]]] = {
     sp.tanh: lambda y: [(sp.atanh(y), abs(y) < 1)],
     sp.sinh: lambda y: [(sp.asinh(y), sp.true)],
 }
-
-
-def is_random(given: Any) -> bool:
-    # Nobody holds a random variable without having imported sympy.stats, which is slow to load.
-    stats = sys.modules.get("sympy.stats.rv")
-    return stats is not None and isinstance(given, sp.Basic) and given.has(stats.RandomSymbol)
 
 
 def probabilities_of(variable: sp.Expr) -> dict[sp.Expr, sp.Expr] | None:

@@ -1,0 +1,84 @@
+"""The functions that a model may hold, and those that are rewritten in terms of them."""
+
+from collections.abc import Callable
+
+import sympy as sp
+from sympy.codegen import cfunctions, numpy_nodes
+
+# Every route can evaluate each of these, with any number of arguments that `REWRITES` leaves.
+FUNCTIONS: frozenset[type[sp.Basic]] = frozenset({
+    sp.Abs, sp.Max, sp.Min, sp.sign, sp.Heaviside, sp.floor, sp.ceiling, sp.frac, sp.Mod,
+    sp.exp, sp.log, sp.LambertW,
+    sp.sin, sp.cos, sp.tan, sp.cot, sp.sec, sp.csc, sp.sinc, sp.asin, sp.acos, sp.atan, sp.acot,
+    sp.sinh, sp.cosh, sp.tanh, sp.coth, sp.sech, sp.csch, sp.asinh, sp.acosh, sp.atanh,
+    sp.gamma, sp.loggamma, sp.polygamma, sp.harmonic, sp.lowergamma, sp.uppergamma,
+    sp.factorial, sp.binomial, sp.RisingFactorial, sp.FallingFactorial,
+    sp.beta, sp.betainc, sp.betainc_regularized,
+    sp.erf, sp.erfc, sp.erfi, sp.erfinv, sp.erfcinv, sp.fresnels, sp.fresnelc,
+    sp.Ei, sp.expint, sp.Si, sp.Ci, sp.Shi, sp.Chi,
+    sp.besseli, sp.besselj, sp.besselk, sp.bessely,
+    sp.airyai, sp.airybi, sp.airyaiprime, sp.airybiprime,
+    sp.elliptic_k, sp.elliptic_e, sp.elliptic_f, sp.elliptic_pi,
+    sp.zeta, sp.polylog, sp.lerchphi, sp.hyper, sp.meijerg,
+})  # fmt: skip
+
+
+def _atan2(y: sp.Expr, x: sp.Expr) -> sp.Expr:
+    # Dividing by y leaves no jump where x changes sign.
+    return sp.Piecewise(
+        (sp.pi / 2 - sp.atan(x / y), y > 0),
+        (-sp.pi / 2 - sp.atan(x / y), y < 0),
+        (0, sp.Eq(y, 0) & (x > 0)),
+        (sp.pi, sp.Eq(y, 0) & (x < 0)),
+    )
+
+
+def _kronecker_delta(i: sp.Expr, j: sp.Expr, within: sp.Tuple | None = None) -> sp.Expr:
+    inside = sp.true if within is None else (within[0] <= i) & (i <= within[1])
+    return sp.Piecewise((1, sp.Eq(i, j) & inside), (0, True))
+
+
+def _harmonic(n: sp.Expr, order: sp.Expr | None = None) -> sp.Expr | None:
+    if order is None:
+        return None
+    return sp.Piecewise(
+        (sp.harmonic(n), sp.Eq(order, 1)), (sp.zeta(order) - sp.zeta(order, n + 1), True)
+    )
+
+
+def _macaulay(x: sp.Expr, start: sp.Expr, power: sp.Expr) -> sp.Expr | None:
+    if not power.is_nonnegative:
+        return None
+    return sp.Piecewise(((x - start) ** power, x >= start), (0, True))
+
+
+# The same function of real arguments in simpler terms, or None where the rule does not apply.
+REWRITES: dict[type[sp.Basic], Callable[..., sp.Basic | None]] = {
+    sp.UnevaluatedExpr: lambda x: x,
+    sp.log: lambda x, base=None: None if base is None else sp.log(x) / sp.log(base),
+    sp.beta: lambda x, y=None: sp.beta(x, x) if y is None else None,
+    sp.harmonic: _harmonic,
+    sp.atan2: _atan2,
+    sp.arg: lambda x: sp.Piecewise((0, x > 0), (sp.pi, x < 0)),
+    sp.KroneckerDelta: _kronecker_delta,
+    sp.SingularityFunction: _macaulay,
+    sp.Rem: lambda x, y: sp.sign(x) * sp.Mod(abs(x), abs(y)),
+    sp.asec: lambda x: sp.acos(1 / x),
+    sp.acsc: lambda x: sp.asin(1 / x),
+    sp.acoth: lambda x: sp.atanh(1 / x),
+    sp.asech: lambda x: sp.acosh(1 / x),
+    sp.acsch: lambda x: sp.asinh(1 / x),
+    sp.erf2: lambda x, y: sp.erf(y) - sp.erf(x),
+    sp.digamma: lambda x: sp.polygamma(0, x),
+    sp.trigamma: lambda x: sp.polygamma(1, x),
+    sp.catalan: lambda n: sp.binomial(2 * n, n) / (n + 1),
+    sp.li: lambda x: sp.Ei(sp.log(x)),
+    sp.Li: lambda x: sp.Ei(sp.log(x)) - sp.Ei(sp.log(2)),
+    cfunctions.expm1: lambda x: sp.exp(x) - 1,
+    cfunctions.log1p: lambda x: sp.log(1 + x),
+    cfunctions.exp2: lambda x: 2**x,
+    cfunctions.log2: lambda x: sp.log(x, 2),
+    cfunctions.log10: lambda x: sp.log(x, 10),
+    cfunctions.hypot: lambda x, y: sp.sqrt(x**2 + y**2),
+    numpy_nodes.logaddexp: lambda x, y: sp.log(sp.exp(x) + sp.exp(y)),
+}
