@@ -96,8 +96,9 @@ class Measure:
 
     @property
     def is_null(self) -> bool:
-        empty = all(cell.form == self.route.zero for cell in self.density.cells)
-        return empty and not any(self.route.sign(mass) for _, mass in self.atoms)
+        route, cells = self.route, self.density.cells
+        empty = all(form == route.zero or not route.compare(a, b) for a, b, form in cells)
+        return empty and not any(route.sign(mass) for _, mass in self.atoms)
 
     def where_massive(self, subset: Subset) -> tuple[Number, ...]:
         """The ends of some interval in the subset that has mass, or nothing."""

@@ -59,13 +59,16 @@ class Reach(NamedTuple):
 class Scope:
     """The `free` parameters, the `conditions` on them, and the values that others have been given.
 
-    Each guard raises if the values, once all are known, do not make a well-posed problem.
-    `margins` are formulas that the guards require to be at least 0. A result can change
-    abruptly with the parameters wherever one of the `layouts` does.
+    The `checks` are formulas that raise if the values, once all are known, do not make a well-posed
+    problem, and `requirements` are those of their demands that are plain from the start. The
+    `guards` raise if one of the `margins` is negative. A result can change abruptly with the
+    parameters wherever one of the `layouts` does.
     """
 
     free: tuple[sp.Symbol, ...] = ()
     conditions: Boolean = sp.true
+    requirements: Boolean = sp.true
+    checks: tuple[Formula[None], ...] = ()
     guards: tuple[Guard, ...] = ()
     bindings: dict[sp.Symbol, sp.Expr] = field(default_factory=dict)
     margins: tuple[Formula[Any], ...] = ()
@@ -81,20 +84,28 @@ class Scope:
         self,
         parameters: Iterable[sp.Symbol],
         conditions: Boolean = sp.true,
-        *guards: Guard,
+        *checks: Formula[None],
+        guards: tuple[Guard, ...] = (),
         **changes: Any,
     ) -> Scope:
-        """A scope with more in it, which shares this one's work. New guards run now if they can."""
+        """A scope with more in it, which shares this one's work. New checks run now if they can."""
         scope = replace(
             self,
             free=tuple(sorted({*self.free, *parameters}, key=str)),
             conditions=self.conditions if conditions is sp.true else self.conditions & conditions,
+            checks=self.checks + checks,
             guards=self.guards + guards,
             **changes,
         )
-        for guard in () if scope.free else guards:
-            guard(scope)
+        scope._enforce(checks, guards)
         return scope
+
+    def _enforce(self, checks: Iterable[Formula[None]], guards: Iterable[Guard]) -> None:
+        if not self.free:
+            for check in checks:
+                self.check(check)
+            for guard in guards:
+                guard(self)
 
     def bind(self, mapping: Mapping[Any, Any], check: bool = True) -> Scope:
         """The scope in which some parameters have these values, which may hold new parameters."""
@@ -107,23 +118,20 @@ class Scope:
         values = {symbol: value.xreplace(same) for symbol, value in values.items()}
         for symbol, value in values.items():
             _check_assumptions(symbol, value)
-        conditions = self.conditions.xreplace(values)
-        if conditions == sp.false:
-            raise InputError(
-                f"{_listed(values)} lies outside the conditions {self.conditions}. Choose values "
-                "inside them."
-            )
+        conditions = _narrowed(self.conditions, values)
         bindings = {symbol: value.xreplace(values) for symbol, value in self.bindings.items()}
         free = set(kept).union(*map(symbols_of, values.values()))
         scope = replace(
             self,
             free=tuple(sorted(free, key=str)),
-            conditions=sp.sympify(conditions),
+            conditions=conditions,
+            # With every value known, the checks give the better message.
+            requirements=_narrowed(self.requirements, values) if free else sp.true,
             bindings=values | bindings,
             _routes={},
         )
-        for guard in self.guards if check and not scope.free else ():
-            guard(scope)
+        if check:
+            scope._enforce(self.checks, self.guards)
         return scope
 
     def parameter(self, key: Any) -> sp.Symbol:
@@ -136,14 +144,15 @@ class Scope:
 
     @cached_property
     def all_conditions(self) -> Boolean:
-        """The conditions, with what the symbols' own assumptions add to them."""
+        """The conditions and requirements, with what the symbols' own assumptions add to them."""
         declared = [
             sp.Rel(symbol, 0, relation, evaluate=False)
             for symbol in self.free
             for relation in [next((r for r, name in _SIGNS.items() if getattr(symbol, name)), None)]
             if relation
         ]
-        return sp.And(self.conditions, *declared, evaluate=False) if declared else self.conditions
+        stated = self.conditions & self.requirements
+        return sp.And(stated, *declared, evaluate=False) if declared else stated
 
     def samples(self, count: int) -> list[dict[sp.Symbol, sp.Expr]]:
         """Seeded rational points inside the conditions, near and far."""
@@ -158,7 +167,7 @@ class Scope:
     def check_digits(self) -> int:
         return self.foreseen_digits or _CHECK_DIGITS
 
-    def check(self, formula: Formula[None]) -> None:
+    def check(self, formula: Formula[Any]) -> None:
         """Run a formula that raises on bad input. All checks share one cheap route."""
         self.settle(formula, self.check_digits)
 
@@ -210,6 +219,19 @@ _SIGNS = {
     "<=": "is_nonpositive",
     "!=": "is_nonzero",
 }
+
+
+def _narrowed(conditions: Boolean, values: Mapping[sp.Symbol, sp.Expr]) -> Boolean:
+    try:
+        found = sp.sympify(conditions.xreplace(values))
+    except TypeError:  # SymPy's refusal to compare what is not a real number
+        found = sp.false
+    if found == sp.false:
+        raise InputError(
+            f"{_listed(values)} lies outside the conditions {conditions}. Choose values inside "
+            "them."
+        )
+    return found
 
 
 def _listed(values: Mapping[sp.Symbol, sp.Expr]) -> str:

@@ -19,6 +19,7 @@ from flint import arb, ctx, fmpq
 from sympy.logic.boolalg import Boolean
 
 from symrob.calculus.closed_forms import OutOfTimeError, closed_form, derived
+from symrob.calculus.conditions import conditions_of, known_conditions
 from symrob.calculus.derivations import derive
 from symrob.calculus.digits import Estimate, estimate
 from symrob.calculus.numeric.balls import LOCK, UnresolvedError
@@ -85,19 +86,11 @@ class Value(Displayed):
 
     @cached_property
     def conditions(self) -> Boolean:
-        """Where the parameters may lie.
-
-        That a preference holds is among them if trial points show that it can fail, and if it has
-        a closed form. `subs` checks it in any case.
+        """Where the parameters may lie: the prior is valid, the integrals converge, and any
+        preference holds. A part that has no formula stands as `defined(...)`, which numbers decide.
         """
-        scope, found = self.scope, self.scope.conditions
-        for margin in scope.margins if scope.free else ():
-            closed = closed_form(margin, scope, search=False)
-            if closed is not None and any(
-                closed.xreplace(p).evalf(15).is_negative for p in scope.samples(40)
-            ):
-                found &= closed >= 0
-        return found
+        closed = self.by_rule if self.parameters else None
+        return conditions_of(self.formula, closed, self.scope)
 
     def subs(self, mapping: Mapping[Any, Any]) -> Value:
         """This value with some parameters fixed. Raises outside `conditions`."""
@@ -370,11 +363,15 @@ class Value(Displayed):
 
     def _described(self) -> Line:
         if self.parameters:
-            where = () if self.conditions == sp.true else (" for ", Math(self.conditions))
+            known = known_conditions(self.by_rule, self.scope)
+            where = Line() if known.condition == sp.true else Line(" for ", Math(known.condition))
             if self.by_rule is None:
                 names = ", ".join(map(str, self.parameters))
-                return Line(f"a function of {names}", *where, " (no closed form by rule; use subs)")
-            return Line(Math(self.by_rule), *where, " (exact)")
+                return Line(f"a function of {names}", where, " (no closed form by rule; use subs)")
+            proviso = "" if known.is_complete else ", wherever subs accepts the values"
+            branches = self.by_rule.args if isinstance(self.by_rule, sp.Piecewise) else []
+            shown = branches[0].expr if len(branches) == 1 else self.by_rule
+            return Line(Math(shown), where, f"{proviso} (exact)")
         found = self._estimate(_SHOWN_DIGITS)
         if found.is_bound:
             return Line("0 to within ", Math(sp.Float(2, 2) ** _magnitude(found.value)), " (bound)")

@@ -109,7 +109,7 @@ class Preference(Displayed):
         layouts = tuple(partial(pair.read, "layout") for pair in pairs)
         self._unguarded = self.problem.scope.extended(parameters, assuming, layouts=layouts)
         margins = tuple(partial(pair.read, "advantage") for pair in pairs)
-        self.scope = self._unguarded.extended([], sp.true, partial(_guard, pairs), margins=margins)
+        self.scope = self._unguarded.extended([], guards=(partial(_guard, pairs),), margins=margins)
 
     @cached_property
     def pair(self) -> Pair:
@@ -203,7 +203,7 @@ class Preference(Displayed):
                 (size >= least) & (most.is_infinite or size <= most),
             )
         reach = neighbourhood.reach or self.scope.reach
-        return siege, self.scope.extended(parameters, conditions, siege.guard, reach=reach)
+        return siege, self.scope.extended(parameters, conditions, siege.check, reach=reach)
 
     def margin_under(self, utility: Any = None, prior: Any = None) -> Value:
         """N^ab integrated afresh under another utility, another prior, or both."""

@@ -11,6 +11,7 @@ import sympy as sp
 
 from symrob.calculus.closed_forms import built
 from symrob.calculus.exact.facts import is_satisfiable
+from symrob.calculus.route import Route
 from symrob.calculus.scope import Scope
 from symrob.calculus.value import Value
 from symrob.decision.bayes_action import best_actions
@@ -98,7 +99,8 @@ class Problem(Displayed):
         parameters = (
             set().union(*map(symbols_of, parts)) - same.keys() - {*belief.variables, action}
         )
-        self.scope = Scope(reach=belief.reach).extended(parameters, sp.true, self._guard)
+        scope = Scope(requirements=self.belief.requirements(self.likelihood), reach=belief.reach)
+        self.scope = scope.extended(parameters, sp.true, self._check)
         self._frozen = True
 
     @classmethod
@@ -125,8 +127,8 @@ class Problem(Displayed):
             raise AttributeError("A Problem is immutable. Use replace(...) for a changed copy.")
         super().__setattr__(name, value)
 
-    def _guard(self, scope: Scope) -> None:
-        scope.check(lambda route: model_of(route, self).check())
+    def _check(self, route: Route) -> None:
+        model_of(route, self).check()
 
     def replace(self, **changes: Any) -> Problem:
         """A copy with some of the constructor's arguments changed."""

@@ -42,11 +42,11 @@ class Credal:
                 "prior=Contamination()."
             )
         parameters = parameters | self.size.free_symbols | self.family.parameters
-        return self.problem.scope.extended(parameters, sp.true, self._guard)
+        return self.problem.scope.extended(parameters, sp.true, self._check)
 
-    def _guard(self, scope: Scope) -> None:
-        scope.check(lambda route: check_size(route, self.size, self.family))
-        scope.check(lambda route: self.family.check_model(model_of(route, self.problem)))
+    def _check(self, route: Route) -> None:
+        check_size(route, self.size, self.family)
+        self.family.check_model(model_of(route, self.problem))
 
     def range(self, quantity: Alternative) -> tuple[Value, Value]:
         scope = self.scope(quantity.parameters | self.problem.parameters_in(quantity.utility))

@@ -7,7 +7,6 @@ from typing import Any
 import sympy as sp
 
 from symrob.calculus.route import Route
-from symrob.calculus.scope import Scope
 from symrob.calculus.splitting import number
 from symrob.decision.contest import Pair
 from symrob.decision.neighbourhoods import Attack, Neighbourhood
@@ -57,10 +56,7 @@ class Siege:
     def read(self, getter: Callable[[Attack], Any], route: Route) -> Any:
         return getter(self.on(route))
 
-    def guard(self, scope: Scope) -> None:
-        scope.check(self._check)
-
-    def _check(self, route: Route) -> None:
+    def check(self, route: Route) -> None:
         for pair in self.pairs:
             self.neighbourhood.check(pair.on(route))
         if self.size is not None:

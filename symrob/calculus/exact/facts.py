@@ -38,7 +38,8 @@ class Fact(NamedTuple):
         if self.signs == ANY:
             return sp.true
         terms = sp.Add.make_args(self.expression)
-        right = [-t for t in terms if t.could_extract_minus_sign() or t.is_number]
+        moved = [t for t in terms if t.could_extract_minus_sign() or t.is_number]
+        right = [-t for t in moved if len(moved) < len(terms) or not t.is_number]
         left = self.expression + sp.Add(*right)
         operator = next(name for name, signs in RELATIONS.items() if signs == self.signs)
         return sp.Rel(left, sp.Add(*right), operator).canonical

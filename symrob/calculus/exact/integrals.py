@@ -207,7 +207,14 @@ def _gamma(f: _Integrand, span: Span) -> sp.Expr | None:
         f.exponent.xreplace({x: (t - offset) / slope})
     ).as_independent(t, as_Add=True)
     rate, shape = (-varying).as_coeff_exponent(t)
-    if rate.has(t) or (rate != 0 and (span.sign(rate) <= 0 or not span.sign(shape))):
+    if rate.has(t):
+        return None
+    if rate != 0 and not span.sign(rate):
+        rate = sp.S.Zero
+    if rate != 0 and (span.sign(rate) < 0 or not span.sign(shape)):
+        for at, end in zip(at_ends, span.ends, strict=True):
+            if span.sign(shape) == (1 if at.is_infinite else -1 if at == 0 else None):
+                raise NotIntegrableError(end)
         return None
     total = sp.S.Zero
     for k, c in enumerate(_in_powers_of(f.polynomial, x, line)):

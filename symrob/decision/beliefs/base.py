@@ -10,7 +10,9 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import sympy as sp
+from sympy.logic.boolalg import Boolean
 
+from symrob.calculus.exact.facts import Fact
 from symrob.calculus.route import NotIntegrableError, Number, Route
 from symrob.calculus.scope import Reach
 from symrob.display.printing import Line, plain
@@ -81,6 +83,17 @@ class Belief(ABC):
     def weights_and_rest(self) -> tuple[list[sp.Basic], list[sp.Basic]]:
         """The expressions in which the prior is linear, and the others."""
         return [], self.expressions
+
+    def probabilities(self, likelihood: Any) -> list[sp.Expr]:
+        """The entries of the prior's and the likelihood's tables, none of which may be negative."""
+        return []
+
+    def requirements(self, likelihood: Any) -> Boolean:
+        symbolic = [p for p in self.probabilities(likelihood) if p.free_symbols]
+        found = sp.And(*(Fact(p, frozenset({0, 1})).relation for p in symbolic))
+        if found == sp.false:
+            raise InputError(f"One of {symbolic} is negative for all values. Make each at least 0.")
+        return found
 
     def describe_domain(self, problem: Problem) -> Line:
         return Line(str(problem.domain))

@@ -66,6 +66,9 @@ class FiniteBelief(Belief):
     def weights_and_rest(self) -> tuple[list[sp.Basic], list[sp.Basic]]:
         return list(self.masses), self.expressions[len(self.masses) :]
 
+    def probabilities(self, likelihood: Any) -> list[sp.Expr]:
+        return [*self.masses, *self.tabulated(likelihood, "likelihood")]
+
     def tabulated(self, given: Any, role: str = "table") -> list[sp.Expr]:
         """An expression or a table, as one expression for each state."""
         keys = [state_key(state) for state in self.states]

@@ -88,6 +88,9 @@ class LineBelief(Belief):
         rest += [] if self.interval is None else [self.interval]
         return (weights, rest + densities) if self.normalise_parts else (weights + densities, rest)
 
+    def probabilities(self, likelihood: Any) -> list[sp.Expr]:
+        return [weight for weight, _ in self.densities] + [mass for _, mass in self.atoms]
+
     def xreplace(self, mapping: Mapping[sp.Symbol, sp.Expr]) -> LineBelief:
         densities, atoms = (
             tuple((a.xreplace(mapping), b.xreplace(mapping)) for a, b in pairs)
@@ -120,7 +123,7 @@ class LineModel(Model):
         ends = declared_range(self.state) if given is None else given.args[:2]
         self.domain = number(route, ends[0]), number(route, ends[1])
         self.open_ends = (False, False) if given is None else (given.left_open, given.right_open)
-        if route.order(*self.domain) >= 0:
+        if route.compare(*self.domain) >= 0:
             raise InputError(
                 f"The domain ({self.shown(*self.domain)}) is empty. Give its lower end first."
             )
@@ -150,13 +153,13 @@ class LineModel(Model):
         refuse_table(given, role)
         found = Piecewise.of(self.route, given, self.state, self.domain, fixed)
         for lower, upper, form in found.cells:
-            if form is None:
+            if form is None and self.route.compare(lower, upper):
                 raise InputError(
                     f"The {role} is not a real number for {self.state} in "
                     f"({self.shown(lower, upper)}). Restrict the states with domain=, or define "
                     "it there with Piecewise."
                 )
-        return found
+        return found if all(c.form is not None for c in found.cells) else found.filled()
 
     def shown(self, *places: Number) -> str:
         return shown(self.route, *places)
@@ -254,7 +257,7 @@ class LineModel(Model):
             (self.likelihood, "likelihood"),
         ]:
             for lower, upper, sign in f.signs.stretches:
-                if sign == -1:
+                if sign == -1 and route.compare(lower, upper):
                     raise InputError(
                         f"The {role} is negative for {self.state} in ({self.shown(lower, upper)}). "
                         "Restrict the states with domain=, or make it 0 there with Piecewise or "
