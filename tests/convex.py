@@ -5,10 +5,11 @@ import numpy as np
 
 import symrob as sr
 
+WIDTHS = {"huber": 1.345}
 RESIDUAL_LOSSES = {
     "squared": cp.square,
     "absolute": lambda z: z,
-    "huber": lambda z: cp.huber(z, 1.345) / 2,
+    "huber": lambda z: cp.huber(z, WIDTHS["huber"]) / 2,
 }
 
 

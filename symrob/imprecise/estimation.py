@@ -9,9 +9,11 @@ import sympy as sp
 
 from symrob.errors import InputError
 from symrob.imprecise.intervals import as_intervals, paired
+from symrob.imprecise.linear_model import LinearModel
 from symrob.imprecise.loss_risk import LossRisk
-from symrob.imprecise.losses import of_residual
+from symrob.imprecise.losses import check_width, of_residual
 from symrob.imprecise.rules import RuleFit, check_rule
+from symrob.inputs.columns import WeightKind
 from symrob.inputs.expressions import as_expression, unify
 
 
@@ -21,12 +23,16 @@ def m_estimate(
     parameters: Any,
     rule: str | None = None,
     weights: Any = None,
+    *,
+    weight_kind: WeightKind | None = None,
+    width: float | None = None,
 ) -> RuleFit:
     """Minimise the mean loss over data that are known only to lie in intervals (Cattaneo, 2015).
 
     `data` maps each symbol to `Intervals` or to precise numbers. `parameters` is a symbol or a list
     of them. A named loss is one of the residual: the single data symbol less the single parameter.
     `rule` is "minimax", "minimin", "dominance", "interval_dominance" or "black_box".
+    `weight_kind` and the Huber loss's `width` are as in `regress`.
 
     >>> import sympy as sp, symrob as sr
     >>> x, m = sp.symbols("x m")
@@ -36,6 +42,7 @@ def m_estimate(
     (3.0, 5.0)
     """
     check_rule(rule)
+    check_width(loss, width)
     names = list(parameters) if isinstance(parameters, list | tuple) else [parameters]
     if not (
         isinstance(data, Mapping)
@@ -44,13 +51,21 @@ def m_estimate(
         and all(isinstance(s, sp.Symbol) for s in (*data, *names))
     ):
         raise InputError("Give the data as {symbol: Intervals}, and the parameters as symbols.")
+    sample = paired(
+        {symbol: as_intervals(column, symbol) for symbol, column in data.items()},
+        weights,
+        weight_kind,
+    )
+    reweighted = None
     if isinstance(loss, str):
         if len(data) + len(names) > 2 or loss == "logistic":
             raise InputError(
                 "A named loss fits one location to one column. Write the loss in SymPy, or use "
                 "regress."
             )
-        loss = of_residual(loss, next(iter(data)) - names[0])
+        model = LinearModel(loss, sample, names, width)
+        width, reweighted = model.width(sample.weights) or None, model.risk
+        loss = of_residual(loss, next(iter(data)) - names[0], width or 0)
     loss = as_expression(loss, "loss")
     loss = loss.xreplace(unify([loss], [*data, *names]))
     if strangers := loss.free_symbols - {*data, *names}:
@@ -62,7 +77,5 @@ def m_estimate(
         raise InputError(
             f"The parameter {unused[0]} must occur in the loss, and not among the data."
         )
-    columns = {symbol: as_intervals(column, symbol) for symbol, column in data.items()}
-    matched, weights, _ = paired(columns, weights)
-    columns = dict(zip(columns, matched, strict=True))
-    return RuleFit(LossRisk(loss, columns, names, weights), str(rule), "M-estimate")
+    risk = LossRisk(loss, dict(zip(data, sample.columns, strict=True)), names, sample.weights)
+    return RuleFit(risk, str(rule), "M-estimate", sample, width, reweighted)

@@ -10,14 +10,14 @@ import numpy as np
 
 from symrob.display.printing import Line, Math
 from symrob.display.tables import Tabular
-from symrob.errors import InputError, SymrobError
-from symrob.inputs.columns import check_level
+from symrob.errors import InputError
+from symrob.imprecise.bootstrap import margins
+from symrob.imprecise.intervals import Sample
+from symrob.inputs.columns import Floats, check_level
 
 Array = Any
 Bounds = dict[Any, tuple[Any, Any]]
 
-_RESAMPLES = 200
-_MAX_RESAMPLED_ROWS = 5000
 _MEANINGS = {
     "minimax": "It makes the worst compatible data fit as well as they can.",
     "minimin": "It is the best fit that any compatible data allow.",
@@ -37,6 +37,7 @@ class Fit(Tabular):
     rule: str
     title: str
     params: dict[Any, Any]
+    sample: Sample
 
     @property
     @abstractmethod
@@ -57,14 +58,20 @@ class Fit(Tabular):
     @abstractmethod
     def plot(self, ax: Any = None) -> Any: ...
 
-    @property
-    @abstractmethod
-    def counts(self) -> Array:
-        """The weight of each row."""
-
-    def resampled(self, counts: Array) -> Bounds:
-        """The bounds when the rows have these weights."""
+    def resampled(self, weights: Floats) -> Floats:
+        """Each parameter's (lower, upper) when the rows have these weights."""
         raise NotImplementedError
+
+    def design(self) -> Floats:
+        """A column for each parameter, or one for all, that shows which rows decide it."""
+        return np.ones((len(self.sample.weights), 1))
+
+    def limits(self) -> Floats:
+        """The (lower, upper) that each parameter cannot pass."""
+        return np.tile([-np.inf, np.inf], (len(self.params), 1))
+
+    def named(self, ends: Floats) -> Bounds:
+        return {key: (float(a), float(b)) for key, (a, b) in zip(self.params, ends, strict=True)}
 
     def as_vector(self, point: Any) -> Array:
         if isinstance(point, Mapping):
@@ -84,39 +91,16 @@ class Fit(Tabular):
     def confidence(self, level: float = 0.95, rng: Any = None) -> Bounds:
         """`bounds` widened for sampling error, so as to cover each parameter's whole set.
 
-        It is a percentile bootstrap. Whole-number weights count as repeated rows. Past 5,000 rows
-        the resamples are of that size, and their spread is scaled down.
+        It is a bootstrap of independent rows, for levels up to 0.999. Whole-number weights need a
+        `weight_kind`.
         """
         check_level(level)
-        rng, weights = np.random.default_rng(rng), self.counts
-        repeats = (weights == np.round(weights)).all()
-        total = int(weights.sum()) if repeats else int(np.count_nonzero(weights))
-        taken = min(total, _MAX_RESAMPLED_ROWS)
-        shares = weights / total if repeats else (weights > 0) / total
-        centre = np.array(list(self.bounds.values()), dtype=float)
-        draws = np.tile([-np.inf, np.inf], (_RESAMPLES, len(centre), 1))
-        for draw in draws:
-            counts = np.bincount(rng.choice(len(shares), taken, p=shares), minlength=len(shares))
-            try:
-                draw[:] = list(self.resampled(counts * (1.0 if repeats else weights)).values())
-            except SymrobError:
-                continue  # A resample with no estimate, such as a separated one, bounds nothing.
-        tail = (1 - level) / 2
-        ends = np.stack(
-            [
-                np.quantile(draws[:, :, 0], tail, axis=0, method="lower"),
-                np.quantile(draws[:, :, 1], 1 - tail, axis=0, method="higher"),
-            ],
-            axis=1,
+        ends = np.array(list(self.bounds.values()), dtype=float)
+        widening = margins(
+            self.resampled, self.sample, self.design(), float(level), np.random.default_rng(rng)
         )
-        with np.errstate(invalid="ignore"):
-            ends = np.where(
-                np.isfinite(centre), centre + (ends - centre) * np.sqrt(taken / total), centre
-            )
-        return {
-            key: (float(min(ends[k, 0], centre[k, 0])), float(max(ends[k, 1], centre[k, 1])))
-            for k, key in enumerate(self.bounds)
-        }
+        limits = self.limits()
+        return self.named(np.clip(ends + widening * [-1, 1], limits[:, :1], limits[:, 1:]))
 
     def notes(self) -> list[str]:
         """What a reader must know about this estimate."""

@@ -10,12 +10,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from symrob.errors import InputError
+from symrob.errors import InputError, PrecisionError
 from symrob.imprecise.intervals import Intervals, infinite_upper_risk
 from symrob.imprecise.loss_risk import OfPredictor, symbolic_risk
-from symrob.imprecise.newton import Block, Programme
+from symrob.imprecise.newton import Block, Programme, shape_of
 from symrob.imprecise.rules import LOWER, MIDDLE, UPPER, Hull, Optimum, Risk
 from symrob.imprecise.search import edge
+from symrob.inputs.columns import Floats
 
 Array = Any
 
@@ -56,9 +57,15 @@ class LinearRisk(Risk):
     """Parameters are the intercept and the slopes. Inside, columns are centred and scaled."""
 
     def __init__(
-        self, loss: str, y: Intervals, covariates: list[Intervals], names: list[Any], weights: Array
+        self,
+        loss: str,
+        y: Intervals,
+        covariates: list[Intervals],
+        names: list[Any],
+        weights: Array,
+        width: float = 0.0,
     ) -> None:
-        self.loss, self.names, self.weights = loss, names, weights
+        self.loss, self.names, self.weights, self.width = loss, names, weights, width
         self.rows = np.flatnonzero(weights)
         if len(self.rows) < len(weights):
             y, covariates = y[self.rows], [x[self.rows] for x in covariates]
@@ -74,7 +81,7 @@ class LinearRisk(Risk):
         self._solutions: dict[int, list[_Solved]] = {}
 
     def reweighted(self, weights: Array) -> LinearRisk:
-        return LinearRisk(self.loss, *self._given, self.names, weights[self.rows])
+        return LinearRisk(self.loss, *self._given, self.names, weights[self.rows], self.width)
 
     @cached_property
     def _to_user(self) -> Array:
@@ -135,7 +142,7 @@ class LinearRisk(Risk):
                 ):
                     return None
                 blocks[k] = part.rows(np.isfinite(totals).all(axis=0))
-        return Programme(self.loss, blocks, signs * (side != MIDDLE), self._scale)
+        return Programme(self.loss, blocks, signs * (side != MIDDLE), self._scale, self.width)
 
     @staticmethod
     def _only_helps(part: Block, signs: Array) -> bool:
@@ -265,13 +272,23 @@ class LinearRisk(Risk):
             goal = (1 - 2 * k) * self._to_user[j] @ directions
             # HiGHS has absolute tolerances, so it is given numbers near 1.
             size = np.abs(self._to_user[j]).max()
+            # Its presolve reports some unbounded programmes as infeasible.
             found = linprog(
-                goal / size, within @ directions, room / self._scale, bounds=(None, None)
+                goal / size,
+                within @ directions,
+                room / self._scale,
+                bounds=(None, None),
+                options={"presolve": False},
             )
             if found.status == 0:
                 ends[j, k] += (1 - 2 * k) * found.fun * size * self._scale
             elif found.status == 3:
                 ends[j, k] = (2 * k - 1) * np.inf
+            else:
+                raise PrecisionError(
+                    f"The range of {self.names[j]} among the best fits could not be found: "
+                    f"{found.message} Look for covariates that are almost collinear."
+                )
         return ends
 
     def at_most(self, level: float) -> Hull:
@@ -315,17 +332,19 @@ class LinearRisk(Risk):
     @cached_property
     def _symbolic(self) -> Any:
         risk = symbolic_risk(
-            self.loss, self.y, self.covariates, self.weights[self.rows], _FittedLinearly
+            self.loss, self.y, self.covariates, self.weights[self.rows], _FittedLinearly, self.width
         )
-        risk.linear_loss = self.loss
+        risk.linear_loss, risk.width = self.loss, self.width
         return risk
 
     def ordinary_estimates(self, undominated: bool) -> Hull:
-        if self._imprecise.any() or (self.loss != "squared" and not self.y.is_precise):
+        if self.y.is_precise and not self._imprecise.any():
+            return self.minimisers(MIDDLE)
+        if not self.covariates and self.loss != "squared":
+            return Hull(np.array([[self._location(-1), self._location(1)]]), True)
+        if self._imprecise.any() or self.loss != "squared":
             found: Hull = self._symbolic.ordinary_estimates(undominated)
             return found
-        if self.y.is_precise:
-            return self.minimisers(MIDDLE)
         # Least squares is linear in the response, so each row is best put at one of its ends.
         design = self.design(np.zeros(len(self.names)), 0)
         pulls = self._to_user @ np.linalg.solve(
@@ -341,6 +360,23 @@ class LinearRisk(Risk):
             ]
         return Hull(np.column_stack(ends), True)
 
+    def scores(self, y: Floats, predictor: Floats) -> Floats:
+        """How fast each row's loss falls as its predictor grows. It rises with y."""
+        shape = shape_of(self.loss, self.width)
+        if self.loss == "logistic":
+            return y - shape(predictor, 0)[1]
+        return np.sign(y - predictor) * shape(np.abs(y - predictor), 0)[1]
+
+    def _location(self, side: int) -> float:
+        """The farthest location: that of the data which all lie at this side of their intervals."""
+        y = self.y.upper if side > 0 else self.y.lower
+
+        def excess(location: float) -> float:
+            pulls = side * self.scores(y, np.array(location)) * self.shares
+            return float(-pulls.sum() - 1e-13 * np.abs(pulls).sum())
+
+        return edge(excess, self.minimum(MIDDLE).point[0], side * self._scale / 4, side * np.inf)
+
     def is_undominated(self, point: Array) -> bool:
         return bool(self._symbolic.is_undominated(point))
 
@@ -349,10 +385,13 @@ class _FittedLinearly(OfPredictor):
     """For the black box's search, which fits precise data again and again."""
 
     linear_loss: str
+    width: float
 
     def is_convex(self, side: int) -> bool:
         return True
 
     def minimum(self, side: int) -> Optimum:
         y, *covariates = map(Intervals, self.middle)
-        return LinearRisk(self.linear_loss, y, covariates, self.names, self.shares).minimum(MIDDLE)
+        return LinearRisk(
+            self.linear_loss, y, covariates, self.names, self.shares, self.width
+        ).minimum(MIDDLE)

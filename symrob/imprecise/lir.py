@@ -12,6 +12,7 @@ from symrob.imprecise.bands import Boxes, corners_of_met, covered, thinnest_band
 from symrob.imprecise.covariates import matching
 from symrob.imprecise.fit import Bounds, Fit
 from symrob.imprecise.intervals import Intervals, as_intervals, paired
+from symrob.imprecise.weights import are_equal, observations
 from symrob.inputs.columns import check_level
 
 Array = Any
@@ -25,21 +26,26 @@ def lir(y: Any, x: Any, beta: float = 0.5, p: float = 0.5, epsilon: float = 0) -
     `params` is the LRM line: the centre of the thinnest band that contains k_upper boxes. `bounds`
     is the hull of the undominated lines, whose band of that width meets more than k_lower boxes.
     `beta` is the cut-off for the likelihood ratio, and `epsilon` the chance that a box misses its
-    true point. Whole-number weights on the `Intervals` count as repeated rows.
+    true point. Weights on the `Intervals` must be of the kind "counts".
 
     >>> import symrob as sr
     >>> fit = sr.lir([0, 1, 2, 3, 4, 5, 6, 7, 50], range(9))
     >>> fit.params, fit.k
     ({'intercept': 0.0, 'slope': 1.0}, (2, 7))
     """
-    (y, x), weights, _ = paired({"y": as_intervals(y, "y"), "x": as_intervals(x, "x")})
-    if (weights != np.round(weights)).any() or weights.sum() > MAX_ROWS:
-        raise InputError(f"lir takes at most {MAX_ROWS:,} rows, and only whole numbers as weights.")
+    sample = paired({"y": as_intervals(y, "y"), "x": as_intervals(x, "x")})
+    (y, x), counts = sample.columns, observations(sample, "the set of lines")
+    if not are_equal(sample, "the set of lines"):
+        raise InputError(
+            "lir counts boxes, so it takes no sampling weights. Use regress with the absolute loss."
+        )
+    if counts.sum() > MAX_ROWS:
+        raise InputError(f"lir takes at most {MAX_ROWS:,} rows. Use regress, or fewer rows.")
     if not (0 < beta < 1 and 0 <= epsilon < min(p, 1 - p)):
         raise InputError(
             "beta and p must lie between 0 and 1, and epsilon must be less than both p and 1 - p."
         )
-    rows = np.repeat(np.arange(len(weights)), weights.astype(int))
+    rows = np.repeat(np.arange(len(counts)), counts.astype(int))
     return LirFit(y[rows], x[rows], beta, p, epsilon)
 
 
@@ -127,10 +133,6 @@ class LirFit(Fit):
     def risk(self) -> float:
         """The half-width: the upper end of the LRM line's range for the residuals' p-quantile."""
         return self.half_width
-
-    @property
-    def counts(self) -> Array:
-        return np.ones(len(self._y))
 
     def sections(self, slope: float) -> Array:
         """The undominated intercepts at one slope, as rows (lower, upper) that may overlap."""

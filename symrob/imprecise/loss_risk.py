@@ -18,6 +18,7 @@ from symrob.imprecise.intervals import Intervals, infinite_upper_risk
 from symrob.imprecise.losses import of_residual
 from symrob.imprecise.rules import LOWER, MIDDLE, UPPER, Hull
 from symrob.imprecise.searched_risk import SearchedRisk
+from symrob.imprecise.weights import first_alike
 from symrob.inputs.expressions import declared_range
 
 Array = Any
@@ -47,7 +48,7 @@ class LossRisk(SearchedRisk):
         ]
         self.has_kinks = loss.has(sp.Abs, sp.Max, sp.Min, *JUMPS)
         self.envelope = self.envelope_of(self.loss)
-        self._first_alike = _first_alike(list(columns.values()))
+        self._first_alike = first_alike(list(columns.values()))
         self._use(weights)
 
     def _use(self, weights: Array) -> None:
@@ -200,22 +201,13 @@ class LossRisk(SearchedRisk):
         return [self.envelope_of(derivative) for derivative in derivatives]
 
 
-def _first_alike(columns: list[Intervals]) -> Array:
-    """For each row, an equal one that can stand for it. Bracketed data have few distinct rows."""
-    ends = [end for column in columns for end in (column.lower, column.upper)]
-    count = len(ends[0])
-    sample = np.array([end[:: 1 + count // 2000] for end in ends])
-    if count <= _ROUGH_ROWS or 2 * np.unique(sample, axis=1).shape[1] > sample.shape[1]:
-        return np.arange(count)
-    order = np.lexsort(ends)
-    starts = np.r_[True, np.any([end[order[1:]] != end[order[:-1]] for end in ends], axis=0)]
-    first = np.empty(count, dtype=int)
-    first[order] = order[starts][np.cumsum(starts) - 1]
-    return first
-
-
 def symbolic_risk(
-    loss: Any, y: Intervals, covariates: list[Intervals], weights: Array, kind: Any = None
+    loss: Any,
+    y: Intervals,
+    covariates: list[Intervals],
+    weights: Array,
+    kind: Any = None,
+    width: float = 0.0,
 ) -> Any:
     """The same model as a loss in SymPy."""
     response, *xs = data = sp.symbols(f"x:{len(covariates) + 1}", cls=sp.Dummy, real=True)
@@ -226,7 +218,7 @@ def symbolic_risk(
             loss, -predictor
         )
     else:
-        expression = of_residual(loss, response - predictor)
+        expression = of_residual(loss, response - predictor, width)
     return (kind or OfPredictor)(
         expression, dict(zip(data, (y, *covariates), strict=True)), betas, weights
     )

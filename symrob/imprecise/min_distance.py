@@ -23,11 +23,15 @@ from symrob.imprecise.categories import DISTANCES, MAX_CATEGORIES, Compatible, g
 from symrob.imprecise.distance_risk import Family, answer
 from symrob.imprecise.distance_search import InDoubles
 from symrob.imprecise.fit import Bounds, Fit
-from symrob.imprecise.rules import LOWER, UPPER, RuleFit, check_rule
+from symrob.imprecise.intervals import Sample
+from symrob.imprecise.rules import LOWER, UPPER, Hull, RuleFit, check_rule
 from symrob.imprecise.symbolic_counts import InCounts
 from symrob.inputs.expressions import as_expression, as_interval, unify
 
 Array = Any
+
+# The usual rule of thumb for when a count is too small to be nearly normal.
+_RARE = 10
 
 
 def min_distance(
@@ -139,9 +143,11 @@ class DistanceFit(Fit):
     def _in_doubles(self) -> RuleFit:
         if self._scope.free:
             raise InputError("This needs the counts as numbers.")
-        return RuleFit(
-            InDoubles(self._family, np.array(self._counts, dtype=float)), self.rule, self.title
-        )
+        return self._fitted(self._family, self._counts)
+
+    def _fitted(self, family: Family, counts: list[sp.Expr]) -> RuleFit:
+        risk = InDoubles(family, np.array(counts, dtype=float))
+        return RuleFit(risk, self.rule, self.title, Sample([], risk.weights, "counts"))
 
     def _value(self, part: Any) -> Value:
         formula = partial(answer, self._family, self.rule, part)
@@ -184,15 +190,29 @@ class DistanceFit(Fit):
             return self._value("risk")
         return self._double(float(DISTANCES[self._family.distance].finish(self._in_doubles.risk)))
 
-    @property
-    def counts(self) -> Array:
-        return self._in_doubles.counts
-
     def contains(self, point: Any) -> bool:
         return self._in_doubles.contains(point)
 
-    def resampled(self, counts: Array) -> Bounds:
-        return self._in_doubles.resampled(counts)
+    def confidence(self, level: float = 0.95, rng: Any = None) -> Bounds:
+        """`bounds` widened for sampling error, so as to cover each parameter's whole set.
+
+        Resampling cannot bring up an answer that nobody gave. So if some are rare, the result also
+        holds the interval for one more answer in each category, much as Clopper and Pearson's does.
+        """
+        observed = self._in_doubles.sample.weights
+        if observed.sum() < 2 or (observed % 1).any():
+            raise InputError(
+                "The sampling error needs the counts themselves, as whole numbers, and at least "
+                "two answers. Give those, and not shares."
+            )
+        counts = dict(zip(self._family.data.shares, observed, strict=True))
+        singles = {(group := frozenset([c])): counts.get(group, 0) + 1 for c in self._family.model}
+        fits = [self._in_doubles]
+        if min(singles.values()) <= _RARE:
+            padded = counts | singles
+            fits.append(self._fitted(self._family.with_shares(padded), list(padded.values())))
+        ends = [np.array(list(fit.confidence(level, rng).values())) for fit in fits]
+        return self.named(Hull.around(ends, False).ends)
 
     @property
     def derivation(self) -> Derivation:

@@ -5,17 +5,17 @@ Kinks are rounded off over a width that shrinks to 1e-11 of the data's scale.
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from symrob.imprecise.losses import HUBER_WIDTH
-
 Array = Any
+# Rising and convex. From z and the width of kinks, it gives its value and two derivatives.
+Shape = Callable[[Array, float], tuple[Array, Array, Array]]
 
 _MAX_STEPS = 70
 _CHUNK = 1 << 15
-_HUBER = float(HUBER_WIDTH)
 
 
 def _hinge(z: Array, width: float) -> tuple[Array, Array, Array]:
@@ -41,19 +41,19 @@ def _squared(z: Array, _: float) -> tuple[Array, Array, Array]:
     return excess * excess, 2 * excess, 2.0 * (z > 0)
 
 
-def _huber(z: Array, width: float) -> tuple[Array, Array, Array]:
-    inner = np.clip(z, 0, _HUBER)
+def _huber(corner: float, z: Array, width: float) -> tuple[Array, Array, Array]:
+    inner = np.clip(z, 0, corner)
     return (
         inner * (np.maximum(z, 0) - inner / 2),
         inner,
-        np.where(z > _HUBER, 1e-3 * width / np.maximum(z, _HUBER), z > 0),
+        np.where(z > corner, 1e-3 * width / np.maximum(z, corner), z > 0),
     )
 
 
-# Each is rising and convex, and gives its value and its first two derivatives.
-SHAPES: dict[str, Callable[[Array, float], tuple[Array, Array, Array]]] = {
-    "squared": _squared, "absolute": _hinge, "huber": _huber, "logistic": _logistic,
-}  # fmt: skip
+def shape_of(loss: str, huber_width: float) -> Shape:
+    if loss == "huber":
+        return partial(_huber, huber_width)
+    return {"squared": _squared, "absolute": _hinge, "logistic": _logistic}[loss]
 
 
 @dataclass(frozen=True)
@@ -84,10 +84,23 @@ class Block:
 
 
 class Programme:
-    """Minimise over β with `signs` * β >= 0. A sign of 0 leaves that parameter free."""
+    """Minimise over β with `signs` * β >= 0. A sign of 0 leaves that parameter free.
 
-    def __init__(self, loss: str, blocks: list[Block], signs: Array, scale: float) -> None:
+    The penalty Σ `ridge` * β² / 2 is added to the blocks' losses.
+    """
+
+    def __init__(
+        self,
+        loss: str,
+        blocks: list[Block],
+        signs: Array,
+        scale: float,
+        huber_width: float = 0.0,
+        ridge: Array = 0.0,
+    ) -> None:
         self.loss, self.signs, self.scale = loss, signs, scale
+        self._huber_width, self._shape = huber_width, shape_of(loss, huber_width)
+        self._ridge = np.zeros(len(signs)) + ridge
         self.blocks = [block for block in blocks if len(block.shares)]
         self._chunks = [chunk for block in self.blocks for chunk in block.chunks()]
         self._count = sum(len(block.shares) for block in self.blocks) or 1
@@ -95,14 +108,15 @@ class Programme:
 
     def evaluate(self, beta: Array, width: float = 0.0) -> tuple[float, Array, Array]:
         """The value, the gradient and the Hessian."""
-        value, gradient, hessian = 0.0, np.zeros(len(beta)), np.zeros((len(beta), len(beta)))
+        gradient, hessian = self._ridge * beta, np.diag(self._ridge)
+        value = gradient @ beta / 2
         for chunk in self._chunks:
             rows, z = chunk.first, beta @ chunk.first + chunk.offset
             if chunk.rival:
                 gap = chunk.rival[0] - rows
                 lead, share, bend = _hinge(beta @ gap + (chunk.rival[1] - chunk.offset), width)
                 rows, z = rows + gap * share, z + lead
-            losses, slopes, curves = SHAPES[self.loss](z, width)
+            losses, slopes, curves = self._shape(z, width)
             value += losses @ chunk.shares
             gradient += rows @ (slopes * chunk.shares)
             hessian += (rows * (curves * chunk.shares)) @ rows.T
@@ -142,7 +156,8 @@ class Programme:
             if gain <= 1e-13 * value and self.loss == "logistic" and short:
                 return self._allowed(beta + step), True
             # Short of the last width, it is enough that each row is close to its place.
-            close = not last and gain < 1e-2 * width * np.sqrt(value / self.scale) / self._count
+            slope = np.sqrt(value / self.scale if self.loss == "absolute" else value)
+            close = not last and gain < 1e-2 * width * slope / self._count
             done = close or (gain <= 1e-14 * value and self.loss != "logistic")
             if done and np.abs(step).max(initial=0) < 0.05 * width:
                 return self._allowed(beta + step), True
@@ -191,7 +206,7 @@ class Programme:
                 within.append((-np.sign(lead) * gap)[:, ~tied])
                 room.append(np.abs(lead)[~tied])
                 rows, z = rows + gap * (lead > 0), z + np.maximum(lead, 0)
-            straight = {"absolute": 0, "huber": _HUBER}.get(self.loss, np.inf)
+            straight = {"absolute": 0, "huber": self._huber_width}.get(self.loss, np.inf)
             below = (z < (-near if self.loss == "absolute" else near)) & (self.loss != "logistic")
             above = z > straight + near * (1 if self.loss == "absolute" else -1)
             equal.append(rows[:, ~below & ~above])
@@ -199,7 +214,9 @@ class Programme:
             room += [np.maximum(-z[below], 0), np.maximum(z[above] - straight, 0)]
         # Along the linear parts the total must not rise, and slopes must keep their signs.
         linear = self.evaluate(beta, 1e-11 * self.scale * self.has_kinks)[1]
-        typical = {"squared": self.scale, "huber": min(self.scale, 1)}.get(self.loss, 1)
+        typical = {"squared": self.scale, "huber": min(self.scale, self._huber_width)}.get(
+            self.loss, 1
+        )
         pinned = (self.signs != 0) & (beta == 0) & (self.signs * linear > 1e-5 * typical)
         equal.append(np.eye(len(beta))[:, pinned])
         return (

@@ -1,5 +1,6 @@
 """Linear and logistic regression with imprecise covariates and responses."""
 
+from collections.abc import Callable
 from functools import cached_property
 from typing import Any
 
@@ -9,24 +10,36 @@ from symrob.display import data_plots
 from symrob.display.printing import Line
 from symrob.errors import InputError
 from symrob.imprecise.covariates import columns_of, matching
-from symrob.imprecise.intervals import Intervals, as_intervals, paired
-from symrob.imprecise.linear_risk import LinearRisk
+from symrob.imprecise.intervals import Intervals, Sample, as_intervals, paired
+from symrob.imprecise.linear_model import LinearModel
 from symrob.imprecise.loss_risk import symbolic_risk
-from symrob.imprecise.losses import NAMED
+from symrob.imprecise.losses import NAMED, check_width
 from symrob.imprecise.rules import Risk, RuleFit, check_rule
-from symrob.inputs.columns import rows_listed
+from symrob.imprecise.weights import are_equal, is_ambiguous, observations
+from symrob.inputs.columns import Floats, WeightKind, rows_listed
 
 Array = Any
 
 
 def regress(
-    y: Any, X: Any, loss: Any = "squared", rule: str | None = None, weights: Any = None
+    y: Any,
+    X: Any,
+    loss: Any = "squared",
+    rule: str | None = None,
+    weights: Any = None,
+    *,
+    weight_kind: WeightKind | None = None,
+    width: float | None = None,
 ) -> "Regression":
     """Fit intercept + Σ slope · x, where any column may be `Intervals` (Cattaneo, 2015).
 
     `X` is a dictionary of columns, a DataFrame or an array. `loss` is "squared", "absolute",
-    "huber" (quadratic up to 1.345), "logistic", or a SymPy expression in the residual. Logistic
-    labels are 0 or 1, and [0, 1] where they are unknown.
+    "huber", "logistic", or a SymPy expression in the residual. Logistic labels are 0 or 1, and
+    [0, 1] where they are unknown. The Huber loss is quadratic up to `width`, in the response's
+    unit: by default, 1.345 robust standard deviations of the midpoints' residuals.
+
+    `weight_kind` is "counts" if a weight says how often its row was observed, and "sampling" if it
+    says how many of the population the row stands for. Only the sampling error depends on it.
 
     >>> import symrob as sr
     >>> x = sr.Intervals([0, 1, 2, 3], [0.5, 1.5, 2.5, 3.5])
@@ -35,12 +48,14 @@ def regress(
     [1.714286, 2.4]
     """
     check_rule(rule)
+    check_width(loss, width)
     response, covariates = as_intervals(y, "the response"), columns_of(X)
     if "intercept" in covariates:
         raise InputError(
             "The model has its own intercept. Leave out or rename the column 'intercept'."
         )
-    (response, *columns), weights, _ = paired({"the response": response, **covariates}, weights)
+    sample = paired({"the response": response, **covariates}, weights, weight_kind)
+    (response, *columns), weights = sample.columns, sample.weights
     covariates = dict(zip(covariates, columns, strict=True))
     named = isinstance(loss, str) and loss in NAMED
     if named and loss == "logistic":
@@ -52,12 +67,13 @@ def regress(
             raise InputError(f"The label is not 0, 1 or [0, 1] in {rows_listed(bad)}. Recode it.")
     _check_rank(covariates, weights)
     names = ["intercept", *covariates]
-    if named:
-        risk: Risk = LinearRisk(loss, response, list(covariates.values()), names, weights)
-    else:
-        risk = symbolic_risk(loss, response, list(covariates.values()), weights)
+    if not named:
+        risk = symbolic_risk(loss, response, columns, weights)
         risk.names = names
-    return Regression(risk, str(rule), loss if named else "custom", response, covariates)
+        return Regression(risk, str(rule), "custom", sample)
+    model = LinearModel(loss, sample, names, width)
+    risk = model.risk(weights)
+    return Regression(risk, str(rule), loss, sample, risk.width or None, model.risk)
 
 
 def _check_rank(covariates: dict[Any, Intervals], weights: Array) -> None:
@@ -78,10 +94,23 @@ def _check_rank(covariates: dict[Any, Intervals], weights: Array) -> None:
 
 class Regression(RuleFit):
     def __init__(
-        self, risk: Risk, rule: str, loss: str, y: Intervals, covariates: dict[Any, Intervals]
+        self,
+        risk: Risk,
+        rule: str,
+        loss: str,
+        sample: Sample,
+        width: float | None = None,
+        reweighted: Callable[[Floats], Risk] | None = None,
     ) -> None:
-        super().__init__(risk, rule, f"Regression with {loss} loss")
-        self._logistic, self._y, self._covariates = loss == "logistic", y, covariates
+        super().__init__(risk, rule, f"Regression with {loss} loss", sample, width, reweighted)
+        self._y, *columns = sample.columns
+        self._covariates = dict(zip(risk.names[1:], columns, strict=True))
+        self._logistic = loss == "logistic"
+
+    def design(self) -> Floats:
+        return np.column_stack(
+            [super().design(), *(x.representative() for x in self._covariates.values())]
+        )
 
     def _response(self, predictor: Array) -> Array:
         return (1 + np.tanh(predictor / 2)) / 2 if self._logistic else predictor
@@ -102,55 +131,54 @@ class Regression(RuleFit):
     def pvalues(self) -> dict[Any, float]:
         """Wald p-values of an ordinary logistic regression on the worst-case data.
 
-        A slope that minimax puts at 0 has the p-value 1. Weights count as repeated rows.
+        A slope that minimax puts at 0 has the p-value 1. Counts act as repeated rows, and unequal
+        sampling weights give the sandwich estimate of the variance.
         """
         from scipy.special import ndtr
 
         if not (self._logistic and self.rule == "minimax"):
             raise InputError("Only a minimax logistic fit has p-values. Use confidence().")
-        point, y, weights = self.as_vector(self.params), self._y, self.counts
-        active = np.array(
-            [
-                True,
-                *(
-                    slope != 0 or x.is_precise
-                    for slope, x in zip(point[1:], self._covariates.values(), strict=True)
-                ),
-            ]
+        counts, point = observations(self.sample, "a p-value"), self.as_vector(self.params)
+        active = (point != 0) | [True, *(x.is_precise for x in self._covariates.values())]
+        labels, design = self._worst_case(point)
+        used, total = counts > 0, counts.sum()
+        labels, design = labels[used], design[used][:, active]
+        weights = self.sample.weights[used] * total / self.sample.weights.sum()
+        chance = self._response(design @ point[active])
+        # The information is RᵀR. Its factor keeps the digits that a distant origin would cost it.
+        inverse = np.linalg.inv(
+            np.linalg.qr(design * np.sqrt(weights * chance * (1 - chance))[:, None], "r")
         )
-        columns = [
-            (slope, x)
-            for slope, x, kept in zip(point[1:], self._covariates.values(), active[1:], strict=True)
-            if kept
-        ]
-
-        def design(label: Array) -> Array:
-            return np.array(
-                [
-                    np.ones(len(y)),
-                    *(
-                        np.where((label == 0) == (slope > 0), x.upper, x.lower)
-                        for slope, x in columns
-                    ),
-                ]
-            )
-
-        with np.errstate(invalid="ignore"):
-            worse_as_one = -point[active] @ design(np.ones(len(y))) > point[active] @ design(
-                np.zeros(len(y))
-            )
-        rows = design(np.where(y.lower == y.upper, y.lower, worse_as_one))[:, weights > 0]
-        chance = self._response(point[active] @ rows)
-        errors = np.sqrt(
-            np.diag(np.linalg.inv((rows * (weights[weights > 0] * chance * (1 - chance))) @ rows.T))
-        )
+        if are_equal(self.sample, "a p-value"):
+            errors = np.linalg.norm(inverse, axis=1)
+        else:
+            influences = (design * (weights * (labels - chance))[:, None]) @ inverse @ inverse.T
+            errors = np.linalg.norm(influences, axis=0) * np.sqrt(total / (total - 1))
         pvalues = np.ones(len(point))
         pvalues[active] = 2 * ndtr(-np.abs(point[active]) / errors)
         return dict(zip(self.params, map(float, pvalues), strict=True))
 
+    def _worst_case(self, point: Floats) -> tuple[Floats, Floats]:
+        """The labels and the design that are worst for this point."""
+
+        def design(labels: Floats) -> Floats:
+            columns = [
+                np.where((labels == 0) == (slope > 0), x.upper, x.lower)
+                if slope
+                else x.representative()
+                for slope, x in zip(point[1:], self._covariates.values(), strict=True)
+            ]
+            return np.column_stack([np.ones(len(labels)), *columns])
+
+        y, ones = self._y, np.ones(len(self._y))
+        with np.errstate(invalid="ignore"):
+            worse_as_one = -design(ones) @ point > design(0 * ones) @ point
+        labels = np.where(y.lower == y.upper, y.lower, worse_as_one)
+        return labels, design(labels)
+
     def table(self) -> tuple[list[Line], list[list[Line]]]:
         header, rows = super().table()
-        if self._logistic and self.rule == "minimax":
+        if self._logistic and self.rule == "minimax" and not is_ambiguous(self.sample):
             header.append(Line("p-value"))
             for row, p in zip(rows, self.pvalues.values(), strict=True):
                 row.append(Line(f"{p:.4g}"))
@@ -170,7 +198,9 @@ class Regression(RuleFit):
                 )
             if self._logistic:
                 notes.append(
-                    "The p-values are those of an ordinary regression on the worst-case data."
+                    "For p-values, say with weight_kind whether the weights are counts."
+                    if is_ambiguous(self.sample)
+                    else "The p-values are those of an ordinary regression on the worst-case data."
                 )
         return notes
 
@@ -180,7 +210,7 @@ class Regression(RuleFit):
             return self._y.plot(ax)
         (name, x), *others = self._covariates.items()
         typical = {
-            other: np.average(column.representative(), weights=self.counts)
+            other: np.average(column.representative(), weights=self.sample.weights)
             for other, column in others
         }
 

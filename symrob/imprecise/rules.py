@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -10,6 +11,8 @@ import numpy as np
 
 from symrob.errors import InputError
 from symrob.imprecise.fit import Bounds, Fit
+from symrob.imprecise.intervals import Sample
+from symrob.inputs.columns import Floats
 
 Array = Any
 
@@ -49,6 +52,7 @@ class Risk(ABC):
 
     names: list[Any]
     weights: Array
+    limits: Floats | None = None
 
     @abstractmethod
     def at(self, point: Array, side: int) -> float: ...
@@ -78,11 +82,23 @@ class Risk(ABC):
 
 
 class RuleFit(Fit):
-    """The estimate that a rule makes of a risk."""
+    """The estimate that a rule makes of a risk. `width` is that of a Huber loss, or else None.
 
-    def __init__(self, risk: Risk, rule: str, title: str) -> None:
+    `reweighted` gives the risk for other weights, if the risk's own method is not to do so.
+    """
+
+    def __init__(
+        self,
+        risk: Risk,
+        rule: str,
+        title: str,
+        sample: Sample,
+        width: float | None = None,
+        reweighted: Callable[[Floats], Risk] | None = None,
+    ) -> None:
         check_rule(rule)
-        self.rule, self.title, self.criterion = rule, title, risk
+        self.rule, self.title, self.criterion, self.sample = rule, title, risk, sample
+        self.width, self._reweighted = width, reweighted or risk.reweighted
         self._side = {"minimax": UPPER, "interval_dominance": UPPER, "minimin": LOWER}.get(
             rule, MIDDLE
         )
@@ -98,13 +114,13 @@ class RuleFit(Fit):
         return self.criterion.minimisers(self._side)
 
     @property
-    def bounds(self) -> Bounds:
+    def _ends(self) -> Floats:
         point = self._optimum.point
-        lower, upper = (
-            np.minimum(self._hull.ends[:, 0], point),
-            np.maximum(self._hull.ends[:, 1], point),
-        )
-        return {key: (float(lower[k]), float(upper[k])) for k, key in enumerate(self.params)}
+        return Hull.around([self._hull.ends, np.c_[point, point]], self._hull.sharp).ends
+
+    @property
+    def bounds(self) -> Bounds:
+        return self.named(self._ends)
 
     @property
     def sharp(self) -> bool:
@@ -115,10 +131,6 @@ class RuleFit(Fit):
         """The least upper or lower risk. For the other two rules, that of the midpoints' fit."""
         return float(self._optimum.value)
 
-    @property
-    def counts(self) -> Array:
-        return self.criterion.weights
-
     def contains(self, point: Any) -> bool:
         vector = self.as_vector(point)
         if self._side == MIDDLE:
@@ -126,8 +138,15 @@ class RuleFit(Fit):
         value = self.criterion.at(vector, UPPER if self.rule == "minimax" else LOWER)
         return bool(value <= self.risk + 1e-9 * abs(self.risk) + 1e-14)
 
-    def resampled(self, counts: Array) -> Bounds:
-        return RuleFit(self.criterion.reweighted(counts), self.rule, self.title).bounds
+    def resampled(self, weights: Floats) -> Floats:
+        return RuleFit(self._reweighted(weights), self.rule, self.title, self.sample)._ends
+
+    def limits(self) -> Floats:
+        return super().limits() if self.criterion.limits is None else self.criterion.limits
+
+    def notes(self) -> list[str]:
+        huber = [f"The Huber loss is quadratic up to {self.width:.4g}."] if self.width else []
+        return [*huber, *super().notes()]
 
     def plot(self, ax: Any = None) -> Any:
         return self.criterion.plot(self, ax)

@@ -10,9 +10,11 @@ from symrob.display import data_plots
 from symrob.errors import InputError
 from symrob.imprecise.covariates import columns_of, matching
 from symrob.imprecise.fit import Bounds, Fit
-from symrob.imprecise.intervals import Intervals, as_intervals, infinite_upper_risk, paired
-from symrob.imprecise.libsvm import Setup, solve
+from symrob.imprecise.intervals import Intervals, Sample, as_intervals, infinite_upper_risk, paired
 from symrob.imprecise.rules import check_rule
+from symrob.imprecise.svr_solvers import Setup, with_features, with_kernel
+from symrob.imprecise.weights import observations
+from symrob.inputs.columns import Floats, WeightKind
 
 Array = Any
 
@@ -30,13 +32,14 @@ def svr(
     epsilon: float = 0.1,
     gamma: float | str = "scale",
     weights: Any = None,
+    weight_kind: WeightKind | None = None,
 ) -> "SupportVectorFit":
     """Minimise C Σ ψ(r) + ‖f‖² / 2, where r is the greatest (minimax) or the least (minimin)
     distance from f(x) to the response's interval. The intercept is not penalised.
 
-    `C`, `epsilon` and `gamma` mean what they do in scikit-learn, whose LIBSVM solves the problem.
-    For the form mean ψ(r) + λ‖f‖², take C = 1 / (2 λ n). `kernel` is "linear", "rbf" or a
-    function from two arrays of rows to their Gram matrix.
+    `C`, `epsilon` and `gamma` mean what they do in scikit-learn. For the form mean ψ(r) + λ‖f‖²,
+    take C = 1 / (2 λ n). `kernel` is "linear", "rbf" or a function from two arrays of rows to their
+    Gram matrix. Counts act as repeated rows, and sampling weights are scaled to a mean of 1.
 
     >>> import symrob as sr
     >>> y = sr.Intervals([0, 1, 2, 3], [1, 2, 3, 4])
@@ -46,7 +49,9 @@ def svr(
     """
     check_rule(rule, ("minimax", "minimin"))
     response, columns = as_intervals(y, "the response"), columns_of(X)
-    (response, *matched), weights, _ = paired({"the response": response, **columns}, weights)
+    sample = paired({"the response": response, **columns}, weights, weight_kind)
+    response, *matched = sample.columns
+    weights = sample.weights * observations(sample, "the fit").sum() / sample.weights.sum()
     columns = dict(zip(columns, matched, strict=True))
     if loss not in LOSSES or not (callable(kernel) or kernel in ("linear", "rbf")):
         raise InputError(
@@ -63,14 +68,19 @@ def svr(
         )
     if rule == "minimax" and (response.unbounded & (weights > 0)).any():
         raise infinite_upper_risk(np.flatnonzero(response.unbounded & (weights > 0)))
+    if (np.isinf(response.lower) & np.isinf(response.upper))[weights > 0].all():
+        raise InputError("Every response is unbounded on both sides, so there is nothing to fit.")
     rows = _rows(list(columns.values()))
     if isinstance(gamma, str):
-        gamma = 1 / (rows.shape[1] * ((rows.var() or 1) if gamma == "scale" else 1))
+        mean = np.average(rows.mean(axis=1), weights=weights)
+        variance = np.average(((rows - mean) ** 2).mean(axis=1), weights=weights)
+        gamma = 1 / (rows.shape[1] * ((variance or 1) if gamma == "scale" else 1))
     tube = epsilon * (loss == "epsilon_insensitive")
     return SupportVectorFit(
         Setup(
             response, rows, list(columns), weights, kernel, float(gamma), str(rule), loss, C, tube
-        )
+        ),
+        sample,
     )
 
 
@@ -85,20 +95,23 @@ class SupportVectorFit(Fit):
 
     title = "Support vector regression"
 
-    def __init__(self, setup: Setup) -> None:
-        self._setup, self.rule = setup, setup.rule
+    def __init__(self, setup: Setup, sample: Sample) -> None:
+        self._setup, self.rule, self.sample = setup, setup.rule, sample
         # The intercept is free, so centring changes nothing but the solver's accuracy and speed.
         self._origin = 0 if callable(setup.kernel) else setup.rows.mean(axis=0)
         centred = setup.rows - self._origin
-        duals, self._height = solve(replace(setup, rows=centred))
-        self._support, self._duals = centred[duals != 0], duals[duals != 0]
-        self.params = {"intercept": self._height}
         if setup.kernel == "linear":
-            slopes = self._duals @ self._support
-            self.params["intercept"] -= float(slopes @ self._origin)
-            self.params |= dict(zip(setup.names, map(float, slopes), strict=True))
+            self._slopes, self._height = with_features(setup, centred)
+            self.params = {"intercept": self._height - float(self._slopes @ self._origin)}
+            self.params |= dict(zip(setup.names, map(float, self._slopes), strict=True))
+        else:
+            duals, self._height = with_kernel(replace(setup, rows=centred))
+            self._support, self._duals = centred[duals != 0], duals[duals != 0]
+            self.params = {"intercept": self._height}
 
     def _at(self, rows: Array) -> Array:
+        if self._setup.kernel == "linear":
+            return (rows - self._origin) @ self._slopes + self._height
         if not len(self._duals):
             return np.full(len(rows), self._height)
         parts = np.array_split(rows - self._origin, 1 + len(rows) // 2000)
@@ -134,17 +147,18 @@ class SupportVectorFit(Fit):
         """The mean loss, without the penalty."""
         return self._mean_loss(self._at(self._setup.rows))
 
-    @property
-    def counts(self) -> Array:
-        return self._setup.weights
-
     def contains(self, point: Any) -> bool:
         return bool(
             np.allclose(self.as_vector(point), list(self.params.values()), rtol=1e-5, atol=1e-7)
         )
 
-    def resampled(self, counts: Array) -> Bounds:
-        return SupportVectorFit(replace(self._setup, weights=counts)).bounds
+    def resampled(self, weights: Floats) -> Floats:
+        setup = replace(self._setup, weights=weights * self._setup.weights.sum() / weights.sum())
+        return np.array(list(SupportVectorFit(setup, self.sample).bounds.values()))
+
+    def design(self) -> Floats:
+        ones = super().design()
+        return np.c_[ones, self._setup.rows] if self._setup.kernel == "linear" else ones
 
     def plot(self, ax: Any = None) -> Any:
         """The responses and the fit over the first covariate, with the others at their means."""

@@ -79,9 +79,9 @@ def test_the_black_box_against_all_corners():
         for v in product(*zip(data.lower, data.upper, strict=True))
         for e in (-1e-9, 1e-9)
     ]
-    assert sr.m_estimate("huber", {x: data}, m, "black_box").bounds[m] == pytest.approx(
-        (min(huber), max(huber))
-    )
+    assert sr.m_estimate("huber", {x: data}, m, "black_box", width=1.345).bounds[
+        m
+    ] == pytest.approx((min(huber), max(huber)))
 
 
 def test_several_parameters_match_the_linear_solver():

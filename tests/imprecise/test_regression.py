@@ -53,13 +53,15 @@ def test_p_values_and_the_black_box():
 @pytest.mark.parametrize("seed, width", [(0, 0.3), (1, 1.5)])
 def test_against_a_convex_solver(loss, seed, width):
     y, X = convex.simulated(seed, 200, 3, loss == "logistic", width / (1 + (loss == "logistic")))
-    assert sr.regress(y, X, loss, "minimax").risk == pytest.approx(
+    assert sr.regress(y, X, loss, "minimax", width=convex.WIDTHS.get(loss)).risk == pytest.approx(
         convex.regression(y, X, loss)[0], abs=1e-6
     )
     least = min(
         convex.regression(y, X, loss, np.array(signs))[0] for signs in product((1, -1), repeat=3)
     )
-    assert sr.regress(y, X, loss, "minimin").risk == pytest.approx(least, abs=1e-6)
+    assert sr.regress(y, X, loss, "minimin", width=convex.WIDTHS.get(loss)).risk == pytest.approx(
+        least, abs=1e-6
+    )
 
 
 def test_unknown_labels():
@@ -301,7 +303,9 @@ def test_the_black_box_reaches_the_corner_data_wherever_the_origin_is(loss, orig
     least, most = (
         convex.regression(sr.Intervals(c), {"x": sr.Intervals(x)}, loss)[1][1] for c in corners
     )
-    lower, upper = sr.regress(y, {"x": x + origin}, loss, "black_box").bounds["x"]
+    lower, upper = sr.regress(
+        y, {"x": x + origin}, loss, "black_box", width=convex.WIDTHS.get(loss)
+    ).bounds["x"]
     assert lower < least + 0.01
     assert upper > most - 0.01
 

@@ -1,0 +1,56 @@
+"""A named loss of a linear predictor, on a sample whose weights a resample may change."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from symrob.imprecise.intervals import Sample
+from symrob.imprecise.linear_risk import LinearRisk
+from symrob.imprecise.losses import huber_width
+from symrob.imprecise.rules import MIDDLE
+from symrob.inputs.columns import Floats
+
+# Median regression meets the rows that it passes through to this share of the data's spread.
+_ROUNDING = 1e-9
+
+
+@dataclass(frozen=True, eq=False)
+class LinearModel:
+    """The sample's columns are the response and then the covariates."""
+
+    loss: str
+    sample: Sample
+    names: list[object]
+    given_width: float | None
+
+    def risk(self, weights: Floats) -> LinearRisk:
+        y, *covariates = self.sample.columns
+        return LinearRisk(self.loss, y, covariates, self.names, weights, self.width(weights))
+
+    def width(self, weights: Floats) -> float:
+        """Huber's, in the response's unit. Other losses have none."""
+        if self.loss != "huber":
+            return 0.0
+        if self.given_width is not None:
+            return float(self.given_width)
+        y, used = self.sample.columns[0], weights > 0
+        spread, radii = y.representative()[used].std(), (y.upper - y.lower)[used] / 2
+        # If the midpoints fit exactly, all that is left to give a scale is the imprecision.
+        return (
+            huber_width(self._residuals, weights, _ROUNDING * spread)
+            or float(radii[np.isfinite(radii)].max(initial=0))
+            or float(spread)
+            or 1.0
+        )
+
+    @cached_property
+    def _residuals(self) -> Floats:
+        """Those of the midpoints' median regression, but for a constant."""
+        y, *covariates = self.sample.columns
+        residuals: Floats = y.representative()
+        if covariates:
+            risk = LinearRisk("absolute", y, covariates, self.names, self.sample.weights)
+            for slope, x in zip(risk.minimum(MIDDLE).point[1:], covariates, strict=True):
+                residuals = residuals - slope * x.representative()
+        return residuals
