@@ -84,7 +84,7 @@ class Splitter:
             return self._leaf(node, lower, upper)
         if isinstance(node, sp.Piecewise):
             return self._branches(node.args, lower, upper)
-        rewritten = _KINKS[node.func](*node.args) if node.func in _KINKS else route.rewritten(node)
+        rewritten = KINKS[node.func](*node.args) if node.func in KINKS else route.rewritten(node)
         if rewritten is not None:
             return self.split(rewritten, lower, upper)
         if not _is_crowd(node):
@@ -249,7 +249,7 @@ def _holds_at_infinity(relation: sp.Rel, signs: frozenset[int]) -> bool:
     return False
 
 
-_KINKS: dict[Any, Callable[..., sp.Expr]] = {
+KINKS: dict[Any, Callable[..., sp.Expr]] = {
     sp.re: lambda x: x,
     sp.conjugate: lambda x: x,
     sp.UnevaluatedExpr: lambda x: x,

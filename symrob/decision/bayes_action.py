@@ -1,131 +1,271 @@
-"""The actions that maximise the posterior expected utility over a continuum."""
+"""The actions that maximise the posterior expected utility."""
 
 from __future__ import annotations
 
-from functools import partial
-from typing import TYPE_CHECKING, Any
+from collections.abc import Hashable, Iterable, Iterator
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import TYPE_CHECKING
 
-import numpy as np
 import sympy as sp
-from flint import arb, ctx
 
-from symrob.calculus.arrays import compiled
-from symrob.calculus.numeric.balls import UnresolvedError, doubt, power_of_two
-from symrob.calculus.numeric.solving import root_near
+from symrob.calculus.closed_forms import cases_of
+from symrob.calculus.maxima import Candidate, candidates_of, greatest, point, whole_candidates
+from symrob.calculus.numeric.balls import UnresolvedError
 from symrob.calculus.piecewise import Piecewise
-from symrob.calculus.route import Number, Route
-from symrob.calculus.solutions import closed_along, listed
+from symrob.calculus.region import Region, Span
+from symrob.calculus.route import Formula, NoClosedFormError, Number, Route
+from symrob.calculus.scope import Scope
+from symrob.calculus.solutions import closed_along
 from symrob.calculus.splitting import number
 from symrob.calculus.value import Value
+from symrob.decision.action_search import search_for
 from symrob.decision.beliefs.base import model_of
+from symrob.decision.beliefs.finite import FiniteBelief
 from symrob.decision.rules import Ranking
-from symrob.errors import InputError
-from symrob.inputs.expressions import as_interval, declared_range
+from symrob.errors import DivergenceError, InputError
+from symrob.inputs.action_sets import ActionPart, Lattice, action_parts
+from symrob.inputs.expressions import unify
 
 if TYPE_CHECKING:
     from symrob.decision.problem import Problem
 
-_SCENARIOS = 1000
+# Up to this many integers are simply tried in turn.
+_FEW_ACTIONS = 12
+# Up to this many states are summed exactly. The work grows as the square of their number.
+_FEW_STATES = 40
+# Actions tie if their expected utilities agree to this many digits.
+_TIE_DIGITS = 60
+_SEARCHED_TIE_DIGITS = 30
 
 
-def best_actions(problem: Problem, among: Any) -> list[Any]:
-    if not isinstance(problem.utility, dict) and (among is None or isinstance(among, sp.Interval)):
-        problem.alternative(0)
-        return bayes_actions(problem, as_interval(among or declared_range(problem.action)))
-    options = problem.alternatives(among)
+def best_actions(
+    problem: Problem, among: sp.Set | Iterable[Hashable] | None
+) -> list[Hashable | Value | Region]:
+    if not isinstance(problem.utility, dict) and isinstance(among, sp.Set | None):
+        problem.alternative(0)  # refuses a problem that has no action
+        return _best_in_set(problem, sp.S.Reals if among is None else among)
+    if isinstance(among, range) and problem.action and len(among) > _FEW_ACTIONS:
+        found = _best_in_set(problem, sp.sympify(among))
+        return [sp.Integer(round(float(x))) for x in found if isinstance(x, Value)]
+    if isinstance(among, str) or not isinstance(among, Iterable | None):
+        raise InputError(f"among= takes a list of alternatives or a SymPy set, not {among!r}.")
+    if not (options := problem.alternatives(among)):
+        raise InputError("among= is empty. List at least one alternative.")
     values = [problem.expected(option) for option in options]
     return [option.label for option in Ranking(problem, options).greatest(values)]
 
 
-def bayes_actions(problem: Problem, within: sp.Interval) -> list[Value]:
-    action = sp.Dummy(problem.action.name, real=True)
-    mean = partial(problem.alternative(action).expected, problem)
-    closed = closed_along(mean, problem.scope, action, within)
-    if closed is not None and not (
-        isinstance(closed, sp.Piecewise) and closed.args[-1].cond != sp.true
-    ):
-        formula = partial(_by_formula, closed, action, within)
-    else:
-        formula = partial(_by_search, problem, within)
-    return listed(formula, problem.scope, "Bayes actions")
-
-
-def _no_best() -> InputError:
-    return InputError(
-        "No action is the best: the expected utility keeps rising. Bound the actions with among=."
-    )
-
-
-def _by_formula(
-    mean: sp.Expr, action: sp.Symbol, within: sp.Interval, route: Route
-) -> list[Number]:
-    ends = number(route, within.start), number(route, within.end)
-    peaks = Piecewise.of(route, mean, action, ends).peaks()
-    if not peaks:
-        raise _no_best()
-    return peaks
-
-
-def _by_search(problem: Problem, within: sp.Interval, route: Route) -> list[Number]:
-    """A scan in doubles over representative states finds the peaks, which are then refined."""
-    route.require_digits()
-    doubt("the best action was looked for on a grid")
-    model = model_of(route, problem)
-    states = model.scenarios(_SCENARIOS)
-    lower, upper = (number(route, end) for end in within.args[:2])
-    grid = _actions_to_try(states, float(lower), float(upper))
-    utility = compiled(route.substituted(problem.utility), [problem.action, *states])
-    rough = np.nan_to_num(utility(grid[:, None], *states.values()).mean(axis=1), nan=-np.inf)
-    padded = np.r_[-np.inf, rough, -np.inf]
-    tops: Any = np.flatnonzero((rough > padded[:-2]) & (rough >= padded[2:]))
-    typical = np.quantile(rough[np.isfinite(rough)], 0.8)
-    tops = [
-        k
-        for k in tops[np.argsort(-rough[tops])][:6]
-        if rough[k] >= rough.max() - 0.1 * (rough.max() - typical)
+def _best_in_set(problem: Problem, among: sp.Set) -> list[Hashable | Value | Region]:
+    among = among.xreplace(unify([among], [*problem.belief.variables, *problem.scope.free]))
+    if among.has(*problem.belief.variables, problem.action):
+        raise InputError(f"among={among} must be free of the state and of the action symbol.")
+    scope = problem.scope.extended(among.free_symbols)
+    parts = [
+        part
+        for given in action_parts(among, problem.action)
+        for part in _parts(problem, scope, given)
+    ]
+    formula = partial(_best, tuple(parts))
+    searched = any(isinstance(part, _Range) and part.is_searched for part in parts)
+    shape = _shape(formula, scope, _SEARCHED_TIE_DIGITS if searched else _TIE_DIGITS)
+    return [
+        Value(partial(_action, formula, shape, k), scope)
+        if is_point
+        else Region(partial(_tied, formula, shape, k), scope)
+        for k, is_point in enumerate(shape)
     ]
 
-    def mean(c: Number) -> Number:
-        return model.posterior_mean(
-            model.function(problem.utility, "utility", {problem.action: c}), "The expected utility"
-        )
 
-    reach, found = problem.scope.reach, []
-    bits = 16 if reach.in_doubles or reach.least_digits < 15 else ctx.prec // 3
-
-    def fall(step: arb, c: arb) -> Number:
-        return mean((c - step).mid()) - mean((c + step).mid())
-
-    for k in tops:
-        width = arb(grid[min(k + 1, len(grid) - 1)] - grid[max(k - 1, 0)])
-        start = arb(grid[int(np.clip(k, 1, len(grid) - 2))])
-        step = ((width + abs(start) * reach.in_doubles) * power_of_two(-bits)).mid()
-        limits = (arb(grid[0]) + step).mid(), (arb(grid[-1]) - step).mid()
-        root = root_near(partial(fall, step), start, width, limits)
-        if root is None:
-            root = lower if k < len(grid) / 2 else upper
-        if route.is_infinite(root):
-            raise _no_best()
-        found.append(root)
-    if not found:
-        raise UnresolvedError("the expected utility has no peak")
-    best = route.least([-mean(c) for c in found])[1]
-    places = sorted((found[k] for k in best), key=lambda c: arb(c).mid())
-    return [c for k, c in enumerate(places) if not k or route.compare(places[k - 1], c)]
+def _parts(problem: Problem, scope: Scope, given: ActionPart) -> Iterator[_Single | _Range]:
+    if isinstance(given, sp.Interval):
+        yield _Range(problem, scope, given)
+    elif not isinstance(given, Lattice):
+        yield _Single(problem, given)
+    elif given.last - given.first < _FEW_ACTIONS:
+        for k in range(given.first, given.last + 1):
+            yield _Single(problem, given.origin + given.step * k)
+    else:
+        yield _Range(problem, scope, sp.Interval(given.first, given.last), given)
 
 
-def _actions_to_try(states: dict[sp.Symbol, Any], lower: float, upper: float) -> Any:
-    """Close to where the states lie, and at every order of magnitude beyond."""
-    reach, points = np.geomspace(1e-9, 1e9, 250), [np.empty(0)]
-    for values in (*states.values(), np.zeros(1)):
-        centre, spread = np.median(values), np.ptp(np.quantile(values, [0.1, 0.9])) or 1.0
-        points += [
-            np.quantile(values, np.linspace(0, 1, 150)),
-            centre + spread * np.r_[-reach[100:], reach[100:], np.linspace(-3, 3, 151)],
+def _mean(problem: Problem, route: Route, x: Number) -> Number:
+    """The expected utility of an action, or None if its utility is not a real number."""
+    model = model_of(route, problem)
+    try:
+        utility = model.function(problem.utility, "utility", {problem.action: x})
+        return model.posterior_mean(utility, "The expected utility")
+    except DivergenceError:
+        raise
+    except InputError:
+        return None
+
+
+@dataclass(frozen=True, eq=False)
+class _Single:
+    problem: Problem
+    action: sp.Expr
+
+    def candidates(self, route: Route) -> list[Candidate]:
+        x = number(route, self.action)
+        if self.problem.scope.reach.in_doubles:
+            # This sum knows its own rounding error, which is what tells a tie.
+            problem = self.problem
+            mean = partial(_mean, problem, route)
+            value = search_for(
+                model_of(route, problem), problem.utility, problem.action, mean
+            ).value(x)
+        else:
+            value = _mean(self.problem, route, x)
+        return [] if value is None else [Candidate(value, point(x))]
+
+
+@dataclass(frozen=True, eq=False)
+class _Range:
+    """The actions in an interval, or those of a lattice whose indices lie in it."""
+
+    problem: Problem
+    scope: Scope
+    within: sp.Interval
+    lattice: Lattice | None = None
+
+    @cached_property
+    def _index(self) -> sp.Symbol:
+        return sp.Dummy(self.problem.action.name, real=True)
+
+    @cached_property
+    def _written_action(self) -> sp.Expr:
+        lattice = self.lattice
+        return self._index if lattice is None else lattice.origin + lattice.step * self._index
+
+    @cached_property
+    def _utility(self) -> sp.Expr:
+        return self.problem.utility.xreplace({self.problem.action: self._written_action})
+
+    @property
+    def _has_few_states(self) -> bool:
+        belief = self.problem.belief
+        return isinstance(belief, FiniteBelief) and len(belief.states) <= _FEW_STATES
+
+    @cached_property
+    def _closed(self) -> sp.Expr | None:
+        """The expected utility inside the interval, if the rules give it for all actions there."""
+        if isinstance(self.problem.belief, FiniteBelief):
+            return None
+        mean = partial(self.problem.alternative(self._written_action).expected, self.problem)
+        closed = closed_along(mean, self.scope, self._index, self.within)
+        has_gaps = isinstance(closed, sp.Piecewise) and closed.args[-1].cond != sp.true
+        return None if has_gaps else closed
+
+    @property
+    def is_searched(self) -> bool:
+        return not self._has_few_states and self._closed is None
+
+    def _action_at(self, route: Route, index: Number) -> Number:
+        if self.lattice is None or route.is_infinite(index):
+            return index
+        return route.atom(self.lattice.origin) + route.atom(self.lattice.step) * index
+
+    def _mean_at(self, route: Route, index: Number) -> Number:
+        return _mean(self.problem, route, self._action_at(route, index))
+
+    def _function(self, route: Route, span: Span) -> Piecewise | None:
+        if self.is_searched:
+            return None
+        if not isinstance(belief := self.problem.belief, FiniteBelief):
+            return Piecewise.of(route, self._closed, self._index, span[:2])
+        model = model_of(route, self.problem)
+        masses = {sp.Dummy(real=True): mass / model.evidence for mass in model.weight.masses.values}
+        total = sp.Add(*map(sp.Mul, masses, belief.tabulated(self._utility)))
+        return Piecewise.of(route, total, self._index, span[:2], masses)
+
+    def candidates(self, route: Route) -> list[Candidate]:
+        ends = [number(route, end) for end in self.within.args[:2]]
+        if route.compare(*ends) > 0:
+            raise InputError(f"The interval {self.within} is empty. Give its lower end first.")
+        span = Span(*ends, *map(bool, self.within.args[2:]))
+        f = self._function(route, span)
+        # Between the integers a formula may have no value, though it has one at them.
+        if f is None or (self.lattice and any(cell.form is None for cell in f.cells)):
+            model, mean = model_of(route, self.problem), partial(self._mean_at, route)
+            search = search_for(model, self._utility, self._index, mean)
+            found = search.candidates(span, whole=self.lattice is not None)
+        else:
+            found = self._by_formula(f, span)
+        if self.lattice is None:
+            return found
+        return [
+            c._replace(span=point(self._action_at(route, c.span.lower))) if c.attained else c
+            for c in found
         ]
-    if np.isfinite(upper - lower):
-        points.append(np.linspace(lower, upper, 300))
-    points += [end + side * reach for end, side in ((lower, 1), (upper, -1)) if np.isfinite(end)]
-    grid = np.unique(np.concatenate(points))
-    grid = grid[(grid > lower) & (grid < upper)]
-    return grid[np.r_[True, np.diff(grid) > 1e-9 * np.abs(grid[1:])]]
+
+    def _by_formula(self, f: Piecewise, span: Span) -> list[Candidate]:
+        route, found = f.route, list(candidates_of(f))
+        closed = [x for x, is_open in zip(span[:2], span[2:], strict=True) if not is_open]
+        if self.lattice is None:
+            # The formula holds inside the interval only, and the utility may jump at an end.
+            for x in closed:
+                if (value := self._at_end(f, x)) is not None:
+                    found.append(Candidate(value, point(x)))
+            return found
+
+        def value_at(x: Number) -> Number:
+            sides = route.compare(x, span.lower), route.compare(span.upper, x)
+            return None if min(sides) < 0 else f(x) if min(sides) > 0 else self._at_end(f, x)
+
+        ends = [Candidate(None, point(x)) for x in closed]
+        return list(whole_candidates(route, found + ends, value_at))
+
+    def _at_end(self, f: Piecewise, x: Number) -> Number:
+        try:
+            return self._mean_at(f.route, x)
+        except DivergenceError:
+            # Where the formula too runs off to infinity, its limit speaks for the end.
+            if f(x) is not None:
+                raise
+            return None
+
+
+def _best(parts: tuple[_Single | _Range, ...], route: Route) -> list[Span]:
+    return greatest(route, [candidate for part in parts for candidate in part.candidates(route)])
+
+
+def _shape_on(formula: Formula[list[Span]], route: Route) -> tuple[bool, ...]:
+    return tuple(span.lower is span.upper for span in route.once(formula))
+
+
+def _shape(formula: Formula[list[Span]], scope: Scope, tie_digits: int) -> tuple[bool, ...]:
+    """For each best action, or range of them, whether it is a single one."""
+    if not scope.free:
+        shape = scope.settle(partial(_shape_on, formula))
+        return shape if shape == (True,) else scope.settle(partial(_shape_on, formula), tie_digits)
+    try:
+        cases = cases_of(lambda route: sp.sympify(_shape_on(formula, route)), scope)
+    except NoClosedFormError:
+        names = ", ".join(map(str, scope.free))
+        raise InputError(
+            f"The best action has no closed form in {names}. Give those parameters values first."
+        ) from None
+    shapes = {tuple(map(bool, found)) for found, _ in cases}
+    if (True,) in shapes:
+        return (True,)
+    if len(shapes) > 1:
+        raise InputError("The number of best actions depends on the parameters. Give them values.")
+    return shapes.pop()
+
+
+def _tied(
+    formula: Formula[list[Span]], shape: tuple[bool, ...], k: int, route: Route
+) -> list[Span]:
+    if _shape_on(formula, route) == shape:
+        return [route.once(formula)[k]]
+    if route.bindings:
+        raise InputError(
+            "At these values of the parameters other actions tie for the best. Put the values in "
+            "the problem, and best() will list them all."
+        )
+    raise UnresolvedError("some actions could not be told apart")
+
+
+def _action(formula: Formula[list[Span]], shape: tuple[bool, ...], k: int, route: Route) -> Number:
+    return _tied(formula, shape, k, route)[0].lower

@@ -1,0 +1,357 @@
+"""The candidates for the best action where the expected utility has no closed form.
+
+Bounds in doubles rule out all actions but a few narrow zones. Those are cut wherever the expected
+utility may jump or kink, and its peaks between the cuts are the roots of its slope.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterator
+from functools import cached_property, cmp_to_key
+from itertools import pairwise, starmap
+
+import numpy as np
+import sympy as sp
+from flint import arb, ctx, fmpq
+
+from symrob.calculus.branch_and_bound import HORIZON, WeightedBoxes, WeightedMean, Zone
+from symrob.calculus.enclosures import UNDERFLOW, Enclosure
+from symrob.calculus.maxima import MAX_LISTED, Candidate, point
+from symrob.calculus.numeric.balls import UnresolvedError, doubt, power_of_two, sign
+from symrob.calculus.numeric.doubles import (
+    edges_around,
+    landmarks_of,
+    vectorised,
+)
+from symrob.calculus.numeric.solving import root_between
+from symrob.calculus.piecewise import Piecewise
+from symrob.calculus.region import Span
+from symrob.calculus.route import Number
+from symrob.calculus.ufuncs import Doubles
+from symrob.decision.beliefs.base import Model
+from symrob.decision.beliefs.box import BoxModel
+from symrob.decision.beliefs.draws import DrawsModel
+from symrob.decision.beliefs.line import LineModel
+from symrob.errors import PrecisionError
+from symrob.inputs.expressions import as_expression
+
+# The expected utility of an action, or None where the utility is not defined.
+Mean = Callable[[Number], Number]
+
+_BOXES = 1500  # about this many carry a density's bulk, and a few hundred more its tails
+_MASS_TOLERANCE = 1e-6
+_MAX_ZONES = 64
+_NARROW = 16  # a zone of so few of the finest intervals is too narrow to hide a second peak
+_NODES = 9
+_RESOLVED = 1e-3  # the last Chebyshev coefficients of a slope, as a share of its largest
+_MAX_HALVINGS = 7
+_DOUBLE_BITS = 52
+
+
+def search_for(model: Model, utility: sp.Expr, action: sp.Symbol, mean: Mean) -> ActionSearch:
+    kinds = {LineModel: LineSearch, DrawsModel: DrawsSearch, BoxModel: BoxSearch}
+    return kinds.get(type(model), ActionSearch)(model, utility, action, mean)
+
+
+class ActionSearch:
+    """Over finitely many states. The other kinds of belief change how they are summed."""
+
+    root_bits: int | None = None
+
+    def __init__(self, model: Model, utility: sp.Expr, action: sp.Symbol, mean: Mean) -> None:
+        model.route.require_digits("the best action is found by bounds in doubles")
+        doubt("other actions were ruled out by bounds in doubles")
+        self.model, self.route, self.action = model, model.route, action
+        self._utility, self._mean = self.route.substituted(utility), mean
+
+    def weighted_boxes(self) -> WeightedBoxes:
+        states, masses = self.model.posterior_in_doubles()
+        held = masses > 0
+        boxes = {s: Enclosure.at(x[held]) for s, x in states.items() if self._utility.has(s)}
+        return WeightedBoxes(boxes, masses[held] / masses.sum())
+
+    def value(self, x: Number) -> Number:
+        # A rational action keeps polynomials in the state exact, which a ball would not.
+        return self._mean(x.fmpq() if isinstance(x, arb) and x.is_exact() else x)
+
+    def slope(self, x: arb, step: arb) -> Number:
+        """In proportion to the slope, which does not change abruptly within `step` of x."""
+        after, before = self.value((x + step).mid()), self.value((x - step).mid())
+        return None if after is None or before is None else after - before
+
+    @property
+    def step_bits(self) -> int:
+        """A central difference over 2^-bits loses as much to rounding as it does to curvature."""
+        return int(ctx.prec // 3)
+
+    def sharp_states(self, switch: sp.Expr, zone: Zone) -> list[dict[sp.Symbol, Number]]:
+        """The states that can pass a switch in the utility on to the expected utility."""
+        model = self.model
+        held = model.posterior_in_doubles()[1] > 0
+        states = model.function(model.state, "state").values[held]
+        chosen = self.bounded.switching(switch, zone.lower, zone.upper)
+        return [{model.state: x} for x in states[chosen]]
+
+    def is_flat(self, start: arb, stop: arb) -> bool:
+        """Whether a slope that was 0 to within rounding can be taken for 0."""
+        return True
+
+    @cached_property
+    def bounded(self) -> WeightedMean:
+        key = WeightedMean, self.model.problem, self._utility, str(self.route.bindings)
+        if key not in self.route.hints:
+            self.route.hints[key] = WeightedMean(self._utility, self.action, self.weighted_boxes())
+        found: WeightedMean = self.route.hints[key]
+        return found
+
+    def candidates(self, within: Span, whole: bool) -> list[Candidate]:
+        zones, floor = self.bounded.survey(float(within.lower), float(within.upper), whole)
+        if len(zones) > (MAX_LISTED if whole else _MAX_ZONES):
+            raise _too_many_peaks()
+        find = self._integers_in if whole else self._in_zone
+        found = [candidate for zone in zones for candidate in find(zone, within)]
+        if zones and all(arb(c.value) < floor - _MASS_TOLERANCE * abs(floor) for c in found):
+            raise UnresolvedError("the expected utility's peak was not where its bounds put it")
+        top = max((arb(c.value).lower() for c in found), default=0)
+        tied = [c for c in found if not c.value < top]
+        if not whole and any(c.is_vague for c in tied) and not any(c.is_endless for c in tied):
+            raise UnresolvedError("the expected utility is too flat for its peak to be placed")
+        return found
+
+    def _at_horizon(self, span: Span, side: float) -> Candidate:
+        """What the expected utility tends to, as an action runs off to one side."""
+        top = self.bounded.value(math.copysign(HORIZON, side))[1]
+        return Candidate(top if math.isinf(top) else arb(top), span, attained=False)
+
+    def _integers_in(self, zone: Zone, within: Span) -> Iterator[Candidate]:
+        far = max(zone[:2], key=abs)
+        if zone.upper - zone.lower > MAX_LISTED and self.bounded.is_flat(*zone[:2]):
+            yield Candidate(self.value(fmpq(int(min(zone[:2], key=abs)))), within, attained=False)
+        elif abs(far) == HORIZON:
+            yield self._at_horizon(point(math.copysign(math.inf, far)), far)
+        elif zone.upper - zone.lower > MAX_LISTED:
+            raise _too_many_peaks()
+        else:
+            for x in map(fmpq, range(int(zone.lower), int(zone.upper) + 1)):
+                if (value := self.value(x)) is not None:
+                    yield Candidate(value, point(x))
+
+    def _cuts(self, zone: Zone, lower: Number, upper: Number) -> list[Number]:
+        route, cuts = self.route, []
+        for switch in self.bounded.switches:
+            depends = switch.has(*self.bounded.boxes)
+            for state in self.sharp_states(switch, zone) if depends else [{}]:
+                steps = Piecewise.of(route, switch, self.action, (lower, upper), state)
+                cuts += [cell.upper for cell in steps.cells[:-1]]
+        cuts.sort(key=cmp_to_key(route.order))
+        return [x for k, x in enumerate(cuts) if not k or route.compare(cuts[k - 1], x)]
+
+    def _in_zone(self, zone: Zone, within: Span) -> Iterator[Candidate]:
+        lower, upper = (
+            end if reach == max(-HORIZON, min(float(end), HORIZON)) else arb(reach).fmpq()
+            for end, reach in zip(within[:2], zone[:2], strict=True)
+        )
+        cuts = self._cuts(zone, lower, upper)
+        closed = [x for x, is_open in zip(within[:2], within[2:], strict=True) if not is_open]
+        points = cuts + [x for x in closed if x is lower or x is upper]
+        # The limits at points from which the expected utility rises, by the points' identities.
+        rising_from: dict[int, list[Number]] = {id(x): [] for x in points}
+        for span in starmap(Span, pairwise([lower, *cuts, upper])):
+            hard = [any(x is y for y in (*cuts, *within[:2])) for x in span[:2]]
+            yield from self._between_cuts(span, hard, zone.width > _NARROW, rising_from)
+        for x in points:
+            value = self.value(x)
+            if value is not None and all(value > limit for limit in rising_from[id(x)]):
+                yield Candidate(value, point(x))
+
+    def _between_cuts(
+        self, span: Span, hard: list[bool], is_wide: bool, rising_from: dict[int, list[Number]]
+    ) -> Iterator[Candidate]:
+        """`hard` ends are cuts, or ends of the actions. The others are where a zone fades out."""
+        start, stop = (
+            arb(max(-HORIZON, min(x, HORIZON))) if isinstance(x, float) else arb(x)
+            for x in span[:2]
+        )
+        endless = [x for x in span[:2] if self.route.is_infinite(x)]
+        if endless:
+            near = min(float(start), float(stop), key=abs) if len(endless) < 2 else 0.0
+            inner = near + math.copysign(abs(near) * 2.0**-30 + 1e-15, endless[0])
+            reach = sorted((inner, math.copysign(HORIZON, endless[0])))
+            if all(hard) and self.bounded.is_flat(
+                *reach if len(endless) < 2 else (-HORIZON, HORIZON)
+            ):
+                yield Candidate(self.value(arb(inner)), span)
+            else:
+                yield from (self._at_horizon(point(x), x) for x in endless)
+            return
+        width = stop - start
+        step = (width * power_of_two(-self.step_bits)).max(self.least_step(start, stop))
+        step = step.min(width / 16).mid()
+        inside = (start + 2 * step).mid(), (stop - 2 * step).mid()
+        slopes = self._slopes(*inside, step, _MAX_HALVINGS if is_wide else 0)
+        signed = [(x, y) for x, y in slopes if sign(y)]
+        if slopes and not signed:
+            # A stretch that is truly flat runs from cut to cut.
+            is_flat = all(hard) and self.is_flat(*inside)
+            yield Candidate(self.value(slopes[len(slopes) // 2][0]), span, attained=is_flat)
+            return
+        for side, inward in ((0, 1), (-1, -1)):
+            end = span[:2][side]
+            if signed and hard[side] and (limit := self.value(inside[side])) is not None:
+                if signed[side][1] * inward < 0:
+                    yield Candidate(limit, point(end), attained=False)
+                elif id(end) in rising_from:
+                    rising_from[id(end)].append(limit)
+        for (a, before), (b, after) in pairwise(signed):
+            if before > 0 > after:
+                known = [(a, -arb(before).mid()), (b, -arb(after).mid())]
+                top = root_between(lambda x: -self.slope(x, step), a, b, known, self.root_bits)
+                yield Candidate(self.value(top.mid()), point(top))
+
+    def least_step(self, start: arb, stop: arb) -> arb:
+        return abs(start).max(abs(stop)) * power_of_two(-ctx.prec // 2)
+
+    def _slopes(self, start: arb, stop: arb, step: arb, halvings: int) -> list[tuple[arb, Number]]:
+        """The slope at enough points that a polynomial through them follows it."""
+        shares = (1 + np.polynomial.chebyshev.chebpts2(_NODES if halvings else 3)) / 2
+        places = [(start + (stop - start) * share).mid() for share in shares.tolist()]
+        found = [(x, y) for x in places if (y := self.slope(x, step)) is not None]
+        if halvings > 1 and len(found) == _NODES:
+            scale = max(arb(y).abs_upper() for _, y in found) or arb(1)
+            values = [float(y / scale) for _, y in found]
+            noise = max(float(arb(y).rad() / scale) for _, y in found)
+            series = np.polynomial.chebyshev.chebfit(2 * shares - 1, values, _NODES - 1)
+            if np.abs(series[-2:]).max() > _RESOLVED + 4 * noise:
+                middle = places[_NODES // 2]
+                left = self._slopes(start, middle, step, halvings - 1)
+                return left[:-1] + self._slopes(middle, stop, step, halvings - 1)
+        return found
+
+
+def _too_many_peaks() -> PrecisionError:
+    return PrecisionError(
+        "Too many actions are nearly the best for each to be examined. Narrow the actions, or "
+        "list some, with among=."
+    )
+
+
+class DrawsSearch(ActionSearch):
+    """The draws are summed in doubles, and their breakpoints are read as the decimals they show."""
+
+    root_bits = _DOUBLE_BITS
+
+    def value(self, x: Number) -> Number:
+        return _ball(*self.bounded.value(float(x)))
+
+    def slope(self, x: arb, step: arb) -> Number:
+        return _ball(*self.bounded.slope(float(x)))
+
+    def is_flat(self, start: arb, stop: arb) -> bool:
+        return self.bounded.is_flat(float(start), float(stop))
+
+    def sharp_states(self, switch: sp.Expr, zone: Zone) -> list[dict[sp.Symbol, Number]]:
+        boxes, chosen = self.bounded.boxes, self.bounded.switching(switch, zone.lower, zone.upper)
+        symbols = [symbol for symbol in boxes if switch.has(symbol)]
+        rows = np.unique([boxes[symbol].lower[chosen] for symbol in symbols], axis=1).T
+        if len(rows) > MAX_LISTED:
+            raise _too_many_peaks()
+        return [
+            {
+                s: self.route.atom(as_expression(x, "draw"))
+                for s, x in zip(symbols, row, strict=True)
+            }
+            for row in rows.tolist()
+        ]
+
+    def least_step(self, start: arb, stop: arb) -> arb:
+        return abs(start).max(abs(stop)) * power_of_two(-40)
+
+
+def _ball(lower: float, upper: float) -> arb | None:
+    if not math.isfinite(upper - lower):
+        return None
+    return arb((lower + upper) / 2, (upper - lower) / 2)
+
+
+class BoxSearch(ActionSearch):
+    """Representative points stand for the posterior, blurred by more than their sampling error."""
+
+    step_bits = 6
+    root_bits = 30
+
+    def weighted_boxes(self) -> WeightedBoxes:
+        boxes = {}
+        for symbol, x in self.model.scenarios(_BOXES).items():
+            blur = 3 * x.std() / math.sqrt(_BOXES)
+            boxes[symbol] = Enclosure(*(np.clip(x + d, x.min(), x.max()) for d in (-blur, blur)))
+        return WeightedBoxes(boxes, np.full(_BOXES, 1 / _BOXES))
+
+    def sharp_states(self, switch: sp.Expr, zone: Zone) -> list[dict[sp.Symbol, Number]]:
+        return []
+
+
+class LineSearch(ActionSearch):
+    """A density is cut into narrow intervals, over each of which the utility is bounded."""
+
+    def sharp_states(self, switch: sp.Expr, zone: Zone) -> list[dict[sp.Symbol, Number]]:
+        model, weight = self.model.on_line, self.model.weight
+        # Zones are compared with the states in doubles, so all of these few are tried.
+        return [{model.state: x} for x in (*weight.density.edges, *(x for x, _ in weight.atoms))]
+
+    def weighted_boxes(self) -> WeightedBoxes:
+        model = self.model
+        lower, upper, masses = self._intervals()
+        atoms = np.array([(float(x), float(m / model.evidence)) for x, m in model.weight.atoms])
+        places, held = atoms.reshape(-1, 2).T
+        lower, upper, masses = np.r_[lower, places], np.r_[upper, places], np.r_[masses, held]
+        if abs(masses.sum() - 1) > _MASS_TOLERANCE:
+            raise PrecisionError(
+                "The posterior is too irregular to be followed in doubles, which the search for "
+                "the best action needs. List some actions with among=."
+            )
+        kept = masses > 0
+        return WeightedBoxes({model.state: Enclosure(lower[kept], upper[kept])}, masses[kept])
+
+    def _intervals(self) -> tuple[Doubles, Doubles, Doubles]:
+        """Ends and masses of intervals that each hold little mass, or little change in density."""
+        model = self.model
+        density = model.weight.density
+        in_doubles = vectorised(density.cells, model.evidence)
+        nodes, weights = np.polynomial.legendre.leggauss(10)
+
+        def masses_between(edges: Doubles) -> Doubles:
+            halves = np.diff(edges)[:, None] / 2
+            return (in_doubles(edges[:-1, None] + halves * (1 + nodes)) * halves) @ weights
+
+        landmarks = np.union1d(landmarks_of(model.raw_prior.density, model.likelihood, density), 0)
+        edges = edges_around(landmarks, 1e-6, 1.3)
+        for _ in range(2):
+            parts = np.clip(np.ceil(2 * _BOXES * masses_between(edges)), 1, _BOXES)
+            ranks = np.r_[0, np.cumsum(parts)]
+            edges = np.interp(np.arange(ranks[-1] + 1), ranks, edges)
+        masses = masses_between(edges)
+        kinks = np.searchsorted(edges, [float(x) for x in density.edges])
+        if abs(masses.sum() - float(density.integral() / model.evidence)) > _MASS_TOLERANCE / 1e3:
+            # Doubles cannot come close enough to a pole, so the mass beside it is integrated.
+            for k, x in zip(kinks.tolist(), density.edges, strict=True):
+                gap = 2.0**-20 * abs(edges[k])
+                left = min(int(np.searchsorted(edges, edges[k] - gap)), k - 1)
+                right = max(int(np.searchsorted(edges, edges[k] + gap)), k + 1)
+                masses[left:right] = 0
+                masses[k - 1] = density.between(arb(edges[left]), x) / model.evidence
+                masses[k] = density.between(x, arb(edges[right])) / model.evidence
+        with np.errstate(all="ignore"):
+            heights = np.log10(np.maximum(masses / np.diff(edges), UNDERFLOW))
+        change = np.minimum(np.abs(np.gradient(np.nan_to_num(heights))), 1)
+        # The utility may have a pole where the density ends, so intervals shrink towards there.
+        ends = edges[kinks]
+        gaps = np.abs(edges[:, None] - ends).min(axis=1, initial=HORIZON)
+        nearing = np.abs(np.diff(np.log(gaps + UNDERFLOW)))
+        groups = np.floor(np.cumsum(_BOXES * masses + 3 * change + nearing))
+        starts = np.union1d(np.r_[0, kinks], np.flatnonzero(np.diff(groups)) + 1).astype(int)
+        lower, upper = edges[starts], edges[np.r_[starts[1:], -1]]
+        for end, gap in zip(ends, np.maximum(np.abs(ends) * 2.0**-40, 1e-20), strict=True):
+            away = np.where(lower >= end, end + gap, end - gap)
+            lower, upper = (np.where(np.abs(x - end) < gap, away, x) for x in (lower, upper))
+        return lower, upper, np.add.reduceat(masses, starts)

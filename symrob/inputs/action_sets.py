@@ -1,0 +1,69 @@
+"""Reading a SymPy set of actions as intervals, evenly spaced numbers and single points."""
+
+from typing import NamedTuple, TypeAlias
+
+import sympy as sp
+
+from symrob.errors import InputError
+from symrob.inputs.expressions import as_expression, as_interval
+
+
+class Lattice(NamedTuple):
+    """origin + step * k, for the integers k from `first` to `last`, which may be infinite."""
+
+    origin: sp.Expr
+    step: sp.Expr
+    first: sp.Expr
+    last: sp.Expr
+
+
+ActionPart: TypeAlias = sp.Interval | Lattice | sp.Expr
+
+
+def action_parts(among: sp.Set, action: sp.Symbol) -> list[ActionPart]:
+    """The actions in the set that the symbol's assumptions allow."""
+    allowed = sp.Interval(
+        0 if action.is_nonnegative else -sp.oo,
+        0 if action.is_nonpositive else sp.oo,
+        bool(action.is_positive),
+        bool(action.is_negative),
+    )
+    within = among if allowed == sp.S.Reals else among & allowed
+    if action.is_nonzero and not (action.is_positive or action.is_negative):
+        within = (within & sp.Interval.open(-sp.oo, 0)) | (within & sp.Interval.open(0, sp.oo))
+    parts = [
+        part
+        for piece in (within.args if isinstance(within, sp.Union) else [within])
+        for part in _parts_of(piece, bool(action.is_integer))
+    ]
+    if not parts:
+        raise InputError(f"{among} holds no value that the action {action} may take. Widen among=.")
+    return parts
+
+
+def _parts_of(piece: sp.Set, whole: bool) -> list[ActionPart]:
+    if piece is sp.S.EmptySet:
+        return []
+    if piece is sp.S.Reals:
+        piece = sp.Interval(-sp.oo, sp.oo)
+    if isinstance(piece, sp.FiniteSet):
+        points = [as_expression(x, "action") for x in piece]
+        if any(x.is_infinite for x in points):
+            raise InputError(f"The actions {piece} must be finite. Leave out the infinite one.")
+        return [x for x in points if not whole or x.is_integer is not False]
+    if piece is sp.S.Integers:
+        return [Lattice(sp.S.Zero, sp.S.One, -sp.oo, sp.oo)]
+    if piece in (sp.S.Naturals, sp.S.Naturals0):
+        return [Lattice(sp.S.Zero, sp.S.One, piece.inf, sp.oo)]
+    if isinstance(piece, sp.Range) and not piece.free_symbols:
+        step = abs(piece.step)
+        origin = next((end for end in (piece.inf, piece.sup) if end.is_finite), sp.S.Zero) % step
+        return [Lattice(origin, step, (piece.inf - origin) / step, (piece.sup - origin) / step)]
+    if isinstance(piece, sp.Interval) and not whole:
+        return [as_interval(piece)]
+    if isinstance(piece, sp.Interval) and not piece.free_symbols:
+        return _parts_of(as_interval(piece) & sp.S.Integers, whole)
+    raise InputError(
+        f"Cannot search the actions {piece}. Give among= as a list, or as a union of intervals, "
+        "finite sets and ranges of integers with numbers for ends."
+    )
