@@ -32,6 +32,13 @@ def least_mean(
     return search.edge() if root is None else root
 
 
+def where_possible(h: Function, likelihood: Function, elsewhere: Number) -> Function:
+    """h on the states in which the data are possible, which alone can carry a posterior."""
+    if isinstance(h, Field) or not (impossible := likelihood.signs.where(0)).has_room:
+        return h
+    return h.masked(likelihood.signs.where(1)) + h.constant(elsewhere).masked(impossible)
+
+
 class _Search:
     """The answer lies between `lower` and `upper`."""
 
@@ -50,10 +57,7 @@ class _Search:
         with self._route.step(reason) as step:
             step.shows("T", mean := self._weight.integral(h) / self._weight.mass())
         self.mean = self.upper = mean
-        # States in which the data are impossible cannot carry any posterior.
-        if not isinstance(h, Field) and (impossible := likelihood.signs.where(0)).has_room:
-            h = h.masked(likelihood.signs.where(1)) + h.constant(mean).masked(impossible)
-        self.lower = h.infimum.value
+        self.lower = where_possible(h, likelihood, mean).infimum.value
 
     def _excess(self, k: Number) -> Function:
         return (self._h - self._h.constant(k)) * self._likelihood

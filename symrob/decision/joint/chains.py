@@ -11,10 +11,12 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-Array = Any
+Array = NDArray[Any]
 
-RESOLUTION = 1e-11
+RESOLUTION = 1e-11  # of a switch, as a share of h
+KEPT = 0  # the mark of an edge that is not removed
 
 _PROBES = 48
 _TIE = 1e-12
@@ -112,50 +114,84 @@ class Chains(_Costs):
 class Blur(_Costs):
     """Where little changes from one node to the next, a best path is constant or alternates."""
 
-    def totals(self, levels: Array) -> Array:
-        """The cost and the removed mass, for each level and point."""
-        reward = self.prior * np.maximum(self.psi[:, :, None] - levels[:, None], 0)
+    def _rewards(self, levels: Array) -> Array:
+        return self.prior * np.maximum(self.psi[:, :, None] - levels[:, None], 0)
+
+    def _options(self, reward: Array) -> Array:
+        """The cost and the removed mass of staying low, of alternating and of staying high."""
         taken = np.stack([-reward, (reward > 0) * self.prior], axis=2)
         options = np.stack([taken[0, 0], (taken[0, 1] + taken[1, 0]) / 2, taken[1, 1]])
         options[:, 0] += np.array([0, 0.5, 1])[:, None, None] * self.extra - np.minimum(
             self.extra, 0
         )
+        return options
+
+    def totals(self, levels: Array) -> Array:
+        """The cost and the removed mass, for each level and point."""
+        options = self._options(self._rewards(levels))
         return np.take_along_axis(options, options[:, :1].argmin(axis=0)[None], axis=0)[0]
+
+    def error(self, level: float) -> float:
+        """How far, for each unit of h, real paths and the best ones can be from that cost.
+
+        Share each node's cost between its edges so that both ways to alternate cost the same, and
+        let each edge choose for itself: that is a lower bound, and it loses only the variation of
+        the costs. A real path loses that too, and one edge wherever it changes its manner.
+        """
+        reward = self._rewards(np.array([level]))
+        manner = self._options(reward)[:, 0, 0].argmin(axis=0)
+        most = reward[:, :, 0].max(axis=(0, 1))
+        costs = np.stack([reward[0, 1, 0], reward[1, 0, 0], self.extra * (most > 0)])
+        variation = np.abs(np.diff(costs, prepend=0, append=0)).sum()
+        return float(variation / 2 + most[np.flatnonzero(np.diff(manner))].sum())
+
+
+class Price(NamedTuple):
+    """A level λ, the integral of the cost there less ελ, and how far that may be from its best."""
+
+    level: float
+    value: float
+    error: float
 
 
 def best_level(
     parts: list[tuple[Chains | Blur, Array]], size: float, lower: float, upper: float, rounds: int
-) -> tuple[float, float] | None:
-    """The λ at which the mass `size` is removed, and the integral of the cost there less size * λ.
+) -> Price | None:
+    """The λ at which the mass `size` is removed. None if too little is, even at `lower`.
 
-    Each part comes with the widths of its cells. None if too little is removed even at `lower`.
+    Each part comes with the widths of its cells.
     """
-    for _ in range(rounds):
+    for count in range(rounds):
         levels = (np.geomspace if lower > 0 else np.linspace)(lower, upper, _SECTIONS + 1)
         cost, mass = np.sum([part.totals(levels) @ widths for part, widths in parts], axis=0)
-        if mass[0] < size * (1 - 1e-3):
+        if not count and mass[0] < size:
             return None
         index = int(np.clip(np.count_nonzero(mass >= size), 1, _SECTIONS))
         lower, upper = levels[index - 1], levels[index]
-    return (lower + upper) / 2, float(np.max(cost - size * levels))
+    # The value is concave in λ, and its slope is the surplus of mass.
+    error = (upper - lower) * abs(mass[index - 1 : index + 1] - size).min()
+    return Price((lower + upper) / 2, float(np.max(cost - size * levels)), float(error))
 
 
 class Outline(NamedTuple):
-    """The best paths as a step function of the residue: `cuts` has one more entry than columns."""
+    """The removed edges as a step function of the residue: `cuts` lie around the columns.
+
+    A removed edge is marked 1 + the state of its left node + twice that of its right. Every node
+    that meets no such edge follows the sign of Δ.
+    """
 
     rows: Array
     cuts: Array
-    high: Array
-    removed: Array
+    marks: Array
+
+    @property
+    def states(self) -> Array:
+        """Whether each node is low (0), high (1) or left to follow Δ (-1)."""
+        own, before = self.marks, np.roll(self.marks, 1, axis=0)
+        return np.where(own != KEPT, (own - 1) % 2, (before - 1) // 2)
 
     def same_shape(self, other: "Outline") -> bool:
-        return all(np.array_equal(a, b) for a, b in zip(self._shape(), other._shape(), strict=True))
-
-    def _shape(self) -> list[Array]:
-        """Row by row, the values that it runs through, whatever the order of unrelated switches."""
-        marks = self.high + 2 * self.removed
-        changes = np.diff(marks, prepend=-1) != 0
-        return [self.rows, changes.sum(axis=1), marks[changes]]
+        return np.array_equal(self.rows, other.rows) and np.array_equal(self.marks, other.marks)
 
 
 def outline(
@@ -165,7 +201,7 @@ def outline(
 
     def paths_at(points: Array) -> Array:
         high, earned = Chains(landscape, rows, points, size).shortest([level])
-        return np.concatenate([high[:, 0], earned[:, 0] > 0])
+        return (earned[:, 0] > 0) * (1 + high[:, 0] + 2 * np.roll(high[:, 0], -1, axis=0))
 
     resolution = RESOLUTION * landscape.step
     marks = paths_at(residues)
@@ -193,7 +229,7 @@ def outline(
     real = np.diff(cuts) > 8 * resolution
     cuts, marks = np.r_[0, cuts[:-1][real][1:]], marks[:, real]
     distinct = np.r_[0, _changes(marks) + 1]
-    return Outline(rows, np.r_[cuts[distinct], landscape.step], *np.split(marks[:, distinct], 2))
+    return Outline(rows, np.r_[cuts[distinct], landscape.step], marks[:, distinct])
 
 
 def _changes(marks: Array) -> Array:

@@ -1,13 +1,13 @@
 """Neighbourhoods of the pair (utility, prior), with one size for both (Ruggeri et al., 2003, 5)."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import sympy as sp
 from flint import arb, ctx
 
-from symrob.calculus.numeric.balls import plus_or_minus, power_of_two
+from symrob.calculus.numeric.balls import UnresolvedError, plus_or_minus, power_of_two
 from symrob.calculus.numeric.solving import root_between, root_near
 from symrob.calculus.piecewise import Piecewise
 from symrob.calculus.region import Span, lies_in
@@ -15,13 +15,14 @@ from symrob.calculus.route import Number
 from symrob.calculus.scope import Reach
 from symrob.calculus.subsets import Subset
 from symrob.decision.beliefs.base import Change
-from symrob.decision.classes.base import PriorAttack, PriorClass
+from symrob.decision.classes.base import PriorAttack, PriorClass, UnnamedWorstError
 from symrob.decision.classes.total_variation import TotalVariation
 from symrob.decision.contest import Contest, Pair
 from symrob.decision.invariance import require_shift_invariance
 from symrob.decision.joint.patterns import Pattern
 from symrob.decision.joint.search import Search
 from symrob.decision.neighbourhoods import Attack, Neighbourhood
+from symrob.decision.posterior_bounds import where_possible
 from symrob.decision.utilities import Stakes, SupNorm, moved_per_action
 from symrob.display.printing import Line
 from symrob.errors import InputError
@@ -33,6 +34,8 @@ _CHAINS = (
     "highest; λ is tuned until the mass ε is deleted, and ε until the margin is 0"
 )
 _TINY = sp.Rational(1, 10**30)
+_MAX_STEPS = 200
+_FINE_STEP = 1000  # steps shorter than one part in this many are taken to have found their root
 
 
 @dataclass(frozen=True, repr=False)
@@ -66,30 +69,87 @@ class Joint(Neighbourhood):
     def at_size(self, contest: Contest, size: Number) -> Attack:
         return _SeparateAttack(contest, size, self, self.floor(contest, size))
 
+    def _lowest_added(self, contest: Contest, size: Number) -> Number:
+        """m(ε): the least mean of the lowest Ψ under a distribution that the class may add."""
+        return self.family.reach_of(self.floor(contest, size), contest.model.prior).infimum.value
+
     def at_threshold(self, contest: Contest) -> Attack:
         route = contest.route
+        zero, one = route.atom(sp.S.Zero), route.atom(sp.S.One)
         alone = route.once(Stakes, contest, self.norm).threshold()
         if route.is_infinite(alone) or route.sign(alone) <= 0:
             return self.family.at_size(contest, alone)
-        if route.is_infinite(self.floor(contest, alone * route.atom(_TINY)).infimum.value):
-            return _SeparateAttack(contest, route.atom(sp.S.Zero), self, self.floor(contest, alone))
-        one = route.atom(sp.S.One)
-        most = alone if route.order(alone, one) < 0 else one
-        if most is one and route.sign(self.floor(contest, one).infimum.value) >= 0:
-            # The whole prior may move and nothing reverses, until the utility has moved further.
-            most = route.solve(
-                "epsilon", lambda e: -self.floor(contest, e).infimum.value, one, alone
-            )
-            return _SeparateAttack(contest, most, self, self.floor(contest, most))
-        return self._solve(contest, most)
+        if route.is_infinite(self._lowest_added(contest, alone * route.atom(_TINY))):
+            return _SeparateAttack(contest, zero, self, self.floor(contest, alone))
+        if not self.family.holds_every_prior(route, one):
+            return self.at_size(contest, self._first_reversal(contest, alone))
+        least = self._onset(contest, alone)
+        if route.sign(least) > 0:
+            attack = self.at_size(contest, least)
+            if route.order(least, one) >= 0 or route.order(attack.margin, zero) <= 0:
+                return attack
+        return self._solve(contest, least, alone if route.order(alone, one) < 0 else one)
 
-    def _solve(self, contest: Contest, most: Number) -> Attack:
+    def _onset(self, contest: Contest, alone: Number) -> Number:
+        """The size from which the rival can be better in a state that the data allow.
+
+        Up to there the margin may rest at 0. From there on it falls strictly.
+        """
+        route, zero = contest.route, contest.route.atom(sp.S.Zero)
+
         def deficit(size: Number) -> Number:
-            return _finite(-self.at_size(contest, size).margin, contest)
+            chosen, rival = contest.utilities
+            gain = self.norm.band(chosen, size)[0] - self.norm.band(rival, size)[1]
+            return -where_possible(gain, contest.model.likelihood, alone).infimum.value
 
-        return self.at_size(
-            contest, contest.route.solve("epsilon", deficit, contest.route.atom(sp.S.Zero), most)
-        )
+        if route.sign(contest.psi.infimum.value) < 0 or route.sign(deficit(zero)) >= 0:
+            return zero
+        if route.sign(deficit(alone)) <= 0:
+            return alone
+        return route.solve("epsilon", deficit, zero, alone)
+
+    def _deficit(self, contest: Contest, size: Number) -> Number:
+        return _finite(-self.at_size(contest, size).margin, contest)
+
+    def _solve(self, contest: Contest, least: Number, most: Number) -> Attack:
+        deficit = partial(self._deficit, contest)
+        return self.at_size(contest, contest.route.solve("epsilon", deficit, least, most))
+
+    def _first_reversal(self, contest: Contest, alone: Number) -> Number:
+        """For contaminations of a given shape, which may favour the choice.
+
+        The margin (1 - ε) N(ε) + ε m(ε) can then rise again. But N and m both fall, so a size that
+        is safe stays so until it would fail with its own weights. Those steps lead to the first root.
+        """
+        route, deficit = contest.route, partial(self._deficit, contest)
+        zero, one = route.atom(sp.S.Zero), route.atom(sp.S.One)
+        if route.order(alone, one) < 0 and route.sign(deficit(alone)) >= 0:
+            is_root = route.sign(deficit(alone)) == 0
+            return alone if is_root else route.solve("epsilon", deficit, zero, alone)
+        if route.order(alone, one) >= 0 and route.sign(deficit(one)) > 0:
+            return route.solve("epsilon", deficit, zero, one)
+        route.require_digits("the first size at which the margin is 0 is approached from below")
+
+        def with_weight(weight: Number, size: Number) -> Number:
+            lowest = self.family.lower(self.floor(contest, size), contest.model.prior, weight)
+            return _finite(-lowest, contest)
+
+        safe = alone
+        for _ in range(_MAX_STEPS):
+            if safe >= 1:
+                # Only m is left. It may rest at 0, where the data are impossible.
+                def side(size: Number) -> Number:
+                    found = deficit(size)
+                    return found if route.sign(found) else -contest.margin
+
+                return route.solve("epsilon", side, one, route.atom(sp.oo))
+            weight = route.rounded(safe)
+            further = route.solve("epsilon", partial(with_weight, weight), safe, route.atom(sp.oo))
+            beyond = route.rounded(further + 16 * (further - safe))
+            if (further - safe) * _FINE_STEP < safe and route.sign(deficit(beyond)) > 0:
+                return route.solve("epsilon", deficit, safe, beyond)
+            safe = further
+        raise UnresolvedError("the worst margin stays close to 0 over a range of sizes")
 
 
 def _finite(deficit: Number, contest: Contest) -> Number:
@@ -158,16 +218,16 @@ class ChainedJoint(Joint):
         route.require_digits(_CHAINS)
         return _ChainedAttack(contest, size, self)
 
-    def _solve(self, contest: Contest, most: Number) -> Attack:
+    def _solve(self, contest: Contest, least: Number, most: Number) -> Attack:
         route = contest.route
         with route.step(
             "That is the threshold for the utility alone, and an upper bound on the joint one."
         ):
             route.require_digits(_CHAINS)
         search = route.once(Search, contest, self.norm)
-        key = contest.pair, self
+        key = contest.pair, self, *route.bindings.items()
         if key not in route.hints:
-            start = root_between(lambda size: -search.rough(size), 0, most, bits=10).mid()
+            start = root_between(lambda size: -search.rough(size), least, most, bits=10).mid()
             fall = search.rough(start * (1 - 2.0**-5)) - search.rough(start)
             route.hints[key] = start, (32 * fall / start).mid()
         start, slope = route.hints[key]
@@ -175,12 +235,21 @@ class ChainedJoint(Joint):
         def deficit(size: arb) -> Number:
             return _finite(-search.lowest(size).margin, contest)
 
-        limits = arb(0), arb(most).upper()
+        limits = arb(least).lower(), arb(most).upper()
         trial = root_near(deficit, start, start * 2.0**-44, limits, ctx.prec - 10, slope)
-        trial = (arb(most) if trial is None else trial).mid()
-        route.hints[key] = trial, slope
+        if trial is None:
+            trial = root_between(deficit, *limits, bits=ctx.prec - 10)
+        route.hints[key] = (trial := trial.mid()), slope
         attack = _ChainedAttack(contest, trial, self)
-        attack.size = trial + plus_or_minus(2 * attack.margin / slope)
+        # The slope is only a guess. The radius stands once the margin shows both signs around it.
+        radius = 1.25 * _finite(attack.margin, contest).abs_upper() / slope
+        radius = radius.max(trial * power_of_two(12 - ctx.prec)).mid()
+        while not (
+            (trial - radius <= limits[0] or deficit((trial - radius).mid()) < 0)
+            and (trial + radius >= limits[1] or deficit((trial + radius).mid()) > 0)
+        ):
+            radius *= 4
+        attack.size = trial + plus_or_minus(radius)
         return attack
 
 
@@ -198,9 +267,9 @@ class _ChainedAttack(_SeparateAttack):
 
     @cached_property
     def _pattern(self) -> Pattern:
-        found = self._lowest.pattern or self._search.witness(self._trial)
+        found = self._lowest.pattern or self._search.witness(self._trial, self.margin)
         if found is None:
-            raise InputError(
+            raise UnnamedWorstError(
                 "The worst utility switches too often to be written down. Use "
                 "SupNorm(per_action=True)."
             )
@@ -209,9 +278,7 @@ class _ChainedAttack(_SeparateAttack):
     @cached_property
     def change(self) -> Change:
         offset = self._search.frame.offset
-        parts = [
-            (lower + offset, upper + offset) for lower, upper, _ in self._pattern.removed_runs()
-        ]
+        parts = [(lower + offset, upper + offset) for lower, upper, _ in self._pattern.removed]
         return Change(
             [(Subset.of(self.route, parts, self.contest.model.on_line.domain), 0)], self._trial
         )
@@ -231,8 +298,7 @@ class _ChainedAttack(_SeparateAttack):
         ]
 
     def utility(self) -> Any:
-        route, pattern = self.route, self._pattern
-        runs = list(pattern.runs(pattern.outline.high))
+        route, runs = self.route, self._pattern.nodes
         chosen = [
             (
                 edge,

@@ -1,14 +1,11 @@
 """Which rows and residues the search has to look at, and rough answers from them in doubles."""
 
-from typing import Any
-
 import numpy as np
+from numpy.typing import ArrayLike
 
 from symrob.calculus.numeric.balls import UnresolvedError, check_time
 from symrob.calculus.numeric.doubles import cells_between, edges_around
-from symrob.decision.joint.chains import Blur, Chains, Landscape, best_level
-
-Array = Any
+from symrob.decision.joint.chains import Array, Blur, Chains, Landscape, Price, best_level
 
 _NEGLIGIBLE = 1e-9
 
@@ -42,19 +39,20 @@ class Survey:
         rows = np.unique(np.concatenate([np.empty(0), *(np.arange(*pair) for pair in ranges)]))
         return rows, order[~taken]
 
-    def residues(self, rows: Array, budget: int) -> Array:
+    def residues(self, rows: Array, budget: int, peaks: ArrayLike = ()) -> Array:
         """Edges of cells in (0, h), as many as the budget of nodes allows."""
-        step = self.landscape.step
+        step, marks = self.landscape.step, np.append(self._landmarks, peaks)
         count = int(np.clip(budget / max(len(rows), 1), 7, budget / 60))
-        marks = self._landmarks[np.isin(np.floor(self._landmarks / step), np.r_[rows, rows - 1])]
-        near = step * 2.0 ** np.arange(-34, -2) if len(rows) < 60 else np.empty(0)
+        marks = marks[np.isin(np.floor(marks / step), np.r_[rows, rows - 1])]
+        near = step * 2.0 ** np.linspace(-34, -3, 32) if len(rows) < 60 else np.empty(0)
         special = (marks[:, None] + np.r_[-near, 0, near]).ravel() % step
         return np.unique(np.r_[np.linspace(0, step, count), special])
 
-    def rough(
-        self, size: float, most: int = 40, budget: int = 4000, rounds: int = 4
-    ) -> tuple[float, float]:
-        """The level λ, and the part of the margin that the removed mass changes."""
+    def rough(self, size: float, most: int = 40, budget: int = 4000, rounds: int = 4) -> Price:
+        """The level λ, and the part of the margin that the removed mass changes.
+
+        Paths are followed through `most` rows, and taken as constant or alternating beyond them.
+        """
         highest = self.landscape.extreme_psi(self._centres, size, 1)
         order = np.argsort(-highest)
         above = np.cumsum(self._masses[order])
@@ -65,19 +63,24 @@ class Survey:
         # At most the mass above a level can be removed there, and often half of it is.
         ceiling = level_below(0.8 * size)
         floors = [level_below(share * size) for share in (1.3, 2.3, 4, 16)]
-        for floor in (*floors, min(floors[-1], 0) + self.lowest_psi(size)):
+        for floor in (*floors, min(floors[-1], 0) + min(self.lowest_psi(size), 0) - size):
             check_time()
             floor -= 1e-6 * abs(floor)
             rows, rest = self.rows(size, floor, _NEGLIGIBLE, most)
-            residues, widths = cells_between(self.residues(rows, budget))
-            parts: list[Any] = (
-                [(Chains(self.landscape, rows, residues, size), widths)] if len(rows) else []
-            )
-            if len(rest):
-                parts.append(self._blur(rows, rest, size, budget))
+            blurs = [self._blur(rows, rest, size, budget)] if len(rest) else []
+            parts = [*self._chains(rows, size, budget), *blurs]
             if found := best_level(parts, size, floor, ceiling + 1e-6 * abs(ceiling), rounds):
-                return found
+                blurred = sum(blur.error(found.level) for blur, _ in blurs) * self.landscape.step
+                return found._replace(error=found.error + blurred)
         raise UnresolvedError("no level removes enough of the prior")
+
+    def within(self, rows: Array, size: float, levels: tuple[float, float]) -> Price | None:
+        """As `rough`, if mass may be removed from these rows only."""
+        return best_level([*self._chains(rows, size, 20_000)], size, *levels, rounds=6)
+
+    def _chains(self, rows: Array, size: float, budget: int) -> list[tuple[Chains, Array]]:
+        residues, widths = cells_between(self.residues(rows, budget))
+        return [(Chains(self.landscape, rows, residues, size), widths)] if len(rows) else []
 
     def _blur(self, rows: Array, cells: Array, size: float, budget: int) -> tuple[Blur, Array]:
         step, cells = (
