@@ -1,79 +1,96 @@
-"""The mean of a function from 0 to z, and its infimum over z."""
+"""The mean of a function from a centre to z, and its infimum over z."""
 
+from collections.abc import Iterator
 from functools import cached_property
 
-import sympy as sp
-
 from symrob.calculus.piecewise import Piecewise, inner_point
-from symrob.calculus.pointwise import Extremum, Run
+from symrob.calculus.pointwise import Extremum
 from symrob.calculus.route import NotIntegrableError, Number
 from symrob.errors import InputError
 
+_MAX_STRIDES = 200
+
 
 class RunningMean:
-    """M(z) = F(z) / z with F' = f, and M(0) = f(0).
+    """M(z) = F(z) / (z - c) with F' = f and F(c) = 0, and M(c) = f(c).
 
-    M' has the sign of G = z f - F, and G' = z f'. So M turns at most once on each run of f.
+    M' has the sign of G = (z - c) f - F, and G' = (z - c) f'. So M turns at most once on each run
+    of f.
     """
 
-    def __init__(self, f: Piecewise) -> None:
+    def __init__(self, f: Piecewise, centre: Number) -> None:
         self.route = route = f.route
-        self._zero = zero = route.atom(sp.S.Zero)
-        self._f = f
-        sides = [(1, f), (-1, f.shifted(zero, -1))]
-        self._halves = [
-            (side, g.on(zero, g.domain[1])) for side, g in sides if route.sign(g.domain[1]) > 0
-        ]
+        self._f, self._centre = f, centre
+        ends = {1: (centre, f.domain[1]), -1: (f.domain[0], centre)}
+        self._halves = {
+            side: f.on(*pair) for side, pair in ends.items() if route.compare(*pair) < 0
+        }
 
     def __call__(self, z: Number) -> Number:
-        lower, upper = (self._zero, z)[:: self.route.sign(z)]
-        return self._f.between(lower, upper) / (upper - lower)
+        side = self.route.compare(z, self._centre)
+        return side * self._area(self._f, z, side) / (z - self._centre)
+
+    def _area(self, f: Piecewise, z: Number, side: int) -> Number:
+        """The integral between the centre and z, which lies on the given side of it."""
+        return f.between(*(self._centre, z)[::side])
 
     @cached_property
     def infimum(self) -> Extremum:
-        at_zero = self._f(self._zero)
-        found = [] if at_zero is None else [Extremum(at_zero, self._zero, True)]
-        for side, half in self._halves:
-            found += [c._replace(location=side * c.location) for c in self._candidates(half)]
+        at_centre = self._f(self._centre)
+        found = [] if at_centre is None else [Extremum(at_centre, self._centre, True)]
+        found += [candidate for side in self._halves for candidate in self._candidates(side)]
+        for run in (run for half in self._halves.values() for run in half.runs):
+            # A mean that takes in such a run is at least its lower bound, or an earlier mean.
+            if run.direction is None and not any(
+                self.route.order(candidate.value, run.first) <= 0 for candidate in found
+            ):
+                raise InputError(
+                    "Ψ oscillates for ever, so its means cannot be searched. Bound the domain."
+                )
         found.sort(key=lambda candidate: not candidate.attained)
         value, best = self.route.least([candidate.value for candidate in found])
         return found[best[0]]._replace(value=value)
 
-    def _candidates(self, f: Piecewise) -> list[Extremum]:
-        route, zero = self.route, self._zero
-        found = [Extremum(f.runs[0].first, zero, False, f.runs[0])]
-        for run in f.runs:
-            lower, upper, _ = run.cell
+    def _candidates(self, side: int) -> Iterator[Extremum]:
+        """From the centre outwards."""
+        route, f, centre = self.route, self._halves[side], self._centre
+
+        def slope(z: Number, height: Number = None) -> Number:
+            height = f.value(z) if height is None else height
+            return (z - centre) * height - side * self._area(f, z, side)
+
+        for index, run in enumerate(f.runs[::side]):
             if run.direction is None:
-                if route.order(run.first, min(c.value for c in found if c.attained)) < 0:
-                    raise InputError(
-                        "Ψ oscillates for ever, so its means cannot be searched. Bound the domain."
-                    )
                 continue
-            if route.is_infinite(upper):
-                found.append(Extremum(run.last, upper, False, run))
-            else:
-                found.append(Extremum(f.between(zero, upper) / upper, upper, True))
+            near, far = run.cell[:2][::side]
+            first, last = (run.first, run.last)[::side]
+            if not index:
+                yield Extremum(first, centre, False, run)
+            try:
+                if (
+                    index
+                    and run.direction == side
+                    and (route.is_infinite(first) or side * route.sign(slope(near, first)) < 0)
+                    and self._ends_above(f, far, last, side)
+                ):
+                    z = route.solve("z", slope, *run.cell[:2])
+                    yield Extremum(route.value(run.cell.form, z), z, True)
+                if route.is_infinite(far):
+                    yield Extremum(last, far, False, run)
+                else:
+                    yield Extremum(side * self._area(f, far, side) / (far - centre), far, True)
+            except NotIntegrableError as error:
+                # Every mean that reaches past this pole is infinite.
+                at_far = route.compare(error.point, far) == 0
+                yield Extremum(last if at_far else first, far if at_far else near, False, run)
+                return
 
-            def excess(z: Number, height: Number = None) -> Number:
-                return z * (f.value(z) if height is None else height) - f.between(zero, z)
-
-            starts_below = lower is not zero and (
-                route.is_infinite(run.first) or route.sign(excess(lower, run.first)) < 0
-            )
-            if run.direction == 1 and starts_below and self._ends_above(f, run):
-                z = route.solve("z", excess, lower, upper)
-                found.append(Extremum(route.value(run.cell.form, z), z, True))
-        return found
-
-    def _ends_above(self, f: Piecewise, run: Run) -> bool:
-        """Whether G is positive at the end of a rising run."""
-        if self.route.is_infinite(run.last):
+    def _ends_above(self, f: Piecewise, far: Number, last: Number, side: int) -> bool:
+        """Whether f is above its mean at the far end of a run that rises outwards."""
+        if self.route.is_infinite(last):
             return True
         try:
-            return (
-                self.route.sign((f.constant(run.last) - f).between(self._zero, run.cell.upper)) > 0
-            )
+            return self.route.sign(self._area(f.constant(last) - f, far, side)) > 0
         except NotIntegrableError:
             return True
 
@@ -81,10 +98,12 @@ class RunningMean:
         """Some z with M(z) <= level, on the way to an infimum that is only a limit."""
         route, (_, location, _, run) = self.route, self.infimum
         assert run is not None
-        side = route.sign(location) or next(s for s, half in self._halves if half.runs[0] is run)
-        z = side * inner_point(route, *run.cell[:2])
-        for _ in range(200):
+        z = inner_point(route, *run.cell[:2])
+        for _ in range(_MAX_STRIDES):
             if route.order(self(z), level) <= 0:
                 break
-            z = z * 16 if route.is_infinite(location) else z / 16
+            if route.is_infinite(location):
+                z = self._centre + (z - self._centre) * 16
+            else:
+                z = location + (z - location) / 16
         return z

@@ -1,6 +1,7 @@
-"""The least posterior mean of h over a class of priors.
+"""The least (side 1) or the greatest (side -1) posterior mean of h over a class of priors.
 
-It is the greatest k at which the lower expectation of (h - k) l is not yet negative.
+It is the last k, coming from outside, at which the lower expectation of side (h - k) l is not yet
+negative.
 """
 
 import sympy as sp
@@ -13,19 +14,31 @@ from symrob.decision.classes.base import PriorClass
 
 _NEARBY = sp.Rational(1, 10**20)
 _FARTHEST = 128  # in powers of two of the first stride
+_EQUATION = (
+    "The {} posterior mean of h is the k at which the lowest prior mean of ({}) l over the class "
+    "is 0, where l is the likelihood."
+)
+_REASONS = {1: _EQUATION.format("least", "h − k"), -1: _EQUATION.format("greatest", "k − h")}
 
 
-def least_mean(
-    family: PriorClass, size: Number, prior: Distributed, h: Function, likelihood: Function
+def extreme_mean(
+    side: int,
+    family: PriorClass,
+    size: Number,
+    prior: Distributed,
+    h: Function,
+    likelihood: Function,
 ) -> Number:
     def rehearse(*sampled: Function) -> Number:
-        return _Search(family, size, *sampled).regular_root()
+        return _Search(side, family, size, *sampled).regular_root()
 
-    search = _Search(family, size, prior, h, likelihood)
+    search = _Search(side, family, size, prior, h, likelihood)
     if family.holds_every_prior(h.route, size):
-        return search.lower
+        return search.outer
+    if not family.holds_stated_prior and not search.move_inside():
+        return search.inner
     if family.is_costly and h.route.sign(size) and search.is_bounded:
-        root = rehearsed_root(search.deficit, search.mean, rehearse, prior, h, likelihood)
+        root = rehearsed_root(search.rising, search.start, rehearse, prior, h, likelihood)
         if root is not None:
             return root
     root = search.regular_root()
@@ -40,82 +53,129 @@ def where_possible(h: Function, likelihood: Function, elsewhere: Number) -> Func
 
 
 class _Search:
-    """The answer lies between `lower` and `upper`."""
+    """The answer lies between `outer` and `inner`. Some prior's mean is at `start` or beyond."""
 
     def __init__(
         self,
+        side: int,
         family: PriorClass,
         size: Number,
         prior: Distributed,
         h: Function,
         likelihood: Function,
     ) -> None:
-        self._family, self._size, self._prior = family, size, prior
+        self._side, self._family, self._size, self._prior = side, family, size, prior
         self._h, self._likelihood, self._route = h, likelihood, h.route
         self._weight = prior.weighted(likelihood)
         reason = "The bound is sought from the posterior mean T under the stated prior."
         with self._route.step(reason) as step:
             step.shows("T", mean := self._weight.integral(h) / self._weight.mass())
-        self.mean = self.upper = mean
-        self.lower = where_possible(h, likelihood, mean).infimum.value
+        self.start = self.inner = mean
+        self._possible = where_possible(h, likelihood, mean)
+        self.outer = self._end_of_h(side)
+
+    def _end_of_h(self, side: int) -> Number:
+        return (self._possible.infimum if side > 0 else self._possible.supremum).value
+
+    def _inward(self, first: Number, second: Number) -> int:
+        """1 if the first lies further in than the second, and -1 if it lies further out."""
+        return int(self._side * self._route.order(first, second))
 
     def _excess(self, k: Number) -> Function:
-        return (self._h - self._h.constant(k)) * self._likelihood
+        h, level = self._h, self._h.constant(k)
+        return (h - level if self._side > 0 else level - h) * self._likelihood
 
     @property
     def is_bounded(self) -> bool:
         """Whether the deficit is finite, which no grid can show."""
-        lowest = self._excess(self.mean).infimum.value
+        lowest = self._excess(self.start).infimum.value
         return not (
-            self._route.is_infinite(lowest) and self._route.is_infinite(self.deficit(self.mean))
+            self._route.is_infinite(lowest) and self._route.is_infinite(self._tried(self.start))
         )
 
-    def deficit(self, k: Number) -> Number:
+    def _deficit(self, k: Number) -> Number:
+        """Positive if some prior's mean lies further out than k."""
         return -self._family.lower_at(self._excess(k), self._prior, self._size)
+
+    def _tried(self, k: Number) -> Number:
+        """The deficit, left out of the derivation."""
+        with self._route.step(""):
+            return self._deficit(k)
+
+    def rising(self, k: Number) -> Number:
+        return self._side * self._deficit(k)
+
+    def _stride(self, deficit: Number) -> Number:
+        """The root is at most this far away if the evidence cannot shrink."""
+        return 2 * deficit / self._weight.mass()
+
+    def move_inside(self) -> bool:
+        """For a class without π, whose bound may lie further in. False if `inner` is it."""
+        route, at_start = self._route, self._tried(self.start)
+        if route.sign(at_start) > 0:
+            return True
+        if not route.sign(at_start) and route.compare(self._size, 1) < 0:
+            return False
+        if not route.can_solve:
+            route.require_digits()
+        mean, end = self.start, self._end_of_h(-self._side)
+        stride = self._stride(-at_start) if route.sign(at_start) else route.atom(sp.S.One)
+        for power in range(0, _FARTHEST, 2):
+            self.outer, trial = self.inner, route.rounded(mean + self._side * stride * 2**power)
+            is_last = self._inward(trial, end) >= 0
+            self.start = self.inner = end if is_last else trial
+            if route.sign(self._tried(self.inner)) > 0:
+                return True
+            if is_last:
+                break
+        self.inner = end
+        return False
 
     def regular_root(self) -> Number | None:
         """None if the deficit does not pass through 0 continuously."""
-        route, at_mean = self._route, self.deficit(self.mean)
-        unbounded = route.is_infinite(at_mean)
-        if not unbounded and route.sign(at_mean) <= 0:
-            return self.mean
+        route, at_start = self._route, self._tried(self.start)
+        unbounded = route.is_infinite(at_start)
+        if not unbounded and route.sign(at_start) <= 0:
+            return self.start
         if not (unbounded or route.can_solve):
             route.require_digits()
-        # The root is at most one stride down if the evidence cannot shrink.
-        stride = route.atom(sp.S.One) if unbounded else 2 * at_mean / self._weight.mass()
+        stride = route.atom(sp.S.One) if unbounded else self._stride(at_start)
         for power in range(0, _FARTHEST, 32 if unbounded else 2):
-            trial = route.rounded(self.mean - stride * 2**power)
-            if route.order(trial, self.lower) <= 0:
-                side = route.sign(self.deficit(self.lower))
+            trial = route.rounded(self.start - self._side * stride * 2**power)
+            if self._inward(trial, self.outer) <= 0:
+                sign = route.sign(self._tried(self.outer))
                 break
-            if (side := route.sign(self.deficit(trial))) <= 0:
-                self.lower = trial
+            if (sign := route.sign(self._tried(trial))) <= 0:
+                self.outer = trial
                 break
-            self.upper = trial
+            self.inner = trial
         else:
-            if route.is_infinite(self.lower):
-                return self.lower
-            side = route.sign(self.deficit(self.lower))
-        if unbounded or side >= 0:
+            if route.is_infinite(self.outer):
+                return self.outer
+            sign = route.sign(self._tried(self.outer))
+        if unbounded or sign >= 0:
             return None
-        return route.solve("k", self.deficit, self.lower, self.upper)
+        with route.step(_REASONS[self._side]):
+            return route.solve("k", self.rising, *(self.outer, self.inner)[:: self._side])
 
     def edge(self) -> Number:
         """Where the deficit leaps to infinity, or leaves 0.
 
-        It rests at 0 for all low k if the class holds a prior under which the data are impossible.
+        It rests at 0 far out if the class holds a prior under which the data are impossible.
         """
         route, zero = self._route, self._route.atom(sp.S.Zero)
         # Bisection cannot close in on 0, where each step gains no digit.
-        inside = route.order(self.lower, zero) < 0 < route.order(self.upper, zero)
-        if inside and route.sign(self.deficit(zero)) <= 0:
-            self.lower = zero
-        nearby = self.lower + (self.mean - self.lower) * route.atom(_NEARBY)
-        if route.order(self.deficit(nearby), 0) > 0:
-            return self.lower
+        inside = self._inward(self.outer, zero) < 0 < self._inward(self.inner, zero)
+        if inside and route.sign(self._tried(zero)) <= 0:
+            self.outer = zero
+        nearby = self.outer + (self.start - self.outer) * route.atom(_NEARBY)
+        if route.order(self._tried(nearby), 0) > 0:
+            return self.outer
         route.require_digits("the bound is found by bisection")
 
-        def side(k: Number) -> Number:
-            return route.atom(sp.Integer(1 if route.sign(self.deficit(k)) > 0 else -1))
+        def step(k: Number) -> Number:
+            return route.atom(
+                sp.Integer(self._side * (1 if route.sign(self._deficit(k)) > 0 else -1))
+            )
 
-        return route.solve("k", side, self.lower, self.upper)
+        return route.solve("k", step, *(self.outer, self.inner)[:: self._side])

@@ -16,7 +16,7 @@ from symrob.calculus.value import Value
 from symrob.decision.beliefs.base import Function, Model, model_of
 from symrob.decision.classes.base import PriorClass
 from symrob.decision.contest import Alternative, Pair
-from symrob.decision.posterior_bounds import least_mean
+from symrob.decision.posterior_bounds import extreme_mean
 from symrob.decision.siege import check_size
 from symrob.errors import InputError
 
@@ -42,11 +42,22 @@ class Credal:
                 "prior=Contamination()."
             )
         parameters = parameters | self.size.free_symbols | self.family.parameters
-        return self.problem.scope.extended(parameters, sp.true, self._check)
+        return self.problem.scope.extended(parameters, sp.true, self._check, self._check_evidence)
 
     def _check(self, route: Route) -> None:
         check_size(route, self.size, self.family)
         self.family.check_model(model_of(route, self.problem))
+
+    def _check_evidence(self, route: Route) -> None:
+        model, size = model_of(route, self.problem), number(route, self.size)
+        if self.family.holds_stated_prior or route.compare(size, 1) < 0:
+            return
+        negated = model.likelihood.scaled(route.atom(sp.S.NegativeOne))
+        if not route.sign(self.family.lower(negated, model.prior, size)):
+            raise InputError(
+                f"The data are impossible under every prior in '{self.family}' at the size 1. Use "
+                "a smaller size, or another centre."
+            )
 
     def range(self, quantity: Alternative) -> tuple[Value, Value]:
         scope = self.scope(quantity.parameters | self.problem.parameters_in(quantity.utility))
@@ -55,16 +66,14 @@ class Credal:
         )
 
     def _bound(self, quantity: Alternative, side: int, route: Route) -> Number:
-        """The upper bound is the lower one of -h."""
         model = model_of(route, self.problem)
-        return side * self._least(model, quantity.on(model).scaled(route.atom(sp.Integer(side))))
+        return self._extreme(side, model, quantity.on(model))
 
-    def _least(self, model: Model, h: Function) -> Number:
+    def _extreme(self, side: int, model: Model, h: Function) -> Number:
         likelihood = model.likelihood.without_ends(*model.open_ends)
+        size = number(model.route, self.size)
         with model.converging("The posterior expectation"):
-            return least_mean(
-                self.family, number(model.route, self.size), model.prior, h, likelihood
-            )
+            return extreme_mean(side, self.family, size, model.prior, h, likelihood)
 
     def lower_advantage(self, pair: Pair, route: Route) -> Number:
         """The least margin, over the stated prior's evidence."""
@@ -77,7 +86,7 @@ class Credal:
     def least_gain(self, pair: Pair, route: Route) -> Number:
         """The least posterior mean of the difference in utility."""
         contest = pair.on(route)
-        return self._least(contest.model, contest.utilities[0] - contest.utilities[1])
+        return self._extreme(1, contest.model, contest.utilities[0] - contest.utilities[1])
 
 
 class Ranking:

@@ -17,7 +17,7 @@ _NEARNESS = sp.Rational(1, 10**12)
 
 
 class UnnamedWorstError(InputError):
-    """A user's class gives the lowest mean, and not the prior that attains it."""
+    """The lowest mean is known, but what attains it cannot be written down."""
 
 
 class PriorClass(Neighbourhood):
@@ -31,6 +31,11 @@ class PriorClass(Neighbourhood):
     needs_proper_prior = True
     shares_scale_with_utility = False
     is_costly = False  # whether searches that call `lower` again and again should be rehearsed
+
+    @property
+    def holds_stated_prior(self) -> bool:
+        """Whether π is sure to be a member at every size."""
+        return True
 
     @abstractmethod
     def lower(self, f: Function, prior: Distributed, size: Number) -> Number:

@@ -5,6 +5,7 @@ from typing import Any
 
 import sympy as sp
 
+from symrob.calculus.piecewise import Piecewise
 from symrob.calculus.route import Number, Route
 from symrob.calculus.running_mean import RunningMean
 from symrob.calculus.splitting import number
@@ -17,6 +18,20 @@ from symrob.inputs.expressions import as_expression
 
 SHAPES = ("any", "symmetric", "unimodal", "symmetric_unimodal")
 
+_FOLDED = (
+    "Each function is therefore replaced by its average at a state above the centre and at that "
+    "state's mirror image."
+)
+_REASONS = {
+    "symmetric": "A symmetric contamination is a mixture of pairs of points that mirror each "
+    f"other in the centre. {_FOLDED}",
+    "unimodal": "A unimodal contamination is a mixture of uniform distributions between the centre "
+    "and a point z on either side. The mean under one turns where it equals the value at z.",
+    "symmetric_unimodal": "A symmetric, unimodal contamination is a mixture of uniform "
+    f"distributions around the centre. {_FOLDED} The mean of that from the centre to z turns where "
+    "it equals the value at z.",
+}
+
 
 @dataclass(frozen=True, repr=False)
 class Contamination(PriorClass):
@@ -25,7 +40,8 @@ class Contamination(PriorClass):
     The lower expectation is (1 - ε) N + ε m, and the threshold N / (N - m). Here m is the infimum
     of Ψ over points ("any"), of its mean over pairs of points ("symmetric"), or of its mean over
     intervals that start at the centre ("unimodal") or are centred on it ("symmetric_unimodal").
-    The centre is the prior's mode unless it is given.
+    The centre is the prior's mode unless it is given. Q has the weight ε exactly, so the class
+    holds π itself only if π has that shape.
 
     >>> import symrob as sr
     >>> oil = sr.Problem(
@@ -47,6 +63,10 @@ class Contamination(PriorClass):
             raise InputError(f"Unknown shape {self.shape!r}. Choose one of: {', '.join(SHAPES)}.")
         if self.centre is not None:
             object.__setattr__(self, "centre", as_expression(self.centre, "centre"))
+
+    @property
+    def holds_stated_prior(self) -> bool:
+        return self.shape == "any"
 
     @property
     def parameters(self) -> set[sp.Symbol]:
@@ -83,50 +103,30 @@ class Contamination(PriorClass):
     def _centre(self, route: Route, prior: Distributed) -> Number:
         if self.centre is not None:
             return route.once(number, self.centre)
-        if len(prior.atoms) == 1:
-            return prior.atoms[0].location
-        peaks = [] if prior.atoms else prior.density.peaks()
-        if len(peaks) != 1 or any(
-            run.direction == 0 and route.compare(run.first, prior.density.supremum.value) == 0
-            for run in prior.density.runs
-        ):
-            raise InputError(
-                "The prior has no single mode to centre the contaminations on. Give centre=."
-            )
-        return peaks[0]
+        return route.once(_mode, prior)
 
     def reach_of(self, f: Function, prior: Distributed) -> Any:
         return f if self.shape == "any" else f.route.once(self._reach, f, prior)
 
     def _reach(self, route: Route, f: Function, prior: Distributed) -> Any:
-        centre, zero = self._centre(route, prior), route.atom(sp.S.Zero)
-        around = f.shifted(centre)
-        if self.shape != "unimodal":
-            mirrored = f.shifted(centre, -1)
-            radius = route.least([around.domain[1], mirrored.domain[1]])[0]
-            if not route.sign(radius):
-                raise InputError(
-                    "The centre is on the edge of the domain, so nothing is symmetric about it. "
-                    "Move it inside."
-                )
-            around = (around.on(zero, radius) + mirrored.on(zero, radius)).scaled(
-                route.atom(sp.S.Half)
-            )
-        return around if self.shape == "symmetric" else RunningMean(around)
+        centre = self._centre(route, prior)
+        with route.step(_REASONS[self.shape]):
+            if self.shape != "unimodal":
+                f = _folded(f, centre)
+            return f if self.shape == "symmetric" else RunningMean(f, centre)
 
     def spread(self, place: Any, mass: Number, prior: Distributed) -> list[Part]:
         if self.shape == "any":
             return super().spread(place, mass, prior)
-        route = prior.route
-        centre = self._centre(route, prior)
-        if not route.sign(place):
+        centre = self._centre(prior.route, prior)
+        if not (side := prior.route.compare(place, centre)):
             return [Part(mass, centre, centre)]
-        left, right = centre - place, centre + place
+        if self.shape == "unimodal":
+            return [Part(mass, *(centre, place)[::side])]
+        mirror = 2 * centre - place
         if self.shape == "symmetric":
-            return [Part(mass / 2, left, left), Part(mass / 2, right, right)]
-        return [
-            Part(mass, *(left if self.shape != "unimodal" else centre, right)[:: route.sign(place)])
-        ]
+            return [Part(mass / 2, mirror, mirror), Part(mass / 2, place, place)]
+        return [Part(mass, mirror, place)]
 
     def lower(self, f: Function, prior: Distributed, size: Number) -> Number:
         lowest = self.reach_of(f, prior).infimum.value
@@ -154,3 +154,32 @@ class Contamination(PriorClass):
 
     def worst(self, f: Function, prior: Distributed, size: Number) -> Change:
         return Change([(f.against(f.route.atom(-sp.oo)), 1 - size)], size)
+
+
+def _mode(route: Route, prior: Distributed) -> Number:
+    if len(prior.atoms) == 1:
+        return prior.atoms[0].location
+    peaks = [] if prior.atoms else prior.density.peaks()
+    if len(peaks) != 1 or any(
+        run.direction == 0 and route.compare(run.first, prior.density.supremum.value) == 0
+        for run in prior.density.runs
+    ):
+        raise InputError(
+            "The prior has no single mode to centre the contaminations on. Give centre=."
+        )
+    with route.step("The contaminations are centred on the prior's mode.") as step:
+        step.shows("centre", peaks[0])
+    return peaks[0]
+
+
+def _folded(f: Piecewise, centre: Number) -> Piecewise:
+    """The average of f at a state above the centre and at its mirror image."""
+    route, mirrored = f.route, f.shifted(2 * centre, -1)
+    ends = f.domain[1], mirrored.domain[1]
+    end = ends[route.least(ends)[1][0]]
+    if not route.compare(end, centre):
+        raise InputError(
+            "The centre is on the edge of the domain, so nothing is symmetric about it. Move it "
+            "inside."
+        )
+    return (f.on(centre, end) + mirrored.on(centre, end)).scaled(route.atom(sp.S.Half))

@@ -81,7 +81,7 @@ class Chains(_Costs):
 
         For each row, level and residue: whether the node is high, and what its edge earns.
         """
-        levels = np.asarray(levels, dtype=float)[:, None]
+        levels = levels[:, None]
         reward = self.prior[:, None] * np.maximum(self.psi[:, :, :, None] - levels, 0)
         cost = self.prior[:, None] * np.minimum(self.psi[:, :, :, None], levels)
         # Only differences between the two states are carried, so tiny rows keep their digits.
@@ -200,7 +200,7 @@ def outline(
     """Finds each residue at which the best path changes. None if there are more than `most`."""
 
     def paths_at(points: Array) -> Array:
-        high, earned = Chains(landscape, rows, points, size).shortest([level])
+        high, earned = Chains(landscape, rows, points, size).shortest(np.array([level]))
         return (earned[:, 0] > 0) * (1 + high[:, 0] + 2 * np.roll(high[:, 0], -1, axis=0))
 
     resolution = RESOLUTION * landscape.step
@@ -212,7 +212,7 @@ def outline(
             return None
         points = np.array([np.linspace(lower, upper, _PROBES) for lower, upper, _ in gaps])
         inner = paths_at(points.ravel()).reshape(-1, *points.shape)
-        refined = []
+        refined: list[tuple[float, float, Array]] = []
         for k, (lower, upper, after) in enumerate(gaps):
             changes = _changes(inner[:, k])
             # Flickering inside a narrow gap is rounding at a single switch.
@@ -221,7 +221,7 @@ def outline(
             ):
                 switches.append(((lower + upper) / 2, after))
             else:
-                refined += [(*points[k, j : j + 2], inner[:, k, j + 1]) for j in changes]
+                refined += [(points[k, j], points[k, j + 1], inner[:, k, j + 1]) for j in changes]
         gaps = refined
     switches.sort(key=lambda switch: switch[0])
     cuts = np.array([0, *(at for at, _ in switches), landscape.step])

@@ -119,7 +119,7 @@ class Joint(Neighbourhood):
         """For contaminations of a given shape, which may favour the choice.
 
         The margin (1 - ε) N(ε) + ε m(ε) can then rise again. But N and m both fall, so a size that
-        is safe stays so until it would fail with its own weights. Those steps lead to the first root.
+        is safe stays so until it would fail at its own weights. Such steps reach the first root.
         """
         route, deficit = contest.route, partial(self._deficit, contest)
         zero, one = route.atom(sp.S.Zero), route.atom(sp.S.One)
@@ -220,9 +220,7 @@ class ChainedJoint(Joint):
 
     def _solve(self, contest: Contest, least: Number, most: Number) -> Attack:
         route = contest.route
-        with route.step(
-            "That is the threshold for the utility alone, and an upper bound on the joint one."
-        ):
+        with route.step("The threshold for the utility alone is an upper bound on the joint one."):
             route.require_digits(_CHAINS)
         search = route.once(Search, contest, self.norm)
         key = contest.pair, self, *route.bindings.items()

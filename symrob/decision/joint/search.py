@@ -132,7 +132,7 @@ class Search:
         return arb(fine.value, hints[nearby] + fine.error) * self._unit
 
     def _error(self, pricing: Pricing, size: float, fine: Price, stake: float) -> float:
-        """That of the grid, and the distance to a witness that can be written down if it is near."""
+        """That of the grid, and the distance to a witness that can be written, if it is near."""
         coarse = self._survey.rough(size, 150, 9_000, 6)
         error = 2 * abs(fine.value - coarse.value) + 1e-6 * abs(fine.value)
         level = arb(fine.level) * self._unit

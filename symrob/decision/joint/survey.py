@@ -68,7 +68,7 @@ class Survey:
             floor -= 1e-6 * abs(floor)
             rows, rest = self.rows(size, floor, _NEGLIGIBLE, most)
             blurs = [self._blur(rows, rest, size, budget)] if len(rest) else []
-            parts = [*self._chains(rows, size, budget), *blurs]
+            parts: list[tuple[Chains | Blur, Array]] = [*self._chains(rows, size, budget), *blurs]
             if found := best_level(parts, size, floor, ceiling + 1e-6 * abs(ceiling), rounds):
                 blurred = sum(blur.error(found.level) for blur, _ in blurs) * self.landscape.step
                 return found._replace(error=found.error + blurred)
