@@ -17,6 +17,7 @@ from symrob.calculus.exact.facts import alternatives
 from symrob.calculus.numeric.balls import LOCK, QUASI_RANDOM, UnresolvedError
 from symrob.calculus.numeric.route import NumericRoute
 from symrob.calculus.route import Formula
+from symrob.calculus.subsamples import active_subsample
 from symrob.errors import InputError, PrecisionError
 from symrob.inputs.expressions import as_expression, symbols_of, unify
 
@@ -53,6 +54,7 @@ class Reach(NamedTuple):
     least_digits: int = 15  # the fewest digits that may stand for a result as a float
     closed_forms: bool = True
     in_doubles: bool = False
+    simulated: bool = False  # whether results are statistics of draws, with a Monte Carlo error
 
 
 @dataclass(frozen=True, eq=False)
@@ -183,20 +185,22 @@ class Scope:
             )
         with LOCK:
             bits = bits_for(15) if self.reach.in_doubles else bits
-            route = self._routes.pop(bits, None)
+            # Work on some of the draws must not mix with that on all of them.
+            routes = {} if active_subsample() else self._routes
+            route = routes.pop(bits, None)
             if (
                 route is None
                 or fresh
                 or QUASI_RANDOM in route.doubts
                 or len(route.memo) > _MAX_REMEMBERED
             ):
-                earlier, route = [*self._routes.values()][-1:], NumericRoute(self.bindings, bits)
+                earlier, route = [*routes.values()][-1:], NumericRoute(self.bindings, bits)
                 route.hints = (
                     earlier[0].hints if earlier and len(earlier[0].hints) < _MAX_REMEMBERED else {}
                 )
-            self._routes[bits] = route
-            if len(self._routes) > _MAX_ROUTES:
-                del self._routes[next(iter(self._routes))]
+            routes[bits] = route
+            if len(routes) > _MAX_ROUTES:
+                del routes[next(iter(routes))]
             return route.run(formula, deadline), route
 
     def settle(self, formula: Formula[T], digits: int = 15) -> T:

@@ -22,7 +22,8 @@ from symrob.calculus.closed_forms import OutOfTimeError, closed_form, derived
 from symrob.calculus.conditions import conditions_of, known_conditions
 from symrob.calculus.derivations import derive
 from symrob.calculus.digits import Estimate, estimate
-from symrob.calculus.numeric.balls import LOCK, UnresolvedError
+from symrob.calculus.monte_carlo import Replicates, Seed, for_interval, replicated
+from symrob.calculus.numeric.balls import LOCK, UnresolvedError, is_infinite
 from symrob.calculus.route import Formula, NoClosedFormError, Number
 from symrob.calculus.scope import Scope, bits_for, deadline_for
 from symrob.calculus.splitting import number
@@ -330,6 +331,22 @@ class Value(Displayed):
 
     __hash__ = object.__hash__
 
+    # Monte Carlo error
+
+    @cached_property
+    def replicates(self) -> Replicates | None:
+        """What its Monte Carlo error is shown from, if it is a finite statistic of draws."""
+        if not self.scope.reach.simulated or self.parameters or is_infinite(self._to(1).value):
+            return None
+        return replicated(self.formula, self.scope)
+
+    def interval(self, level: float = 0.95, rng: Seed = None) -> tuple[float, float]:
+        """For a statistic of draws, a confidence interval for its Monte Carlo error.
+
+        It allows for autocorrelation along the rows. `rng` is a seed or a NumPy generator.
+        """
+        return for_interval(self.formula, self.scope, level, rng).interval(level)
+
     # Display
 
     @property
@@ -342,7 +359,12 @@ class Value(Displayed):
     def compact(self, digits: int = _SHOWN_DIGITS) -> sp.Expr:
         """For the end of an interval: a very short closed form, or else digits."""
         closed = self.by_rule
-        return closed if closed is not None and is_short(closed, 24) else self.at_most(digits)
+        if closed is not None and is_short(closed, 24):
+            return closed
+        return self.at_most(self._supported(digits))
+
+    def _supported(self, digits: int) -> int:
+        return min(digits, self.replicates.digits) if self.replicates else digits
 
     def brief(self, digits: int = 6) -> sp.Expr:
         """For a sentence: a simple fraction, a few digits, or the closed form in the parameters."""
@@ -353,7 +375,7 @@ class Value(Displayed):
             return sp.S.Zero
         if isinstance(found.value, fmpq) and found.value.q < 1000 and abs(found.value) < 10**digits:
             return sp.Rational(int(found.value.p), int(found.value.q))
-        return self.at_most(digits)
+        return self.at_most(self._supported(digits))
 
     def lines(self) -> list[Line]:
         try:
@@ -372,6 +394,8 @@ class Value(Displayed):
             branches = self.by_rule.args if isinstance(self.by_rule, sp.Piecewise) else []
             shown = branches[0].expr if len(branches) == 1 else self.by_rule
             return Line(Math(shown), where, f"{proviso} (exact)")
+        if self.replicates:
+            return self.replicates.line()
         found = self._estimate(_SHOWN_DIGITS)
         if found.is_bound:
             return Line("0 to within ", Math(sp.Float(2, 2) ** _magnitude(found.value)), " (bound)")

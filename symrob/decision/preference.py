@@ -8,9 +8,10 @@ from typing import TYPE_CHECKING, Any
 import sympy as sp
 from sympy.logic.boolalg import Boolean
 
+from symrob.calculus.monte_carlo import Probability
 from symrob.calculus.pointwise import Pointwise
 from symrob.calculus.region import Region, Span, spans
-from symrob.calculus.route import Number, Route
+from symrob.calculus.route import Formula, Number, Route
 from symrob.calculus.scope import Scope
 from symrob.calculus.value import Value
 from symrob.decision import plotting
@@ -75,19 +76,22 @@ def _regret(pairs: tuple[Pair, ...], as_probability: bool, route: Route) -> Numb
         return -model.weight.integral(gain, gain.signs.where(-1)) / model.evidence
 
 
+def _quoted(formula: Formula[Number], scope: Scope) -> str:
+    value = Value(formula, scope)
+    return str(value.replicates.figure() if value.replicates else value.at_most(10))
+
+
 def _guard(pairs: tuple[Pair, ...], scope: Scope) -> None:
     for pair in pairs:
         if Value(partial(pair.read, "raw_margin"), scope).is_negative():
             a, b = pair.chosen, pair.rival
             try:
-                first, second = (
-                    Value(partial(x.expected, pair.problem), scope).at_most(10) for x in (a, b)
-                )
+                first, second = (_quoted(partial(x.expected, pair.problem), scope) for x in (a, b))
                 values = (
                     f"the expected utilities are {first} for {a.label} and {second} for {b.label}"
                 )
             except DivergenceError:
-                advantage = Value(partial(pair.read, "advantage"), scope).at_most(10)
+                advantage = _quoted(partial(pair.read, "advantage"), scope)
                 values = f"the advantage of {a.label} is {advantage}"
             raise InputError(
                 f"{b.label} is better than {a.label}: {values}. Prefer {b.label} over {a.label} "
@@ -136,7 +140,7 @@ class Preference(Displayed):
     @cached_property
     def probability(self) -> Value:
         """The posterior probability that the choice is strictly better than every rival."""
-        return Value(partial(_regret, self._pairs, True), self.scope)
+        return Value(Probability(partial(_regret, self._pairs, True)), self.scope)
 
     @cached_property
     def expected_regret(self) -> Value:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import copy
 from collections.abc import Callable, Iterable, Mapping
 from functools import cached_property, partial
 from typing import Any
@@ -146,12 +145,6 @@ class Problem(Displayed):
         elif prior is not None:
             changes["prior"] = prior
         return self.replace(**changes)
-
-    def with_belief(self, belief: Belief) -> Problem:
-        """A copy with a belief of the same kind, which is not checked again."""
-        other = copy.copy(self)
-        other.__dict__["belief"] = belief
-        return other
 
     @cached_property
     def domain(self) -> Any:

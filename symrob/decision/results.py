@@ -13,6 +13,7 @@ import sympy as sp
 from symrob.calculus.closed_forms import built
 from symrob.calculus.region import Region
 from symrob.calculus.scope import Scope
+from symrob.calculus.splitting import number
 from symrob.calculus.value import Value
 from symrob.decision import plotting
 from symrob.decision.beliefs.distributions import Distribution
@@ -195,9 +196,6 @@ class Threshold(_Outcome):
         """What would have to be different, and by how much, in words for a report."""
         return str(self._sentence())
 
-    def _brief(self) -> Any:
-        return self.size.brief(4)
-
     def _never(self, chosen: Line, rivals: Line) -> Line:
         return Line(
             chosen, " stays at least as good as ", rivals, " under every change of this kind."
@@ -223,7 +221,7 @@ class Threshold(_Outcome):
                     "enough out outweighs all the rest. A bounded domain, a bounded utility or "
                     "data avoid this.",
                 )  # fmt: skip
-        cause = self.neighbourhood.describe(self._brief(), self._belief.noun)
+        cause = self.neighbourhood.describe(self.size.brief(4), self._belief.noun)
         how = [
             Line(" The quickest way there is to move probability ", way, ".")
             for way in self._move()
@@ -238,12 +236,9 @@ class Threshold(_Outcome):
             *how,
         )
 
-    def _headline(self) -> Line:
-        return Line(*self.size.lines())
-
     def lines(self) -> list[Line]:
         lines = [
-            Line("Threshold (", *self.neighbourhood.lines(), "): ", self._headline()),
+            Line("Threshold (", *self.neighbourhood.lines(), "): ", *self.size.lines()),
             self._sentence(),
         ]
         if not self.scope.free:
@@ -261,6 +256,10 @@ class WorstCase(_Outcome):
 
     If the margin is only an infimum, the prior comes within a relative 1e-12 of it.
     """
+
+    @cached_property
+    def size(self) -> Value:
+        return Value(partial(number, expression=self.siege.size), self.scope)
 
     @cached_property
     def margin(self) -> Value:

@@ -1,25 +1,21 @@
 """Thresholds over simulated draws: their Monte Carlo error, and what moves at the threshold."""
 
-import math
-from dataclasses import replace
+from collections.abc import Hashable
 from functools import cached_property
-from typing import Any
 
-import numpy as np
 import sympy as sp
 
-from symrob.calculus.route import Route
+from symrob.calculus.monte_carlo import ROUNDING, Seed, for_interval, replicated_together
+from symrob.calculus.route import Formula
+from symrob.calculus.scope import Scope
 from symrob.calculus.value import Value
-from symrob.decision.beliefs.base import model_of
-from symrob.decision.beliefs.draws import Draws
+from symrob.decision.beliefs.draws import Draws, DrawsModel
+from symrob.decision.neighbourhoods import Attack
 from symrob.decision.results import Threshold
-from symrob.display.printing import Line, Math
+from symrob.display.printing import Line
+from symrob.display.tables import Tabular
 from symrob.errors import InputError
-from symrob.inputs.columns import check_level
-
-_RESAMPLES = 200
-_RESAMPLES_FOR_DISPLAY = 40
-_MAX_RESAMPLED_DRAWS = 10_000
+from symrob.inputs.columns import Floats
 
 
 class _Unreversed(Value):
@@ -29,6 +25,39 @@ class _Unreversed(Value):
 
     def lines(self) -> list[Line]:
         return [Line(f"no reversal among {self.draws:,} draws")]
+
+
+def _means(attack: Attack) -> list[float]:
+    model = attack.contest.model
+    assert isinstance(model, DrawsModel)
+    if attack.route.is_infinite(attack.size):
+        raise InputError("There is no reversal among these draws. Simulate more.")
+    columns, before = model.posterior_in_doubles()
+    both = before, attack.prior() * model.likelihood.values
+    return [_mean(column, weights) for column in columns.values() for weights in both]
+
+
+def _mean(column: Floats, weights: Floats) -> float:
+    """At the threshold a gain has the mean 0, which rounding must not hide."""
+    total = column @ weights
+    return float(total / weights.sum()) if abs(total) > ROUNDING * (abs(column) @ weights) else 0.0
+
+
+class Shifts(Tabular, dict[Hashable, tuple[float, float]]):
+    """A dictionary of each column's mean before and after a change. `means` lists them in turn."""
+
+    def __init__(self, labels: list[Hashable], means: Formula[list[float]], scope: Scope) -> None:
+        found = scope.settle(means)
+        super().__init__(zip(labels, zip(found[::2], found[1::2], strict=True), strict=True))
+        self._labels, self._means, self._scope = labels, means, scope
+
+    def table(self) -> tuple[list[Line], list[list[Line]]]:
+        figures = [mean.figure() for mean in replicated_together(self._means, self._scope)]
+        rows = zip(map(Line, map(str, self._labels)), figures[::2], figures[1::2], strict=True)
+        return [Line("column"), Line("before"), Line("after")], list(map(list, rows))
+
+    def lines(self) -> list[Line]:
+        return [Line("Means, with their 95% Monte Carlo errors.")]
 
 
 class SimulatedThreshold(Threshold):
@@ -45,78 +74,41 @@ class SimulatedThreshold(Threshold):
         unreversed.draws = len(self._belief)
         return unreversed
 
-    def interval(self, level: float = 0.95, rng: Any = None) -> tuple[float, float]:
-        """A bootstrap interval for the Monte Carlo error. `rng` is a seed or a NumPy generator.
+    @property
+    def digits(self) -> float:
+        """The number of digits of `size` that its Monte Carlo error supports."""
+        return self.size.replicates.digits if self.size.replicates else self.size.digits
 
-        Past 10,000 draws the resamples are of that size, and their spread is scaled down.
+    def interval(self, level: float = 0.95, rng: Seed = None) -> tuple[float, float]:
+        """A confidence interval for the Monte Carlo error, within the range of the sizes.
+
+        It allows for autocorrelation along the rows. `rng` is a seed or a NumPy generator.
         """
-        check_level(level)
-        return self._interval(level, np.random.default_rng(rng), _RESAMPLES)
-
-    def _interval(
-        self, level: float, rng: np.random.Generator, resamples: int
-    ) -> tuple[float, float]:
-        from scipy.special import ndtr, ndtri
-
-        size, count = float(self.size), len(self._belief)
-        if math.isinf(size):
+        if self.size == sp.oo:
             raise InputError(
-                f"There is no reversal among {count:,} draws, so there is no interval. Simulate "
-                "more."
+                f"There is no reversal among {len(self._belief):,} draws, so there is no interval. "
+                "Simulate more."
             )
-        taken = min(count, _MAX_RESAMPLED_DRAWS)
-        sizes = np.array(
-            [self._resampled(rng.integers(count, size=taken)) for _ in range(resamples)]
-        )
-        # The quartiles are steady where the extreme draws make the tails erratic.
-        first, third = np.quantile(sizes, ndtr([-1, 1]), method="nearest")
-        error = (third - first) / 2 * math.sqrt(taken / count) if math.isfinite(third) else math.inf
-        least, reach = float(self.neighbourhood.sizes[0]), float(ndtri((1 + level) / 2) * error)
-        return max(size - reach, least), size + reach
+        found = for_interval(self.size.formula, self.scope, level, rng)
+        least, most = map(float, self.neighbourhood.sizes)
+        # A size that starts at 1 is a factor, and so is its error.
+        lower, upper = found.interval_in_logs(level) if least == 1 else found.interval(level)
+        return max(lower, least), min(upper, most)
 
-    def _resampled(self, rows: Any) -> float:
-        problem = self.preference.problem.with_belief(self._belief.rows(rows))
-        siege = replace(
-            self.siege, pairs=tuple(replace(pair, problem=problem) for pair in self.siege.pairs)
-        )
-
-        def size(route: Route) -> float:
-            reversed_already = any(pair.on(route).raw_margin <= 0 for pair in siege.pairs)
-            return float(self.neighbourhood.sizes[0] if reversed_already else siege.on(route).size)
-
-        return self.scope.bind({}, check=False).settle(size)
+    def summary(self) -> str:
+        if not self.size.replicates:
+            return super().summary()
+        return f"{super().summary()} The threshold is {self.size}."
 
     @cached_property
-    def shifts(self) -> dict[Any, tuple[float, float]]:
+    def shifts(self) -> Shifts:
         """Each column's mean, before and after the most sensitive change."""
         if self.prior is None:
             raise InputError(
                 f"There is no reversal among {len(self._belief):,} draws, so nothing shifts."
             )
-        model: Any = self.scope.settle(lambda route: model_of(route, self.preference.problem))
-        both = [weights * model.likelihood.values for weights in (model.masses.values, self.prior)]
-        return {
-            self._belief.labels[symbol]: tuple(float(column @ w / w.sum()) for w in both)  # type: ignore[misc]
-            for symbol, column in self._belief.columns.items()
-        }
-
-    @cached_property
-    def _error(self) -> float:
-        lower, upper = self._interval(0.95, np.random.default_rng(0), _RESAMPLES_FOR_DISPLAY)
-        return max(upper - float(self.size), float(self.size) - lower)
-
-    def _brief(self) -> Any:
-        if self.scope.free or not (0 < self._error < math.inf and self.size > 0):
-            return super()._brief()
-        digits = (
-            math.floor(math.log10(float(self.size))) - math.floor(math.log10(self._error / 3)) + 1
-        )
-        return self.size.evalf(min(max(digits, 1), 6))
-
-    def _headline(self) -> Line:
-        if self.scope.free or self.size == sp.oo:
-            return super()._headline()
-        return Line(Math(self._brief()), f" ± {self._error:.2g} (Monte Carlo, 95%)")
+        labels = [self._belief.labels[symbol] for symbol in self._belief.columns]
+        return Shifts(labels, self._formula(_means), self.scope)
 
     def _never(self, chosen: Line, rivals: Line) -> Line:
         return Line(

@@ -3,6 +3,7 @@
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
+from decimal import Decimal
 from typing import Any, NamedTuple
 
 import sympy as sp
@@ -13,6 +14,7 @@ from sympy.printing.str import StrPrinter
 from symrob.time_limit import showing
 
 _SAFE_NAME = re.compile(r"[A-Za-z][A-Za-z0-9]*(_[A-Za-z0-9]+)?")
+_FARTHEST_PLACE = 7
 _LATEX_ESCAPES = {
     "\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}",
     "<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}",
@@ -106,9 +108,19 @@ def _without_padding(text: str, number: sp.Float) -> str:
     return text.replace(".0", "", 1) if padded else text
 
 
+def _positional(number: Decimal) -> str | None:
+    """With all of its zeros, unless its last place is too far from the point."""
+    if abs(int(number.as_tuple().exponent)) > _FARTHEST_PLACE:
+        return None if number else "0"
+    return f"{number or abs(number):f}"
+
+
 class _Plain(StrPrinter):
     def _print_Float(self, number: sp.Float) -> str:
         return _without_padding(super()._print_Float(number), number)
+
+    def _print_Decimal(self, number: Decimal) -> str:
+        return _positional(number) or f"{number:e}"
 
     def _print_Dummy(self, symbol: sp.Dummy) -> str:
         return str(symbol.name)
@@ -130,6 +142,10 @@ class _Plain(StrPrinter):
 class _Latex(LatexPrinter):
     def _print_Float(self, number: sp.Float) -> str:
         return _without_padding(super()._print_Float(number), number)
+
+    def _print_Decimal(self, number: Decimal) -> str:
+        digits, _, power = f"{number:e}".partition("e")
+        return _positional(number) or rf"{digits} \cdot 10^{{{int(power)}}}"
 
     def _print_Symbol(self, symbol: sp.Symbol, style: str = "plain") -> str:
         if symbol.name in _MATH_NAMES:

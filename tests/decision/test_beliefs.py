@@ -238,7 +238,7 @@ def test_no_adverse_draw():
 
 
 REFUSALS = {
-    "NaN or infinite in 1 of 2 draws, first in row 1": lambda: sr.Problem.from_draws(
+    "draws of a are missing in row 1": lambda: sr.Problem.from_draws(
         {"a": [1, np.nan], "b": [0, 0]}
     ),
     "weights are negative": lambda: sr.Problem.from_draws({"a": [1, 2]}, weights=[1, -1]),

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Hashable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -10,32 +10,49 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import sympy as sp
 from flint import arb
+from numpy.typing import NDArray
 
 from symrob.calculus.arrays import compiled, compiled_in_logs, rescaled
+from symrob.calculus.chains import Chains, effective_count
 from symrob.calculus.route import Number, Route
 from symrob.calculus.samples import Samples
 from symrob.calculus.scope import Reach
+from symrob.calculus.splitting import number
+from symrob.calculus.subsamples import active_subsample
 from symrob.decision.beliefs.base import Belief, Change, Part
 from symrob.decision.beliefs.finite import TableModel
 from symrob.display.printing import Line
 from symrob.errors import InputError
-from symrob.inputs.columns import as_weights
+from symrob.inputs.columns import Floats, as_weights
+from symrob.inputs.rows import Positions, Rows, aligned, index_of
 
 if TYPE_CHECKING:
+    import pandas as pd
+
     from symrob.decision.problem import Problem
 
 Array = Any
 
+# With fewer effective draws, not even their error can be told. A short table need only keep a share
+# of its rows, so that one which is written by hand is never refused.
+_FEWEST_EFFECTIVE, _LEAST_SHARE = 20, 1 / 20
+
 
 @dataclass(frozen=True, eq=False)
 class Draws(Belief):
-    """`columns` maps each column's symbol to its values, and `labels` to its name as given."""
+    """`columns` maps each column's symbol to its values, and `labels` to its name as given.
 
-    columns: dict[sp.Symbol, Array]
-    labels: dict[sp.Symbol, Any]
-    weights: Array | None
+    The problem was stated in the columns that are `used`. `index` is that of its pandas rows.
+    """
 
-    reach = Reach(closed_forms=False, in_doubles=True)
+    columns: Mapping[sp.Symbol, Floats]
+    labels: dict[sp.Symbol, Hashable]
+    used: tuple[sp.Symbol, ...]
+    weights: Floats | None
+    index: pd.Index | None = None
+    may_concentrate: bool = False  # as a worst case does, or a half of the draws
+
+    reach = Reach(closed_forms=False, in_doubles=True, simulated=True)
     noun = "simulated probability"
 
     @property
@@ -43,7 +60,7 @@ class Draws(Belief):
         return tuple(self.columns)
 
     def __len__(self) -> int:
-        return len(next(iter(self.columns.values())))
+        return len(self.columns[self.used[0]])
 
     @property
     def expressions(self) -> list[sp.Basic]:
@@ -62,39 +79,95 @@ class Draws(Belief):
         return Line(f"{len(self):,} simulated draws")
 
     def reweighted(self, weights: Any) -> Draws:
-        return replace(self, weights=as_weights(weights, len(self)))
+        if self.index is not None and index_of(weights) is not None:
+            weights = aligned({"the draws": self.index.to_series(), "the weights": weights})[
+                "the weights"
+            ]
+        return replace(self, weights=as_weights(weights, len(self)), may_concentrate=True)
 
-    def rows(self, chosen: Array) -> Draws:
-        columns = {symbol: values[chosen] for symbol, values in self.columns.items()}
-        return replace(
-            self, columns=columns, weights=None if self.weights is None else self.weights[chosen]
-        )
+    @cached_property
+    def chains(self) -> Chains[sp.Symbol]:
+        return Chains(self.columns, self.used, self.index)
+
+    def subsample(self, kept: NDArray[np.bool_]) -> Draws:
+        rows = self.chains.rows(kept)
+        weights = None if self.weights is None else self.weights[rows]
+        return Draws(_Selection(self.columns, rows), self.labels, self.used, weights, None, True)
+
+    def are_too_few(self, effective: float) -> bool:
+        return effective < min(_FEWEST_EFFECTIVE, _LEAST_SHARE * len(self))
 
 
-def as_column(values: Any, name: str, length: int | None = None) -> Array:
-    """A private, read-only copy in doubles."""
-    try:
-        column = np.array(values, dtype=float)
-    except (TypeError, ValueError):
-        raise InputError(
-            f"{name} holds something other than numbers. Convert it, or leave it out."
-        ) from None
-    if column.ndim != 1 or not len(column) or length not in (None, len(column)):
-        raise InputError(f"{name} has the shape {column.shape}. It needs one number for each draw.")
-    if len(bad := np.flatnonzero(~np.isfinite(column))):
-        raise InputError(
-            f"{name} is NaN or infinite in {len(bad):,} of {len(column):,} draws, first in row "
-            f"{bad[0]}. Mend those draws, or drop them."
-        )
-    column.flags.writeable = False
-    return column
+class _Selection(Mapping[sp.Symbol, Floats]):
+    """Some rows of each column. A frame may have thousands, so each is cut when it is read."""
+
+    def __init__(self, columns: Mapping[sp.Symbol, Floats], rows: Positions) -> None:
+        self._columns, self._rows = columns, rows
+        self._cut: dict[sp.Symbol, Floats] = {}
+
+    def __getitem__(self, symbol: sp.Symbol) -> Floats:
+        if symbol not in self._cut:
+            self._cut[symbol] = self._columns[symbol][self._rows]
+        return self._cut[symbol]
+
+    def __iter__(self) -> Iterator[sp.Symbol]:
+        return iter(self._columns)
+
+    def __len__(self) -> int:
+        return len(self._columns)
 
 
 class DrawsModel(TableModel):
     def __init__(self, route: Route, problem: Problem, draws: Draws) -> None:
         super().__init__(route, problem)
         route.require_digits("the draws are summed and sorted in doubles")
-        route.root_bits, self.draws = 50, draws
+        route.root_bits, subsample = 50, active_subsample()
+        self.draws = self._all_draws = draws
+        self._readings = None
+        if subsample and subsample.kept is None:
+            self._readings = subsample.readings
+        elif subsample and subsample.kept is not None:
+            self.draws = draws.subsample(subsample.kept)
+            if self._is_weighted:
+                self.check()
+
+    @property
+    def _is_weighted(self) -> bool:
+        return self.draws.weights is not None or self.problem.likelihood != 1
+
+    @property
+    def count(self) -> int:
+        return len(self.draws)
+
+    @cached_property
+    def effective(self) -> float:
+        return effective_count(self.weight.masses.values) if self._is_weighted else len(self.draws)
+
+    def check(self) -> None:
+        super().check()
+        if not self.draws.may_concentrate and self.draws.are_too_few(self.effective):
+            raise InputError(
+                f"Too few draws carry the weight: the {len(self.draws):,} are worth only "
+                f"{self.effective:.2g} effective draws. Simulate more, or simulate from the "
+                "posterior itself and leave out likelihood= and weights=, or give Problem the "
+                "prior as a density."
+            )
+
+    def _read(self, symbols: Iterable[sp.Symbol]) -> None:
+        """Refuses a column that is stuck, and records the others for the Monte Carlo error."""
+        draws = self._all_draws
+        for symbol in symbols:
+            if draws.columns[symbol].strides == (0,):  # It was given as one number.
+                continue
+            if draws.are_too_few(effective := draws.chains.rough_effective(symbol)):
+                raise InputError(
+                    f"As a Markov chain in the order of its rows, {symbol} has not mixed: its "
+                    f"{len(draws):,} draws are worth only about {effective:.0f} effective draws. "
+                    "Run the chains for longer, drop their warm-up, and check that they agree. If "
+                    "the draws are independent and were only sorted or grouped, shuffle the rows."
+                )
+            if self._readings is not None:
+                self._readings[draws.chains.mixing(symbol)] = self
 
     @cached_property
     def masses(self) -> Samples:
@@ -113,22 +186,33 @@ class DrawsModel(TableModel):
         expression = self.route.substituted(given).xreplace(
             {s: self.route.express(x) for s, x in (fixed or {}).items()}
         )
-        symbols = [symbol for symbol in self.draws.columns if expression.has(symbol)]
+        mentioned = expression.free_symbols
+        symbols = [symbol for symbol in self.draws.columns if symbol in mentioned]
         arrays, unit = [self.draws.columns[symbol] for symbol in symbols], arb(1)
         if role == "likelihood" and symbols:
             values, log = rescaled(*compiled_in_logs(expression, symbols)(*arrays))
             unit = arb(log).exp().mid()
+        elif role == "likelihood" and expression.is_positive and expression.is_finite:
+            values, unit = (
+                np.broadcast_to(1.0, len(self.draws)),
+                arb(number(self.route, expression)).mid(),
+            )
         else:
             values = np.broadcast_to(compiled(expression, symbols)(*arrays), len(self.draws))
-        if not (expression in symbols or np.isfinite(values).all()):
-            as_column(values, f"The {role}")
+        if not (expression in symbols or (finite := np.isfinite(values)).all()):
+            rows = Rows(self.draws.index, np.ones_like(finite)).listed(~finite)
+            raise InputError(
+                f"The {role} is NaN or infinite in {rows}. Define it there, or drop those draws."
+            )
+        self._read(symbols)
         return Samples(self.route, values, unit)
 
     def shown(self, *places: int) -> str:
         return "row " + ", ".join(map(str, places))
 
     def posterior_in_doubles(self) -> tuple[dict[sp.Symbol, Any], Any]:
-        return self.draws.columns, self.weight.masses.values
+        self._read(self.draws.used)
+        return dict(self.draws.columns), self.weight.masses.values
 
     def sources(self, subsets: list[Any]) -> Array:
         return np.flatnonzero(np.any([subset.mask for subset in subsets], axis=0))

@@ -1,31 +1,30 @@
-"""Reading draws, and expressions in their columns, from a DataFrame, a dictionary or an array."""
+"""Reading draws, and expressions in their columns, from a frame, a dictionary or an array."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from contextlib import nullcontext, suppress
-from typing import TYPE_CHECKING, Any
+import numbers
+from collections.abc import Hashable, Mapping, Sized
+from contextlib import suppress
+from typing import Any
 
 import numpy as np
 import sympy as sp
 
-from symrob.decision.beliefs.draws import Draws, as_column
+from symrob.decision.beliefs.draws import Draws
 from symrob.errors import InputError
+from symrob.inputs.columns import Floats, as_numbers, as_weights, frame_columns
 from symrob.inputs.expressions import as_expression
 from symrob.inputs.parsing import parse
+from symrob.inputs.rows import Rows, aligned, index_of
 
-if TYPE_CHECKING:
-    pass
-
-
-Array = Any
+_REMEDIES = "Convert the column, or leave it out.", "Mend those draws, or drop them."
 
 
 def read_draws(
     frame: Any, utility: Any, likelihood: Any, weights: Any
 ) -> tuple[Draws, Any, sp.Expr]:
     """The draws, with the utility and the likelihood in terms of their columns' symbols."""
-    columns = _columns_of(frame)
+    columns = frame_columns(frame, "draws")
     if isinstance(weights, str):
         if weights not in columns:
             raise InputError(
@@ -51,36 +50,63 @@ def read_draws(
             name: symbols[str(name)] for name in columns if not likelihood.has(symbols[str(name)])
         }
     utility = read(utility, "utility")
-    used = sp.Tuple(
+    mentioned = sp.Tuple(
         likelihood, *(utility.values() if isinstance(utility, dict) else [utility])
     ).free_symbols
-    arrays: dict[sp.Symbol, Array] = {}
-    for name, values in columns.items():
-        # Columns that nothing uses may hold anything; the clean ones are kept for `shifts`.
-        with nullcontext() if symbols[str(name)] in used else suppress(InputError):
-            arrays[symbols[str(name)]] = as_column(
-                values, f"The column {name}", len(next(iter(columns.values())))
-            )
-    if not used & arrays.keys():
+    labels = {symbols[str(name)]: name for name in columns}
+    if not (used := [symbol for symbol in labels if symbol in mentioned]):
         raise InputError(f"The utility uses none of the columns. They are: {', '.join(symbols)}.")
-    draws = Draws(arrays, {symbols[str(name)]: name for name in columns}, None)
-    return draws if weights is None else draws.reweighted(weights), utility, likelihood
+    given = {symbol: columns[name] for symbol, name in labels.items()}
+    return _table(given, labels, used, weights), utility, likelihood
 
 
-def _columns_of(frame: Any) -> dict[Any, Any]:
-    """The columns of a DataFrame, a dictionary or an array, by name or by position."""
-    if hasattr(frame, "columns"):
-        if len(set(frame.columns)) < len(frame.columns):
-            raise InputError("Two columns of the draws have the same name. Rename one.")
-        return {name: frame[name] for name in frame.columns}
-    if isinstance(frame, Mapping):
-        return dict(frame)
-    array = np.asarray(frame)
-    if array.dtype.names:
-        return {name: array[name] for name in array.dtype.names}
-    if array.ndim not in (1, 2):
-        raise InputError(
-            f"The draws have {array.ndim} axes. Give a row for each draw and a column for each "
-            "quantity."
-        )
-    return dict(enumerate(array.reshape(len(array), -1).T))
+def _table(
+    given: dict[sp.Symbol, Any],
+    labels: dict[sp.Symbol, Hashable],
+    used: list[sp.Symbol],
+    weights: Any,
+) -> Draws:
+    """The columns in doubles with their rows paired. A number stands for a constant column."""
+    count = next((len(given[s]) for s in (*used, *given) if _is_column(given[s])), None)
+    if count is None:
+        raise InputError("No column of the draws is a list of numbers. Give one for each quantity.")
+    *paired, weights = _paired(
+        {f"the column {symbol}": given[symbol] for symbol in used} | {"the weights": weights}
+    )
+    arrays = {s: _as_draws(values, s, count) for s, values in zip(used, paired, strict=True)}
+    leader = next((v for v in (*paired, weights) if index_of(v) is not None), arrays[used[0]])
+    for symbol in given.keys() - arrays.keys():
+        # Columns that nothing uses may hold anything; the clean ones are kept for `shifts`.
+        with suppress(InputError):
+            arrays[symbol] = _as_draws(_paired({0: leader, 1: given[symbol]})[1], symbol, count)
+    return Draws(
+        {symbol: arrays[symbol] for symbol in given if symbol in arrays},
+        labels,
+        tuple(used),
+        None if weights is None else as_weights(weights, count),
+        index_of(leader),
+    )
+
+
+def _is_column(values: object) -> bool:
+    return (
+        isinstance(values, Sized) and not isinstance(values, str) and getattr(values, "ndim", 1) > 0
+    )
+
+
+def _paired(columns: Mapping[Any, Any]) -> list[Any]:
+    """As `aligned`, at no cost where the rows already agree."""
+    present = list(filter(_is_column, columns.values()))
+    indexes = [index for index in map(index_of, present) if index is not None]
+    agree = len(set(map(len, present))) <= 1 and all(i.equals(indexes[0]) for i in indexes)
+    return list((columns if agree else aligned(columns)).values())
+
+
+def _as_draws(values: object, symbol: sp.Symbol, count: int) -> Floats:
+    if isinstance(values, numbers.Real):
+        return np.broadcast_to(_as_draws([values], symbol, 1), count)
+    column = as_numbers(values, f"draws of {symbol}", _REMEDIES)
+    if (infinite := np.isinf(column)).any():
+        rows = Rows(index_of(values), np.broadcast_to(True, len(column))).listed(infinite)
+        raise InputError(f"The draws of {symbol} are infinite in {rows}. {_REMEDIES[1]}")
+    return column

@@ -1,0 +1,152 @@
+"""How far the order of the rows makes draws depend on each other."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING, Generic, NamedTuple, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from symrob.inputs.columns import Floats
+from symrob.inputs.rows import Positions
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+Name = TypeVar("Name", bound=Hashable)
+
+# Means of blocks cost one pass, and show the dependence in chains that are interleaved too.
+_BLOCKS = (256, 32)
+_THINNED = 2048  # rows are enough to see that a column is sorted, or that it is stuck
+_ONE_WAY = 0.9  # of the steps; a column that was sorted within groups has a few that go back
+_SLOW = 2  # an autocorrelation time that independent draws do not show by chance
+_PLAINLY_MORE = 2.5  # a ratio of two estimates that chance gives about once in 400
+_MANY_STEPS = 20  # more than a column has that holds one setting for each chain
+
+
+class Mixing(NamedTuple):
+    """`time` is the number of rows that are worth one independent draw.
+
+    `memory` is the mean lag of the autocorrelation: batches of L rows miss a share memory / L of
+    the variance of a mean.
+    """
+
+    time: float = 1.0
+    memory: float = 0.0
+    is_sorted: bool = False
+
+    @property
+    def needs_shuffling(self) -> bool:
+        """Whether sorting is all that makes neighbouring rows alike."""
+        return self.is_sorted and self.time < _SLOW
+
+
+class Chains(Generic[Name]):
+    """Columns whose rows are Markov chains, one after another, or independent draws.
+
+    Sorting destroys that order. A pandas `index` then restores it, and without one the rows count
+    as independent. Only the `used` columns can show this, as another may be a clock.
+    """
+
+    def __init__(
+        self, columns: Mapping[Name, Floats], used: Sequence[Name], index: pd.Index | None
+    ) -> None:
+        self._columns, self._used, self._index = columns, used, index
+        self._count = len(columns[used[0]])
+        self._stride = max(self._count // _THINNED, 1)
+        self._effective: dict[Name, float] = {}
+        self._mixing: dict[Name, Mixing] = {}
+
+    @cached_property
+    def _order(self) -> Positions | None:
+        index = self._index
+        if index is None or index.is_monotonic_increasing or not index.is_unique:
+            return None
+        levels = getattr(index, "levels", [index])
+        numbered = all(level.dtype.kind in "iu" for level in levels)
+        if numbered and any(_sorted_steps(x[:: self._stride]) for x in self._columns.values()):
+            return np.asarray(index.argsort())
+        return None
+
+    def _series(self, name: Name, stride: int) -> Floats:
+        column = self._columns[name]
+        return column[::stride] if self._order is None else column[self._order[::stride]]
+
+    @cached_property
+    def _were_sorted(self) -> bool:
+        """A column of whole numbers does not count, as it may number the chains or the draws."""
+        thinned = (self._series(name, self._stride) for name in self._used)
+        return any(_sorted_steps(x) > _MANY_STEPS and (x % 1).any() for x in thinned)
+
+    def _is_chain(self, name: Name) -> bool:
+        return not (_sorted_steps(self._series(name, self._stride)) or self._were_sorted)
+
+    def rows(self, kept: NDArray[np.bool_]) -> Positions:
+        """The rows at these places in the chains."""
+        return np.flatnonzero(kept) if self._order is None else self._order[kept]
+
+    def rough_effective(self, name: Name) -> float:
+        """The effective number of a column's draws, at least if that is small."""
+        if name not in self._effective:
+            thinned = self._series(name, self._stride)
+            time = _mixing(thinned).time
+            self._effective[name] = (
+                len(thinned) / time if time > _SLOW and self._is_chain(name) else self._count
+            )
+        return self._effective[name]
+
+    def mixing(self, name: Name) -> Mixing:
+        """That of the column or of its spread, which is slower in a chain that changes sides."""
+        if name not in self._mixing:
+            series = self._series(name, 1)
+            both = (series, np.abs(series - np.median(series[:: self._stride])))
+            self._mixing[name] = (
+                slowest(map(_mixing, both)) if self._is_chain(name) else Mixing(is_sorted=True)
+            )
+        return self._mixing[name]
+
+
+def slowest(mixings: Iterable[Mixing]) -> Mixing:
+    times, memories, were_sorted = zip(*mixings, strict=True)
+    return Mixing(max(times), max(memories), any(were_sorted))
+
+
+def _mixing(series: Floats) -> Mixing:
+    """From the finest blocks, unless coarser ones show plainly more, as chains that differ do."""
+    centred = series / (np.abs(series).max() or 1)
+    centred -= centred.mean()
+    finest, *coarser = (_on_blocks(centred, blocks) for blocks in _BLOCKS)
+    return max([finest, *(found for found in coarser if found.time > _PLAINLY_MORE * finest.time)])
+
+
+def _on_blocks(centred: Floats, blocks: int) -> Mixing:
+    """By Geyer's initial sequence, cut where a pair of lags is lost in the noise."""
+    size = max(len(centred) // blocks, 1)
+    centred = centred[: len(centred) // size * size]
+    means = centred.reshape(-1, size).mean(axis=1)
+    if not np.ptp(means):
+        return Mixing()
+    correlations = np.correlate(means, means, "full")[len(means) - 1 :] / (means @ means)
+    pairs = correlations[: len(means) // 2 * 2].reshape(-1, 2).sum(axis=1)
+    noise = math.sqrt(2 / len(means))
+    lags = np.arange(1, 2 * max(int(np.argmax(np.r_[pairs, 0] < 2 * noise)), 1))
+    total = max(1 + 2 * correlations[lags].sum(), 1)
+    time = total * size**2 * (means @ means) / (centred @ centred)
+    return Mixing(max(time, 1), max(2 * size * (lags @ correlations[lags]) / total, 0))
+
+
+def _sorted_steps(series: Floats) -> int:
+    """How often the series changes, if it nearly always does so in one direction, or else 0."""
+    rises, falls = (
+        int(np.count_nonzero(f(series[1:], series[:-1]))) for f in (np.greater, np.less)
+    )
+    return rises + falls if max(rises, falls) >= _ONE_WAY * (rises + falls) else 0
+
+
+def effective_count(weights: Floats) -> float:
+    """Kish's: how many equally weighted draws would give as precise a mean."""
+    shares = weights / weights.max()
+    return float(shares.sum() ** 2 / (shares @ shares))
