@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import sympy as sp
@@ -23,6 +23,14 @@ _POINTS = 17  # as a power of two
 _PILOT_POINTS = 13
 _BINS = 256
 _GRADING = 0.15
+_MODERATE = 30
+_FAR = 1e11  # the last stretch that the points reach
+_LOG_RANGE = (-690, 200)  # within doubles, with room to multiply two values and to sum them
+
+
+class Masses(NamedTuple):
+    samples: Samples
+    diverge: bool  # whether much of their sum lies as far out as the points go
 
 
 class Box:
@@ -112,26 +120,51 @@ class Box:
     def points(self) -> Array:
         return self._sample[0]
 
-    def sampled(self, expression: sp.Expr, with_volumes: bool = False) -> Samples:
-        points, volumes = self._sample
-        written = self.in_doubles(expression)
-        key = compiled_in_logs, written
-        if key not in self.route.hints:
-            self.route.hints[key] = compiled_in_logs(written, self.variables)
-        signs, logs = self.route.hints[key](*points)
-        values, log = rescaled(signs, logs + (volumes - _POINTS * np.log(2)) * with_volumes)
-        return Samples(self.route, np.nan_to_num(values, posinf=0, neginf=0), arb(log).exp().mid())
+    def _in_logs(self, expression: sp.Expr, points: Array) -> tuple[Array, Array]:
+        return compiled_in_logs(self.in_doubles(expression), self.variables)(*points)
 
-    def where_not_positive(self, expression: sp.Expr) -> Array | None:
-        """Some point at which the expression is negative or undefined."""
+    @cached_property
+    def _log_masses(self) -> Array:
+        """Of the first guide, at each point."""
+        points, volumes = self._sample
+        return self._in_logs(self._guides[0], points)[1] + volumes
+
+    def sampled(self, expression: sp.Expr) -> Samples:
+        """Its values. Those too large or too small for a double keep their signs."""
+        signs, logs = self._in_logs(expression, self.points)
+        with np.errstate(all="ignore"):
+            # Far out it may be vast, so the unit is its size where it weighs the most.
+            weights = np.nan_to_num(logs + self._log_masses, nan=-np.inf, neginf=-np.inf)
+            weights[np.isinf(logs)] = -np.inf
+            unit = logs[weights.argmax()] if weights.max() > -np.inf else 0.0
+            sizes = np.exp(np.clip(logs - unit, *_LOG_RANGE)) * (logs > -np.inf)
+        return Samples(self.route, np.nan_to_num(signs * sizes), arb(float(unit)).exp().mid())
+
+    def masses(self, density: sp.Expr) -> Masses:
+        """Its integral around each point."""
+        points, volumes = self._sample
+        signs, logs = self._in_logs(density, points)
+        values, log = rescaled(signs, logs + (volumes - _POINTS * np.log(2)))
+        values, sizes = np.nan_to_num(values, posinf=0, neginf=0), np.abs(points).max(axis=0)
+        at_edge = np.abs(values[sizes > _FAR]).sum() > 0.01 * np.abs(values).sum()
+        overflows = ((logs == np.inf) & (sizes > _MODERATE)).any()
+        return Masses(Samples(self.route, values, arb(log).exp().mid()), at_edge or overflows)
+
+    def where_undefined(self, expression: sp.Expr, or_negative: bool = False) -> Array | None:
+        """Some point at which the expression is not a real number."""
         points, _ = self._placed(self._sobol(_PILOT_POINTS, 0), self._even_edges)
-        signs, logs = compiled_in_logs(self.in_doubles(expression), self.variables)(*points)
-        moderate = (np.abs(points) < 30).all(axis=0)
+        signs, logs = self._in_logs(expression, points)
+        undefined = (np.isnan(signs) | np.isnan(logs)) & (logs != -np.inf)
         bad = np.flatnonzero(
-            ((signs < 0) & (logs > -np.inf))
-            | (np.isnan(signs * logs) & (logs != -np.inf) & moderate)
+            (undefined & self._is_moderate(points)) | (or_negative & (signs < 0) & (logs > -np.inf))
         )
         return points[:, bad[np.abs(points[:, bad]).sum(axis=0).argmin()]] if len(bad) else None
+
+    def _is_moderate(self, points: Array) -> Array:
+        """Whether each is close enough to the finite ends, or to 0, for doubles to be trusted."""
+        lower, upper = (self.limits[:, [k]] for k in (0, 1))
+        bounded = np.isfinite(lower) & np.isfinite(upper)
+        return (bounded | (np.abs(points - np.clip(0, lower, upper)) < _MODERATE)).all(axis=0)
 
 
 def _unstretched(u: Array, lower: float, upper: float) -> tuple[Array, Array]:

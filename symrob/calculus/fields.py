@@ -16,7 +16,7 @@ import sympy as sp
 from flint import arb
 
 from symrob.calculus.arrays import compiled_in_logs
-from symrob.calculus.boxes import Box
+from symrob.calculus.boxes import Box, Masses
 from symrob.calculus.iterated import iterated_integral
 from symrob.calculus.pointwise import Extremum, Pointwise
 from symrob.calculus.route import NotIntegrableError, Number
@@ -52,8 +52,8 @@ class Field(Pointwise):
         moved, limit = self.expression + self.box.symbol_for(shift), self.box.symbol_for(bound)
         return Field(self.box, (sp.Min if side > 0 else sp.Max)(moved, limit, evaluate=False))
 
-    def exp(self) -> Samples:
-        return self.samples.exp()
+    def exp(self) -> Field:
+        return Field(self.box, sp.exp(self.expression))
 
     def masked(self, subset: Marks) -> Samples:
         return self.samples.masked(subset)
@@ -121,6 +121,8 @@ def _minimum(f: Any, points: Array, values: Array, limits: Array) -> tuple[float
             ),
             key=lambda result: result.fun,
         )
+    if found.fun == -np.inf:
+        return -np.inf, found.x, False
     middle = np.median(points, axis=1)
     away = (found.x - middle) * np.isinf(
         limits[np.arange(len(middle)), (found.x > middle).astype(int)]
@@ -161,14 +163,26 @@ class BoxMeasure:
         return BoxMeasure(self._density * f, atoms, self.divisor)
 
     @cached_property
-    def _points(self) -> PointMasses:
-        masses = self._box.sampled(self._density.expression, with_volumes=True)
-        if masses.values.max() > 0.02 * np.abs(masses.values).sum():
+    def _masses(self) -> Masses:
+        return self._box.masses(self._density.expression)
+
+    @property
+    def _iterated(self) -> Number | None:
+        return self.route.once(iterated_integral, self._density.expression, self._box)
+
+    def _check_followed(self) -> None:
+        # An improper prior is only ever integrated against a likelihood, which the points follow.
+        masses = self._masses.samples.values
+        if not self._masses.diverge and masses.max() > 0.02 * np.abs(masses).sum():
             raise PrecisionError(
                 "The quasi-random points could not follow this distribution, or its integral "
                 "diverges. Narrow the domain, or simulate from it and use Problem.from_draws."
             )
-        return PointMasses(masses, self.divisor)
+
+    @cached_property
+    def _points(self) -> PointMasses:
+        self._check_followed()
+        return PointMasses(self._masses.samples, self.divisor)
 
     def mass(self, over: Marks | None = None) -> Number:
         return (
@@ -191,10 +205,11 @@ class BoxMeasure:
         at_atoms = point_value(
             self.route, masses, {s: self.route.constant(x) for s, x in box.constants.items()}
         )
-        exact = self.route.once(iterated_integral, whole._density.expression, box)
-        return at_atoms / self.divisor + (
-            self._points.integral(f.samples) if exact is None else exact / self.divisor
-        )
+        if (total := whole._iterated) is None:
+            self._check_followed()
+            whole.check_convergence()
+            total = PointMasses(whole._masses.samples).mass()
+        return (at_atoms + total) / self.divisor
 
     def plateaus(self, f: Any, floor: Number) -> Sequence[Number]:
         return getattr(f, "samples", f).levels(floor)
@@ -203,20 +218,19 @@ class BoxMeasure:
         return self._sampled.portion(subset, mass)
 
     def where_massive(self, subset: Marks) -> tuple[int, ...]:
-        return self._sampled.where_massive(subset)
+        # By the density's sign, since a mass far out in a tail is 0 as a double.
+        return PointMasses(self._density.samples).where_massive(subset)
 
     def check_convergence(self) -> None:
-        if self.route.once(iterated_integral, self._density.expression, self._box) is None:
-            far = (np.abs(self._box.points) > 1e11).any(axis=0)
-            masses = self._box.sampled(self._density.expression, with_volumes=True).values
-            if masses[far].sum() > 0.01 * masses.sum():
-                raise NotIntegrableError(float("inf"))
+        if self._iterated is None and self._masses.diverge:
+            raise NotIntegrableError(float("inf"))
 
     @property
     def is_null(self) -> bool:
-        exact = self.route.once(iterated_integral, self._density.expression, self._box)
+        try:
+            total = self._iterated
+        except NotIntegrableError:
+            return False
         return not self._atoms and (
-            not self._box.sampled(self._density.expression).values.any()
-            if exact is None
-            else exact == 0
+            not self._density.samples.values.any() if total is None else total == 0
         )

@@ -4,6 +4,7 @@ from functools import lru_cache, partial
 from typing import Any
 
 import sympy as sp
+from sympy.logic.boolalg import Boolean
 
 from symrob.calculus.closed_forms import closed_form
 from symrob.calculus.piecewise import Piecewise
@@ -26,7 +27,7 @@ def _over(
     route: Route, expression: sp.Expr, ends: dict[sp.Symbol, Any], fixed: dict[sp.Symbol, Number]
 ) -> Number | None:
     total = route.atom(sp.S.Zero)
-    for term in _separated(expression, list(ends)) or [expression]:
+    for term in _separated(expression, list(ends)):
         value = _term(route, term, ends, fixed)
         if value is None:
             return None
@@ -59,15 +60,20 @@ def _term(
         or inner.has(*fixed)
     ):
         return None
-    closed = _inner_integral(route.substituted(inner), limits)
+    closed = closed_integral(route.substituted(inner), limits)
     return None if closed is None else _over(route, outer * closed, rest, fixed)
 
 
 @lru_cache(maxsize=256)
-def _inner_integral(expression: sp.Expr, limits: tuple[tuple[Any, ...], ...]) -> sp.Expr | None:
+def closed_integral(
+    expression: sp.Expr, limits: tuple[tuple[sp.Expr, ...], ...], given: Boolean = sp.true
+) -> sp.Expr | None:
+    """The integral in the last of (variable, lower, upper), with the others within theirs."""
     *others, (variable, lower, upper) = limits
     inside = [relation for x, a, b in others for relation in (x > a, x < b) if expression.has(x)]
-    scope = Scope().extended(expression.free_symbols - {variable}, sp.And(*inside))
+    holds = sp.And(given, *inside)
+    free = sp.Tuple(expression, holds, lower, upper).free_symbols - {variable}
+    scope = Scope().extended(free, holds)
     try:
         return closed_form(
             partial(_integral, expression, variable, lower, upper), scope, search=False
@@ -90,7 +96,7 @@ def _separated(expression: sp.Expr, variables: list[sp.Symbol]) -> list[sp.Expr]
         return [expression]
     base, power = expression.as_base_exp()
     if base is sp.E:
-        return [sp.Mul(*map(sp.exp, _by_variable(sp.expand(power), variables)))]
+        return [sp.Mul(*map(sp.exp, _by_variable(_separated(power, variables), variables)))]
     if expression.is_Add:
         return [term for part in expression.args for term in _separated(part, variables)]
     if not (expression.is_Mul or (base.is_Add and power.is_Integer and 1 < power < 7)):
@@ -103,13 +109,13 @@ def _separated(expression: sp.Expr, variables: list[sp.Symbol]) -> list[sp.Expr]
             )
         )
         if len(terms) > _MAX_TERMS:
-            return []
+            return [expression]
     return terms
 
 
-def _by_variable(exponent: sp.Expr, variables: list[sp.Symbol]) -> list[sp.Expr]:
+def _by_variable(terms: list[sp.Expr], variables: list[sp.Symbol]) -> list[sp.Expr]:
     groups: dict[tuple[bool, ...], sp.Expr] = {}
-    for term in sp.Add.make_args(exponent):
+    for term in terms:
         key = tuple(term.has(x) for x in variables)
         groups[key] = groups.get(key, sp.S.Zero) + term
     return list(groups.values())

@@ -18,6 +18,7 @@ from symrob.inputs.functions import FUNCTIONS, REWRITES
 MAX_NODES = 50_000
 MAX_DEPTH = 100
 MAX_NUMBER_BITS = 200_000
+MAX_FLOAT_DIGITS = 4_000  # Python will not print an integer of more than 4,300
 
 # The signs of left - right for which a relation holds.
 RELATIONS = {
@@ -29,6 +30,7 @@ _LEAVES = (
     type(sp.false),
 )  # fmt: skip
 _STRUCTURE = (sp.Add, sp.Mul, sp.Pow, sp.Piecewise, ExprCondPair, sp.Rel, sp.And, sp.Or, sp.Tuple)
+_WITH_LISTS = (sp.Piecewise, sp.hyper, sp.meijerg, sp.KroneckerDelta, sp.Tuple)
 _UNEVALUATED = (sp.Integral, sp.Derivative, sp.Sum, sp.Product, sp.Limit, sp.Subs)
 # By the bits in their significands, which SymPy keeps as a Float's precision.
 _MACHINE_FLOATS: dict[int, type[np.floating]] = {11: np.float16, 24: np.float32, 53: np.float64}
@@ -68,6 +70,11 @@ def _membership(x: sp.Expr, where: sp.Set) -> Boolean:
 
 def _unreadable(condition: Boolean) -> InputError:
     return InputError(f"Cannot read the condition {condition}. Write it with <, <=, Eq, & and |.")
+
+
+def with_exact_numbers(given: sp.Basic, role: str) -> sp.Basic:
+    """Any SymPy object, with each float as the decimal that was typed."""
+    return given.xreplace({number: _decimal(number, role) for number in given.atoms(sp.Float)})
 
 
 def is_random(given: object) -> bool:
@@ -124,6 +131,8 @@ def _admitted(node: sp.Basic, role: str) -> sp.Basic:
         return _admitted(as_relations(node), role)
     if not (isinstance(node, _STRUCTURE) or node.func in FUNCTIONS or node.func in REWRITES):
         raise _refusal(node, role)
+    if not isinstance(node, _WITH_LISTS) and any(isinstance(a, sp.Tuple) for a in node.args):
+        raise InputError(f"The {role} holds {node}, with a list where a number belongs. Mend it.")
     arguments = tuple(_admitted(argument, role) for argument in node.args)
     try:
         if arguments != node.args:
@@ -212,6 +221,11 @@ def _decimal(number: sp.Float, role: str) -> sp.Rational:
     _, _, exponent, length = number._mpf_
     if abs(exponent + length) > MAX_NUMBER_BITS:
         raise _too_long(role)
+    if number._prec > MAX_FLOAT_DIGITS * math.log2(10):
+        raise InputError(
+            f"The {role} holds a Float of more than {MAX_FLOAT_DIGITS:,} digits, which is the "
+            "limit. Round it with .evalf(), or write the exact number that it stands for."
+        )
     kind = _MACHINE_FLOATS.get(number._prec)
     if kind and np.finfo(kind).minexp < exponent + length <= np.finfo(kind).maxexp:
         return _exact(Decimal(str(kind(float(number)))), role)

@@ -1,27 +1,35 @@
 """Reading mathematics from text. Python's parser gives the tree; nothing in it is ever run."""
 
 import ast
-import io
-import keyword
 import operator
-import tokenize
+import re
+import unicodedata
 from collections.abc import Callable, Mapping
 from functools import reduce
 from typing import Any
 
 import sympy as sp
+from sympy.logic.boolalg import Boolean
 
 from symrob.errors import InputError
 from symrob.inputs.expressions import MAX_NUMBER_BITS
+from symrob.inputs.functions import FUNCTIONS
 
 MAX_CHARACTERS = 20_000
 
 _MAX_ARGUMENT = 10_000
-_PREFIX = "_name_"
+_RAISED = "⁰¹²³⁴⁵⁶⁷⁸⁹"
+_TOKEN = re.compile(
+    r"(?P<number>(?:[0-9][0-9_]*\.?[0-9_]*|\.[0-9][0-9_]*)(?:[eE][-+−]?[0-9]+)?)"
+    # Accents may come as characters of their own, as in the hat on an estimate.
+    r"|(?P<word>(?:[^\W0-9]|⁻)[\w\u0300-\u036f⁻]*)"
+)
+_POWER = re.compile(f"(.*?)(⁻?[{_RAISED}]+)?")
 _TYPOGRAPHY = str.maketrans(
-    {"^": "**", "−": "-", "×": "*", "·": "*", "≤": "<=", "≥": ">=", "θ": "theta", "π": "pi",
-     "∞": "oo", "²": "**2", "³": "**3", "\u00a0": " ", "\n": " ", "\r": " "}
+    {"^": "**", "−": "-", "×": "*", "·": "*", "≤": "<=", "≥": ">=", "\u00a0": " ", "\n": " ",
+     "\r": " "}
 )  # fmt: skip
+_SPELLED = {"θ": "theta", "π": "pi"}
 _CONSTANTS = {
     "pi": sp.pi,
     "E": sp.E,
@@ -31,41 +39,57 @@ _CONSTANTS = {
     "True": sp.true,
     "False": sp.false,
 }
-_NAMES = """
-    Abs Max Min sign Heaviside Piecewise floor ceiling exp log sqrt cbrt
-    sin cos tan cot sec csc sinc asin acos atan sinh cosh tanh sech asinh acosh atanh
-    erf erfc erfi erfinv Ei Si Ci expint LambertW zeta polylog elliptic_k elliptic_e airyai airybi
-    besseli besselj besselk bessely And Or Not Eq Ne Rational
-"""
-_GROWING = "gamma loggamma digamma beta factorial binomial lowergamma uppergamma"
+
+
+def _joining(connective: Callable[..., Boolean]) -> Callable[..., Boolean]:
+    """SymPy would take the 1 and the y of x > 1 & y > 2 for truth values."""
+
+    def joined(*parts: sp.Basic) -> Boolean:
+        if not all(isinstance(part, Boolean) and not part.is_Symbol for part in parts):
+            raise TypeError("put each condition in brackets, as in (x > 1) & (y > 2).")
+        return connective(*parts)
+
+    return joined
+
+
 _FUNCTIONS: dict[str, Callable[..., Any]] = {
-    **{name: getattr(sp, name) for name in (_NAMES + _GROWING).split()},
-    **{"abs": sp.Abs, "max": sp.Max, "min": sp.Min, "ln": sp.log, "arctan": sp.atan},
-}
+    **{f.__name__: f for f in sorted(FUNCTIONS - {sp.hyper, sp.meijerg}, key=str)},
+    **{f.__name__: f for f in (sp.Piecewise, sp.atan2, sp.KroneckerDelta, sp.digamma)},
+    **{f.__name__: _joining(f) for f in (sp.And, sp.Or, sp.Not)},
+    **{f.__name__: f for f in (sp.sqrt, sp.cbrt, sp.Rational)},
+    "Eq": sp.Eq, "Ne": sp.Ne,
+    "abs": sp.Abs, "max": sp.Max, "min": sp.Min, "ln": sp.log, "arctan": sp.atan,
+}  # fmt: skip
+# SymPy would take one more argument for an option.
+_MOST_ARGUMENTS = {"sqrt": 1, "cbrt": 1, "Rational": 2}
 # SymPy writes these out in full for whole numbers, at a cost that grows with the number.
-_COSTLY = {*_GROWING.split(), "zeta", "polylog", "expint"}
+_COSTLY = {
+    sp.gamma, sp.loggamma, sp.digamma, sp.polygamma, sp.harmonic, sp.beta, sp.factorial,
+    sp.binomial, sp.RisingFactorial, sp.FallingFactorial, sp.lowergamma, sp.uppergamma, sp.zeta,
+    sp.polylog, sp.expint,
+}  # fmt: skip
 _OPERATORS: dict[type, Callable[..., Any]] = {
     ast.Add: operator.add, ast.Sub: operator.sub, ast.Mult: operator.mul, ast.Div: operator.truediv,
-    ast.USub: operator.neg, ast.UAdd: operator.pos, ast.Invert: sp.Not,
-    ast.BitAnd: sp.And, ast.BitOr: sp.Or,
+    ast.USub: operator.neg, ast.UAdd: operator.pos, ast.Invert: _joining(sp.Not),
+    ast.BitAnd: _joining(sp.And), ast.BitOr: _joining(sp.Or),
     ast.Lt: sp.Lt, ast.LtE: sp.Le, ast.Gt: sp.Gt, ast.GtE: sp.Ge, ast.Eq: sp.Eq, ast.NotEq: sp.Ne,
 }  # fmt: skip
 
 
 def parse(text: str, symbols: Mapping[str, sp.Symbol], others_are_parameters: bool = False) -> Any:
-    """The expression that the text spells, in the given symbols. Decimals are exact."""
+    """The expression that the text spells, in the given symbols. Decimals are exact.
+
+    The symbols' names come before any other meaning, so that a column may be called π or x².
+    """
     if len(text) > MAX_CHARACTERS:
         raise InputError(
             f"An expression may have at most {MAX_CHARACTERS:,} characters. Shorten it."
         )
     try:
-        source = _with_plain_names(text.translate(_TYPOGRAPHY).strip())
-        return _Reader(source, symbols, others_are_parameters).read(
-            ast.parse(source, mode="eval").body
-        )
+        return _Reader(symbols, others_are_parameters).whole(text)
     except InputError:
         raise
-    except (SyntaxError, tokenize.TokenError):
+    except SyntaxError:
         raise InputError(
             f"Cannot read {text!r} as mathematics. Check its brackets, and write products with *, "
             "as in 2*theta."
@@ -76,29 +100,52 @@ def parse(text: str, symbols: Mapping[str, sp.Symbol], others_are_parameters: bo
         raise InputError(f"{text!r} is not a valid formula: {error}") from None
 
 
-def _with_plain_names(text: str) -> str:
-    """Names that Python keeps for itself, such as lambda, are ordinary names in mathematics."""
-    words = []
-    for token in tokenize.generate_tokens(io.StringIO(text).readline):
-        if token.type == tokenize.COMMENT:
-            raise SyntaxError
-        words.append(_PREFIX * keyword.iskeyword(token.string) + token.string)
-    return " ".join(words).strip()
+def _folded(name: str) -> str:
+    """One spelling for letters that look the same, such as the micro sign and mu."""
+    return "".join(
+        letter if letter in _RAISED else unicodedata.normalize("NFKC", letter)
+        for letter in unicodedata.normalize("NFC", name)
+    )
 
 
 class _Reader:
-    def __init__(self, source: str, symbols: Mapping[str, sp.Symbol], open_ended: bool) -> None:
-        self._open_ended = open_ended
-        self._source = source.encode()
-        self._names = {**_CONSTANTS, **symbols}
-        self._symbols = ", ".join(symbols) or "none"
+    def __init__(self, symbols: Mapping[str, sp.Symbol], open_ended: bool) -> None:
+        self._symbols, self._open_ended = symbols, open_ended
+        self._tokens: dict[str, str] = {}
+        self._alike: dict[str, list[sp.Symbol]] = {}
+        for name, symbol in symbols.items():
+            self._alike.setdefault(_folded(name), []).append(symbol)
+
+    def whole(self, text: str) -> Any:
+        # Python sees only stand-ins for names and numbers: it would refuse lambda, take µ for μ
+        # and round 0.1.
+        source = _TOKEN.sub(self._stand_in, text.replace("∞", " oo ")).translate(_TYPOGRAPHY)
+        if "#" in source or not source.isascii():
+            raise SyntaxError
+        return self.read(ast.parse(source.strip(), mode="eval").body)
+
+    def _stand_in(self, token: re.Match[str]) -> str:
+        word, power = token[0], ""
+        if token["word"] and not self._matching(word) and (parts := _POWER.fullmatch(word)):
+            word, raised = parts.groups("")
+            power = raised and "**" + unicodedata.normalize("NFKC", raised)
+        if not word:
+            return power + " "
+        self._tokens[key := f"t{len(self._tokens)}"] = word
+        return f" {key} {power} "
+
+    def _matching(self, name: str) -> list[sp.Symbol]:
+        if name in self._symbols:
+            return [self._symbols[name]]
+        return self._alike.get(_folded(name), [])
 
     def read(self, node: ast.expr) -> Any:
         match node:
-            case ast.Constant(value=int() | float()):
-                return self._number(node)
-            case ast.Name(id=name):
-                return self._name(name.removeprefix(_PREFIX))
+            case ast.Constant(value=int(raised)):
+                return sp.Integer(raised)
+            case ast.Name(id=key):
+                token = self._tokens[key]
+                return _number(token) if token[0] in "0123456789." else self._name(token)
             case ast.BinOp(op=ast.Pow()):
                 return _power(self.read(node.left), self.read(node.right))
             case ast.BinOp() if type(node.op) in _OPERATORS:
@@ -111,36 +158,42 @@ class _Reader:
                 return reduce(sp.And, links)
             case ast.Tuple():
                 return tuple(map(self.read, node.elts))
-            case ast.Call(func=ast.Name(id=name), keywords=[]):
-                return self._call(name.removeprefix(_PREFIX), [self.read(a) for a in node.args])
+            case ast.Call(func=ast.Name(id=key), keywords=[]):
+                return self._call(self._tokens[key], [self.read(a) for a in node.args])
         raise SyntaxError
 
-    def _number(self, node: ast.Constant) -> sp.Rational:
-        if isinstance(node.value, int):
-            return sp.Integer(node.value)
-        typed = (
-            self._source[node.col_offset : node.end_col_offset].decode().replace("_", "").lower()
-        )
-        digits, _, exponent = typed.partition("e")
-        return sp.Rational(digits) * _power(sp.Integer(10), sp.Integer(exponent or 0))
-
     def _name(self, name: str) -> sp.Basic:
-        if name not in self._names and self._open_ended:
-            return sp.Symbol(name, real=True)
-        if name not in self._names:
-            raise InputError(f"Unknown name {name!r}. The symbols here are: {self._symbols}.")
-        return self._names[name]
+        spelled = _SPELLED.get(_folded(name), name)
+        if len(found := self._matching(name) or self._matching(spelled)) > 1:
+            raise InputError(f"{name} could be {found[0]} or {found[1]}. Rename one of them.")
+        if found or spelled in _CONSTANTS:
+            return found[0] if found else _CONSTANTS[spelled]
+        if not self._open_ended:
+            known = ", ".join(self._symbols) or "none"
+            raise InputError(f"Unknown name {name!r}. The symbols here are: {known}.")
+        return sp.Symbol(spelled, real=True)
 
     def _call(self, name: str, arguments: list[Any]) -> Any:
-        if name in self._names:
+        if name in self._symbols or name in _CONSTANTS or name[0].isdigit():
             raise InputError(f"{name}(...) is not a function. Write a product as {name}*(...).")
         if name not in _FUNCTIONS:
             raise InputError(
                 f"Unknown function {name!r}. The known ones are: {', '.join(_FUNCTIONS)}."
             )
-        if name in _COSTLY and any(a.is_Number and abs(a) > _MAX_ARGUMENT for a in arguments):
+        if len(arguments) > _MOST_ARGUMENTS.get(name, len(arguments)):
+            raise TypeError(f"{name} has too many arguments. Write decimals with a point.")
+        if _FUNCTIONS[name] in _COSTLY and any(
+            a.is_Number and abs(a) > _MAX_ARGUMENT for a in arguments
+        ):
             return _FUNCTIONS[name](*arguments, evaluate=False)
         return _FUNCTIONS[name](*arguments)
+
+
+def _number(typed: str) -> sp.Rational:
+    if re.fullmatch("0[0-9]+", typed):
+        raise ValueError(f"{typed} starts with 0. Write thousands without commas.")
+    digits, _, exponent = typed.replace("_", "").replace("−", "-").lower().partition("e")
+    return sp.Rational(digits) * _power(sp.Integer(10), sp.Integer(exponent or 0))
 
 
 def _power(base: sp.Expr, exponent: sp.Expr) -> sp.Expr:

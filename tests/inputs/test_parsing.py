@@ -28,6 +28,24 @@ def test_reading(text, meaning):
 
 
 @pytest.mark.parametrize(
+    "columns, text, mean",
+    [
+        ({"π": [0.1, 0.3], "z": [0, 0]}, "2*π + z", 0.4),
+        ({"θ": [0.1, 0.3], "theta": [5, 5]}, "2*θ + theta", 5.4),
+        ({"\u00b5": [0.1, 0.3]}, "\u00b5 + \u03bc²", 0.25),
+        ({"\u00b5": [0.1, 0.3], "\u03bc": [1, 1]}, "\u00b5 + 10*\u03bc", 10.2),
+        ({"R²": [0.1, 0.3], "R": [5, 5]}, "2*R² + R³", 125.4),
+        ({"x₁": [0.1, 0.3], "x1": [5, 5]}, "x₁ + x1", 5.2),
+        ({"β\u0302": [0.1, 0.3], "e": [5, 5]}, "β\u0302*e*1e1", 10),
+        ({"x": [2, 2]}, "x⁻¹² * (x + 2)⁶", 1),
+    ],
+)
+def test_a_columns_name_comes_before_any_other_meaning(columns, text, mean):
+    problem = sr.Problem.from_draws(columns, {"A": text, "B": 0})
+    assert float(problem.expected_utility("A")) == pytest.approx(mean)
+
+
+@pytest.mark.parametrize(
     "text",
     [
         "theta.func",
@@ -41,6 +59,9 @@ def test_reading(text, meaning):
         "x",
         "1 # 2",
         "1j",
+        "N > 1 & S > 2",
+        "sqrt(N, 2)",
+        "max(N - 1,000, 0)",
         "",
     ],
 )

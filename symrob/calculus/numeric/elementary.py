@@ -23,6 +23,7 @@ from symrob.calculus.numeric.smooth import (
 from symrob.calculus.route import Cell, Route, Stretch
 
 _TWO = constant(2)
+_MAX_FACTORS = 200  # of a polynomial that is quick to write out
 
 
 def _asin(x: sp.Expr) -> sp.Expr:
@@ -43,6 +44,15 @@ def _cos(x: sp.Expr) -> sp.Expr:
 
 def _from_zero(a: sp.Expr, b: sp.Expr, lower: sp.Expr, upper: sp.Expr) -> sp.Expr | None:
     return None if lower == 0 else sp.betainc(a, b, 0, upper) - sp.betainc(a, b, 0, lower)
+
+
+def _binomial(n: sp.Expr, k: sp.Expr) -> sp.Expr:
+    quotient = _gamma(n + 1) / (_gamma(k + 1) * _gamma(n - k + 1))
+    if not (k.is_Integer and 0 < k <= _MAX_FACTORS):
+        return quotient
+    # Below k the gamma functions have poles, where the polynomial has roots.
+    polynomial = sp.Mul(*(n - j for j in range(k))) / sp.factorial(k)
+    return sp.Piecewise((quotient, n > k - sp.S.Half), (polynomial, True))
 
 
 REWRITES: dict[Any, Callable[..., sp.Expr | None]] = {
@@ -68,10 +78,9 @@ REWRITES: dict[Any, Callable[..., sp.Expr | None]] = {
     sp.atanh: lambda x: (sp.log(1 + x) - sp.log(1 - x)) / 2,
     sp.factorial: lambda x: _gamma(x + 1),
     sp.beta: lambda x, y: _gamma(x) * _gamma(y) / _gamma(x + y),
-    sp.binomial: lambda n, k: _gamma(n + 1) / (_gamma(k + 1) * _gamma(n - k + 1)),
+    sp.binomial: _binomial,
     sp.RisingFactorial: lambda x, k: _gamma(x + k) / _gamma(x),
     sp.FallingFactorial: lambda x, k: _gamma(x + 1) / _gamma(x - k + 1),
-    sp.erf2: lambda x, y: sp.erf(y) - sp.erf(x),
 }
 
 

@@ -1,14 +1,21 @@
 """Priors that are more than a density."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 import sympy as sp
 
+from symrob.calculus.piecewise import Piecewise
+from symrob.calculus.route import Number, Route
+from symrob.calculus.scope import Scope
+from symrob.calculus.splitting import number
+from symrob.decision.beliefs.random_variables import density_of, probabilities_of
 from symrob.display.printing import Displayed, Line, Math, joined, rounded
 from symrob.errors import InputError
-from symrob.inputs.expressions import as_expression, is_random
+from symrob.inputs.expressions import as_expression, declared_range, is_random, unify
+
+Pairs = tuple[tuple[sp.Expr, sp.Expr], ...]
 
 
 @dataclass(frozen=True, repr=False)
@@ -29,8 +36,9 @@ class Distribution(Displayed):
 class Mixture(Displayed):
     """A prior that is a weighted sum of parts: [(weight, part), ...].
 
-    A part is a density, which is normalised by itself, or a `sympy.stats` variable. An expression
-    that is free of the state is a point mass at that value. The weights must sum to 1.
+    A part is a density, which is normalised by itself, a `sympy.stats` variable, or a point mass
+    `sympy.DiracDelta(theta - 1)`. An expression that is free of the state is a point mass at that
+    value too, but is refused where it could be a flat density. The weights must sum to 1.
     """
 
     def __init__(self, parts: Iterable[tuple[Any, Any]]) -> None:
@@ -38,17 +46,89 @@ class Mixture(Displayed):
             pairs = [(weight, part) for weight, part in parts]
         except (TypeError, ValueError):
             raise InputError("A Mixture takes a list of (weight, part) pairs.") from None
-        self.parts = tuple(
-            (
-                as_expression(w, "weight"),
-                part if is_random(part) else as_expression(part, "part of a mixture"),
-            )
-            for w, part in pairs
-        )
+        self.parts = tuple((as_expression(w, "weight"), _as_part(part)) for w, part in pairs)
         check_probabilities([weight for weight, _ in self.parts], "weights of a mixture")
 
     def lines(self) -> list[Line]:
         return [Line("weight ", Math(weight), " on ", Math(part)) for weight, part in self.parts]
+
+    def split(self, state: sp.Symbol, domain: sp.Interval | None) -> tuple[Pairs, Pairs]:
+        """Its densities as (weight, density), and its atoms as (location, mass)."""
+        densities, atoms, constants = [], [], []
+        for weight, part in self.parts:
+            if is_random(part) and (table := probabilities_of(part)):
+                atoms += [(as_expression(x, "atom"), weight * p) for x, p in table.items()]
+            elif is_random(part):
+                densities.append((weight, density_of(part, state)))
+            elif isinstance(part := part.xreplace(unify([part], [state])), sp.DiracDelta):
+                atoms.append((_location(part, state), weight))
+            elif part.has(state):
+                densities.append((weight, part))
+            else:
+                atoms.append((part, weight))
+                constants.append(part)
+        for constant in constants:
+            if _may_be_flat(constant, [density for _, density in densities], state, domain):
+                raise InputError(
+                    f"The part {constant} of the mixture could be a flat density or a point mass, "
+                    f"as the domain is bounded. Write sympy.DiracDelta({state - constant}) for "
+                    "a point mass, or sympy.stats.Uniform('U', lower, upper) for a flat density."
+                )
+        return tuple(densities), tuple(atoms)
+
+
+def _as_part(given: object) -> sp.Expr:
+    if is_random(given):
+        return given
+    if isinstance(given, sp.DiracDelta) and len(given.args) == 1:
+        return sp.DiracDelta(as_expression(given.args[0], "point mass"))
+    return as_expression(given, "part of a mixture")
+
+
+def _location(delta: sp.DiracDelta, state: sp.Symbol) -> sp.Expr:
+    slope = delta.args[0].diff(state)
+    if not (slope.is_Number and slope != 0 and delta.args[0].is_polynomial(state)):
+        raise InputError(f"Cannot place {delta}. Write it as DiracDelta({state} - location).")
+    return -delta.args[0].xreplace({state: sp.S.Zero}) / slope
+
+
+def _may_be_flat(
+    constant: sp.Expr, densities: list[sp.Expr], state: sp.Symbol, domain: sp.Interval | None
+) -> bool:
+    """A kernel such as θ⁰(1 - θ)⁰ is the number 1 by the time that it arrives here."""
+    if constant.is_Symbol or constant.is_nonpositive:
+        return False
+    if domain is not None:
+        return not (domain.start.is_infinite or domain.end.is_infinite)
+    # With no domain given, only the usual ways to write a flat density are in doubt.
+    total = sp.Add(*densities)
+    if total.free_symbols != {state} or not constant.is_number:
+        return constant == 1 and bool(densities) and all(map(_is_cut_twice, densities))
+
+    def is_flat(route: Route) -> bool:
+        lower, upper = (number(route, end) for end in declared_range(state))
+        lower, upper = hull(route, [Piecewise.of(route, total, state, (lower, upper))])
+        if route.is_infinite(lower) or route.is_infinite(upper):
+            return False
+        return constant == 1 or route.compare(number(route, constant) * (upper - lower), 1) == 0
+
+    return Scope().settle(is_flat)
+
+
+def _is_cut_twice(density: sp.Expr) -> bool:
+    """Whether a density with parameters looks bounded on both sides."""
+    return isinstance(density, sp.Piecewise) and isinstance(density.args[0].cond, sp.And)
+
+
+def hull(
+    route: Route, densities: Sequence[Piecewise], points: Sequence[Number] = ()
+) -> tuple[Number, Number]:
+    """The ends of the least interval that holds the densities' supports and the points."""
+    cells = [cell for density in densities for cell in density.cells if cell.form != route.zero]
+    if not cells:
+        return densities[0].domain
+    lowers, uppers = [*(c.lower for c in cells), *points], [*(c.upper for c in cells), *points]
+    return lowers[route.least(lowers)[1][0]], uppers[route.least([-x for x in uppers])[1][0]]
 
 
 def check_probabilities(weights: list[sp.Expr], role: str) -> None:

@@ -12,7 +12,7 @@ from symrob.decision.beliefs.finite import FiniteBelief
 from symrob.decision.beliefs.line import LineBelief
 from symrob.decision.beliefs.random_variables import probabilities_of
 from symrob.errors import InputError
-from symrob.inputs.expressions import is_random
+from symrob.inputs.expressions import as_expression, is_random
 
 
 def belief_of(prior: Any, state: Any, domain: Any) -> Belief:
@@ -40,7 +40,7 @@ def belief_of(prior: Any, state: Any, domain: Any) -> Belief:
     if isinstance(prior, Mapping):
         prior = Distribution(atoms=prior)
         check_probabilities(
-            [sp.sympify(mass, strict=True) for mass in prior.atoms.values()], "prior probabilities"
+            [as_expression(mass, "mass") for mass in prior.atoms.values()], "prior probabilities"
         )
     if len(symbols) > 1:
         return BoxBelief.of(prior, symbols, domain)

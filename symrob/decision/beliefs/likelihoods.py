@@ -1,7 +1,7 @@
 """The likelihood of many observations, reduced to sufficient statistics where it has them."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Hashable, Iterable, Mapping, Sized
 from decimal import Decimal
 from typing import Any
 
@@ -9,11 +9,14 @@ import numpy as np
 import sympy as sp
 
 from symrob.errors import InputError
+from symrob.inputs.columns import aligned, as_column, is_missing, rows_listed
 from symrob.inputs.expressions import as_expression, unify
 
 MAX_OBSERVATIONS = 1_000_000
 
 _DIGITS = 120  # of sums over many irrational terms, such as logarithms of the data
+
+_UNREAL = (sp.I, sp.nan, sp.zoo)
 
 Rows = Counter[tuple[sp.Expr, ...]]
 
@@ -38,25 +41,48 @@ def likelihood(density: Any, observations: Mapping[sp.Symbol, Any]) -> sp.Expr:
     density = density.xreplace(unify([density], observations))
     if unused := [symbol for symbol in observations if not density.has(symbol)]:
         raise InputError(f"The density does not depend on {unused[0]}. Check the symbol's name.")
-    columns = [
-        list(values) if hasattr(values, "__iter__") else [values]
-        for values in observations.values()
-    ]
+    named = {f"observations of {symbol}": values for symbol, values in observations.items()}
+    columns = [_column(values, name) for name, values in aligned(named).items()]
     if len({len(column) for column in columns}) > 1 or len(columns[0]) > MAX_OBSERVATIONS:
         raise InputError(
             f"Each symbol needs the same number of observations, and at most {MAX_OBSERVATIONS:,}."
         )
-    rows = Counter(
-        {tuple(map(_observed, row)): n for row, n in Counter(zip(*columns, strict=True)).items()}
+    rows: Rows = Counter()
+    # Entries that differ as given, such as 0.1 and 1/10, may be one number.
+    for row, count in Counter(zip(*columns, strict=True)).items():
+        rows[tuple(map(_observed, row))] += count
+    found = _Data(tuple(observations), rows).product(density) if rows else sp.S.One
+    return (
+        as_expression(found, "likelihood of these observations") if found.has(*_UNREAL) else found
     )
-    return _Data(tuple(observations), rows).product(density)
 
 
-def _observed(value: Any) -> sp.Expr:
-    if isinstance(value, float) and value - value == 0:
-        return sp.Rational(*Decimal(float.__repr__(value)).as_integer_ratio())
+def _column(values: object, name: str) -> list[object]:
+    if isinstance(values, Mapping):
+        raise InputError(f"The {name} are a dictionary. Give a list with each observation in it.")
+    if not isinstance(values, Iterable) or getattr(values, "ndim", 1) == 0:
+        values = [np.asarray(values)[()]]
+    if isinstance(values, Sized) and not len(values):
+        return []
+    column = as_column(values, name)
+    if column.dtype.kind in "biuf":
+        missing = np.isnan(column)
+    else:
+        missing = np.array([not isinstance(x, sp.Basic) and is_missing(x) for x in column])
+        if column.dtype != object or not all(isinstance(x, Hashable) for x in column[~missing]):
+            raise InputError(f"The {name} must be one column of numbers. Convert them.")
+    if missing.any():
+        rows = rows_listed(np.flatnonzero(missing))
+        raise InputError(f"The {name} are missing in {rows}. Drop those rows.")
+    # As a double, a narrower float would show digits that were never typed.
+    return list(column) if column.dtype in (np.float16, np.float32) else column.tolist()
+
+
+def _observed(value: object) -> sp.Expr:
+    if isinstance(value, float | np.floating) and np.isfinite(value):
+        return sp.Rational(*Decimal(str(value)).as_integer_ratio())
     found = as_expression(
-        int(value) if isinstance(value, bool | np.bool_) else value, "list of observations"
+        int(value) if isinstance(value, bool | np.bool_) else value, "observation"
     )
     if found.is_infinite:
         raise InputError("An observation is infinite. Mend it, or drop it.")
@@ -132,7 +158,12 @@ class _Data:
                 and part.rel_op not in ("==", "!=")
                 and len(self._symbols) == 1
             )
-            if ordered and (part.lhs - part.rhs).diff(*self._symbols).is_number:
+            if (
+                ordered
+                and (part.lhs - part.rhs).is_polynomial(*self._symbols)
+                and (part.lhs - part.rhs).diff(*self._symbols).is_number
+                and all(row[0].is_number for row in self._rows)
+            ):
                 parts += [
                     part.xreplace({self._symbols[0]: pick(self._rows)[0]}) for pick in (min, max)
                 ]

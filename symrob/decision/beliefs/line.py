@@ -27,7 +27,7 @@ from symrob.decision.beliefs.base import (
     refuse_table,
     shown,
 )
-from symrob.decision.beliefs.distributions import Distribution, Mixture
+from symrob.decision.beliefs.distributions import Distribution, Mixture, Pairs, hull
 from symrob.decision.beliefs.random_variables import density_of
 from symrob.display.printing import Line, Math
 from symrob.errors import InputError
@@ -35,8 +35,6 @@ from symrob.inputs.expressions import as_expression, as_interval, declared_range
 
 if TYPE_CHECKING:
     from symrob.decision.problem import Problem
-
-Pairs = tuple[tuple[sp.Expr, sp.Expr], ...]
 
 
 @dataclass(frozen=True)
@@ -55,7 +53,8 @@ class LineBelief(Belief):
             raise InputError(
                 f"The state {state} is an integer. Give its probabilities as a dictionary."
             )
-        made = partial(cls, (state,), None if domain is None else as_interval(domain))
+        interval = None if domain is None else as_interval(domain)
+        made = partial(cls, (state,), interval)
         if isinstance(prior, Distribution):
             atoms = [
                 (as_expression(x, "atom"), as_expression(m, "mass")) for x, m in prior.atoms.items()
@@ -66,15 +65,7 @@ class LineBelief(Belief):
                 density_of(prior, state) if is_random(prior) else as_expression(prior, "prior")
             )
             return made(((sp.S.One, density),))
-        densities, atoms = [], []
-        for weight, part in prior.parts:
-            if is_random(part):
-                densities.append((weight, density_of(part, state)))
-            elif state.name in {symbol.name for symbol in part.free_symbols}:
-                densities.append((weight, part))
-            else:
-                atoms.append((part, weight))
-        return made(tuple(densities), tuple(atoms), normalise_parts=True)
+        return made(*prior.split(state, interval), normalise_parts=True)
 
     @property
     def expressions(self) -> list[sp.Basic]:
@@ -130,22 +121,13 @@ class LineModel(Model):
         self._atoms = [Atom(number(route, x), number(route, mass)) for x, mass in belief.atoms]
         self.has_atoms = any(mass != 0 for _, mass in self._atoms)
         parts = [self.function(density, "prior") for _, density in belief.densities]
-        if given is None:
-            self.domain = self._hull(parts)
+        if given is None and parts:
+            self.domain = hull(route, parts, [x for x, _ in self._atoms])
         self._parts = [part.on(*self.domain) for part in parts]
 
     @property
     def on_line(self) -> LineModel:
         return self
-
-    def _hull(self, parts: list[Piecewise]) -> tuple[Number, Number]:
-        route = self.route
-        cells = [cell for part in parts for cell in part.cells if cell.form != route.zero]
-        if not cells:
-            return self.domain
-        points = [x for x, _ in self._atoms]
-        lowers, uppers = [c.lower for c in cells] + points, [c.upper for c in cells] + points
-        return lowers[route.least(lowers)[1][0]], uppers[route.least([-x for x in uppers])[1][0]]
 
     def function(
         self, given: Any, role: str, fixed: Mapping[sp.Symbol, Number] | None = None

@@ -1,15 +1,21 @@
-"""The density of a `sympy.stats` variable, with the support that SymPy leaves out."""
+"""The distribution of a `sympy.stats` variable, with the support that SymPy leaves out."""
 
 from collections.abc import Callable
 from typing import Any
 
 import sympy as sp
+from sympy.logic.boolalg import Boolean
 
 from symrob.calculus.piecewise import Piecewise
+from symrob.calculus.route import NotIntegrableError, Number, Route
 from symrob.calculus.scope import Scope
+from symrob.calculus.splitting import number
 from symrob.calculus.value import Value
 from symrob.errors import InputError
-from symrob.inputs.expressions import as_expression
+from symrob.inputs.expressions import as_condition, as_expression, with_exact_numbers
+
+_FEW_ROUNDINGS = 2e-15  # the relative error that a few operations in doubles leave
+_MAX_DENOMINATOR = 10**6
 
 # Laws whose `.set` in SymPy 1.14 is not their support.
 _SUPPORTS: dict[str, Callable[[Any], sp.Interval]] = {
@@ -29,47 +35,133 @@ _INVERSES: dict[Any, Callable[[sp.Expr], list[tuple[sp.Expr, Any]]]] = {
 
 def probabilities_of(variable: sp.Expr) -> dict[sp.Expr, sp.Expr] | None:
     """The table of a variable with finitely many values, or None for any other."""
-    from sympy.stats import density, pspace
-    from sympy.stats.frv import FinitePSpace
+    from sympy.stats import density, random_symbols
+    from sympy.stats.frv import FinitePSpace, SingleFinitePSpace
 
-    if not isinstance(pspace(variable), FinitePSpace):
+    sources = random_symbols(variable)
+    if not all(isinstance(source.pspace, FinitePSpace) for source in sources):
         return None
+    laws = [s.pspace.distribution for s in sources if isinstance(s.pspace, SingleFinitePSpace)]
+    if any(law.is_symbolic for law in laws):
+        raise InputError(
+            f"The prior {variable} has a number of states that depends on a symbol. "
+            "Give that symbol a value."
+        )
+    if len({source.symbol for source in sources}) < len(sources):
+        raise InputError(f"The prior {variable} holds two variables of one name. Rename one.")
+    if len(laws) == len(sources):
+        # Floats become exact before SymPy computes with them.
+        variable = with_exact_numbers(variable, "prior")
     table = density(variable)
-    return dict(getattr(table, "dict", table))
+    return {_unrounded(x): _unrounded(p) for x, p in dict(getattr(table, "dict", table)).items()}
+
+
+def _unrounded(computed: sp.Basic) -> sp.Basic:
+    """SymPy conditions a variable in doubles. This restores the 3/10 that 1 - 0.7 stood for."""
+    computed, fractions = sp.sympify(computed), {}
+    for double in computed.atoms(sp.Float):
+        fraction = sp.Rational(double).limit_denominator(_MAX_DENOMINATOR)
+        if abs(fraction - double) <= _FEW_ROUNDINGS * abs(double):
+            fractions[double] = fraction
+    return computed.xreplace(fractions)
+
+
+def is_conditioned(variable: sp.Expr) -> bool:
+    from sympy.stats.crv import ConditionalContinuousDomain
+
+    return bool(variable.has(ConditionalContinuousDomain))
 
 
 def density_of(variable: sp.Expr, state: sp.Symbol) -> sp.Expr:
-    """The density, as an expression in `state`, of a random variable or of a function of one."""
-    from sympy.stats.crv import SingleContinuousPSpace
-    from sympy.stats.rv import RandomSymbol, random_symbols
+    """The density, in `state`, of a random variable or of a function of one.
 
-    source, *others = random_symbols(variable)
-    space = source.pspace
-    if (
-        others
-        or not isinstance(space, SingleContinuousPSpace)
-        or sp.Tuple(*space.distribution.args).has(RandomSymbol)
-    ):
+    That of a conditioned variable is right up to a constant.
+    """
+    from sympy import stats
+
+    source, *others = stats.random_symbols(variable)
+    summaries = (stats.Expectation, stats.Variance, stats.Covariance, stats.Probability)
+    if others or not isinstance(variable, sp.Expr) or variable.has(*summaries):
+        raise _not_continuous(variable)
+    y, x = sp.Dummy("y", real=True), sp.Dummy("x", real=True)
+    pdf, support, condition = _law(source, x)
+    _check_mass(pdf, x, support, source)
+    transform = as_expression(variable.xreplace({source: x}), "prior")
+    if any(s.name == state.name for s in sp.Tuple(pdf, support, condition, transform).free_symbols):
         raise InputError(
-            f"The prior {variable} is not a function of one continuous random variable. "
-            "Give its density, a Mixture, or a dictionary of probabilities."
+            f"The prior {variable} is written in terms of the state {state} itself. Rename that "
+            "parameter or, if this is the distribution of the data, give it as the likelihood."
         )
-    law, y, x = space.distribution, sp.Dummy("y", real=True), sp.Dummy("x", real=True)
-    # Floats become exact before SymPy computes with them.
-    law = law.func(*(as_expression(p, "prior") if isinstance(p, sp.Expr) else p for p in law.args))
-    support = _SUPPORTS.get(type(law).__name__, lambda law: law.set)(law)
-    pdf = as_expression(law.pdf(x), "prior")
-    inside = as_expression(sp.Piecewise((1, support.closure.as_relational(x)), (0, True)), "prior")
-    bounded = sp.true if inside == 1 else inside.args[0].cond
+    kept = as_condition([x >= support.start, x <= support.end, condition], "prior")
+    _check_real(transform, x, support, kept, variable)
     parts = []
-    for inverse, valid in _preimages(
-        as_expression(variable.xreplace({source: x}), "prior"), x, y, variable
-    ):
+    for inverse, valid in _preimages(transform, x, y, variable):
         density = pdf.xreplace({x: inverse}) * abs(inverse.diff(y))
-        parts.append(sp.Piecewise((density, valid & bounded.xreplace({x: inverse})), (0, True)))
-    found = sp.Add(*parts)
-    _check_mass(found, y, variable)
-    return found.xreplace({y: state})
+        parts.append(sp.Piecewise((density, valid & kept.xreplace({x: inverse})), (0, True)))
+    return sp.Add(*parts).xreplace({y: state})
+
+
+def _law(source: sp.Expr, x: sp.Symbol) -> tuple[sp.Expr, sp.Interval, Boolean]:
+    """Its density and its support before any conditioning, and the condition."""
+    from sympy.stats.crv import SingleContinuousPSpace
+
+    space = source.pspace
+    if isinstance(space, SingleContinuousPSpace):
+        law = with_exact_numbers(space.distribution, "prior")
+        pdf, condition = law.pdf(x), sp.true
+        support = _SUPPORTS.get(type(law).__name__, lambda law: law.set)(law)
+    elif is_conditioned(source) and len(space.domain.symbols) == 1:
+        domain, condition = space.domain, sp.true
+        while hasattr(domain, "fulldomain"):
+            domain, condition = domain.fulldomain, condition & domain.condition
+        # The integrals are the chances of the conditions, which are constants.
+        pdf = space.pdf.xreplace(dict.fromkeys(space.pdf.atoms(sp.Integral), sp.S.One))
+        pdf, condition = (part.xreplace({source.symbol: x}) for part in (pdf, condition))
+        pdf, support = _unrounded(pdf), _unrounded(domain.set)
+    else:
+        raise _not_continuous(source)
+    if not isinstance(support, sp.Interval):
+        raise InputError(f"The support of {source} is not an interval. Give the density itself.")
+    return as_expression(pdf, "prior"), with_exact_numbers(support, "prior"), condition
+
+
+def _not_continuous(variable: sp.Expr) -> InputError:
+    return InputError(
+        f"The prior {variable} is not a function of one continuous random variable, or of "
+        "variables with finitely many values. Give its density, a Mixture, or a dictionary of "
+        "probabilities."
+    )
+
+
+def _check_real(
+    transform: sp.Expr, x: sp.Symbol, support: sp.Interval, kept: Boolean, variable: sp.Expr
+) -> None:
+    """Raise unless all that is under a root or a logarithm is sure not to be negative."""
+    operands = [node.args[0] for node in transform.atoms(sp.log)]
+    operands += [n.base for n in transform.atoms(sp.Pow) if not (n.exp.is_even or n.exp.is_odd)]
+    above = support.start + sp.Dummy(positive=True)
+    for operand in (operand for operand in operands if operand.has(x)):
+        if operand.is_nonnegative or (
+            support.start.is_finite is not False and operand.xreplace({x: above}).is_nonnegative
+        ):
+            continue
+        # A condition with parameters is left out, which can only widen the set.
+        fixed = sp.And(*(part for part in sp.And.make_args(kept) if part.free_symbols == {x}))
+        where = sp.Piecewise((operand, fixed), (0, True))
+        if where.free_symbols != {x} or _is_ever_negative(where, x):
+            raise InputError(
+                f"The prior {variable} takes a power or a logarithm of what may be negative. "
+                "Condition the variable with sympy.stats.given, or give the density itself."
+            )
+
+
+def _is_ever_negative(expression: sp.Expr, x: sp.Symbol) -> bool:
+    def somewhere(route: Route) -> bool:
+        f = Piecewise.of(route, expression, x, (route.atom(-sp.oo), route.atom(sp.oo)))
+        undefined = any(cell.form is None for cell in f.cells)
+        return undefined or any(sign in (-1, None) for *_, sign in f.signs.stretches)
+
+    return Scope().settle(somewhere)
 
 
 def _preimages(g: sp.Expr, x: sp.Symbol, y: sp.Expr, whole: sp.Expr) -> list[tuple[sp.Expr, Any]]:
@@ -106,17 +198,23 @@ def _not_invertible(variable: sp.Expr) -> InputError:
     return InputError(f"symrob cannot derive the density of {variable}. Give the density itself.")
 
 
-def _check_mass(density: sp.Expr, y: sp.Symbol, variable: sp.Expr) -> None:
-    if density.free_symbols != {y}:
+def _check_mass(pdf: sp.Expr, x: sp.Symbol, support: sp.Interval, source: sp.Expr) -> None:
+    """Some of SymPy's laws have a wrong density or a wrong support."""
+    if not sp.Tuple(pdf, support).free_symbols <= {x}:
         return
 
-    def mass(route: Any) -> Any:
-        function = Piecewise.of(route, density, y, (route.atom(-sp.oo), route.atom(sp.oo)))
-        real = all(cell.form is not None for cell in function.cells)
-        return function.integral() if real else route.atom(sp.S.Zero)
+    def mass(route: Route) -> Number:
+        ends = number(route, support.start), number(route, support.end)
+        function = Piecewise.of(route, pdf, x, ends)
+        if any(cell.form is None for cell in function.cells):
+            return route.atom(sp.S.Zero)
+        try:
+            return function.integral()
+        except NotIntegrableError:
+            return route.atom(sp.oo)
 
     if abs((total := Value(mass, Scope()).evalf(6)) - 1) > 1e-4:
         raise InputError(
-            f"The density that SymPy gives for {variable} has mass {total}, not 1. "
+            f"The density that SymPy gives for {source} has mass {total}, not 1. "
             "Give the density itself."
         )

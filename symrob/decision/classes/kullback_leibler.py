@@ -14,9 +14,10 @@ from symrob.calculus.route import NotIntegrableError, Number, Route
 from symrob.decision.beliefs.base import Change, Distributed, Function
 from symrob.decision.classes.base import PriorClass
 from symrob.display.printing import Line, Math
-from symrob.errors import InputError
+from symrob.errors import InputError, PrecisionError
 
 _FAINT = sp.Rational(1, 10**12)
+_SHORTEST_STRIDE = 1.1
 
 
 @dataclass(frozen=True, repr=False)
@@ -81,7 +82,7 @@ class _Tilts:
     def __init__(self, route: Route, f: Function, prior: Distributed) -> None:
         route.require_digits("the worst prior is tilted by exp(−sΨ), and s is found as a root")
         self._route, self._f, self._prior = route, f, prior
-        self._latest: tuple[Number, Function] | None = None
+        self._latest: tuple[Number, Distributed] | None = None
         self.rates: dict[int, tuple[Number, Number]] = {}
 
     @cached_property
@@ -94,25 +95,23 @@ class _Tilts:
         if not self._route.is_infinite(self._f.infimum.value) or not self._route.sign(self._spread):
             return False
         try:
-            self._prior.weighted(
-                self._tilt(self._route.atom(_FAINT) / self._spread)
-            ).check_convergence()
+            self._tilted(self._route.atom(_FAINT) / self._spread).check_convergence()
         except NotIntegrableError:
             return True
         return False
 
-    def _tilt(self, rate: Number) -> Function:
+    def _tilted(self, rate: Number) -> Distributed:
         if self._latest is None or self._latest[0] is not rate:
             # A rational rate lets the tilt of a linear piece be integrated without quadrature.
             factor = rate.fmpq() if isinstance(rate, arb) and rate.is_exact() else rate
-            self._latest = rate, self._f.scaled(-factor).exp()
+            self._latest = rate, self._prior.weighted(self._f.scaled(-factor).exp())
         return self._latest[1]
 
     def total(self, rate: Number) -> Number:
-        return self._prior.integral(self._tilt(rate))
+        return self._tilted(rate).mass()
 
     def moment(self, rate: Number) -> Number:
-        return self._prior.integral(self._tilt(rate) * self._f)
+        return self._tilted(rate).integral(self._f)
 
     def divergence(self, rate: Number) -> Number:
         return -rate * self.moment(rate) / self.total(rate) - self._route.log(self.total(rate))
@@ -125,11 +124,9 @@ class _Tilts:
             if prior.where_massive(chart.where(-1)):
                 break
             if prior.where_massive(chart.where(0)):
-                return (
-                    level
-                    if route.compare(size, -route.log(prior.mass(chart.where(0)))) >= 0
-                    else None
-                )
+                mass = prior.mass(chart.where(0))
+                within = route.sign(mass) > 0 and route.compare(size, -route.log(mass)) >= 0
+                return level if within else None
         return None
 
     def rate_at(self, size: Number) -> Number:
@@ -157,7 +154,24 @@ class _Tilts:
         # Short strides, since a tilt that is far too steep is slow to integrate.
         lower, upper = route.atom(sp.S.Zero), route.rounded(1 / self._spread) / 16
         for _ in range(ctx.prec):
-            if defined(upper) > 0:
-                return route.solve("s", defined, lower, upper)
+            try:
+                passed = defined(upper) > 0
+            except PrecisionError:
+                # Quasi-random points cannot follow so steep a tilt, but the root may lie before it.
+                if lower == 0 or not upper > lower * _SHORTEST_STRIDE:
+                    raise
+                upper = route.rounded((lower + upper) / 2)
+                continue
+            if passed:
+                return self._convergent(route.solve("s", defined, lower, upper))
             lower, upper = upper, 4 * upper
         raise UnresolvedError("no tilt of the prior is steep enough")
+
+    def _convergent(self, rate: Number) -> Number:
+        try:
+            self._tilted(rate).check_convergence()
+        except NotIntegrableError:
+            raise UnresolvedError(
+                "the worst tilt of the prior is on the verge of diverging"
+            ) from None
+        return rate

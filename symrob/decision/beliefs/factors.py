@@ -1,0 +1,162 @@
+"""A prior on several unknowns as a product of factors, and the support that they give it."""
+
+from collections.abc import Sequence
+
+import sympy as sp
+
+from symrob.calculus.iterated import closed_integral
+from symrob.decision.beliefs.distributions import Mixture
+from symrob.decision.beliefs.random_variables import density_of, is_conditioned, probabilities_of
+from symrob.errors import InputError
+from symrob.inputs.expressions import as_expression, declared_range, is_random, unify
+
+_STEPS = (sp.Heaviside, sp.sign, sp.floor, sp.ceiling)
+
+
+def joint_density(
+    priors: Sequence[object], state: Sequence[sp.Symbol], box: Sequence[sp.Interval] | None
+) -> sp.Expr:
+    """The product of a prior for each unknown given those before it, up to a constant."""
+    ends = [i.args[:2] for i in box] if box else [declared_range(symbol) for symbol in state]
+    limits = tuple((symbol, *pair) for symbol, pair in zip(state, ends, strict=True))
+    factors: list[sp.Expr] = []
+    for k, (prior, symbol) in enumerate(zip(_unshared(priors, state), state, strict=True)):
+        parts = _parts(prior, symbol, box[k] if box else None)
+        terms = []
+        for weight, density in parts:
+            weight, density = (e.xreplace(unify([e], state)) for e in (weight, density))
+            if later := [s for s in state[k + 1 :] if sp.Tuple(weight, density).has(s)]:
+                raise InputError(
+                    f"The prior of {symbol} depends on {later[0]}, which comes after it. Reorder "
+                    "the unknowns, or give one joint density."
+                )
+            is_whole = is_random(prior) and not is_conditioned(prior) and not box
+            # A mass that is the same for all values of the other unknowns drops out.
+            if len(parts) > 1 or (density.has(*state[:k]) and not is_whole):
+                density /= _mass(density, limits[: k + 1], factors)
+            terms.append(weight * density)
+        factors.append(sp.Add(*terms))
+    return sp.Mul(*factors)
+
+
+def _unshared(priors: Sequence[object], state: Sequence[sp.Symbol]) -> list[object]:
+    """The priors, with an unknown's symbol where a later one refers to its random variable.
+
+    A variable that is simply given twice is the same prior for two independent unknowns.
+    """
+    found = []
+    symbols: dict[sp.Expr, sp.Symbol] = {}
+    for k, prior in enumerate(priors):
+        if isinstance(prior, sp.Expr) and is_random(prior):
+            from sympy.stats import random_symbols
+
+            given = prior
+            if prior not in priors[:k]:
+                prior = _given(prior, symbols)
+                earlier = {s for p in priors[:k] if is_random(p) for s in random_symbols(p)}
+                if not is_random(prior) or earlier & set(random_symbols(prior)):
+                    raise InputError(
+                        f"The prior {given} shares a random variable with an earlier one, and "
+                        "has no density given that. Give one joint density."
+                    )
+            symbols.setdefault(given, state[k])
+        found.append(prior)
+    return found
+
+
+def _given(variable: sp.Expr, symbols: dict[sp.Expr, sp.Symbol]) -> sp.Expr:
+    """A compound variable is a simple one once the variables in its law are known."""
+    from sympy.stats.compound_rv import CompoundPSpace
+    from sympy.stats.crv import ContinuousDistribution, SingleContinuousPSpace
+
+    space = getattr(variable, "pspace", None)
+    if isinstance(space, CompoundPSpace):
+        law = space.distribution.args[0].xreplace(symbols)
+        if isinstance(law, ContinuousDistribution) and not is_random(law):
+            return SingleContinuousPSpace(space.symbol, law).value
+        return variable
+    return variable.xreplace(symbols)
+
+
+def _parts(
+    prior: object, symbol: sp.Symbol, interval: sp.Interval | None
+) -> Sequence[tuple[sp.Expr, sp.Expr]]:
+    """Its densities, each with its weight."""
+    if isinstance(prior, Mixture):
+        densities, atoms = prior.split(symbol, interval)
+        if not atoms:
+            return densities
+    elif is_random(prior):
+        if not probabilities_of(prior):
+            return [(sp.S.One, density_of(prior, symbol))]
+    elif not isinstance(prior, dict):
+        return [(sp.S.One, as_expression(prior, f"prior of {symbol}"))]
+    raise InputError(
+        f"The prior of {symbol} has point masses, and with several unknowns each needs a density. "
+        "Simulate from the priors, and use Problem.from_draws."
+    )
+
+
+def _mass(
+    density: sp.Expr, limits: tuple[tuple[sp.Expr, ...], ...], earlier: list[sp.Expr]
+) -> sp.Expr:
+    """Its integral in the last unknown, where the earlier ones are within their supports."""
+    supports = [
+        part
+        for factor in earlier
+        if _is_cut(factor)
+        for part in sp.And.make_args(factor.args[0].cond)
+    ]
+    mass = closed_integral(density, limits, sp.And(*supports))
+    if mass is None or mass == 0 or mass.has(sp.nan, sp.oo):
+        raise InputError(
+            f"The density {density} has to be normalised in {limits[-1][0]}, and symrob finds no "
+            "finite closed form for its mass. Give one joint density, normalised as you mean it."
+        )
+    return mass
+
+
+def _is_cut(factor: sp.Expr) -> bool:
+    """Whether it is one formula where a condition holds, and 0 elsewhere."""
+    return isinstance(factor, sp.Piecewise) and [pair.expr for pair in factor.args[1:]] == [0]
+
+
+def supporting_factors(density: sp.Expr, state: Sequence[sp.Symbol]) -> dict[sp.Symbol, sp.Expr]:
+    """For each unknown, a function of it alone that is 0 wherever the density is."""
+    found, factors = dict.fromkeys(state, sp.S.One), list(sp.Mul.make_args(density))
+    while factors:
+        factor = factors.pop()
+        held = [symbol for symbol in state if factor.has(symbol)]
+        if not _may_vanish(factor) or not held:
+            continue
+        if len(held) == 1:
+            found[held[0]] *= factor
+        elif _is_cut(factor) and (parts := _conjuncts(factor)) != [factor]:
+            factors += parts
+        else:
+            raise InputError(
+                f"The support of {factor} ties {held[0]} to {held[1]}, so it does not tell the "
+                "range of each. Give the ranges with domain=."
+            )
+    return found
+
+
+def _conjuncts(cut: sp.Piecewise) -> list[sp.Expr]:
+    inside, condition = cut.args[0]
+    steps = [sp.Piecewise((1, part), (0, True)) for part in sp.And.make_args(condition)]
+    return steps if inside == 1 else [*sp.Mul.make_args(inside), *steps]
+
+
+def _may_vanish(factor: sp.Expr) -> bool:
+    """Whether it may be 0 on a whole region, as far as its form tells."""
+    if factor.is_Add:
+        return factor.has(*_STEPS) or all(map(_may_vanish, factor.args))
+    if factor.is_Mul:
+        return any(map(_may_vanish, factor.args))
+    if factor.is_Pow:
+        return _may_vanish(factor.base) and not factor.exp.is_negative
+    if isinstance(factor, sp.Piecewise):
+        return any(_may_vanish(pair.expr) for pair in factor.args)
+    if isinstance(factor, sp.Max | sp.Min):
+        return any(map(_may_vanish, factor.args))
+    return factor == 0 or isinstance(factor, _STEPS)
