@@ -7,9 +7,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from symrob.imprecise.envelopes import Box, extreme_point, finite_box
+from symrob.errors import InputError
+from symrob.imprecise.envelopes import MAX_GRID_AXES, Box, Envelope, extreme_point, finite_box
 from symrob.imprecise.rules import LOWER, MIDDLE, UPPER, Hull
 from symrob.imprecise.search import edge
+from symrob.inputs.columns import Floats
 
 if TYPE_CHECKING:
     from symrob.imprecise.loss_risk import LossRisk
@@ -17,6 +19,7 @@ if TYPE_CHECKING:
 Array = Any
 
 _ROUNDS = 12
+_MAX_STRETCHES = 400
 
 
 def hull(risk: LossRisk, undominated: bool) -> Hull:
@@ -28,10 +31,10 @@ def hull(risk: LossRisk, undominated: bool) -> Hull:
             edge(partial(_slope, risk, side), start, side * step, limit)
             for side, limit in zip((-1, 1), risk.limits[0], strict=True)
         ]
-        return Hull(np.array([ends]), risk.slopes[0].exact)
-    ends = _pushed(risk, finite_box(risk.box))
+        return Hull(np.array([ends]), risk.slopes[0].exact or _has_linear_slope(risk))
+    ends, witnesses = _pushed(risk, finite_box(risk.box))
     if any(np.isinf(pair).any() for pair in risk.box.values()):
-        further = _pushed(risk, finite_box(risk.box, 1e5))
+        further, _ = _pushed(risk, finite_box(risk.box, 1e5))
         runaway = np.abs(further) > 10 * np.abs(ends).max(axis=1, keepdims=True)
         ends = np.where(
             runaway,
@@ -53,7 +56,64 @@ def hull(risk: LossRisk, undominated: bool) -> Hull:
                     side * risk.steps[0] / 20,
                     risk.limits[0, k],
                 )
-    return Hull(ends, False)
+    return Hull(ends, False, partial(_refitted, risk, witnesses))
+
+
+def _has_linear_slope(risk: LossRisk) -> bool:
+    """If so, the slope is extreme at corners of the boxes, all of which the search visits."""
+    slope = risk.derivative(risk.symbols[0])
+    return (
+        len(risk.imprecise) <= MAX_GRID_AXES
+        and all(np.isfinite(pair).all() for pair in risk.box.values())
+        and all(slope.is_polynomial(x) and slope.diff(x, 2) == 0 for x in risk.imprecise)
+    )
+
+
+def _refitted(risk: LossRisk, witnesses: list[list[Floats]], weights: Floats) -> Floats:
+    """To first order, an end moves as the ordinary estimate does on the data that attain it."""
+    points = [risk.with_precise(values, weights).minimum(MIDDLE).point for values in witnesses]
+    return np.array([point[k // 2] for k, point in enumerate(points)]).reshape(-1, 2)
+
+
+def enclosure_of_location(risk: LossRisk, attained: Floats) -> Floats | None:
+    """Outer bounds for any continuous loss of one residual, or None if the loss is not one.
+
+    A stretch is ruled out if the risk slopes one way all along it whatever the data are, or if its
+    best case is worse than some point's worst.
+    """
+    if len(risk.names) > 1:
+        return None
+    (symbol,) = risk.symbols
+    data, moving = [*risk.box, symbol], [*risk.imprecise, symbol]
+    loss, slope = (Envelope(f, data, moving, []) for f in (risk.loss, risk.derivative(symbol)))
+    if not (slope.exact and loss.is_continuous()):
+        return None
+    first, last = attained.clip(-1e100, 1e100).T
+    level = min(risk.at(point, UPPER) for point in np.linspace(first, last, 9))
+
+    def is_ruled_out(side: int, near: float, far: float) -> bool:
+        lower, upper = np.outer(sorted((near, far)), np.ones(len(risk.shares)))
+        box, nothing = {**risk.box, symbol: (lower, upper)}, np.zeros(0)
+        with np.errstate(invalid="ignore"):
+            rises = side * slope(box, nothing, -side) @ risk.shares > 0
+            falls = side * slope(box, nothing, side) @ risk.shares < 0
+            beaten = loss(box, nothing, LOWER) @ risk.shares > level + 1e-12 * abs(level)
+        return bool(rises or beaten or (falls and far not in risk.limits[0]))
+
+    def farthest(side: int, start: float, limit: float) -> float:
+        stretches, step = [(start, limit)], risk.steps[0]
+        for _ in range(_MAX_STRETCHES):
+            if not stretches or np.isinf(start):
+                return start
+            near, far = stretches.pop()
+            if not is_ruled_out(side, near, far):
+                if abs(far - near) < 1e-11 * step:
+                    return far
+                cut = (near + far) / 2 if np.isfinite(far) else 2 * near - start + side * step
+                stretches += [(near, cut), (cut, far)]
+        return stretches[-1][1] if stretches else start
+
+    return np.array([list(map(farthest, (-1, 1), attained[0], risk.limits[0]))])
 
 
 def _slope(risk: LossRisk, side: int, x: float) -> float:
@@ -71,12 +131,14 @@ def _gradients(risk: LossRisk, values: list[Array], point: Array) -> Array:
     return np.stack([slope.value(values, point) for slope in risk.slopes])
 
 
-def _pushed(risk: LossRisk, box: Box) -> Array:
-    """Inner bounds. Each row is moved, anywhere in its box, to where its influence is greatest."""
-    ends = np.empty((len(risk.names), 2))
+def _pushed(risk: LossRisk, box: Box) -> tuple[Floats, list[list[Floats]]]:
+    """Inner bounds, and the data that attain each.
+
+    Each row is moved, anywhere in its box, to where its influence is greatest.
+    """
+    ends, witnesses = np.empty((len(risk.names), 2)), []
     corners = [[pair[k] for pair in box.values()] for k in (0, 1)]
-    starts = [(values, risk.with_precise(values)) for values in (risk.middle, *corners)]
-    fits = [(values, precise.minimum(MIDDLE).point) for values, precise in starts]
+    fits = [(values, _estimate(risk, values)) for values in (risk.middle, *corners)]
     for axis, k in np.ndindex(ends.shape):
         side = 2 * k - 1
         values, point = max(fits, key=lambda fit: side * fit[1][axis])
@@ -90,7 +152,7 @@ def _pushed(risk: LossRisk, box: Box) -> Array:
                 moved = [
                     old + share * (new - old) for old, new in zip(values, proposal, strict=True)
                 ]
-                found = risk.with_precise(moved).minimum(MIDDLE).point
+                found = _estimate(risk, moved)
                 if side * (found[axis] - point[axis]) > 1e-9 * abs(point[axis]):
                     values, point = moved, found
                     break
@@ -98,7 +160,17 @@ def _pushed(risk: LossRisk, box: Box) -> Array:
                 if attempt:
                     break
         ends[axis, k] = point[axis]
-    return ends
+        witnesses.append(values)
+    return ends, witnesses
+
+
+def _estimate(risk: LossRisk, values: list[Floats]) -> Floats:
+    try:
+        return np.asarray(risk.with_precise(values).minimum(MIDDLE).point)
+    except InputError as error:
+        raise InputError(
+            f"Some compatible data have no estimate, so the set has no bounds. For them: {error}"
+        ) from None
 
 
 def _across(risk: LossRisk, values: list[Array], point: Array, pull: Array) -> Any:

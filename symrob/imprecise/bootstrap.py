@@ -21,9 +21,13 @@ from symrob.inputs.columns import Floats
 MAX_LEVEL = 0.999
 
 _RESAMPLES = 199
+# Five of those lie in this tail. A percentile further out is too noisy to give a scale.
+_STEADY_TAIL = 0.025
 _SUBSAMPLE_ROWS = 5000
 # A subsample is to hold about this many rows even of the rarest kind in the design.
 _RAREST_ROWS = 20
+# More than this comes from an estimate that jumps, for which the expansion does not hold.
+_MAX_SKEWNESS = 1.2
 
 
 class _Correction(NamedTuple):
@@ -43,11 +47,8 @@ def margins(
 ) -> Floats:
     """How far to move each parameter's (lower, upper) outwards, each with half of the risk.
 
-    `refit` gives those ends for other weights of the rows. A margin is the larger of the percentile
-    one, which follows skewness and jumps, and Student's. `design` holds the model's covariates.
+    `refit` gives those ends for other weights of the rows. `design` holds the model's covariates.
     """
-    from scipy.special import ndtri, stdtrit
-
     if level > MAX_LEVEL:
         raise InputError(
             f"The level {level} is beyond what resampling can establish. Ask for at most "
@@ -64,13 +65,32 @@ def margins(
             with suppress(SymrobError):  # A resample with no estimate bounds nothing.
                 move[:] = (refit(weights) - centre) * [-shrinkage, shrinkage]
             advance(1)
-    finite = np.isfinite(moves)
-    error = np.sqrt((np.where(finite, moves, 0) ** 2).sum(axis=0) / finite.sum(axis=0).clip(1))
-    percentile = np.sort(moves, axis=0)[-int((len(moves) + 1) * tail + 1e-6)]
-    critical = correction.factor * stdtrit(correction.freedom, 1 - tail)
     with np.errstate(invalid="ignore"):
-        found = critical[:, None] * np.maximum(error, percentile / ndtri(1 - tail))
+        found = _from_moves(moves, tail, correction)
     return np.where(np.isnan(found), np.inf, found)
+
+
+def _from_moves(moves: Floats, tail: float, correction: _Correction) -> Floats:
+    """The larger of Student's margin and the percentile one, which follows skewness and jumps."""
+    from scipy.special import ndtri, stdtrit
+
+    # The scale comes from the same resamples at all high levels, so that it grows with the level.
+    first, near = moves[:_RESAMPLES], max(tail, _STEADY_TAIL)
+    finite, z = np.isfinite(first), ndtri(1 - tail)
+    known, count = np.where(finite, first, 0), finite.sum(axis=0).clip(1)
+    error = np.sqrt((known**2).sum(axis=0) / count)
+    scale = np.maximum(error, _percentile(first, near) / ndtri(1 - near))
+    # A sample that lacks its share of a long tail also understates its own error. That side gets
+    # the Cornish-Fisher term of a studentised mean, whose skewness is half that of these moves.
+    skewness = (((known - known.mean(axis=0)) / np.where(error, error, 1)) ** 3).mean(axis=0)
+    stretch = 1 + skewness.clip(0, _MAX_SKEWNESS) * (2 * z**2 + 1) / (12 * max(z, 1))
+    critical = correction.factor * stdtrit(correction.freedom, 1 - tail)
+    return np.asarray(np.maximum(critical[:, None] * stretch * scale, _percentile(moves, tail)))
+
+
+def _percentile(moves: Floats, tail: float) -> Floats:
+    """The move that a further resample would exceed with a chance of at most `tail`."""
+    return np.asarray(np.sort(moves, axis=0)[-int((len(moves) + 1) * tail + 1e-6)])
 
 
 def _check_variation(sample: Sample) -> None:

@@ -15,8 +15,8 @@ from symrob.errors import InputError
 from symrob.imprecise.categories import DISTANCES, Compatible, Group
 
 _AT_VERTICES = (
-    "A difference of two distances is linear in the data, so the extreme estimates are the "
-    "ordinary ones at vertices of the polytope of compatible distributions."
+    "A difference of two distances is linear in the data, so the estimates lie between the "
+    "minima of the distances to the vertices of the polytope of compatible distributions."
 )
 _CONCLUSIONS = {
     "minimax": "The estimate is where the upper risk stops falling and starts to rise.",
@@ -179,6 +179,20 @@ class OnLine:
         if rule == "interval_dominance":
             inside = [s for s in self.lower.against(self.risk(rule)).stretches if s.sign != 1]
             return (inside[0].lower, inside[-1].upper) if inside else self.minimisers(self.lower)
+        if self.family.is_linear or len(self.vertices) == 1:
+            return self.attained()
+        # A curved model may have several minima, and a mixture of vertices may favour any point
+        # between them. Only where every vertex's distance falls, or rises, is there none.
+        points = []
+        for f in self.vertices:
+            points += [
+                next((r.cell.lower for r in f.runs if r.direction != -1), self._ends[1]),
+                next((r.cell.upper for r in f.runs[::-1] if r.direction != 1), self._ends[0]),
+            ]
+        return self._hull(points)
+
+    def attained(self) -> tuple[Number, Number]:
+        """The least and the greatest ordinary estimate at a vertex."""
         return self._hull([end for f in self.vertices for end in self.minimisers(f)])
 
     def criterion(self, rule: str) -> Piecewise:
@@ -203,6 +217,10 @@ def _greater(first: Piecewise, second: Piecewise) -> list[Cell]:
 
 
 _X = sp.Dummy("x", real=True)
+
+
+def attained_end(family: Family, end: int, route: Route) -> Number:
+    return route.once(OnLine, family).attained()[end]
 
 
 def answer(family: Family, rule: str, part: Any, route: Route) -> Number:

@@ -26,7 +26,7 @@ class InDoubles(SearchedRisk):
         self.limits = np.array([interval.args[:2] for interval in family.domain], dtype=float)
         self._model = [compiled(p, family.parameters) for p in family.model.values()]
         self.vertices = self._numeric.data.vertices()
-        self._middle = self._numeric.evenly
+        self._middle, self.is_precise = self._numeric.evenly, len(self.vertices) == 1
 
     def reweighted(self, weights: Array) -> InDoubles:
         other = InDoubles(self._family, weights)
@@ -74,14 +74,24 @@ class InDoubles(SearchedRisk):
         return self._family.is_linear
 
     def ordinary_estimates(self, undominated: bool) -> Hull:
-        points = []
+        if self.is_precise:
+            return self.minimisers(MIDDLE)
+        optima = []
         for vertex in self.vertices:
             other = InDoubles(self._family, self.weights)
             other._middle = vertex
-            points.append(other.minimum(MIDDLE).point)
+            optima.append(other.minimum(MIDDLE))
+        points = np.array([optimum.point for optimum in optima])
+        # The vertices give the extremes if the estimate is linear in the data: if the model meets
+        # them all, or if each is projected on it and no constraint gets in the way.
+        is_free = self._family.distance == "euclidean" and all(
+            np.abs(point[:, None] - self.limits).min() > 1e-7 and self.chances(point).min() > 1e-7
+            for point in points
+        )
+        is_met = all(optimum.value < 1e-15 for optimum in optima)
         return Hull(
-            np.c_[np.min(points, axis=0), np.max(points, axis=0)],
-            self._family.is_linear and len(self.names) == 1,
+            np.c_[points.min(axis=0), points.max(axis=0)],
+            self._family.is_linear and (len(self.names) == 1 or is_free or is_met),
         )
 
     def is_undominated(self, point: Array) -> bool:

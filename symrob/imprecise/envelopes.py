@@ -18,6 +18,7 @@ Box = Mapping[sp.Symbol, tuple[Array, Array]]
 
 
 _LINK = sp.Dummy("r", real=True)
+MAX_GRID_AXES = 8
 _MAX_GRID_VALUES = 2_000_000
 _CHUNK = 60_000
 
@@ -52,6 +53,13 @@ class Envelope:
                 *(link.diff(x) for x in self._imprecise),
             ]
             self._offset, *self._slopes = (_lean(part, [*data, *parameters]) for part in parts)
+
+    def is_continuous(self) -> bool:
+        """Whether it is known to be so. It must have no parameters."""
+        if self._outer is None or self._outer.has(sp.sin, sp.cos):
+            return False
+        _, turns = _turns(self._outer, (), -np.inf, np.inf)
+        return bool(turns) and all(np.allclose(turn[1:], turn[2], 1e-7, 0) for turn in turns)
 
     def value(self, values: Sequence[Array], point: Array) -> Array:
         return self._direct(*values, *point)
@@ -223,7 +231,7 @@ def extreme_point(
         for k, values in changes.items():
             best[k] = np.where(better, values[choice, columns], best[k])
 
-    if len(axes) <= 8:
+    if len(axes) <= MAX_GRID_AXES:
         shares = np.array(list(product(np.linspace(0, 1, steps), repeat=len(axes))))
         for part in np.array_split(shares, min(len(shares), 1 + len(shares) * count // _CHUNK)):
             improve(

@@ -14,6 +14,7 @@ from symrob.errors import InputError
 from symrob.imprecise.bootstrap import margins
 from symrob.imprecise.intervals import Sample
 from symrob.inputs.columns import Floats, check_level
+from symrob.inputs.rows import index_of
 
 Array = Any
 Bounds = dict[Any, tuple[Any, Any]]
@@ -25,13 +26,19 @@ _MEANINGS = {
     "interval_dominance": "It holds the values whose best case reaches the minimax risk.",
     "black_box": "It holds the ordinary estimates from all compatible data.",
 }
+_INNER = "The bounds come from a search: they are inner bounds, and the set may be larger."
+_OUTER = (
+    "The set lies within the outer bounds, which .bounds gives, and is known to reach the inner "
+    "bounds."
+)
 
 
 class Fit(Tabular):
     """An estimate, which may be a set.
 
     `params` is one point of it, and `bounds` its closed hull. `sharp` says whether those bounds are
-    known to be exact; otherwise they are inner bounds. `risk` is the mean loss at the optimum.
+    known to be exact. If not, `outer` says whether they are known to hold the whole set, as those
+    of the black box and of dominance are. `risk` is the mean loss at the optimum.
     """
 
     rule: str
@@ -46,6 +53,16 @@ class Fit(Tabular):
     @property
     @abstractmethod
     def sharp(self) -> bool: ...
+
+    @property
+    def outer(self) -> bool:
+        """Whether `bounds` holds the whole set, but may be wider than it."""
+        return False
+
+    @property
+    def inner_bounds(self) -> Bounds:
+        """What the set is known to reach. If the fit is sharp, this is `bounds`."""
+        return self.bounds
 
     @property
     @abstractmethod
@@ -74,7 +91,9 @@ class Fit(Tabular):
         return {key: (float(a), float(b)) for key, (a, b) in zip(self.params, ends, strict=True)}
 
     def as_vector(self, point: Any) -> Array:
-        if isinstance(point, Mapping):
+        labels = index_of(point)
+        # A Series counts by its labels, unless they are mere positions.
+        if isinstance(point, Mapping) or (labels is not None and labels.dtype.kind not in "iu"):
             named = {str(key): value for key, value in point.items()}
             point = (
                 [named.get(str(key), np.nan) for key in self.params]
@@ -94,8 +113,12 @@ class Fit(Tabular):
         It is a bootstrap of independent rows, for levels up to 0.999. Whole-number weights need a
         `weight_kind`.
         """
+        return self.widened(self.bounds, level, rng)
+
+    def widened(self, bounds: Bounds, level: float, rng: Any) -> Bounds:
+        """These bounds, moved outwards by this fit's sampling error."""
         check_level(level)
-        ends = np.array(list(self.bounds.values()), dtype=float)
+        ends = np.array(list(bounds.values()), dtype=float)
         widening = margins(
             self.resampled, self.sample, self.design(), float(level), np.random.default_rng(rng)
         )
@@ -104,10 +127,9 @@ class Fit(Tabular):
 
     def notes(self) -> list[str]:
         """What a reader must know about this estimate."""
-        inner = ["The bounds come from a search: they are inner bounds, and the set may be larger."]
         return [
             *([_MEANINGS[self.rule]] if self.rule in _MEANINGS else []),
-            *([] if self.sharp else inner),
+            *([] if self.sharp else [_OUTER if self.outer else _INNER]),
             "The bounds leave out sampling error; confidence() adds it.",
         ]
 
@@ -115,14 +137,19 @@ class Fit(Tabular):
         return Line(f"{value:.7g}")
 
     def table(self) -> tuple[list[Line], list[list[Line]]]:
+        shown = {"": self.bounds} if self.sharp else {"inner ": self.inner_bounds}
+        if self.outer:
+            shown = {"outer ": self.bounds} | shown
         rows = [
             [
                 Line(key if isinstance(key, str) else Math(key)),
-                *map(self.cell, (value, *self.bounds[key])),
+                self.cell(value),
+                *(self.cell(end) for bounds in shown.values() for end in bounds[key]),
             ]
             for key, value in self.params.items()
         ]
-        return [Line(name) for name in ("parameter", "estimate", "lower", "upper")], rows
+        ends = [kind + end for kind in shown for end in ("lower", "upper")]
+        return [Line(name) for name in ("parameter", "estimate", *ends)], rows
 
     def lines(self) -> list[Line]:
         rule = self.rule.replace("_", " ")

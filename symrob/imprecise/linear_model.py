@@ -9,10 +9,13 @@ from symrob.imprecise.intervals import Sample
 from symrob.imprecise.linear_risk import LinearRisk
 from symrob.imprecise.losses import huber_width
 from symrob.imprecise.rules import MIDDLE
+from symrob.imprecise.weights import median
 from symrob.inputs.columns import Floats
 
 # Median regression meets the rows that it passes through to this share of the data's spread.
-_ROUNDING = 1e-9
+_ROUNDING = 1e-10
+# If most precise rows fit exactly, the width is all but 0 and the fit is the median one.
+_NARROW = 1e-6
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,15 +37,14 @@ class LinearModel:
             return 0.0
         if self.given_width is not None:
             return float(self.given_width)
-        y, used = self.sample.columns[0], weights > 0
-        spread, radii = y.representative()[used].std(), (y.upper - y.lower)[used] / 2
-        # If the midpoints fit exactly, all that is left to give a scale is the imprecision.
-        return (
-            huber_width(self._residuals, weights, _ROUNDING * spread)
-            or float(radii[np.isfinite(radii)].max(initial=0))
-            or float(spread)
-            or 1.0
-        )
+        y = self.sample.columns[0]
+        spread, radii = y.representative()[weights > 0].std(), (y.upper - y.lower) / 2
+        if (width := huber_width(self._residuals, weights)) > _ROUNDING * spread:
+            return width
+        # Most midpoints fit exactly, as they do in one wide band. The bands then give the scale.
+        if (banded := np.isfinite(radii) & (radii > 0) & (weights > 0)).any():
+            return median(radii[banded], weights[banded])
+        return _NARROW * float(spread or 1)
 
     @cached_property
     def _residuals(self) -> Floats:

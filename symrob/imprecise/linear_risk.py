@@ -13,7 +13,7 @@ import numpy as np
 from symrob.errors import InputError, PrecisionError
 from symrob.imprecise.intervals import Intervals, infinite_upper_risk
 from symrob.imprecise.loss_risk import OfPredictor, symbolic_risk
-from symrob.imprecise.newton import Block, Programme, shape_of
+from symrob.imprecise.newton import Block, Programme
 from symrob.imprecise.rules import LOWER, MIDDLE, UPPER, Hull, Optimum, Risk
 from symrob.imprecise.search import edge
 from symrob.inputs.columns import Floats
@@ -72,6 +72,7 @@ class LinearRisk(Risk):
         self._given = y, covariates
         self.y, self.covariates, self.shares = y, covariates, weights[self.rows] / weights.sum()
         self._imprecise = np.array([False, *(not x.is_precise for x in covariates)])
+        self.is_precise = y.is_precise and not self._imprecise.any()
         few = slice(None, None, max(len(y) // _WARM_UP_ROWS, 1))
         typical = [x[few].representative() for x in (y, *covariates)]
         self._centres, spreads = np.mean(typical, axis=1), np.std(typical, axis=1)
@@ -334,22 +335,21 @@ class LinearRisk(Risk):
         risk = symbolic_risk(
             self.loss, self.y, self.covariates, self.weights[self.rows], _FittedLinearly, self.width
         )
-        risk.linear_loss, risk.width = self.loss, self.width
+        risk.linear = self
         return risk
 
     def ordinary_estimates(self, undominated: bool) -> Hull:
-        if self.y.is_precise and not self._imprecise.any():
+        if self.is_precise:
             return self.minimisers(MIDDLE)
         if not self.covariates and self.loss != "squared":
             return Hull(np.array([[self._location(-1), self._location(1)]]), True)
         if self._imprecise.any() or self.loss != "squared":
             found: Hull = self._symbolic.ordinary_estimates(undominated)
-            return found
+            return found._replace(refit=found.refit and partial(_on_rows, found.refit, self.rows))
         # Least squares is linear in the response, so each row is best put at one of its ends.
         design = self.design(np.zeros(len(self.names)), 0)
-        pulls = self._to_user @ np.linalg.solve(
-            (design * self.shares) @ design.T, design * self.shares
-        )
+        roots = np.sqrt(self.shares)
+        pulls = self._to_user @ np.linalg.pinv(design.T * roots[:, None]) * roots
         pulls[np.abs(pulls) < 1e-14 * np.abs(pulls).max(axis=1, keepdims=True)] = 0
         with np.errstate(invalid="ignore"):
             ends = [
@@ -362,10 +362,13 @@ class LinearRisk(Risk):
 
     def scores(self, y: Floats, predictor: Floats) -> Floats:
         """How fast each row's loss falls as its predictor grows. It rises with y."""
-        shape = shape_of(self.loss, self.width)
         if self.loss == "logistic":
-            return y - shape(predictor, 0)[1]
-        return np.sign(y - predictor) * shape(np.abs(y - predictor), 0)[1]
+            return y - (1 + np.tanh(predictor / 2)) / 2
+        if self.loss == "absolute":
+            return np.sign(y - predictor)
+        if self.loss == "huber":
+            return np.clip(y - predictor, -self.width, self.width)
+        return 2 * (y - predictor)
 
     def _location(self, side: int) -> float:
         """The farthest location: that of the data which all lie at this side of their intervals."""
@@ -377,21 +380,35 @@ class LinearRisk(Risk):
 
         return edge(excess, self.minimum(MIDDLE).point[0], side * self._scale / 4, side * np.inf)
 
+    def enclosure(self, attained: Floats) -> Floats:
+        paved: Floats | None = self._symbolic.paved(attained)
+        if paved is None:
+            return super().enclosure(attained)
+        if (np.diff(paved) <= 2 * np.diff(attained)).all():
+            return paved
+        coarse = super().enclosure(attained)
+        return np.clip(paved, coarse[:, :1], coarse[:, 1:])
+
     def is_undominated(self, point: Array) -> bool:
         return bool(self._symbolic.is_undominated(point))
+
+
+def _on_rows(refit: Callable[[Floats], Floats], rows: Array, weights: Floats) -> Floats:
+    return refit(weights[rows])
 
 
 class _FittedLinearly(OfPredictor):
     """For the black box's search, which fits precise data again and again."""
 
-    linear_loss: str
-    width: float
+    linear: LinearRisk
 
     def is_convex(self, side: int) -> bool:
         return True
 
     def minimum(self, side: int) -> Optimum:
         y, *covariates = map(Intervals, self.middle)
-        return LinearRisk(
-            self.linear_loss, y, covariates, self.names, self.shares, self.width
-        ).minimum(MIDDLE)
+        loss, width = self.linear.loss, self.linear.width
+        return LinearRisk(loss, y, covariates, self.names, self.shares, width).minimum(MIDDLE)
+
+    def scores(self, y: Floats, predictor: Floats) -> Floats:
+        return self.linear.scores(y, predictor)

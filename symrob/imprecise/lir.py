@@ -9,7 +9,7 @@ import numpy as np
 from symrob.display import data_plots, plots
 from symrob.errors import InputError
 from symrob.imprecise.bands import Boxes, corners_of_met, covered, thinnest_bands
-from symrob.imprecise.covariates import matching
+from symrob.imprecise.covariates import columns_of, matching
 from symrob.imprecise.fit import Bounds, Fit
 from symrob.imprecise.intervals import Intervals, as_intervals, paired
 from symrob.imprecise.weights import are_equal, observations
@@ -33,7 +33,7 @@ def lir(y: Any, x: Any, beta: float = 0.5, p: float = 0.5, epsilon: float = 0) -
     >>> fit.params, fit.k
     ({'intercept': 0.0, 'slope': 1.0}, (2, 7))
     """
-    sample = paired({"y": as_intervals(y, "y"), "x": as_intervals(x, "x")})
+    sample = paired({"y": as_intervals(y, "y"), **columns_of({"x": x})})
     (y, x), counts = sample.columns, observations(sample, "the set of lines")
     if not are_equal(sample, "the set of lines"):
         raise InputError(

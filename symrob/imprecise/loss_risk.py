@@ -16,9 +16,11 @@ from symrob.imprecise import black_box
 from symrob.imprecise.envelopes import Box, Envelope
 from symrob.imprecise.intervals import Intervals, infinite_upper_risk
 from symrob.imprecise.losses import of_residual
+from symrob.imprecise.paving import Paving
 from symrob.imprecise.rules import LOWER, MIDDLE, UPPER, Hull
 from symrob.imprecise.searched_risk import SearchedRisk
 from symrob.imprecise.weights import first_alike
+from symrob.inputs.columns import Floats
 from symrob.inputs.expressions import declared_range
 
 Array = Any
@@ -46,6 +48,7 @@ class LossRisk(SearchedRisk):
         self.imprecise = [
             symbol for symbol, column in self._columns.items() if not column.is_precise
         ]
+        self.is_precise = not self.imprecise
         self.has_kinks = loss.has(sp.Abs, sp.Max, sp.Min, *JUMPS)
         self.envelope = self.envelope_of(self.loss)
         self._first_alike = first_alike(list(columns.values()))
@@ -53,7 +56,7 @@ class LossRisk(SearchedRisk):
 
     def _use(self, weights: Array) -> None:
         self.weights, weights = weights, np.bincount(self._first_alike, weights, len(weights))
-        rows: Any = slice(None) if weights.all() else np.flatnonzero(weights)
+        self._rows = rows = slice(None) if weights.all() else np.flatnonzero(weights)
         self.box: Box = {s: (c.lower[rows], c.upper[rows]) for s, c in self._columns.items()}
         self.shares = weights[rows] / weights.sum()
         for name in ("_found", "middle", "_sample"):
@@ -66,9 +69,12 @@ class LossRisk(SearchedRisk):
         other._use(weights)
         return other
 
-    def with_precise(self, values: list[Array]) -> LossRisk:
+    def with_precise(self, values: list[Array], weights: Floats | None = None) -> LossRisk:
         """The same rows, with these values as their representative data."""
         other = copy.copy(self)
+        if weights is not None:
+            merged = np.bincount(self._first_alike, weights, len(weights))
+            other.shares = merged[self._rows] / weights.sum()
         other.__dict__.update(
             middle=values, _found={}, hints=self._found if self.is_convex(MIDDLE) else None
         )
@@ -184,6 +190,10 @@ class LossRisk(SearchedRisk):
     def ordinary_estimates(self, undominated: bool) -> Hull:
         return black_box.hull(self, undominated)
 
+    def enclosure(self, attained: Floats) -> Floats:
+        found = black_box.enclosure_of_location(self, attained)
+        return super().enclosure(attained) if found is None else found
+
     def is_undominated(self, point: Array) -> bool:
         return black_box.is_undominated(self, point)
 
@@ -194,11 +204,10 @@ class LossRisk(SearchedRisk):
     @cached_property
     def slopes(self) -> list[Envelope]:
         """The loss's derivative in each parameter."""
-        derivatives = [
-            self.loss.diff(symbol).replace(sp.DiracDelta, lambda *_: sp.S.Zero)
-            for symbol in self.symbols
-        ]
-        return [self.envelope_of(derivative) for derivative in derivatives]
+        return [self.envelope_of(self.derivative(symbol)) for symbol in self.symbols]
+
+    def derivative(self, symbol: sp.Symbol) -> sp.Expr:
+        return self.loss.diff(symbol).replace(sp.DiracDelta, lambda *_: sp.S.Zero)
 
 
 def symbolic_risk(
@@ -230,3 +239,20 @@ class OfPredictor(LossRisk):
     def along(self, point: Array, direction: Array, values: list[Array]) -> Array:
         change = sum(map(np.multiply, direction[1:], values[1:]), direction[0])
         return self.slopes[0].value(values, point) * change
+
+    def scores(self, y: Floats, predictor: Floats) -> Floats:
+        """How fast each row's loss falls as its predictor grows."""
+        zeros = [0.0] * (len(self.names) - 1)
+        return -self.slopes[0].value([y, *zeros], [predictor, *zeros])
+
+    def paved(self, attained: Floats) -> Floats | None:
+        y, *covariates = (Intervals(*ends) for ends in self.box.values())
+        unbounded = np.isinf(attained).any() or any(x.unbounded.any() for x in covariates)
+        if unbounded or not self.is_convex(MIDDLE):
+            return None
+        estimate = self.minimum(MIDDLE).point
+        return Paving(self.scores, y, covariates, self.shares, estimate).ends(attained)
+
+    def enclosure(self, attained: Floats) -> Floats:
+        paved = self.paved(attained)
+        return super().enclosure(attained) if paved is None else paved

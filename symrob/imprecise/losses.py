@@ -38,15 +38,10 @@ def check_width(loss: object, width: float | None) -> None:
         )
 
 
-def huber_width(residuals: Floats, weights: Floats, rounding: float) -> float:
-    """1.345 robust standard deviations, or 0 if no residual is larger than `rounding`."""
-    residuals, weights = residuals[weights > 0], weights[weights > 0]
+def huber_width(residuals: Floats, weights: Floats) -> float:
+    """1.345 robust standard deviations."""
     deviations = np.abs(residuals - median(residuals, weights))
-    typical, missed = median(deviations, weights), deviations > rounding
-    if typical <= rounding:
-        # Most rows fit exactly, as they do in one wide band. The others then set the scale.
-        typical = median(deviations[missed], weights[missed]) if missed.any() else 0.0
-    return _HUBER_TUNING * typical / _NORMAL_MAD
+    return _HUBER_TUNING * median(deviations, weights) / _NORMAL_MAD
 
 
 def of_residual(loss: Any, residual: sp.Expr, width: float = 0.0) -> sp.Expr:

@@ -20,7 +20,7 @@ from symrob.display.derivation import Derivation
 from symrob.display.printing import Line, Math
 from symrob.errors import InputError
 from symrob.imprecise.categories import DISTANCES, MAX_CATEGORIES, Compatible, groups_of
-from symrob.imprecise.distance_risk import Family, answer
+from symrob.imprecise.distance_risk import Family, answer, attained_end
 from symrob.imprecise.distance_search import InDoubles
 from symrob.imprecise.fit import Bounds, Fit
 from symrob.imprecise.intervals import Sample
@@ -172,16 +172,37 @@ class DistanceFit(Fit):
     def bounds(self) -> Bounds:
         if len(self._family.parameters) == 1:
             return {self._family.parameters[0]: (self._value(0), self._value(1))}
-        return {
-            key: (self._double(a), self._double(b))
-            for key, (a, b) in self._in_doubles.bounds.items()
-        }
+        return self._doubles(self._in_doubles.bounds)
+
+    def _doubles(self, bounds: Bounds) -> Bounds:
+        return {key: (self._double(a), self._double(b)) for key, (a, b) in bounds.items()}
+
+    @property
+    def _is_enclosed(self) -> bool:
+        """Whether one parameter's bounds span all local minima, and not just the ordinary fits."""
+        return not self._family.is_linear and self.rule in ("dominance", "black_box")
+
+    @cached_property
+    def inner_bounds(self) -> Bounds:
+        if len(self._family.parameters) > 1:
+            return self._doubles(self._in_doubles.inner_bounds)
+        if not self._is_enclosed:
+            return self.bounds
+        lower, upper = (Value(partial(attained_end, self._family, k), self._scope) for k in (0, 1))
+        return {self._family.parameters[0]: (lower, upper)}
 
     @property
     def sharp(self) -> bool:
+        return self._in_doubles.sharp if len(self._family.parameters) > 1 else not self.outer
+
+    @property
+    def outer(self) -> bool:
         if len(self._family.parameters) > 1:
-            return self._in_doubles.sharp
-        return self._family.is_linear or self.rule not in ("dominance", "black_box")
+            return self._in_doubles.outer
+        if not self._is_enclosed or self._scope.free:
+            return self._is_enclosed
+        ends = np.array([*self.bounds.values(), *self.inner_bounds.values()], dtype=float)
+        return not np.allclose(ends[0], ends[1], rtol=1e-12, atol=0)
 
     @cached_property
     def risk(self) -> Value:
@@ -207,12 +228,12 @@ class DistanceFit(Fit):
             )
         counts = dict(zip(self._family.data.shares, observed, strict=True))
         singles = {(group := frozenset([c])): counts.get(group, 0) + 1 for c in self._family.model}
-        fits = [self._in_doubles]
+        found = [self._in_doubles.widened(self.bounds, level, rng)]
         if min(singles.values()) <= _RARE:
-            padded = counts | singles
-            fits.append(self._fitted(self._family.with_shares(padded), list(padded.values())))
-        ends = [np.array(list(fit.confidence(level, rng).values())) for fit in fits]
-        return self.named(Hull.around(ends, False).ends)
+            counts |= singles
+            padded = self._fitted(self._family.with_shares(counts), list(counts.values()))
+            found.append(padded.widened(padded.inner_bounds, level, rng))
+        return self.named(Hull.around([list(ends.values()) for ends in found], False).ends)
 
     @property
     def derivation(self) -> Derivation:

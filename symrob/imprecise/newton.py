@@ -50,7 +50,7 @@ def _huber(corner: float, z: Array, width: float) -> tuple[Array, Array, Array]:
     )
 
 
-def shape_of(loss: str, huber_width: float) -> Shape:
+def _shape(loss: str, huber_width: float) -> Shape:
     if loss == "huber":
         return partial(_huber, huber_width)
     return {"squared": _squared, "absolute": _hinge, "logistic": _logistic}[loss]
@@ -99,7 +99,7 @@ class Programme:
         ridge: Array = 0.0,
     ) -> None:
         self.loss, self.signs, self.scale = loss, signs, scale
-        self._huber_width, self._shape = huber_width, shape_of(loss, huber_width)
+        self._huber_width, self._shape = huber_width, _shape(loss, huber_width)
         self._ridge = np.zeros(len(signs)) + ridge
         self.blocks = [block for block in blocks if len(block.shares)]
         self._chunks = [chunk for block in self.blocks for chunk in block.chunks()]

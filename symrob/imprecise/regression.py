@@ -77,7 +77,10 @@ def regress(
 
 
 def _check_rank(covariates: dict[Any, Intervals], weights: Array) -> None:
-    precise = {name: x.lower[weights > 0] for name, x in covariates.items() if x.is_precise}
+    used = weights > 0
+    precise = {
+        name: x.lower[used] for name, x in covariates.items() if (x.lower == x.upper)[used].all()
+    }
     for name, column in precise.items():
         if np.ptp(column) == 0:
             raise InputError(

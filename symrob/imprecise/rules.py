@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -18,6 +19,9 @@ Array = Any
 
 RULES = ("minimax", "minimin", "dominance", "interval_dominance", "black_box")
 LOWER, MIDDLE, UPPER = -1, 0, 1
+
+# Inner and outer bounds that differ by less than this share of their width have met.
+_MET = 1e-8
 
 
 def check_rule(rule: Any, rules: tuple[str, ...] = RULES) -> None:
@@ -34,10 +38,14 @@ class Optimum(NamedTuple):
 
 
 class Hull(NamedTuple):
-    """(lower, upper) for each parameter, and whether that is known to be exact."""
+    """(lower, upper) for each parameter, and whether that is known to be exact or only attained.
+
+    After a search among the data, `refit` gives the ends for other weights without a new search.
+    """
 
     ends: Array
     sharp: bool
+    refit: Callable[[Floats], Floats] | None = None
 
     @classmethod
     def around(cls, parts: list[Array], sharp: bool) -> Hull:
@@ -52,6 +60,7 @@ class Risk(ABC):
 
     names: list[Any]
     weights: Array
+    is_precise: bool
     limits: Floats | None = None
 
     @abstractmethod
@@ -70,6 +79,19 @@ class Risk(ABC):
     @abstractmethod
     def ordinary_estimates(self, undominated: bool) -> Hull:
         """The minimisers for all compatible data, or the points that no other beats for all."""
+
+    def enclosure(self, attained: Floats) -> Floats:
+        """Outer bounds on the ordinary estimates and the undominated points. They may be infinite.
+
+        None of those points has a best case that is worse than the minimax fit's worst.
+        """
+        with suppress(InputError):  # The upper risk may be infinite, or the lower one out of reach.
+            if self.has_sharp_sublevels():
+                return np.array(self.at_most(self.minimum(UPPER).value).ends)
+        return np.tile([-np.inf, np.inf], (len(attained), 1))
+
+    def has_sharp_sublevels(self) -> bool:
+        return True
 
     @abstractmethod
     def is_undominated(self, point: Array) -> bool: ...
@@ -118,13 +140,41 @@ class RuleFit(Fit):
         point = self._optimum.point
         return Hull.around([self._hull.ends, np.c_[point, point]], self._hull.sharp).ends
 
+    @cached_property
+    def _enclosure(self) -> Floats | None:
+        """Outer bounds, if a search among the data has found only a part of the set."""
+        if self._side != MIDDLE or self._hull.sharp or self.criterion.is_precise:
+            return None
+        return Hull.around([self.criterion.enclosure(self._ends), self._ends], False).ends
+
     @property
     def bounds(self) -> Bounds:
+        if self._enclosure is None:
+            return self.inner_bounds
+        if not (self.outer or self.sharp):
+            raise InputError(
+                "The bounds of this set are out of reach: a search finds only a part of it, and no "
+                "finite outer bound was found. inner_bounds gives that part. For the whole, use a "
+                "convex loss in regress, with bounded intervals or fewer covariates."
+            )
+        return self.named(self._enclosure)
+
+    @property
+    def inner_bounds(self) -> Bounds:
         return self.named(self._ends)
 
     @property
     def sharp(self) -> bool:
-        return bool(self._hull.sharp)
+        if self._enclosure is None or np.isinf(self._enclosure).any():
+            return bool(self._hull.sharp)
+        return bool((np.abs(self._enclosure - self._ends) <= _MET * np.diff(self._ends)).all())
+
+    @property
+    def outer(self) -> bool:
+        if self._enclosure is None or self.sharp:
+            return False
+        # Infinite bounds say nothing, unless the search too runs off to infinity.
+        return bool(np.isfinite(self._enclosure).any() or np.isinf(self._ends).any())
 
     @property
     def risk(self) -> float:
@@ -139,6 +189,8 @@ class RuleFit(Fit):
         return bool(value <= self.risk + 1e-9 * abs(self.risk) + 1e-14)
 
     def resampled(self, weights: Floats) -> Floats:
+        if self._hull.refit:
+            return self._hull.refit(weights)
         return RuleFit(self._reweighted(weights), self.rule, self.title, self.sample)._ends
 
     def limits(self) -> Floats:

@@ -105,7 +105,7 @@ class SearchedRisk(Risk):
         # Several starts often lead to the same minimum.
         places = {tuple(np.round((p - tied[0]) / self.steps, 5)): p for p in reversed(tied)}
         hulls = [self._flat_around(point, side, level) for point in places.values()]
-        ends, sharp = Hull.around(hulls, self._is_reliable(side, flats=True))
+        ends, sharp, _ = Hull.around(hulls, self._is_reliable(side, flats=True))
         # What rounding alone leaves undecided around a smooth minimum is no set.
         return Hull(
             np.where(np.diff(ends) > 1e-5 * self.steps[:, None], ends, tied[0][:, None]), sharp
@@ -115,6 +115,9 @@ class SearchedRisk(Risk):
         """With several parameters a search can stall at a kink, or at the edge of a flat part."""
         steady = not self.has_kinks and not (flats and side == LOWER)
         return self.is_convex(side) and (len(self.names) == 1 or steady)
+
+    def has_sharp_sublevels(self) -> bool:
+        return self._is_reliable(LOWER, flats=False)
 
     def _flat_around(self, point: Array, side: int, level: float) -> Array:
         def f(p: Array) -> float:
@@ -160,17 +163,16 @@ class SearchedRisk(Risk):
             sublevel_ends(lambda p: self.at(p, LOWER), level, p, self.steps / 8, self.limits)
             for p in inside
         ]
-        return Hull.around(hulls, self._is_reliable(LOWER, flats=False))
+        return Hull.around(hulls, self.has_sharp_sublevels())
 
     def plot(self, fit: RuleFit, ax: Any) -> Any:
         """The lower and the upper risk along the first parameter."""
-        point, (lower, upper) = fit.as_vector(fit.params), fit.bounds[self.names[0]]
+        point, (lower, upper) = fit.as_vector(fit.params), fit.inner_bounds[self.names[0]]
         shown = np.clip(
             [lower, upper], point[0] - 30 * self.steps[0], point[0] + 30 * self.steps[0]
         )
         margin = max(np.ptp(shown) / 2, 2 * self.steps[0])
         grid = plots.evenly(np.clip(shown + [-margin, margin], *self.limits[0]))
         risks = [[self.roughly(np.r_[x, point[1:]], side) for x in grid] for side in (LOWER, UPPER)]
-        return data_plots.risk_band(
-            ax, grid, np.array(risks), shown, str(self.names[0]), fit.rule.replace("_", " ")
-        )
+        label = fit.rule.replace("_", " ") + ("" if fit.sharp else ", inner bounds")
+        return data_plots.risk_band(ax, grid, np.array(risks), shown, str(self.names[0]), label)

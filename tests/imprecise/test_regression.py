@@ -42,8 +42,8 @@ def test_p_values_and_the_black_box():
     assert fit.pvalues["income"] == pytest.approx(0.1183, abs=1e-4)
     assert "worst-case data" in fit.summary()
     box = votes(120, "black_box")
-    assert not box.sharp
-    assert "inner bounds" in box.summary()
+    assert box.outer and not box.sharp
+    assert "outer bounds" in box.summary()
     assert box.bounds["income"][0] <= fit.params["income"] + 1e-9
     assert box.contains(box.params)
     assert not box.contains({"intercept": 0, "income": -0.01})
