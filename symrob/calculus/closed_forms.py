@@ -47,10 +47,9 @@ class OutOfTimeError(NoClosedFormError):
 
 
 @contextmanager
-def under_rules(scope: Scope) -> Iterator[None]:
+def under_rules(scope: Scope, seconds: float = RULE_SECONDS) -> Iterator[None]:
     """The border of the exact route: whatever stops the rules leaves as `NoClosedFormError`."""
-    seconds, spent = RULE_SECONDS, seconds_showing()
-    if spent is not None:
+    if (spent := seconds_showing()) is not None:
         allowed = _SHOWN_SYMBOLIC_SECONDS if scope.free else _SHOWN_SECONDS
         seconds = max(allowed - spent, _LEAST_SECONDS)
     try:

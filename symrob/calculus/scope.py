@@ -63,8 +63,7 @@ class Scope:
 
     The `checks` are formulas that raise if the values, once all are known, do not make a well-posed
     problem, and `requirements` are those of their demands that are plain from the start. The
-    `guards` raise if one of the `margins` is negative. A result can change abruptly with the
-    parameters wherever one of the `layouts` does.
+    `guards` raise if one of the `margins` is negative.
     """
 
     free: tuple[sp.Symbol, ...] = ()
@@ -74,7 +73,6 @@ class Scope:
     guards: tuple[Guard, ...] = ()
     bindings: dict[sp.Symbol, sp.Expr] = field(default_factory=dict)
     margins: tuple[Formula[Any], ...] = ()
-    layouts: tuple[Formula[Any], ...] = ()
     reach: Reach = field(default_factory=Reach)
     foreseen_digits: int | None = None  # if results will be wanted to these, checks use them too
     _routes: dict[int, NumericRoute] = field(default_factory=dict, repr=False)

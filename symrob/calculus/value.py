@@ -27,7 +27,7 @@ from symrob.calculus.numeric.balls import LOCK, UnresolvedError, is_infinite
 from symrob.calculus.route import Formula, NoClosedFormError, Number
 from symrob.calculus.scope import Scope, bits_for, deadline_for
 from symrob.calculus.splitting import number
-from symrob.calculus.sweeps import sweep
+from symrob.calculus.sweeps.sweep import sweep
 from symrob.display import plots
 from symrob.display.derivation import Derivation
 from symrob.display.printing import Displayed, Line, Math, is_short, to_digits

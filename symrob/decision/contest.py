@@ -6,11 +6,9 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
 import sympy as sp
 
 from symrob.calculus.measure import Measure
-from symrob.calculus.numeric.doubles import landmarks_of
 from symrob.calculus.piecewise import Piecewise
 from symrob.calculus.route import Number, Route
 from symrob.calculus.splitting import number
@@ -123,24 +121,6 @@ class Contest:
     @property
     def advantage(self) -> Number:
         return self.raw_margin / self.model.evidence
-
-    @property
-    def layout(self) -> tuple[Any, ...]:
-        """The order of the problem's kinks and peaks. Results can change abruptly where it does."""
-        if not isinstance(self.psi, Piecewise):
-            return ()
-        model = self.model
-        marks = [
-            landmarks_of(f) for f in (*self.utilities, model.raw_prior.density, model.likelihood)
-        ]
-        marks.append(np.array(sorted(float(x) for x, _ in model.raw_prior.atoms)))
-        pairs = [(first, second) for k, first in enumerate(marks) for second in marks[:k]]
-        if self.pair.chosen.action:
-            weight = np.sort(np.concatenate(marks[2:]))
-            pairs.append((weight + float(self.actions[1] - self.actions[0]), weight))
-        return tuple(
-            tuple(np.searchsorted(second, first + 1e-13 * abs(first))) for first, second in pairs
-        )
 
     @cached_property
     def actions(self) -> tuple[Number, Number]:

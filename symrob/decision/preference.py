@@ -110,8 +110,7 @@ class Preference(Displayed):
         self.chosen, self.rivals = pairs[0].chosen.label, [pair.rival.label for pair in pairs]
         self._pairs = pairs
         parameters = pairs[0].chosen.parameters.union(*(pair.rival.parameters for pair in pairs))
-        layouts = tuple(partial(pair.read, "layout") for pair in pairs)
-        self._unguarded = self.problem.scope.extended(parameters, assuming, layouts=layouts)
+        self._unguarded = self.problem.scope.extended(parameters, assuming)
         margins = tuple(partial(pair.read, "advantage") for pair in pairs)
         self.scope = self._unguarded.extended([], guards=(partial(_guard, pairs),), margins=margins)
 

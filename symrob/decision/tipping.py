@@ -17,7 +17,7 @@ from symrob.calculus.route import Number, Route
 from symrob.calculus.scope import Scope
 from symrob.calculus.solutions import closed_along, listed
 from symrob.calculus.splitting import number
-from symrob.calculus.sweeps import sweep
+from symrob.calculus.sweeps.sweep import sweep
 from symrob.calculus.value import Value
 from symrob.decision.contest import Pair
 

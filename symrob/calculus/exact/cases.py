@@ -4,20 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cmp_to_key, partial
-from itertools import pairwise, permutations
+from functools import cmp_to_key
+from itertools import permutations
 from typing import Any
 
 import sympy as sp
 from sympy.logic.boolalg import Boolean
 
-from symrob.calculus.exact.crossings import polynomial_roots, sign_factors
 from symrob.calculus.exact.facts import ANY, Fact, Facts, Signs, alternatives
-from symrob.calculus.exact.limits import limit_by_rule
 from symrob.calculus.exact.products import multiplied_out
-from symrob.calculus.exact.route import ExactRoute, Unknown, X
+from symrob.calculus.exact.route import ExactRoute, Unknown
 from symrob.calculus.exact.tidy import tidy
-from symrob.calculus.route import Cell, Formula, NoClosedFormError, NotIntegrableError, Stretch
+from symrob.calculus.route import Cell, Formula, NoClosedFormError, NotIntegrableError
 from symrob.errors import DivergenceError, InputError
 
 MAX_CASES = 200
@@ -145,43 +143,11 @@ class CaseRoute(ExactRoute):
 
         return tidy(x.replace(sp.Abs, resolved))
 
-    def _roots(self, form: sp.Expr, lower: sp.Expr, upper: sp.Expr) -> tuple[int, list[sp.Expr]]:
-        """The sign to the right of all roots, and the roots with their multiplicities."""
-        sign = 1
-        roots: list[sp.Expr] = []
-        for factor in sign_factors(form, X, partial(self.side, lower=lower, upper=upper)):
-            leading, found = polynomial_roots(factor, X, self.sign)
-            sign, roots = sign * leading, roots + found
-        return sign, roots
-
-    def stretches(self, form: sp.Expr, lower: sp.Expr, upper: sp.Expr) -> list[Stretch]:
-        if not form.has(X):
-            return [Stretch(lower, upper, self.sign(form))]
-        sign, roots = self._roots(form, lower, upper)
-        inside = []
-        for root in roots if sign else ():
-            if self.order(root, lower) > 0:
-                sign = -sign
-                if self.order(upper, root) > 0:
-                    inside.append(root)
-        edges = [lower, *sorted(dict.fromkeys(inside), key=cmp_to_key(self.order)), upper]
-        found = []
-        for left, right in pairwise(edges):
-            found.append(Stretch(left, right, sign))
-            sign *= (-1) ** inside.count(right)
-        return found
-
     def invert(self, cell: Cell, level: sp.Expr, direction: int) -> sp.Expr:
         roots = set(self._roots(cell.form - level, cell.lower, cell.upper)[1])
         if len(roots) != 1:
             raise NoClosedFormError
         return roots.pop()
-
-    def limits(self, cell: Cell) -> tuple[sp.Expr, sp.Expr]:
-        span = self.span(cell.lower, cell.upper)
-        return limit_by_rule(cell.form, span, cell.lower), limit_by_rule(
-            cell.form, span, cell.upper
-        )
 
     def unknown_integral(self, cell: Cell) -> sp.Expr:
         return self.name("I", Unknown("integral", cell.form, cell.lower, cell.upper))

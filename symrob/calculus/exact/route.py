@@ -3,13 +3,16 @@
 from abc import abstractmethod
 from collections.abc import Mapping
 from contextlib import AbstractContextManager
-from functools import partial
+from functools import cmp_to_key, partial
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import sympy as sp
 
 from symrob.calculus.exact import polynomials
+from symrob.calculus.exact.crossings import polynomial_roots, sign_factors
 from symrob.calculus.exact.integrals import Span, integrate_by_rule
+from symrob.calculus.exact.limits import limit_by_rule
 from symrob.calculus.exact.notes import Notebook
 from symrob.calculus.exact.products import multiplied_out
 from symrob.calculus.route import Cell, NoClosedFormError, Notes, Route, Stretch
@@ -113,6 +116,38 @@ class ExactRoute(Route):
         if len(signs) > 1 or (sign := signs.pop()) is None:
             raise NoClosedFormError
         return sign
+
+    def _roots(self, form: sp.Expr, lower: sp.Expr, upper: sp.Expr) -> tuple[int, list[sp.Expr]]:
+        """The sign to the right of all roots, and the roots with their multiplicities."""
+        sign = 1
+        roots: list[sp.Expr] = []
+        for factor in sign_factors(form, X, partial(self.side, lower=lower, upper=upper)):
+            leading, found = polynomial_roots(factor, X, self.sign)
+            sign, roots = sign * leading, roots + found
+        return sign, roots
+
+    def stretches(self, form: sp.Expr, lower: sp.Expr, upper: sp.Expr) -> list[Stretch]:
+        if not form.has(X):
+            return [Stretch(lower, upper, self.sign(form))]
+        sign, roots = self._roots(form, lower, upper)
+        inside = []
+        for root in roots if sign else ():
+            if self.order(root, lower) > 0:
+                sign = -sign
+                if self.order(upper, root) > 0:
+                    inside.append(root)
+        edges = [lower, *sorted(dict.fromkeys(inside), key=cmp_to_key(self.order)), upper]
+        found = []
+        for left, right in pairwise(edges):
+            found.append(Stretch(left, right, sign))
+            sign *= (-1) ** inside.count(right)
+        return found
+
+    def limits(self, cell: Cell) -> tuple[sp.Expr, sp.Expr]:
+        span = self.span(cell.lower, cell.upper)
+        return limit_by_rule(cell.form, span, cell.lower), limit_by_rule(
+            cell.form, span, cell.upper
+        )
 
     def span(self, lower: sp.Expr, upper: sp.Expr) -> Span:
         return Span(X, lower, upper, self.sign, partial(self.side, lower=lower, upper=upper))

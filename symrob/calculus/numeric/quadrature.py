@@ -26,7 +26,7 @@ Knot = tuple[Number, arb]  # a point, and the integral up to it from some fixed 
 
 _SLACK_BITS = 8
 _TOLERATED_LOSS_BITS = 22
-_BOXES_BEFORE_RESCALING = 800
+_BOXES_BEFORE_RESCALING = 200
 _SHARES = (0.002, 0.11, 0.3, 0.48, 0.7, 0.89, 0.998)
 
 
@@ -232,14 +232,13 @@ def _gauss(f: Smooth, lower: Number, upper: Number, tolerance: arb) -> arb:
 def _by_flint(integrand: Evaluator, a: acb, b: acb, tolerance: arb) -> arb:
     failures: list[BaseException] = []
     boxes: list[acb] = []
+    wide = ctx.prec // 2
 
     def watch(box: acb) -> None:
-        check_time()
         boxes.append(box)
         if len(boxes) == _BOXES_BEFORE_RESCALING:
             # flint goes by the integral's size, which is no guide if a narrow peak cancels.
-            parts = [z for z in boxes[len(boxes) // 2 :] if z.imag.is_zero()]
-            better = _suitable(integrand, ((z.mid(), z.real.rad() / 64) for z in parts))
+            better = _suitable(integrand, ((z.mid(), z.real.rad() / 64) for z in boxes[::4]))
             if better > tolerance * 2**20:
                 raise _ScaleMissedError(better)
             boxes.clear()
@@ -247,8 +246,11 @@ def _by_flint(integrand: Evaluator, a: acb, b: acb, tolerance: arb) -> arb:
     def callback(z: acb, bounding: bool) -> Any:
         # flint cannot pass an exception on, so it is held until the integration has returned.
         try:
-            if bounding and not failures:
+            # A wide ball that is not for an ellipse's bound is a subinterval of the real line.
+            if not (bounding or failures) and z.rel_accuracy_bits() < wide:
                 watch(z)
+            if bounding and not failures:
+                check_time()
             return acb(0) if failures else integrand(z)
         except BaseException as failure:
             failures.append(failure)

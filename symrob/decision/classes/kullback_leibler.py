@@ -155,7 +155,7 @@ class _Tilts:
         lower, upper = route.atom(sp.S.Zero), route.rounded(1 / self._spread) / 16
         for _ in range(ctx.prec):
             try:
-                passed = defined(upper) > 0
+                passed = route.sign(defined(upper)) > 0
             except PrecisionError:
                 # Quasi-random points cannot follow so steep a tilt, but the root may lie before it.
                 if lower == 0 or not upper > lower * _SHORTEST_STRIDE:

@@ -1,0 +1,1 @@
+"""A formula over arrays of parameter values. Nothing here knows what the formula computes."""

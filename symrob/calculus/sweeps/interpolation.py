@@ -1,0 +1,83 @@
+"""Many values from a few solves in balls, by Chebyshev series that are checked at every point."""
+
+from collections.abc import Callable
+
+import numpy as np
+from numpy.polynomial import chebyshev
+from numpy.typing import NDArray
+
+from symrob.calculus.ufuncs import Doubles
+
+Solve = Callable[[Doubles], Doubles]
+
+_DEGREES = (8, 16, 32)  # each one's nodes include those of the one before
+_AGREEMENT = 3e-10  # well inside the promised 1e-9
+FEWEST_POINTS = 14
+
+
+def interpolated(solve: Solve, points: Doubles, expected: Doubles) -> Doubles:
+    """The function at the sorted points, for which another route has given the `expected` values.
+
+    A point takes the series' value only if the two agree there. Every other one is solved.
+    """
+    known: dict[float, float] = {}
+
+    def at(places: Doubles) -> Doubles:
+        new = np.array([x for x in dict.fromkeys(places) if x not in known])
+        known.update(zip(new, solve(new), strict=True))
+        return np.array([known[x] for x in places])
+
+    values, ranges = np.empty(len(points)), [np.arange(len(points))]
+    while ranges:
+        rest = ranges.pop()
+        # If the other route is wrong at both ends, it will confirm nothing between them.
+        ends = rest[[0, -1]]
+        if len(rest) < FEWEST_POINTS or not _agree(at(points[ends]), expected[ends]).any():
+            values[rest] = at(points[rest])
+            continue
+        found = _series(at, points[rest], expected[rest])
+        agreed = _agree(found, expected[rest])
+        values[rest[agreed]] = found[agreed]
+        ranges += [half for half in np.array_split(rest[~agreed], 2) if len(half)]
+    return values
+
+
+def _agree(found: Doubles, expected: Doubles) -> NDArray[np.bool_]:
+    return np.isclose(found, expected, rtol=_AGREEMENT, atol=0, equal_nan=True)
+
+
+def _series(at: Solve, points: Doubles, expected: Doubles) -> Doubles:
+    """The interpolant of the lowest degree that is good enough, or else the best that was tried."""
+    # Over several orders of magnitude, most functions are smoother in the logarithm.
+    wide = points[0] * points[-1] > 0 and not 1 / 3 < points[-1] / points[0] < 3
+    scale = np.log(np.abs(points)) if wide else points
+    unit = (2 * scale - scale[0] - scale[-1]) / (scale[-1] - scale[0])
+    found = np.full(len(points), np.inf)
+    for degree in (d for d in _DEGREES if 1.5 * d < len(points)):
+        nodes = -np.cos(np.pi * (np.arange(degree + 1) / degree))
+        places = scale[0] + (nodes[1:-1] + 1) / 2 * (scale[-1] - scale[0])
+        places = np.sign(points[0]) * np.exp(places) if wide else places
+        heights = at(np.r_[points[0], places, points[-1]])
+        with np.errstate(all="ignore"):
+            found = max(_fits(nodes, heights, unit), key=lambda f: _agree(f, expected).sum())
+            typical = np.median(np.abs(found / expected - 1))
+        # Doubling the degree squares the error, at best.
+        hopeless = not typical ** (_DEGREES[-1] / degree) < _AGREEMENT
+        if hopeless or (~_agree(found, expected)).sum() <= degree:
+            break
+    return found
+
+
+def _fits(nodes: Doubles, heights: Doubles, unit: Doubles) -> list[Doubles]:
+    """A series for the heights, and one for their logarithms."""
+    if not np.isfinite(heights).all():
+        constant = np.array_equal(heights, np.full_like(heights, heights[0]), equal_nan=True)
+        return [np.full(len(unit), heights[0] if constant else np.finfo(float).max)]
+
+    def through(values: Doubles) -> Doubles:
+        series = chebyshev.chebfit(nodes, values - values[0], len(nodes) - 1)
+        return np.asarray(values[0] + chebyshev.chebval(unit, series))
+
+    sign = np.sign(heights[0])
+    in_logs = [sign * np.exp(through(np.log(sign * heights)))] if (sign * heights > 0).all() else []
+    return [through(heights), *in_logs]
