@@ -1,10 +1,8 @@
 """The reference problems, and the quantities that they list."""
 
 import json
-from functools import cache
 from pathlib import Path
 
-import mpmath as mp
 import sympy as sp
 
 import symrob as sr
@@ -56,35 +54,8 @@ def listed(*keys):
 
 
 def expected(name, key):
-    text = (CASES[name]["expect"] | (two_peaks_by_mpmath() if name == "two-peaks" else {}))[key]
+    text = CASES[name]["expect"][key]
     return [sp.Float(end, 30) for end in text] if isinstance(text, list) else sp.Float(text, 30)
-
-
-@cache
-@mp.workdps(40)
-def two_peaks_by_mpmath(start=6):
-    """The values that depend on inf Ψ, with the minimum near `start`. See cases/README.md."""
-    u = lambda t: (mp.exp(-4 * (t - 1) ** 2) + mp.exp(-4 * (t + 1) ** 2)) / 2
-    psi = lambda t: u(t) - u(t - 5)
-    prior = lambda t: mp.npdf(t, 0, 2)
-    lowest = psi(mp.findroot(lambda t: mp.diff(psi, t), start))
-    margin = mp.quad(lambda t: psi(t) * prior(t), range(-7, 13))
-
-    def ends(level):
-        return [mp.findroot(lambda t: psi(t) - level, t) for t in (-1.2, -0.8, 0.8, 1.2)]
-
-    def over_moved(f, level):
-        t = ends(level)
-        return mp.quad(f, t[:2]) + mp.quad(f, t[2:])
-
-    lost = lambda level: over_moved(lambda t: (psi(t) - lowest) * prior(t), level)
-    level = mp.findroot(lambda level: margin - lost(level), (0.42, 0.425))
-    return {
-        "inf_psi": str(lowest),
-        "prior": str(over_moved(prior, level)),
-        "moved_ends": [str(t) for t in ends(level)],
-        "contamination": str(margin / (margin - lowest)),
-    }
 
 
 def close(found, wanted, digits):

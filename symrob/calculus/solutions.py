@@ -28,12 +28,21 @@ def closed_along(
 
 
 def listed(formula: Formula[list[Number]], scope: Scope, noun: str) -> list[Value]:
-    """A Value for each of the numbers that the formula lists."""
-    count = built(lambda route: len(route.once(formula)), scope)
-    if not sp.sympify(count).is_Integer:
+    """A Value for each of the numbers that the formula lists, wherever it lists any."""
+    found = sp.sympify(built(lambda route: len(route.once(formula)), scope))
+    counts = {count for count, _ in found.args} if isinstance(found, sp.Piecewise) else {found}
+    if len(counts - {0}) > 1:
         raise InputError(f"The number of {noun} depends on the parameters. Give them values first.")
-    return [Value(partial(_entry, formula, index), scope) for index in range(count)]
+    count = int(max(counts))
+    return [Value(partial(_entry, formula, noun, count, index), scope) for index in range(count)]
 
 
-def _entry(formula: Formula[list[Number]], index: int, route: Route) -> Number:
-    return route.once(formula)[index]
+def _entry(
+    formula: Formula[list[Number]], noun: str, count: int, index: int, route: Route
+) -> Number:
+    if len(found := route.once(formula)) != count:
+        raise InputError(
+            f"At these values there are {len(found)} {noun}, not {count}. Put them in the problem, "
+            "and ask again."
+        )
+    return found[index]

@@ -79,6 +79,11 @@ class Pair:
         }
 
 
+def least_of(pairs: tuple[Pair, ...], name: str, route: Route) -> Number:
+    values = [pair.read(name, route) for pair in pairs]
+    return values[0] if len(values) == 1 else route.least(values)[0]
+
+
 class Contest:
     def __init__(self, route: Route, pair: Pair) -> None:
         self.route = route

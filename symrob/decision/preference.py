@@ -18,13 +18,13 @@ from symrob.decision import plotting
 from symrob.decision.beliefs.draws import Draws
 from symrob.decision.beliefs.line import LineBelief
 from symrob.decision.classes.base import PriorClass
-from symrob.decision.contest import Contest, Pair
+from symrob.decision.contest import Contest, Pair, least_of
 from symrob.decision.joint.neighbourhood import joint
 from symrob.decision.neighbourhoods import Neighbourhood
 from symrob.decision.results import Threshold, WorstCase
 from symrob.decision.siege import Siege
 from symrob.decision.simulated import SimulatedThreshold
-from symrob.decision.tipping import Tipping
+from symrob.decision.tipping import Tipping, TippingPoints
 from symrob.decision.utilities import SupNorm
 from symrob.display.printing import Displayed, Line, joined
 from symrob.errors import DivergenceError, InputError
@@ -56,11 +56,6 @@ def _where(pair: Pair, function: str, sign: int, route: Route) -> list[Span]:
 
 def _delta(route: Route, contest: Contest) -> Any:
     return contest.delta.density.on(route.atom(-sp.oo), route.atom(sp.oo))
-
-
-def _least(pairs: tuple[Pair, ...], name: str, route: Route) -> Number:
-    values = [pair.read(name, route) for pair in pairs]
-    return values[0] if len(values) == 1 else route.least(values)[0]
 
 
 def _regret(pairs: tuple[Pair, ...], as_probability: bool, route: Route) -> Number:
@@ -110,9 +105,10 @@ class Preference(Displayed):
         self.chosen, self.rivals = pairs[0].chosen.label, [pair.rival.label for pair in pairs]
         self._pairs = pairs
         parameters = pairs[0].chosen.parameters.union(*(pair.rival.parameters for pair in pairs))
-        self._unguarded = self.problem.scope.extended(parameters, assuming)
         margins = tuple(partial(pair.read, "advantage") for pair in pairs)
-        self.scope = self._unguarded.extended([], guards=(partial(_guard, pairs),), margins=margins)
+        self.scope = self.problem.scope.extended(
+            parameters, assuming, guards=(partial(_guard, pairs),), margins=margins
+        )
 
     @cached_property
     def pair(self) -> Pair:
@@ -129,12 +125,12 @@ class Preference(Displayed):
     @cached_property
     def margin(self) -> Value:
         """N^ab = ∫ Ψ π."""
-        return Value(partial(_least, self._pairs, "margin"), self.scope)
+        return Value(partial(least_of, self._pairs, "margin"), self.scope)
 
     @cached_property
     def advantage(self) -> Value:
         """T^ab: the difference in posterior expected utility, N^ab / ∫ l π."""
-        return Value(partial(_least, self._pairs, "advantage"), self.scope)
+        return Value(partial(least_of, self._pairs, "advantage"), self.scope)
 
     @cached_property
     def probability(self) -> Value:
@@ -218,19 +214,22 @@ class Preference(Displayed):
         chosen = problem.alternative(self.chosen)
         pairs = tuple(Pair(problem, chosen, problem.alternative(rival)) for rival in self.rivals)
         return Value(
-            partial(_least, pairs, "margin"),
+            partial(least_of, pairs, "margin"),
             problem.scope.extended(self.scope.free, self.scope.conditions),
         )
 
-    def tipping_points(self, parameter: Any, within: Any = None) -> list[Value]:
+    def tipping_points(self, parameter: Any, within: Any = None) -> TippingPoints:
         """Every value of the parameter, from left to right, at which the preference flips.
 
-        They are proved to be all if the parameter enters as a weight or a price, or if the margin
-        has a closed form. Otherwise they are the flips that 4,000 trial values show.
+        Values at which the problem is refused, as for a negative probability, are left out. The
+        list's `complete` says whether it is proved that there are no others.
         """
         symbol = self.scope.parameter(parameter)
         interval = as_interval(declared_range(symbol) if within is None else within)
-        return Tipping(self._pairs, symbol, interval, self._unguarded).points()
+        # What was assumed of this parameter usually just says where the preference holds.
+        kept = (part for part in sp.And.make_args(self.scope.conditions) if not part.has(symbol))
+        scope = self.problem.scope.extended(self.scope.free, sp.And(*kept))
+        return Tipping(self._pairs, symbol, interval, scope).points()
 
     def plot_psi(self, threshold: Threshold | None = None, ax: Any = None) -> Any:
         """Ψ with its sign regions, and with A^C if a threshold for the prior is given."""

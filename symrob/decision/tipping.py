@@ -2,27 +2,58 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Hashable, Iterable
+from contextlib import suppress
+from dataclasses import dataclass, field
 from functools import cached_property, partial, reduce
-from typing import Any
+from itertools import pairwise
 
 import numpy as np
 import sympy as sp
 from flint import arb
 
+from symrob.calculus.arrays import compiled
+from symrob.calculus.conditions import Known, known_conditions
+from symrob.calculus.exact.fixed import FixedRoute
 from symrob.calculus.numeric.balls import doubt
 from symrob.calculus.numeric.route import NumericRoute
 from symrob.calculus.piecewise import Piecewise
-from symrob.calculus.route import Number, Route
+from symrob.calculus.route import NoClosedFormError, Number, Route
 from symrob.calculus.scope import Scope
 from symrob.calculus.solutions import closed_along, listed
-from symrob.calculus.splitting import number
-from symrob.calculus.sweeps.sweep import sweep
+from symrob.calculus.splitting import number, overlay
+from symrob.calculus.subsamples import active_subsample
+from symrob.calculus.sweeps.batch import landmarks
+from symrob.calculus.sweeps.scan import Bracket, sign_changes
+from symrob.calculus.sweeps.sweep import AtPoint
+from symrob.calculus.ufuncs import Doubles
 from symrob.calculus.value import Value
-from symrob.decision.contest import Pair
+from symrob.decision.beliefs.base import model_of
+from symrob.decision.beliefs.draws import Draws
+from symrob.decision.contest import Pair, least_of
+from symrob.errors import InputError, SymrobError
+
+Ends = tuple[Number, Number]
 
 _MAX_DEGREE = 8
-_GRID = 4001
+_NEXT_TO = 1e-11  # relative: the problem must be well posed this close to a flip, on both sides
+_TIE = arb(2) ** -1000  # stands for a margin of 0, which is no reversal
+_WIDENINGS = 16  # of a bracket, fivefold each
+_SOLVES = 200  # for a scan, at some milliseconds each
+_DRAWS_SCANNED = 40_000_000  # a scan over draws evaluates about this many in all
+_STATES = 200  # that stand for the posterior in placing a scan's trial values
+
+
+class TippingPoints(list[Value]):
+    """The flips from left to right. If `complete`, it is proved that there are no others."""
+
+    def __init__(self, flips: Iterable[Value], complete: bool) -> None:
+        super().__init__(flips)
+        self.complete = complete
+
+    def __repr__(self) -> str:
+        caveat = " (not proved complete: a very narrow reversal may have been missed)"
+        return super().__repr__() + caveat * (not self.complete)
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,53 +64,51 @@ class Tipping:
     parameter: sp.Symbol
     within: sp.Interval
     scope: Scope
+    _scans: dict[Hashable, list[Bracket]] = field(default_factory=dict)
 
-    def points(self) -> list[Value]:
+    def points(self) -> TippingPoints:
         others = [symbol for symbol in self.scope.free if symbol != self.parameter]
-        scope = Scope(reach=self.scope.reach).extended([*others, *self.within.free_symbols])
-        return listed(self._flips, scope, "flips")
+        stated = sp.And.make_args(self.scope.conditions & self.scope.requirements)
+        scope = Scope(reach=self.scope.reach).extended(
+            [*others, *self.within.free_symbols],
+            sp.And(*(part for part in stated if not part.has(self.parameter))),
+        )
+        flips = listed(self._flips, scope, "flips")
+        return TippingPoints(flips, bool(scope.free) or scope.settle(self._is_proved))
+
+    def _is_proved(self, route: Route) -> bool:
+        route.once(self._flips)
+        return isinstance(route, NumericRoute) and not (route.doubts | route.latest_doubts)
 
     def _flips(self, route: Route) -> list[Number]:
         ends = number(route, self.within.start), number(route, self.within.end)
         if isinstance(route, NumericRoute) and self._degree is not None:
-            margins = self._interpolated(route, ends)
+            flips, known = _sign_changes(self._interpolated(route, ends)), Known(sp.true, False)
         elif self._closed_forms is not None:
-            margins = [
-                Piecewise.of(route, m, self.parameter, ends).filled() for m in self._closed_forms
-            ]
+            known = self._well_posed
+            inside = sp.Piecewise((1, known.condition), (0, True))
+            *margins, posed = (
+                Piecewise.of(route, form, self.parameter, ends).filled()
+                for form in (*self._closed_forms, inside)
+            )
+            flips = _sign_changes(margins, posed)
         else:
             return self._scanned(route, ends)
-        parts = reduce(Piecewise.minimum, margins).signs.stretches
-        return [
-            a.upper
-            for a, b in zip(parts, parts[1:], strict=False)
-            if (a.sign == -1) != (b.sign == -1)
-        ]
+        return [x for x in flips if known.is_complete or self._is_posed_around(route, x)]
 
-    @cached_property
-    def _degree(self) -> int | None:
-        """The margin's degree, if the parameter enters as a weight or a price does."""
-        problem, degrees = self.pairs[0].problem, []
-        utilities = [
-            option.expression for pair in self.pairs for option in (pair.chosen, pair.rival)
-        ]
-        weights, rest = problem.belief.weights_and_rest
-        if any(part.has(self.parameter) for part in rest):
-            return None
-        for parts in (utilities, [problem.likelihood], weights):
-            found = [
-                _degree(leaf, self.parameter)
-                for part in parts
-                for leaf in (part.values() if isinstance(part, dict) else [part])
-            ]
-            degrees.append(max(found, default=0))
-        return int(sum(degrees)) if sum(degrees) <= _MAX_DEGREE else None
-
-    @cached_property
-    def _closed_forms(self) -> list[sp.Expr] | None:
-        margins = [partial(pair.read, "raw_margin") for pair in self.pairs]
-        found = [closed_along(m, self.scope, self.parameter, self.within) for m in margins]
-        return None if any(margin is None for margin in found) else found
+    def _is_posed_around(self, route: Route, flip: Number) -> bool:
+        if not isinstance(route, NumericRoute | FixedRoute):
+            raise NoClosedFormError
+        x = float(route.numeric(flip) if isinstance(route, FixedRoute) else flip)
+        given = {s: value for s, value in route.bindings.items() if s in self.scope.free}
+        step = _NEXT_TO * (abs(x) or 1)
+        sides = np.array([x - step, x + step])
+        try:
+            for side in [np.ceil(x) - 1, np.floor(x) + 1] if self.parameter.is_integer else sides:
+                self.scope.bind(given | {self.parameter: float(side)})
+        except InputError:
+            return False
+        return True
 
     def _margins(self, route: NumericRoute, value: Number) -> list[Number]:
         exact = arb(value).fmpq() if isinstance(value, arb) else value
@@ -87,15 +116,34 @@ class Tipping:
         other.hints = route.hints if self._degree is not None else {}
         return [pair.on(other).raw_margin for pair in self.pairs]
 
-    def _interpolated(self, route: NumericRoute, ends: tuple[Number, Number]) -> list[Piecewise]:
+    # A margin that is a polynomial in the parameter
+
+    @cached_property
+    def _degree(self) -> int | None:
+        """The margin's degree, if the parameter enters as a weight or a price does."""
+        problem, degrees = self.pairs[0].problem, []
+        weights, rest = problem.belief.weights_and_rest
+        if any(part.has(self.parameter) for part in rest):
+            return None
+        for parts in (self._utilities, _entries(problem.likelihood), weights):
+            degrees.append(max((_degree(part, self.parameter) for part in parts), default=0))
+        return int(sum(degrees)) if sum(degrees) <= _MAX_DEGREE else None
+
+    @property
+    def _utilities(self) -> list[sp.Expr]:
+        options = [option for pair in self.pairs for option in (pair.chosen, pair.rival)]
+        return [entry for option in options for entry in _entries(option.expression)]
+
+    def _interpolated(self, route: NumericRoute, ends: Ends) -> list[Piecewise]:
         """A polynomial is known everywhere from a few of its values."""
         assert self._degree is not None
-        inside = self.scope.extended(
-            [], self.within.interior.as_relational(self.parameter)
-        ).samples(1)
-        first = inside[0][self.parameter] if inside else sp.S.One
-        gap = min(self.within.end - first, sp.Max(abs(first), 1)) / (self._degree + 1)
-        nodes = [first + k * sp.Rational(str(sp.Float(gap, 3))) for k in range(self._degree + 1)]
+        lower, upper = map(float, ends)
+        # With a node next to 0, a small root keeps its digits in a wide range.
+        first = float(np.clip(0, lower, upper))
+        reach = max(lower - first, upper - first, key=abs)
+        reach = reach if np.isfinite(reach) else np.copysign(max(abs(first), 1), reach)
+        gap = sp.Rational(f"{reach / (self._degree + 1):.2e}")
+        nodes = [sp.Rational(repr(first)) + k * gap for k in range(self._degree + 1)]
         bases = [
             sp.Mul(*((self.parameter - x) / (node - x) for x in nodes if x != node))
             for node in nodes
@@ -107,42 +155,107 @@ class Tipping:
             for column in zip(*values, strict=True)
         ]
 
-    def _scanned(self, route: Any, ends: tuple[Number, Number]) -> list[Number]:
+    # A margin with a closed form
+
+    @cached_property
+    def _closed_forms(self) -> list[sp.Expr] | None:
+        margins = [partial(pair.read, "raw_margin") for pair in self.pairs]
+        found = [closed_along(m, self.scope, self.parameter, self.within) for m in margins]
+        return None if any(margin is None for margin in found) else found
+
+    @cached_property
+    def _well_posed(self) -> Known:
+        assert self._closed_forms is not None
+        scope = self.scope.extended([], self.within.interior.as_relational(self.parameter))
+        return reduce(Known.__and__, (known_conditions(m, scope) for m in self._closed_forms))
+
+    # Any other margin
+
+    def _scanned(self, route: Route, ends: Ends) -> list[Number]:
         route.require_digits()
+        assert isinstance(route, NumericRoute)
         doubt("the flips were looked for on a grid")
-        if self not in route.hints:
-            scope, grid = self.scope.bind(route.bindings, check=False), _grid(*map(float, ends))
-            advantages = [
-                sweep(partial(pair.read, "advantage"), scope, {self.parameter: grid})
-                for pair in self.pairs
-            ]
-            least = np.min(advantages, axis=0)
-            known = np.flatnonzero(np.abs(least) > 0)
-            route.hints[self] = [
-                (grid[j], grid[k], np.sign(least[k]))
-                for j, k in zip(known, known[1:], strict=False)
-                if (least[j] < 0) != (least[k] < 0)
-            ]
+        given = {s: value for s, value in route.bindings.items() if s in self.scope.free}
+        span = float(ends[0]), float(ends[1])
+        if (key := (frozenset(given.items()), span)) not in self._scans:
+            self._scans[key] = self._scan(self.scope.bind(given, check=False), span)
+        brackets = self._scans[key]
+        limits = [span[0], *((a.upper + b.lower) / 2 for a, b in pairwise(brackets)), span[1]]
+        flips = map(partial(self._flip_in, route), brackets, pairwise(limits))
+        return [flip for flip in flips if flip is not None]
+
+    def _scan(self, scope: Scope, span: tuple[float, float]) -> list[Bracket]:
+        belief = self.pairs[0].problem.belief
+        solves = _DRAWS_SCANNED // len(belief) if isinstance(belief, Draws) else 0
+        job = AtPoint(partial(least_of, self.pairs, "advantage"), scope, [self.parameter])
+        return sign_changes(
+            job, span, self._marks(scope, span), min(max(solves, _SOLVES), 10 * _SOLVES)
+        )
+
+    def _flip_in(
+        self, route: NumericRoute, bracket: Bracket, limits: tuple[float, float]
+    ) -> Number | None:
+        """None unless the ball route confirms it. On some of the draws it may have moved."""
+
+        def rising(x: Number) -> Number:
+            least = route.least(self._margins(route, x))[0]
+            return bracket.direction * (_TIE if least == 0 else least)
+
+        lower, upper, _ = bracket
+        for _ in range(_WIDENINGS if active_subsample() else 1):
+            if rising(arb(lower)) < 0 < rising(arb(upper)):
+                return route.solve(self.parameter.name, rising, arb(lower), arb(upper))
+            step = 2 * (upper - lower)
+            lower = max(lower - step, (lower + limits[0]) / 2)
+            upper = min(upper + step, (upper + limits[1]) / 2)
+        return None
+
+    def _marks(self, scope: Scope, span: tuple[float, float]) -> list[Doubles]:
+        """The values at which a feature of one input meets the states that matter."""
+        problem = self.pairs[0].problem
+        inputs = [*self._utilities, *_entries(problem.likelihood), *problem.belief.expressions]
+        whole, variables = sp.Tuple(*inputs).xreplace(scope.bindings), problem.belief.variables
+        marks = landmarks(whole, self.parameter)
+        samples: list[dict[sp.Symbol, Doubles]] = [{}]
+        if len(variables) == 1:
+            fixed = [x for x in landmarks(whole, variables[0]) if x.is_number]
+            samples.append({variables[0]: np.array(fixed, dtype=float)})
+        trials = np.clip([-1, 1, sum(span) / 2 if np.isfinite(sum(span)) else 1], *span)
+        for trial in dict.fromkeys(trials.tolist()) if variables else ():
+            with suppress(SymrobError):
+                bound = scope.bind({self.parameter: trial})
+                samples.append(bound.settle(lambda r: model_of(r, problem).scenarios(_STATES), 6))
         return [
-            route.solve(
-                self.parameter.name,
-                lambda x, s=int(side): s * route.least(self._margins(route, x))[0],
-                arb(a),
-                arb(b),
+            np.concatenate(
+                [[]]
+                + [
+                    np.atleast_1d(compiled(mark, list(states))(*states.values()))
+                    for states in samples
+                    if mark.free_symbols <= states.keys()
+                ]
             )
-            for a, b, side in route.hints[self]
+            for mark in marks
         ]
 
 
-def _grid(lower: float, upper: float) -> Any:
-    """Even steps, and steps that are even in the order of magnitude."""
-    if np.isinf(upper - lower):
-        centre = lower if np.isfinite(lower) else upper if np.isfinite(upper) else 0
-        points = centre + np.sinh(np.linspace(-21, 21, _GRID)) / 1000
-    else:
-        near = (upper - lower) * np.geomspace(1e-6, 1e-3, 12)
-        points = np.unique(np.r_[np.linspace(lower, upper, _GRID), lower + near, upper - near])
-    return points[(points > lower) & (points < upper)]
+def _sign_changes(margins: list[Piecewise], posed: Piecewise | None = None) -> list[Number]:
+    """Where the least margin turns negative or ceases to be, with `posed` not 0 on either side."""
+    least = reduce(Piecewise.minimum, margins)
+    route, cells = least.route, (posed or least.constant(least.route.atom(sp.S.One))).cells
+    parts = [
+        (upper, sign == -1, form != route.zero)
+        for lower, upper, (sign, form) in overlay(route, [least.signs.stretches, cells])
+        if route.compare(lower, upper)
+    ]
+    return [
+        edge
+        for (edge, negative, before), (_, then_negative, after) in pairwise(parts)
+        if negative != then_negative and before and after
+    ]
+
+
+def _entries(given: sp.Expr | dict[object, sp.Expr]) -> list[sp.Expr]:
+    return list(given.values()) if isinstance(given, dict) else [given]
 
 
 def _degree(expression: sp.Expr, x: sp.Symbol) -> float:

@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 from reference import NEIGHBOURHOODS, c, close, problem, quantity, theta
 
 import symrob as sr
+from symrob.calculus.exact import integrals
 
 twentieths = st.integers(-40, 40).map(lambda n: sp.Rational(n, 20))
 scales = st.integers(6, 50).map(lambda n: sp.Rational(n, 20))
@@ -35,10 +36,20 @@ def sizes(utility, prior, likelihood, a, b):
 @given(preferences())
 def test_the_exact_and_the_numeric_route_agree(inputs):
     preferred = problem(*inputs[:3]).prefer(inputs[3], over=inputs[4])
-    # A closed form that failed its check against the numeric route would be None.
     assert close(preferred.margin.by_rule.evalf(40), preferred.margin.evalf(40), 38)
     size = quantity(preferred, "utility")
+    # None may mean that Δ's roots have no rule. A closed form that fails its own check is logged,
+    # and conftest.py fails the test on that.
     assert size.by_rule is None or close(size.by_rule.evalf(40), size.evalf(40), 38)
+
+
+def test_a_wrong_rule_costs_the_closed_form_and_is_logged(monkeypatch, caplog):
+    monkeypatch.setitem(integrals._RULES, "polynomial", lambda f, span: sp.Integer(7))
+    margin = problem(sp.exp(c) * theta, 1, domain=(0, 1)).prefer(1, over=0).margin
+    assert margin.by_rule is None
+    assert close(margin.evalf(), (sp.E - 1) / 2, 14)
+    assert "failed its check" in caplog.text
+    caplog.clear()
 
 
 @given(preferences(), st.integers(-(10**6), 10**6))

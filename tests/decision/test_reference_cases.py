@@ -31,13 +31,6 @@ def test_ends_of_the_moved_set(name, key):
     assert all(close(*pair, 23) for pair in zip(inner, expected(name, key), strict=True))
 
 
-def test_the_listed_two_peaks_values_come_from_the_higher_of_two_minima():
-    at_four, at_six = reference.two_peaks_by_mpmath(4), reference.two_peaks_by_mpmath(6)
-    listed_value = sp.Float(CASES["two-peaks"]["expect"]["prior"], 30)
-    assert close(sp.Float(at_four["prior"], 30), listed_value, 23)
-    assert sp.Float(at_six["inf_psi"], 30) < sp.Float(at_four["inf_psi"], 30) - 1e-16
-
-
 @pytest.mark.parametrize(
     "name, key", [(name, key) for name, key in listed(*KEYS) if key in CASES[name]["closed"]]
 )

@@ -47,7 +47,7 @@ def sweep(
     symbols, points, shape = _points(scope, mapping)
     values = np.full(len(points), np.nan)
     todo = np.flatnonzero(np.isfinite(points).all(axis=1))
-    at_point = _AtPoint(formula, scope, symbols)
+    at_point = AtPoint(formula, scope, symbols)
 
     def solve(nodes: Doubles) -> Iterator[float]:
         return executor.map(at_point, nodes) if executor else map(at_point, nodes)
@@ -92,7 +92,7 @@ def _as_doubles(values: Any) -> Doubles:
     return np.asarray(np.ma.filled(array.astype(float), np.nan))
 
 
-class _AtPoint:
+class AtPoint:
     """A plain object, because Dask would hash a partial's arguments field by field, caches too."""
 
     def __init__(self, formula: Formula[Number], scope: Scope, symbols: list[sp.Symbol]) -> None:
@@ -108,7 +108,7 @@ class _AtPoint:
         return 0.0 if found.is_bound else float(found.value)
 
 
-def _by_closed_form(job: _AtPoint, points: Doubles) -> list[Pass]:
+def _by_closed_form(job: AtPoint, points: Doubles) -> list[Pass]:
     """The points at which doubles are accurate enough, and those that lie surely outside."""
     columns = {s: x for s, x in zip(job.symbols, points.T, strict=True) if (x != x[0]).any()}
     fixed = {s: float(x) for s, x in zip(job.symbols, points[0], strict=True) if s not in columns}
@@ -154,7 +154,7 @@ def _is_constant_there(closed: sp.Expr, columns: dict[sp.Symbol, Doubles]) -> ND
 
 
 def _by_two_routes(
-    solve: Callable[[Doubles], Iterator[float]], job: _AtPoint, points: Doubles
+    solve: Callable[[Doubles], Iterator[float]], job: AtPoint, points: Doubles
 ) -> Iterator[Pass]:
     """Along each line of points that take one path in doubles, a series through solves in balls."""
     axis = int(np.argmax([len(np.unique(column)) for column in points.T]))
@@ -172,7 +172,7 @@ def _by_two_routes(
     start = time.process_time()
     job(points[order[len(order) // 2]])
     cost = max(time.process_time() - start, _SECONDS_PER_SOLVE)
-    for rows, expected in in_doubles(job.formula, job.scope, job.symbols, points[order], cost):
+    for rows, expected in in_doubles(job, points[order], cost):
         breaks = np.flatnonzero((np.diff(rows) > 1) | (np.diff(lines[order[rows]]) != 0)) + 1
         for run in np.split(np.arange(len(rows)), breaks):
             part = order[rows[run]]
@@ -182,20 +182,16 @@ def _by_two_routes(
 
 
 def in_doubles(
-    formula: Formula[Number],
-    scope: Scope,
-    symbols: list[sp.Symbol],
-    points: Doubles,
-    seconds_each: float = _SECONDS_PER_SOLVE,
+    job: AtPoint, points: Doubles, seconds_each: float = _SECONDS_PER_SOLVE
 ) -> Iterator[Pass]:
     """Unchecked values, for as many of the points as can be had in the time that each is worth."""
     for start in range(0, len(points), _BATCH):
         rest, misses = np.arange(start, min(start + _BATCH, len(points))), 0
         while len(rest) >= FEWEST_POINTS and misses < _MAX_MISSES:
-            columns = dict(zip(symbols, points[rest].T, strict=True))
+            columns = dict(zip(job.symbols, points[rest].T, strict=True))
             try:
-                with under_rules(scope, _ALGEBRA_SECONDS + seconds_each * len(rest)):
-                    found, others = one_pass(formula, scope, columns)
+                with under_rules(job.scope, _ALGEBRA_SECONDS + seconds_each * len(rest)):
+                    found, others = one_pass(job.formula, job.scope, columns)
             except NoClosedFormError:
                 return
             if len(found.rows):
