@@ -16,20 +16,30 @@ from symrob.calculus.tables import Marks, Table
 
 Array = Any
 
+# The rounding error of a value, and that of a sum of differences, relative to their sizes.
+_TIED_VALUES, _TIED_SUMS = 2.0**-48, 2.0**-43
+_CACHED_ROWS = 2**14
+
 
 class Samples(Table):
     """`unit` times a double at each point. The unit carries what a double cannot.
 
-    A constant is stored once, as a broadcast array.
+    A constant is stored once, as a broadcast array. If the prior leaves some points without mass,
+    `support` marks the others.
     """
 
-    def __init__(self, route: Route, values: Array, unit: Number = 1) -> None:
-        self.route, self.values, self.unit = route, values, arb(unit)
+    def __init__(
+        self, route: Route, values: Array, unit: Number = 1, support: Array = None
+    ) -> None:
+        self.route, self.values, self.unit, self._support = route, values, arb(unit), support
         self._sums: dict[Samples, tuple[_Blocks, _Blocks]] = {}
 
     @property
     def is_constant(self) -> bool:
         return bool(self.values.strides[0] == 0)
+
+    def _like(self, values: Array, unit: Number) -> Samples:
+        return Samples(self.route, values, unit, self._support)
 
     def __call__(self, index: int) -> Number:
         return self._number(self.values[index])
@@ -48,28 +58,34 @@ class Samples(Table):
                 f.values if f.unit == unit else f.values * float(f.unit / unit)
                 for f in (self, other)
             )
-            return Samples(self.route, operation(first, second), unit)
+            values = operation(first, second)
+            if operation is operator.sub:
+                _clear_rounding(values, first)
+            return self._like(values, unit)
         for first, second in ((self, other), (other, self)):
             if second.is_constant and second.values[0] == 1:
-                return Samples(self.route, first.values, (self.unit * other.unit).mid())
-        return Samples(self.route, self.values * other.values, (self.unit * other.unit).mid())
+                return self._like(first.values, (self.unit * other.unit).mid())
+        return self._like(self.values * other.values, (self.unit * other.unit).mid())
 
     def constant(self, value: Number) -> Samples:
         size, direction = abs(arb(value)).mid(), float(value > 0) - float(value < 0)
-        return Samples(
-            self.route, np.broadcast_to(direction, self.values.shape), size if direction else 1e-300
+        return self._like(
+            np.broadcast_to(direction, self.values.shape), size if direction else 1e-300
         )
 
     def exp(self) -> Samples:
-        top = self.values.max()
-        return Samples(
-            self.route,
-            np.exp((self.values - top) * float(self.unit)),
+        # A point with no mass must not set the unit, or the others might underflow.
+        values = (
+            self.values if self._support is None else np.where(self._support, self.values, -np.inf)
+        )
+        top = values.max()
+        return self._like(
+            np.exp((values - top) * float(self.unit)),
             self._number(top).exp().mid(),
         )
 
     def masked(self, subset: Marks) -> Samples:
-        return Samples(self.route, np.where(subset.mask, self.values, 0.0), self.unit)
+        return self._like(np.where(subset.mask, self.values, 0.0), self.unit)
 
     def sides(self, level: Number) -> Array:
         double = self._double(level)
@@ -94,11 +110,7 @@ class Samples(Table):
         ):
             return self._sorted_total(masses, over)
         terms = (self * masses).values
-        return (
-            arb(float(np.sum(terms if over is None else terms[over.mask])))
-            * self.unit
-            * masses.unit
-        )
+        return arb(_sum(terms if over is None else terms[over.mask])) * self.unit * masses.unit
 
     def _sorted_total(self, masses: Samples, over: Marks) -> Number:
         """A search over levels sorts once, and then reads each sum from a running total."""
@@ -115,6 +127,20 @@ class Samples(Table):
         sums = f._sums[masses][self is f]
         total = arb(sum(sums.between(*cuts[sign + 1 : sign + 3]) for sign in over.signs))
         return total * masses.unit * (self.unit if self is f else self(0))
+
+
+def _clear_rounding(differences: Array, operand: Array) -> None:
+    """Makes 0.1 + 0.2 tie with 0.3. It works through the rows in parts that fit the cache."""
+    for start in range(0, len(differences), _CACHED_ROWS):
+        part = differences[start : start + _CACHED_ROWS]
+        part[np.abs(part) < _TIED_VALUES * np.abs(operand[start : start + _CACHED_ROWS])] = 0
+
+
+def _sum(terms: Array) -> float:
+    """It is 0 if the terms cancel to within rounding. A sample of them shows whether they may."""
+    total, stride = float(terms.sum()), len(terms) // _CACHED_ROWS + 1
+    may_cancel = abs(total) < 2.0**-30 * stride * np.abs(terms[::stride]).sum()
+    return 0.0 if may_cancel and abs(total) < _TIED_SUMS * np.abs(terms).sum() else total
 
 
 class _Blocks:

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import sympy as sp
 
-from symrob.calculus.monte_carlo import ROUNDING, Seed, for_interval, replicated_together
+from symrob.calculus.monte_carlo import Seed, for_interval, replicated_together
 from symrob.calculus.route import Formula
 from symrob.calculus.scope import Scope
 from symrob.calculus.value import Value
@@ -15,7 +15,6 @@ from symrob.decision.results import Threshold
 from symrob.display.printing import Line
 from symrob.display.tables import Tabular
 from symrob.errors import InputError
-from symrob.inputs.columns import Floats
 
 
 class _Unreversed(Value):
@@ -32,15 +31,7 @@ def _means(attack: Attack) -> list[float]:
     assert isinstance(model, DrawsModel)
     if attack.route.is_infinite(attack.size):
         raise InputError("There is no reversal among these draws. Simulate more.")
-    columns, before = model.posterior_in_doubles()
-    both = before, attack.prior() * model.likelihood.values
-    return [_mean(column, weights) for column in columns.values() for weights in both]
-
-
-def _mean(column: Floats, weights: Floats) -> float:
-    """At the threshold a gain has the mean 0, which rounding must not hide."""
-    total = column @ weights
-    return float(total / weights.sum()) if abs(total) > ROUNDING * (abs(column) @ weights) else 0.0
+    return model.means(model.masses.values, attack.prior())
 
 
 class Shifts(Tabular, dict[Hashable, tuple[float, float]]):

@@ -14,7 +14,7 @@ from sympy.printing.str import StrPrinter
 from symrob.time_limit import showing
 
 _SAFE_NAME = re.compile(r"[A-Za-z][A-Za-z0-9]*(_[A-Za-z0-9]+)?")
-_FARTHEST_PLACE = 7
+_FARTHEST_PLACE = 6
 _LATEX_ESCAPES = {
     "\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}",
     "<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}",
@@ -109,8 +109,8 @@ def _without_padding(text: str, number: sp.Float) -> str:
 
 
 def _positional(number: Decimal) -> str | None:
-    """With all of its zeros, unless its last place is too far from the point."""
-    if abs(int(number.as_tuple().exponent)) > _FARTHEST_PLACE:
+    """With all of its zeros, unless too many of them only mark the place."""
+    if max(int(number.as_tuple().exponent), -number.adjusted()) > _FARTHEST_PLACE:
         return None if number else "0"
     return f"{number or abs(number):f}"
 

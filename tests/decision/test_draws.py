@@ -256,3 +256,22 @@ def test_a_short_table_is_never_refused():
     table = draws({"x": [10, 20, 35, 50, 52]}, weights=[0, 0, 1, 0, 1e-9]).expected_utility("x")
     assert float(table) == pytest.approx(35)
     assert "too few" in str(table) or error(table) > 10
+
+
+# Rounding
+
+
+def test_gains_that_cancel_in_decimals_are_a_tie():
+    problem = draws({"a": [0.1, 0.2, 0.3], "b": [0.3, 0.1, 0.2]})
+    for chosen in "ab":
+        assert float(problem.prefer(chosen).threshold(prior=TV).size) == 0
+
+
+def test_a_row_that_ties_in_decimals_is_not_adverse():
+    problem = draws({"x": [0.1, 0], "y": [0.2, 0]}, {"a": 0.3, "b": "x + y"})
+    assert problem.prefer("a").threshold(prior=RATIO).size == sp.oo
+
+
+def test_a_far_draw_without_weight_leaves_a_tilt_alone():
+    found = go([3, -1, -1e6], weights=[1, 1, 0]).threshold(prior=sr.KullbackLeibler())
+    assert float(found.size) == pytest.approx(stats.entropy([1, 3], [1, 1]))

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from symrob.calculus.arrays import compiled, compiled_in_logs, rescaled
 from symrob.calculus.chains import Chains, effective_count
+from symrob.calculus.monte_carlo import ROUNDING
 from symrob.calculus.route import Number, Route
 from symrob.calculus.samples import Samples
 from symrob.calculus.scope import Reach
@@ -86,6 +87,11 @@ class Draws(Belief):
         return replace(self, weights=as_weights(weights, len(self)), may_concentrate=True)
 
     @cached_property
+    def support(self) -> NDArray[np.bool_] | None:
+        """The rows that have weight, unless all do."""
+        return None if self.weights is None or self.weights.all() else self.weights > 0
+
+    @cached_property
     def chains(self) -> Chains[sp.Symbol]:
         return Chains(self.columns, self.used, self.index)
 
@@ -96,6 +102,9 @@ class Draws(Belief):
 
     def are_too_few(self, effective: float) -> bool:
         return effective < min(_FEWEST_EFFECTIVE, _LEAST_SHARE * len(self))
+
+    def is_stuck(self, symbol: sp.Symbol) -> bool:
+        return self.are_too_few(self.chains.rough_effective(symbol))
 
 
 class _Selection(Mapping[sp.Symbol, Floats]):
@@ -159,7 +168,8 @@ class DrawsModel(TableModel):
         for symbol in symbols:
             if draws.columns[symbol].strides == (0,):  # It was given as one number.
                 continue
-            if draws.are_too_few(effective := draws.chains.rough_effective(symbol)):
+            if draws.is_stuck(symbol):
+                effective = draws.chains.rough_effective(symbol)
                 raise InputError(
                     f"As a Markov chain in the order of its rows, {symbol} has not mixed: its "
                     f"{len(draws):,} draws are worth only about {effective:.0f} effective draws. "
@@ -193,10 +203,8 @@ class DrawsModel(TableModel):
             values, log = rescaled(*compiled_in_logs(expression, symbols)(*arrays))
             unit = arb(log).exp().mid()
         elif role == "likelihood" and expression.is_positive and expression.is_finite:
-            values, unit = (
-                np.broadcast_to(1.0, len(self.draws)),
-                arb(number(self.route, expression)).mid(),
-            )
+            values = np.broadcast_to(1.0, len(self.draws))
+            unit = arb(number(self.route, expression)).mid()
         else:
             values = np.broadcast_to(compiled(expression, symbols)(*arrays), len(self.draws))
         if not (expression in symbols or (finite := np.isfinite(values)).all()):
@@ -205,14 +213,22 @@ class DrawsModel(TableModel):
                 f"The {role} is NaN or infinite in {rows}. Define it there, or drop those draws."
             )
         self._read(symbols)
-        return Samples(self.route, values, unit)
+        return Samples(self.route, values, unit, self.draws.support)
 
     def shown(self, *places: int) -> str:
         return "row " + ", ".join(map(str, places))
 
     def posterior_in_doubles(self) -> tuple[dict[sp.Symbol, Any], Any]:
-        self._read(self.draws.used)
+        if self.problem.action is not None:
+            self._read(self.draws.used)
         return dict(self.draws.columns), self.weight.masses.values
+
+    def means(self, *priors: Floats) -> list[float]:
+        """Each column's posterior mean under each of these weights in turn."""
+        if self._readings is not None:
+            self._read(s for s in self.draws.columns if not self.draws.is_stuck(s))
+        posteriors = [weights * self.likelihood.values for weights in priors]
+        return [_mean(column, w) for column in self.draws.columns.values() for w in posteriors]
 
     def sources(self, subsets: list[Any]) -> Array:
         return np.flatnonzero(np.any([subset.mask for subset in subsets], axis=0))
@@ -223,3 +239,9 @@ class DrawsModel(TableModel):
         for mass, index, _ in parts:
             weights[index] += float(mass)
         return weights
+
+
+def _mean(column: Floats, weights: Floats) -> float:
+    """At a threshold the gain has the mean 0, which rounding must not hide."""
+    total = column @ weights
+    return float(total / weights.sum()) if abs(total) > ROUNDING * (abs(column) @ weights) else 0.0
