@@ -14,6 +14,7 @@ from symrob.calculus.arrays import compiled_in_logs, rescaled
 from symrob.calculus.numeric.balls import QUASI_RANDOM, doubt
 from symrob.calculus.route import Number, Route
 from symrob.calculus.samples import Samples
+from symrob.errors import InputError
 
 Array = Any
 
@@ -24,6 +25,7 @@ _PILOT_POINTS = 13
 _BINS = 256
 _GRADING = 0.15
 _MODERATE = 30
+_STRAY_SHARE = 1e-7  # too small to show in the digits that the points give
 _FAR = 1e11  # the last stretch that the points reach
 _LOG_RANGE = (-690, 200)  # within doubles, with room to multiply two values and to sum them
 
@@ -123,15 +125,38 @@ class Box:
     def _in_logs(self, expression: sp.Expr, points: Array) -> tuple[Array, Array]:
         return compiled_in_logs(self.in_doubles(expression), self.variables)(*points)
 
+    def _at_points(self, expression: sp.Expr) -> tuple[Array, Array]:
+        signs, logs = self._in_logs(expression, self.points)
+        undefined = _is_undefined(signs, logs)
+        # Rounding at an end, or overflow far out, may spoil points that have next to no mass.
+        if undefined.any() and self._shares[undefined].sum() > _STRAY_SHARE:
+            raise InputError(
+                "A utility, or the function asked about, is not a real number at "
+                f"{self.shown(_most_central(self.points[:, undefined]))}. Restrict the states "
+                "with domain=, or define it there with Piecewise."
+            )
+        return signs, logs
+
+    def shown(self, point: Array) -> str:
+        return ", ".join(f"{s} = {x:.4g}" for s, x in zip(self.variables, point, strict=True))
+
     @cached_property
     def _log_masses(self) -> Array:
         """Of the first guide, at each point."""
         points, volumes = self._sample
         return self._in_logs(self._guides[0], points)[1] + volumes
 
+    @cached_property
+    def _shares(self) -> Array:
+        """Of the last guide's mass, at each point."""
+        points, volumes = self._sample
+        signs, logs = self._in_logs(self._guides[-1], points)
+        masses = np.nan_to_num(rescaled(signs, logs + volumes)[0], posinf=0)
+        return masses / max(masses.sum(), 1)
+
     def sampled(self, expression: sp.Expr) -> Samples:
         """Its values. Those too large or too small for a double keep their signs."""
-        signs, logs = self._in_logs(expression, self.points)
+        signs, logs = self._at_points(expression)
         with np.errstate(all="ignore"):
             # Far out it may be vast, so the unit is its size where it weighs the most.
             weights = np.nan_to_num(logs + self._log_masses, nan=-np.inf, neginf=-np.inf)
@@ -143,28 +168,34 @@ class Box:
     def masses(self, density: sp.Expr) -> Masses:
         """Its integral around each point."""
         points, volumes = self._sample
-        signs, logs = self._in_logs(density, points)
+        signs, logs = self._at_points(density)
         values, log = rescaled(signs, logs + (volumes - _POINTS * np.log(2)))
         values, sizes = np.nan_to_num(values, posinf=0, neginf=0), np.abs(points).max(axis=0)
         at_edge = np.abs(values[sizes > _FAR]).sum() > 0.01 * np.abs(values).sum()
         overflows = ((logs == np.inf) & (sizes > _MODERATE)).any()
         return Masses(Samples(self.route, values, arb(log).exp().mid()), at_edge or overflows)
 
-    def where_undefined(self, expression: sp.Expr, or_negative: bool = False) -> Array | None:
-        """Some point at which the expression is not a real number."""
+    def where_not_positive(self, expression: sp.Expr) -> Array | None:
+        """Some point at which the expression is negative or undefined."""
         points, _ = self._placed(self._sobol(_PILOT_POINTS, 0), self._even_edges)
         signs, logs = self._in_logs(expression, points)
-        undefined = (np.isnan(signs) | np.isnan(logs)) & (logs != -np.inf)
-        bad = np.flatnonzero(
-            (undefined & self._is_moderate(points)) | (or_negative & (signs < 0) & (logs > -np.inf))
-        )
-        return points[:, bad[np.abs(points[:, bad]).sum(axis=0).argmin()]] if len(bad) else None
+        bad = self._undefined(points, signs, logs) | ((signs < 0) & (logs > -np.inf))
+        return _most_central(points[:, bad]) if bad.any() else None
 
-    def _is_moderate(self, points: Array) -> Array:
-        """Whether each is close enough to the finite ends, or to 0, for doubles to be trusted."""
+    def _undefined(self, points: Array, signs: Array, logs: Array) -> Array:
+        """Far out on an infinite axis, a nan may be due to the doubles, and does not count."""
         lower, upper = (self.limits[:, [k]] for k in (0, 1))
         bounded = np.isfinite(lower) & np.isfinite(upper)
-        return (bounded | (np.abs(points - np.clip(0, lower, upper)) < _MODERATE)).all(axis=0)
+        near = np.abs(points - np.clip(0, lower, upper)) < _MODERATE
+        return _is_undefined(signs, logs) & (bounded | near).all(axis=0)
+
+
+def _is_undefined(signs: Array, logs: Array) -> Array:
+    return (np.isnan(signs) | np.isnan(logs)) & (logs != -np.inf)
+
+
+def _most_central(points: Array) -> Array:
+    return points[:, np.abs(points).sum(axis=0).argmin()]
 
 
 def _unstretched(u: Array, lower: float, upper: float) -> tuple[Array, Array]:

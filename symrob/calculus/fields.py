@@ -170,10 +170,18 @@ class BoxMeasure:
     def _iterated(self) -> Number | None:
         return self.route.once(iterated_integral, self._density.expression, self._box)
 
+    @property
+    def _is_finite(self) -> bool:
+        try:
+            self.check_convergence()
+        except NotIntegrableError:
+            return False
+        return True
+
     def _check_followed(self) -> None:
-        # An improper prior is only ever integrated against a likelihood, which the points follow.
         masses = self._masses.samples.values
-        if not self._masses.diverge and masses.max() > 0.02 * np.abs(masses).sum():
+        # An improper prior is only ever integrated against a likelihood, which the points follow.
+        if masses.max() > 0.02 * np.abs(masses).sum() and self._is_finite:
             raise PrecisionError(
                 "The quasi-random points could not follow this distribution, or its integral "
                 "diverges. Narrow the domain, or simulate from it and use Problem.from_draws."

@@ -8,7 +8,7 @@ from sympy.logic.boolalg import Boolean
 
 from symrob.calculus.closed_forms import closed_form
 from symrob.calculus.piecewise import Piecewise
-from symrob.calculus.route import Number, Route
+from symrob.calculus.route import NoClosedFormError, Number, Route
 from symrob.calculus.scope import Scope
 from symrob.calculus.splitting import number, point_value
 from symrob.errors import InputError
@@ -85,9 +85,10 @@ def closed_integral(
 def _integral(
     expression: sp.Expr, variable: sp.Symbol, lower: sp.Expr, upper: sp.Expr, route: Route
 ) -> Number:
-    return Piecewise.of(
-        route, expression, variable, (number(route, lower), number(route, upper))
-    ).integral()
+    f = Piecewise.of(route, expression, variable, (number(route, lower), number(route, upper)))
+    if any(cell.form is None for cell in f.cells):
+        raise NoClosedFormError
+    return f.integral()
 
 
 def _separated(expression: sp.Expr, variables: list[sp.Symbol]) -> list[sp.Expr]:

@@ -100,12 +100,15 @@ def test_each_prior_in_a_tuple_brings_its_support():
     assert float(found.size) == pytest.approx(0.1058, abs=1e-4)
     cut = sp.Piecewise((p, (p > 0) & (p < 1) & (q > 0) & (q < 2)), (0, True))
     assert two(q, cut).domain == (sp.Interval(0, 1), sp.Interval(0, 2))
+    quadrant = sp.Piecewise((0, (p < 0) | (q < 0)), (sp.exp(-p - q), True))
+    assert two(q, quadrant).domain == (sp.Interval(0, sp.oo), sp.Interval(0, sp.oo))
 
 
 @pytest.mark.parametrize(
     "gain, prior, right",
     [
         (p * q, (A, A), R(11, 43) ** 2),
+        (sp.Max(p, R(3, 2)) * q, (U, Z), R(13, 8)),
         (p * q, (Z, stats.Normal("Y", Z, 1)), 2),
         (p, (U, sp.exp(-p * q**2)), R(3, 2)),
         (p, (sr.Mixture([(0.25, sp.exp(-(p**2))), (0.75, Z)]), Z), R(3, 4)),

@@ -25,6 +25,7 @@ def mean(utility, lower=1, upper=2):
     "utility, function, cuts",
     [
         (sp.log(t, 10, evaluate=False), mp.log10, [1, 2]),
+        (sp.LambertW(t / 10, -1), lambda t: mp.lambertw(t / 10, -1).real, [-3, -1]),
         (sp.atan2(1, t), lambda t: mp.atan2(1, t), [-1, 2]),
         (sp.atan2(t, -1), lambda t: mp.atan2(t, -1), [-1, 0, 2]),
         (abs(sp.exp(1 / plain)), lambda t: mp.exp(1 / t), [1, 2]),
@@ -39,6 +40,14 @@ def mean(utility, lower=1, upper=2):
 def test_a_mean_against_quadrature(utility, function, cuts):
     right = mp.quad(function, list(cuts)) / (cuts[-1] - cuts[0])
     assert float(mean(utility, cuts[0], cuts[-1])) == pytest.approx(float(right), rel=1e-12)
+
+
+@pytest.mark.parametrize(
+    "utility", [sp.LambertW(t, -1), sp.betainc(2, 2.5, 0, t), sp.erfinv(t), sp.besselk(0, 1.5 - t)]
+)
+def test_a_special_function_has_no_mean_where_it_is_not_real(utility):
+    with pytest.raises(sr.InputError, match="not a real number"):
+        float(mean(utility))
 
 
 class gamma(sp.Function):

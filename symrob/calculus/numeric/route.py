@@ -149,11 +149,7 @@ class NumericRoute(Route):
 
     def apply(self, node: sp.Expr, forms: list[Smooth], lower: Number, upper: Number) -> list[Cell]:
         cells = elementary.apply(self, node, forms, lower, upper)
-        if cells is not None:
-            return cells
-        form = special(node, forms)
-        undefined = form.is_constant and self.constant_of(form) is None
-        return [Cell(lower, upper, None if undefined else form)]
+        return special(self, node, forms, lower, upper) if cells is None else cells
 
     def either(self, first: Smooth | None, second: Smooth | None) -> Smooth | None:
         if first is None or second is None:

@@ -19,29 +19,71 @@ from symrob.calculus.numeric.primitives import (
     guarded,
     off_negative_axis,
 )
-from symrob.calculus.numeric.smooth import ZERO, Smooth, call
+from symrob.calculus.numeric.smooth import ONE, ZERO, Smooth, call, constant, exp
+from symrob.calculus.route import Cell, Route
 from symrob.errors import InputError
 
 _ESTIMATED = "a function was evaluated by mpmath, which gives no error bound"
+_REAL_RANGES: dict[type[sp.Function], tuple[int | None, int | None]] = {
+    **dict.fromkeys(
+        (sp.lowergamma, sp.uppergamma, sp.besselk, sp.bessely, sp.Ci, sp.Chi, sp.expint), (0, None)
+    ),
+    sp.betainc: (0, 1), sp.erfinv: (-1, 1), sp.erfcinv: (0, 2),
+    sp.elliptic_k: (None, 1), sp.polylog: (None, 1),
+}  # fmt: skip
 
 
-def named_constant(constant: sp.Expr) -> Smooth:
+def named_constant(named: sp.Expr) -> Smooth:
     """pi, E, Euler's constant and the like, at whatever precision is in force."""
-    return call(_named(constant), ZERO)
+    return call(_named(named), ZERO)
 
 
 @cache
-def _named(constant: sp.Expr) -> Primitive:
+def _named(named: sp.Expr) -> Primitive:
     def taylor(_: arb, count: int) -> list[arb]:
-        if constant is sp.pi:
+        if named is sp.pi:
             return [arb.pi()]
-        value = arb(constant.evalf(ctx.dps + 5))
+        value = arb(named.evalf(ctx.dps + 5))
         return [value + plus_or_minus(value * power_of_two(-ctx.prec))]
 
-    return Primitive(str(constant), taylor, lambda _: COMPLEX_NAN)
+    return Primitive(str(named), taylor, lambda _: COMPLEX_NAN)
 
 
-def special(node: sp.Expr, forms: list[Smooth]) -> Smooth:
+def special(
+    route: Route, node: sp.Expr, forms: list[Smooth], lower: Number, upper: Number
+) -> list[Cell]:
+    """The node's function of these forms, which is undefined where it is not real."""
+    form = _called(node, forms)
+    if form.is_constant:
+        return [Cell(lower, upper, None if route.constant_of(form) is None else form)]
+    cells = [Cell(lower, upper, form)]
+    argument = forms[0 if node.func is sp.LambertW else -1]
+    for end, outside in zip(_real_range(node), (-1, 1), strict=True):
+        if end is not None:
+            gap = argument - (constant(end) if isinstance(end, int) else end)
+            cells = [part for cell in cells for part in _cut(route, cell, gap, outside)]
+    return cells
+
+
+def _cut(route: Route, cell: Cell, gap: Smooth, outside: int) -> list[Cell]:
+    parts = route.stretches(gap, cell.lower, cell.upper)
+    if all(part.sign != outside for part in parts):
+        return [cell]
+    return [Cell(a, b, None if sign == outside else cell.form) for a, b, sign in parts]
+
+
+def _real_range(node: sp.Expr) -> tuple[int | Smooth | None, int | None]:
+    """The ends of the range of its main argument, where they are known."""
+    if node.func is sp.LambertW:
+        return -exp(-ONE), 0 if node.args[1:] == (-1,) else None
+    if node.func in (sp.besseli, sp.besselj):
+        return 0 if node.args[0].is_integer is False else None, None
+    if node.func is sp.elliptic_e and len(node.args) == 1:
+        return None, 1
+    return _REAL_RANGES.get(node.func, (None, None))
+
+
+def _called(node: sp.Expr, forms: list[Smooth]) -> Smooth:
     """The node's function of the given arguments, of which at most one may vary."""
     varying = [k for k, form in enumerate(forms) if not form.is_constant] or [len(forms) - 1]
     if len(varying) > 1:
@@ -201,6 +243,9 @@ class _Estimate:
         doubt(_ESTIMATED)
         check_time()
         point = z.mid()
+        if point.imag < 0:
+            # By reflection, so that a function has a cut wherever it is not real on the axis.
+            return self._at(z.conjugate()).conjugate()
         with mpmath.workprec(ctx.prec):
             try:
                 x = (

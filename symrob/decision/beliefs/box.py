@@ -103,11 +103,6 @@ class BoxBelief(Belief):
         return joined((Line(Math(interval)) for interval in problem.domain), " × ")
 
 
-def _may_be_undefined(expression: sp.Expr) -> bool:
-    functions = {f.func for f in expression.atoms(sp.Function)} - {sp.exp, sp.Abs}
-    return bool(functions) or not all(power.exp.is_integer for power in expression.atoms(sp.Pow))
-
-
 class BoxModel(Model):
     def __init__(self, route: Route, problem: Problem, belief: BoxBelief) -> None:
         super().__init__(route, problem)
@@ -126,11 +121,6 @@ class BoxModel(Model):
     ) -> Field:
         refuse_table(given, role)
         given = given.xreplace({s: self._box.symbol_for(x) for s, x in (fixed or {}).items()})
-        if _may_be_undefined(given) and (point := self._box.where_undefined(given)) is not None:
-            raise InputError(
-                f"The {role} is not a real number at {self.shown(point)}. Restrict the states "
-                "with domain=, or define it there with Piecewise."
-            )
         return Field(self._box, given)
 
     @cached_property
@@ -139,7 +129,7 @@ class BoxModel(Model):
 
     def check_signs(self) -> None:
         for expression, role in ((self._density, "prior"), (self.problem.likelihood, "likelihood")):
-            if (point := self._box.where_undefined(expression, or_negative=True)) is not None:
+            if (point := self._box.where_not_positive(expression)) is not None:
                 raise InputError(
                     f"The {role} is negative or undefined at {self.shown(point)}. "
                     "Restrict the states with domain=, or make it 0 there with Piecewise."
@@ -153,10 +143,7 @@ class BoxModel(Model):
 
     def shown(self, *places: Any) -> str:
         points = [self._box.points[:, p] if np.ndim(p) == 0 else p for p in places]
-        return "; ".join(
-            ", ".join(f"{s} = {x:.4g}" for s, x in zip(self._belief.variables, point, strict=True))
-            for point in points
-        )
+        return "; ".join(map(self._box.shown, points))
 
     def changed(self, change: Change, parts: list[Part], f: Any, written: Any) -> Distribution:
         route = self.route

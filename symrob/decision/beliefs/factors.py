@@ -129,6 +129,9 @@ def supporting_factors(density: sp.Expr, state: Sequence[sp.Symbol]) -> dict[sp.
         held = [symbol for symbol in state if factor.has(symbol)]
         if not _may_vanish(factor) or not held:
             continue
+        if isinstance(factor, sp.Piecewise) and len(factor.args) == 2 and factor.args[0].expr == 0:
+            (_, outside), (inside, _) = factor.args
+            factor = sp.Piecewise((inside, sp.to_nnf(~outside)), (0, True))
         if len(held) == 1:
             found[held[0]] *= factor
         elif _is_cut(factor) and (parts := _conjuncts(factor)) != [factor]:
