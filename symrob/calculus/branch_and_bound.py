@@ -156,7 +156,7 @@ class WeightedMean:
         count = len(self._masses)
         # Few rounds of many parts spare Python's overhead, and many of few spare arithmetic.
         parts, stride = 2 if count > _CHUNK / 4 else 4, max(_CHUNK // count, 1)
-        lower, upper = _cut(np.array(ends[:1]), np.array(ends[1:]), 2 * parts, whole)
+        lower, upper = cut(np.array(ends[:1]), np.array(ends[1:]), 2 * parts, whole)
         floor, kept, spent = -np.inf, [], 0
         while len(lower):
             spent += len(lower)
@@ -186,12 +186,13 @@ class WeightedMean:
             else:
                 alive &= ~handed_on
             kept.append(np.c_[lower, upper, found.ceiling][alive & done])
-            lower, upper = _cut(lower[alive & ~done], upper[alive & ~done], parts, whole)
+            lower, upper = cut(lower[alive & ~done], upper[alive & ~done], parts, whole)
         survivors = np.concatenate(kept)
         return Survey(_zones(survivors[survivors[:, 2] >= floor], ends, whole), float(floor))
 
 
-def _cut(lower: Doubles, upper: Doubles, parts: int, whole: bool) -> tuple[Doubles, Doubles]:
+def cut(lower: Doubles, upper: Doubles, parts: int, whole: bool) -> tuple[Doubles, Doubles]:
+    """The parts of each interval in turn. A wide one is cut by orders of magnitude."""
     even = np.linspace(lower, upper, parts + 1, axis=1)
     first, last = np.arcsinh(lower / _UNIT), np.arcsinh(upper / _UNIT)
     graded = _UNIT * np.sinh(np.linspace(first, last, parts + 1, axis=1))

@@ -227,6 +227,10 @@ class Encloser:
         )
 
 
+def enclosure_over(expression: sp.Expr, boxes: Mapping[sp.Symbol, Enclosure]) -> Enclosure:
+    return Encloser(sp.Dummy(), Enclosure.at(0.0), {}, boxes)(expression)
+
+
 def _is_primitive(node: sp.Expr) -> bool:
     operations = sp.Add, sp.Mul, sp.Pow, sp.Piecewise, sp.Max, sp.Min, sp.sign, sp.floor
     return isinstance(node, (*operations, *_RISING, *_OTHER_FUNCTIONS))

@@ -8,8 +8,8 @@ from typing import Any
 
 import sympy as sp
 
+from symrob.calculus.assumptions import assumed
 from symrob.calculus.closed_forms import built
-from symrob.calculus.exact.facts import is_satisfiable
 from symrob.calculus.route import Route
 from symrob.calculus.scope import Scope
 from symrob.calculus.value import Value
@@ -26,7 +26,6 @@ from symrob.decision.rules import RULES, Credal
 from symrob.display.printing import Displayed, Line, Math, joined
 from symrob.errors import InputError
 from symrob.inputs.expressions import (
-    as_condition,
     as_expression,
     symbols_of,
     unify,
@@ -241,7 +240,7 @@ class Problem(Displayed):
             rivals.append(rival)
             parameters += rival.parameters
         return Preference(
-            tuple(Pair(self, first, rival) for rival in rivals), _assumed(assuming, parameters)
+            tuple(Pair(self, first, rival) for rival in rivals), assumed(assuming, parameters)
         )
 
     # Classes of priors
@@ -322,17 +321,3 @@ def _mapped(given: Any, change: Callable[[sp.Basic], sp.Basic]) -> Any:
     if isinstance(given, dict):
         return {key: _mapped(part, change) for key, part in given.items()}
     return None if given is None else change(given)
-
-
-def _assumed(assuming: Any, parameters: list[sp.Symbol]) -> Any:
-    if assuming is None:
-        return sp.true
-    assuming = as_condition(assuming, "assuming")
-    assuming = assuming.xreplace(unify([assuming], parameters))
-    if strangers := symbols_of(assuming) - set(parameters):
-        raise InputError(
-            f"assuming= mentions {strangers.pop()}, which is not a parameter here. Leave it out."
-        )
-    if not is_satisfiable(assuming):
-        raise InputError(f"No parameters satisfy assuming={assuming}. Check its inequalities.")
-    return assuming

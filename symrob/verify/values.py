@@ -3,67 +3,52 @@
 from __future__ import annotations
 
 import re
-import time
-from collections.abc import Iterable
 from contextlib import suppress
+from dataclasses import replace
 from decimal import Decimal
-from typing import Any, NamedTuple
 
 import sympy as sp
-from mpmath.libmp import prec_to_dps
+from sympy.logic.boolalg import Boolean
 
+from symrob.calculus.assumptions import assumed
+from symrob.calculus.scope import Scope
 from symrob.calculus.value import Value
 from symrob.display.printing import Line, Math
 from symrob.errors import DivergenceError, InputError, PrecisionError, SymrobError
 from symrob.inputs.parsing import parse
-from symrob.verify.identities import is_identity, trial_points, value_of
-from symrob.verify.verdicts import DIGITS, Verdict, refuted
+from symrob.verify.identities import is_identity
+from symrob.verify.integrals import Diverges
+from symrob.verify.probes import Probes
+from symrob.verify.regimes import boundaries_of
+from symrob.verify.sides import Digits, Side, digits_at, value_of
+from symrob.verify.trials import Agreement, Trial
+from symrob.verify.verdicts import DIGITS, Point, Verdict, refuted, stated
 
-_SECONDS = 20
 _FEWEST_DIGITS = 10
+_DIFFERENCES = 3  # the points at which the difference itself is worked out
 _PRINTED = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d{1,6})?")
 
 
-class _Side(NamedTuple):
-    """A Float longer than a double is a rounding, so `nudged` has its last digits changed."""
-
-    value: Value
-    nudged: Value | None = None
-    digits: int = DIGITS
-
-    @classmethod
-    def of(cls, given: Any, role: str, known: Iterable[sp.Symbol] = ()) -> _Side:
-        if isinstance(given, Value):
-            return cls(given)
-        value = value_of(given, role, known)
-        floats = given.atoms(sp.Float) if isinstance(given, sp.Basic) else ()
-        if not (long := sorted(x for x in floats if x._prec > 53)):
-            return cls(value)
-        digits = min(DIGITS, *(prec_to_dps(x._prec) - 3 for x in long))
-        nudges = {x: x * (1 + sp.Rational(k, 10**digits)) for k, x in enumerate(long, 1)}
-        return cls(value, value_of(given.xreplace(nudges), role, known), digits)
-
-    def blur(self, point: dict[Any, Any]) -> sp.Expr:
-        """How far the rounding of its Floats may have moved it."""
-        with suppress(SymrobError):
-            if self.nudged is not None:
-                return abs(_at(self.nudged, point)[0] - _at(self.value, point)[0])
-        return sp.S.Zero
-
-
-def of_value(claim: Any, truth: Any) -> Verdict:
-    right = _Side.of(truth, "truth")
+def of_value(claim: object, truth: object, assuming: object = None) -> Verdict:
+    right = Side.of(truth, "truth", claim.parameters if isinstance(claim, Value) else ())
     if isinstance(claim, str):
         text = claim.strip().replace("−", "-")
         if _PRINTED.fullmatch(text):
+            assumed(assuming, right.value.parameters)
             return _of_printed(Decimal(text), right.value)
         claim = parse(text, {symbol.name: symbol for symbol in right.value.parameters})
-    return _of_formula(_Side.of(claim, "claim", right.value.parameters), right)
+    said = Side.of(claim, "claim", right.value.parameters)
+    parameters = [*right.value.parameters, *said.value.parameters]
+    assuming = assumed(assuming, parameters)
+    scope = Scope().extended(parameters, assuming & right.conditions & said.conditions)
+    results = [side.value.conditions for side in (said, right) if side.given is None]
+    return replace(_of_formula(said, right, scope), conditions=sp.And(assuming, *results))
 
 
 def _of_printed(printed: Decimal, truth: Value) -> Verdict:
     digits, unit = len(printed.as_tuple().digits), sp.Integer(10) ** printed.as_tuple().exponent
     claim = sp.Rational(*printed.as_integer_ratio())
+    shown_claim = sp.Float(str(printed), digits + 10)
     try:
         shown = Math(truth.at_most(digits + 3))
         truth.evalf(digits + 1)
@@ -82,67 +67,149 @@ def _of_printed(printed: Decimal, truth: Value) -> Verdict:
             )
     except PrecisionError as error:
         return Verdict("undecided", Line(str(error)))
-    return refuted({}, sp.Float(str(printed), digits + 10), truth.at_most(digits + 10))
+    except Diverges:
+        return refuted({}, shown_claim, "divergent")
+    return refuted({}, shown_claim, truth.at_most(digits + 10))
 
 
-def _of_formula(*sides: _Side) -> Verdict:
-    claim, truth = (side.value for side in sides)
-    if is_identity(claim, truth):
-        where = () if truth.scope.conditions == sp.true else (" for ", Math(truth.scope.conditions))
-        return Verdict("proved", Line("the difference cancels symbolically", *where, "."))
-    agreed, skipped, deadline = [], 0, time.monotonic() + _SECONDS
-    for point in trial_points(claim, truth):
-        if time.monotonic() > deadline:
-            skipped += 1
-            continue
+def _of_formula(claim: Side, truth: Side, scope: Scope) -> Verdict:
+    if is_identity(claim, truth, scope):
+        return Verdict("proved", Line("the difference cancels symbolically", stated(scope), "."))
+    forms = [side.form for side in (claim, truth) if side.form is not None]
+    trial = Trial(Probes(scope, forms, [*_guides(claim), *_guides(truth)]), scope)
+    comparison = Comparison(claim, truth)
+    verdict = trial.run(comparison.at)
+    if comparison.divergence is None or verdict.outcome == "refuted":
+        return verdict
+    rest = _where_it_holds(claim, truth, scope, len(trial.agreed), comparison.is_always_real)
+    return replace(comparison.divergence, reason=Line(comparison.divergence.reason, rest))
+
+
+def _guides(side: Side) -> list[sp.Basic]:
+    """Expressions in the parameters alone, at whose roots an integral may change or diverge."""
+    guides: list[sp.Basic] = []
+    for integrand, x, lower, upper in side.integrals.values():
+        inner = boundaries_of(integrand)
+        inner += [power.exp + 1 for power in integrand.atoms(sp.Pow) if power.base.has(x)]
+        inner += [
+            call.args[0].diff(x)
+            for call in integrand.atoms(sp.exp, sp.sin, sp.cos)
+            if call.args[0].is_polynomial(x)
+        ]
+        places = [end for end in (lower, upper) if not end.is_infinite] or [sp.S.One]
+        found = [upper - lower, *(each.xreplace({x: end}) for each in inner for end in places)]
+        guides += [sp.sign(each, evaluate=False) for each in found if _is_usable(each)]
+        guides += [lower, upper]
+        guides += [n for n in integrand.atoms(sp.Function) if not n.has(x) and n.free_symbols]
+    if side.integrals and side.outer is not None:
+        guides += [n for n in side.outer.atoms(sp.Function) if not n.has(*side.integrals)]
+        guides += [n for n in side.outer.atoms(sp.Rel) if not n.has(*side.integrals)]
+    return guides
+
+
+def _is_usable(expression: sp.Expr) -> bool:
+    return bool(expression.free_symbols) and not expression.has(sp.oo, -sp.oo, sp.zoo, sp.nan)
+
+
+def _where_it_holds(claim: Side, truth: Side, scope: Scope, agreed: int, is_real: bool) -> Line:
+    """For a claim that is wrong only in being finite where the integral diverges."""
+    if not agreed:
+        return Line(" It converges at none of the points tried." * bool(scope.free))
+    converges: Boolean | None = None
+    if isinstance(truth.form, sp.Piecewise):
+        converges = truth.value.conditions
+    if converges is None or converges == sp.true:
+        return Line(f" It holds at the {agreed} points tried at which the integral converges.")
+    is_proved = is_identity(claim, truth, scope.extended((), converges))
+    return Line(
+        " It holds " + f"at the {agreed} points tried " * (not is_proved) + "for ",
+        Math(converges),
+        ", and diverges" + " or is not real" * (not is_real) + " elsewhere. Say so with assuming=.",
+    )
+
+
+class Comparison:
+    """Compares two sides point by point. `divergence` is the first refutation of that kind."""
+
+    def __init__(self, claim: Side, truth: Side) -> None:
+        self._claim, self._truth = claim, truth
+        self._differences = 0
+        self.is_always_real = True
+        self.divergence: Verdict | None = None
+
+    def at(self, point: Point) -> Agreement | Verdict | None:
+        """None where the truth says nothing. Raises `PrecisionError` if this cannot be told."""
+        claim, truth = self._claim, self._truth
+        if claim.by_form is not claim.value or truth.by_form is not truth.value:
+            # Closed forms are quick, but only the sides themselves may refute.
+            with suppress(SymrobError):
+                numbers = digits_at(claim.by_form, point), digits_at(truth.by_form, point)
+                if isinstance(found := self._judge(point, *numbers), Agreement):
+                    return found
         try:
-            right, known = _at(truth, point)
-        except (InputError, PrecisionError) as error:
-            if not point and isinstance(error, InputError):
+            right = digits_at(truth.value, point)
+        except Diverges as error:
+            return self._against_divergence(point, error)
+        except InputError:
+            if not point:
                 raise
-            skipped += isinstance(error, PrecisionError)
-            continue
+            self.is_always_real = False
+            return None
         try:
-            said, digits = _at(claim, point)
-        except PrecisionError:
-            skipped += 1
-            continue
+            said = digits_at(claim.value, point)
         except InputError as error:
+            if claim.given is None and point:
+                return None
+            if isinstance(error, Diverges) and error.limit == right.number:
+                return Agreement(DIGITS)
             fault = "divergent" if isinstance(error, DivergenceError) else "undefined"
-            return refuted(point, fault, right)
-        digits = min(digits, known)
-        if said != right and not _within(said, right, sp.Float(10) ** (1 - digits) * abs(right)):
-            if not _within(said, right, blur := sum(side.blur(point) for side in sides)):
-                return refuted(point, said, right)
-            if blur * 10**_FEWEST_DIGITS > abs(right):
-                skipped += 1
-                continue
-            digits = min(int(sp.log(abs(right) / blur, 10)), *(side.digits for side in sides))
-        agreed.append(digits)
-    if not agreed or skipped > len(agreed):
-        return Verdict("undecided", Line("the two sides could not be evaluated at enough points."))
-    tested = (
-        f" at {len(agreed)} points: inside the range, near its edges, far out and around each "
-        "breakpoint" * bool(claim.parameters or truth.parameters)
-    )
-    rest = f" {skipped} more could not be evaluated." * bool(skipped)
-    return Verdict(
-        "agrees",
-        Line(f"it holds to {min(agreed)} digits{tested}. It was not proved.{rest}"),
-        digits=min(agreed),
-    )
+            return refuted(point, fault, right.number)
+        return self._judge(point, said, right)
+
+    def _against_divergence(self, point: Point, error: Diverges) -> Agreement | Verdict | None:
+        try:
+            said = digits_at(self._claim.value, point).number
+        except InputError:
+            return None
+        if said.is_finite:
+            if self.divergence is None:
+                self.divergence = refuted(point, said, "divergent")
+            return None
+        if error.limit is None:
+            raise PrecisionError("The integral diverges, but not plainly to oo or to -oo.")
+        return Agreement(DIGITS) if said == error.limit else refuted(point, said, error.limit)
+
+    def _judge(self, point: Point, claim: Digits, truth: Digits) -> Agreement | Verdict:
+        (said, _), (right, _) = claim, truth
+        sides, digits = (self._claim, self._truth), int(min(claim.known, truth.known))
+        if said == right or _within(said, right, sp.Float(10) ** (1 - digits) * abs(right)):
+            unseen = self._by_difference(point, said, right)
+            return Agreement(digits) if unseen is None else unseen
+        blur = self._claim.blur(point, said) + self._truth.blur(point, right)
+        if not _within(said, right, blur):
+            return refuted(point, said, right)
+        trusted = min(side.digits for side in sides)
+        if blur * 10 ** min(_FEWEST_DIGITS, trusted // 3) <= abs(right):
+            return Agreement(min(int(sp.log(abs(right) / blur, 10)), trusted))
+        if all(side.looks_typed for side in sides):
+            return refuted(point, said, right)
+        raise PrecisionError("The rounding of its Floats leaves too few digits to compare.")
+
+    def _by_difference(self, point: Point, said: sp.Expr, right: sp.Expr) -> Verdict | None:
+        """A term too small for the digits compared still shows once the others have cancelled."""
+        claim, truth = self._claim, self._truth
+        self._differences += 1
+        if self._differences > _DIFFERENCES or claim.has_floats or truth.has_floats:
+            return None
+        if claim.form is not None and truth.form is not None and said.is_finite:
+            with suppress(SymrobError):
+                gap = digits_at(value_of(claim.form - truth.form), point).number
+                if gap != 0:
+                    found = refuted(point, said, right)
+                    by = Line(" They differ by ", Math(sp.Float(gap, 3)), ".")
+                    return replace(found, reason=Line(found.reason, by))
+        return None
 
 
 def _within(said: sp.Expr, right: sp.Expr, slack: sp.Expr) -> bool:
     return bool(said.is_finite and right.is_finite and abs(said - right) <= slack)
-
-
-def _at(value: Value, point: dict[Any, Any]) -> tuple[sp.Expr, int]:
-    """The number, and how many of its digits are known."""
-    bound = (
-        value.subs({symbol: point[symbol] for symbol in value.parameters})
-        if value.parameters
-        else value
-    )
-    number = bound.at_most(DIGITS)
-    return (sp.S.Zero, DIGITS) if bound == 0 else (number, int(min(bound.digits, DIGITS)))

@@ -3,19 +3,22 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any
 
 import sympy as sp
+from sympy.logic.boolalg import Boolean
 
+from symrob.calculus.scope import Scope
 from symrob.display.printing import Displayed, Line, Math, joined, rounded
 
 DIGITS = 45
 
+Point = dict[sp.Symbol, sp.Expr]
 
-class Counterexample(dict[Any, Any]):
+
+class Counterexample(Point):
     """The parameters' values. `claim` and `truth` are what the two sides are there."""
 
-    def __init__(self, point: Any, claim: Any, truth: Any) -> None:
+    def __init__(self, point: Point, claim: sp.Basic | str, truth: sp.Basic | str) -> None:
         super().__init__(point)
         self.claim, self.truth = claim, truth
 
@@ -27,6 +30,7 @@ class Counterexample(dict[Any, Any]):
 class Verdict(Displayed):
     """True if the claim holds. `outcome` is "proved", "agrees", "refuted" or "undecided".
 
+    The parameters were taken within `conditions`, and within their symbols' own assumptions.
     For a printed number that agrees, `printed` is "rounded" or "cut off".
     """
 
@@ -35,6 +39,7 @@ class Verdict(Displayed):
     counterexample: Counterexample | None = None
     digits: int | None = None
     printed: str | None = None
+    conditions: Boolean = sp.true
 
     def __bool__(self) -> bool:
         return self.outcome in ("proved", "agrees")
@@ -43,17 +48,20 @@ class Verdict(Displayed):
         return [Line(f"{self.outcome}: ", self.reason)]
 
 
-def refuted(point: dict[Any, Any], claim: Any, truth: Any) -> Verdict:
+def stated(scope: Scope) -> Line:
+    """The words for the conditions within which a claim was judged."""
+    return Line() if scope.conditions == sp.true else Line(" for ", Math(scope.conditions))
+
+
+def refuted(point: Point, claim: sp.Basic | str, truth: sp.Basic | str) -> Verdict:
     places = [Line(Math(symbol), " = ", Math(rounded(x, 15))) for symbol, x in point.items()]
     where = Line("at ", joined(places, ", "), ", ") if places else Line()
-    gap = (
-        claim - truth
-        if isinstance(claim, sp.Expr) and claim.is_finite and truth.is_finite
-        else None
-    )
-    digits = 6 + int(max(0, min(sp.log(abs(truth / gap), 10), DIGITS))) if gap and truth else 6
-    said = Line(claim) if isinstance(claim, str) else Line(Math(rounded(claim, digits)))
-    reason = Line(
-        where, "the claim is ", said, " and the truth is ", Math(rounded(truth, digits)), "."
-    )
+    digits = 6
+    if isinstance(claim, sp.Expr) and isinstance(truth, sp.Expr):
+        gap = claim - truth
+        if gap.is_finite and gap != 0 and truth != 0:
+            digits += int(max(0, min(sp.log(abs(truth / gap), 10), DIGITS)))
+    said, right = (x if isinstance(x, str) else Math(rounded(x, digits)) for x in (claim, truth))
+    fact = Line("the integral diverges") if truth == "divergent" else Line("the truth is ", right)
+    reason = Line(where, "the claim is ", said, " and ", fact, ".")
     return Verdict("refuted", reason, Counterexample(point, claim, truth))

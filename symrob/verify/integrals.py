@@ -1,0 +1,168 @@
+"""Definite integrals as a textbook means them: an oscillating one need not converge absolutely."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from typing import NamedTuple
+
+import sympy as sp
+from flint import acb, arb, ctx
+from sympy.simplify.fu import TR8
+
+from symrob.calculus.numeric.balls import UnresolvedError, doubt, plus_or_minus
+from symrob.calculus.numeric.evaluation import series
+from symrob.calculus.piecewise import Piecewise
+from symrob.calculus.route import Cell, NotIntegrableError, Number, Route
+from symrob.calculus.splitting import number
+from symrob.errors import DivergenceError, InputError, PrecisionError
+
+_OSCILLATING = (
+    sp.sin, sp.cos, sp.sinc, sp.Si, sp.Ci, sp.fresnels, sp.fresnelc, sp.besselj, sp.bessely,
+    sp.airyai, sp.airybi, sp.airyaiprime, sp.airybiprime, sp.hyper, sp.meijerg,
+)  # fmt: skip
+_BY_PARTS = 70  # integrations by parts in an oscillating tail
+
+
+class Definite(NamedTuple):
+    integrand: sp.Expr
+    variable: sp.Symbol
+    lower: sp.Expr
+    upper: sp.Expr
+
+    @property
+    def may_oscillate(self) -> bool:
+        return any(call.has(self.variable) for call in self.integrand.atoms(*_OSCILLATING))
+
+
+class Diverges(DivergenceError):
+    """`limit` is oo or -oo if the integral is known to tend to that."""
+
+    def __init__(self, limit: sp.Expr | None = None) -> None:
+        super().__init__("The integral diverges. Check the integrand.")
+        self.limit = limit
+
+
+def integral(route: Route, definite: Definite) -> Number:
+    integrand, x, *limits = definite
+    # A sine that these parameters switch off must vanish altogether, or its tail seems to diverge.
+    integrand = integrand.replace(lambda node: isinstance(node, sp.sin | sp.cos), route.substituted)
+    ends = [number(route, end) for end in limits]
+    direction = route.compare(ends[1], ends[0])
+    if not direction:
+        return route.atom(sp.S.Zero)
+    f = Piecewise.of(route, integrand, x, (ends[direction < 0], ends[direction > 0]))
+    if any(cell.form is None for cell in f.cells):
+        raise InputError(
+            f"The integrand {integrand} is not real on the whole range. Narrow the limits."
+        )
+    waves = _waves(integrand, x) if any(map(route.is_infinite, ends)) else None
+    # Quadrature follows waves only as far as an exponential damps them.
+    if waves is None or any(call.has(x) for call in integrand.atoms(sp.exp)):
+        try:
+            return direction * f.integral()
+        except NotIntegrableError as error:
+            if waves is None or not route.is_infinite(error.point):
+                raise _divergence(f, definite, direction) from None
+    route.require_digits("the integrand oscillates without end")
+    try:
+        return direction * _with_waves(f, waves, x)
+    except NotIntegrableError as error:
+        if route.is_infinite(error.point):
+            raise Diverges from None
+        raise _divergence(f, definite, direction) from None
+
+
+def _divergence(
+    f: Piecewise, definite: Definite, direction: int
+) -> DivergenceError | PrecisionError:
+    """Why a function that is not absolutely integrable has no integral, or that this is open."""
+    route = f.route
+    if route.seeks_closed_form:
+        if definite.may_oscillate:
+            route.require_digits()
+        return Diverges()
+    signs = set()
+    for cell in f.cells:
+        for lower, upper, sign in route.stretches(cell.form, cell.lower, cell.upper):
+            try:
+                route.check_convergence(Cell(lower, upper, cell.form))
+            except NotIntegrableError:
+                signs.add(sign)
+    if signs <= {None}:
+        return PrecisionError(
+            "The integral does not converge absolutely, and whether its oscillations cancel could "
+            "not be told."
+        )
+    return Diverges(direction * signs.pop() * sp.oo if len(signs) == 1 else None)  # type: ignore[operator]
+
+
+def _waves(integrand: sp.Expr, x: sp.Symbol) -> dict[sp.Expr, sp.Expr] | None:
+    """The amplitude of each sine and cosine, and of 1, if the integrand is a sum of such."""
+    integrand = integrand.replace(sp.sinc, lambda z: sp.sin(z) / z)
+    slots = {call: sp.Dummy() for call in integrand.atoms(sp.sin, sp.cos) if call.has(x)}
+    hidden = integrand.xreplace(slots)
+    if not slots or not hidden.is_polynomial(*slots.values()):
+        return None
+    amplitudes: dict[sp.Expr, sp.Expr] = defaultdict(lambda: sp.S.Zero)
+    for powers, amplitude in sp.Poly(hidden, *slots.values(), domain="EX").terms():
+        product = sp.Mul(*map(sp.Pow, slots, powers))
+        for term in sp.Add.make_args(sp.expand_mul(TR8(product))):
+            factor, wave = term.as_independent(x, as_Add=False)
+            amplitudes[wave] += factor * amplitude
+    are_plain = all(wave == 1 or isinstance(wave, sp.sin | sp.cos) for wave in amplitudes)
+    nested = any(call.args[0].has(*slots) for call in slots)
+    return amplitudes if are_plain and not nested else None
+
+
+def _with_waves(f: Piecewise, waves: dict[sp.Expr, sp.Expr], x: sp.Symbol) -> Number:
+    route, core = f.route, list(f.domain)
+    reach = route.atom(sp.Integer(1 + int(max((abs(float(e)) for e in f.edges), default=0))))
+    total = route.atom(sp.S.Zero)
+    for end, side in ((0, -1), (-1, 1)):
+        if route.is_infinite(core[end]):
+            core[end] = side * reach
+            if f.cells[end].form != route.zero:
+                mirrored = [sp.Tuple(*pair).xreplace({x: side * x}) for pair in waves.items()]
+                total += _tail(route, mirrored, x, reach)
+    return total + f.between(*core)
+
+
+def _tail(route: Route, waves: list[sp.Tuple], x: sp.Symbol, start: Number) -> Number:
+    def beyond(expression: sp.Expr) -> Piecewise:
+        return Piecewise.of(route, expression, x, (start, route.atom(sp.oo)))
+
+    total, steady = route.atom(sp.S.Zero), sp.S.Zero
+    for signed, amplitude in waves:
+        sign, wave = signed.as_coeff_Mul()
+        phase = beyond(wave.args[0] if wave.args else sp.S.Zero).runs[-1]
+        if not route.is_infinite(phase.last):
+            steady += amplitude * signed
+            continue
+        frequency = beyond(wave.args[0].diff(x))
+        ratio = beyond(sign * amplitude / wave.args[0].diff(x)).runs[-1]
+        if ratio.direction is None:
+            raise UnresolvedError("the amplitude of an oscillation oscillates too")
+        # By Dirichlet's test it converges if this ratio falls to 0, and otherwise it cannot.
+        if route.sign(ratio.last):
+            raise Diverges
+        far = arb(2 * max(float(run.cell.lower) for run in (phase, ratio)))
+        while not abs(frequency(far)) * far > 64 * 2 ** (ctx.prec / _BY_PARTS):
+            if (far := 2 * far) > 1e60:
+                raise UnresolvedError("an oscillation is too slow to be summed")
+        rest = _by_parts(ratio.cell, frequency.cells[-1], far)
+        rest *= acb(0, route.value(phase.cell.form, far)).exp()
+        total += beyond(amplitude * signed).between(start, far)
+        total += rest.real if isinstance(wave, sp.cos) else rest.imag
+    return total + beyond(steady).integral()
+
+
+def _by_parts(ratio: Cell, frequency: Cell, far: arb) -> acb:
+    """∫ g exp(iφ) from `far` on is exp(iφ) Σ i^(k+1) r_k, with r_0 = g/φ' and r_k = r_(k-1)'/φ'."""
+    doubt("an oscillating tail was summed as an asymptotic series")
+    term, rate = (series(cell.form, far, _BY_PARTS + 2) for cell in (ratio, frequency))
+    total = acb(0)
+    for k in range(_BY_PARTS):
+        total += acb(0, 1) ** (k + 1) * term[0]
+        term = term.derivative() / rate
+    error = plus_or_minus(4 * term[0])
+    return total + acb(error, error)

@@ -1,0 +1,234 @@
+"""The points at which two sides are compared. They are read off the formulas, not drawn blind."""
+
+from __future__ import annotations
+
+import math
+import random
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from fractions import Fraction
+from functools import cached_property, partial
+from itertools import islice, pairwise
+
+import numpy as np
+import sympy as sp
+from sympy.core.assumptions import check_assumptions
+
+from symrob.calculus.closed_forms import built
+from symrob.calculus.exact.facts import Fact, Facts
+from symrob.calculus.piecewise import Piecewise
+from symrob.calculus.route import NoClosedFormError, Route
+from symrob.calculus.scope import Scope
+from symrob.calculus.ufuncs import Doubles
+from symrob.errors import SymrobError
+from symrob.inputs.expressions import as_expression
+from symrob.verify.identities import joint_cases
+from symrob.verify.regimes import (
+    boundaries_of,
+    deepest,
+    least,
+    margin_of,
+    margins_at,
+    parts_of,
+    regimes_of,
+    summits_of,
+)
+from symrob.verify.sides import holds
+from symrob.verify.verdicts import Point
+
+_BESIDE = sp.Rational(1, 10**6)
+_SIMPLE = (0, 1, -1, 2, sp.S.Half, 3, -2)
+_SCALES = (sp.Rational(1, 10**9), sp.Rational(1, 1000), 40, 10**4, 10**7)
+_MAX_ROOTS = 20
+_MAX_CORNERS = 40
+_TOUCHING = 1e-9  # a regime whose margin comes this close to 0 is a curve, or a single point
+
+
+class Probes:
+    """`forms` have the values that are compared. `guides` only tell where those may change."""
+
+    def __init__(self, scope: Scope, forms: list[sp.Expr], guides: Iterable[sp.Basic] = ()) -> None:
+        self._scope, self._forms = scope, forms
+        self._guides = [*forms, *guides]
+        self._roots: dict[tuple[sp.Expr, sp.Symbol, str], list[sp.Expr]] = {}
+        self._seen: set[str] = set()
+        self.has_unvisited_branch = False
+
+    def allows(self, point: Point) -> bool:
+        if any(check_assumptions(x, symbol) is False for symbol, x in point.items()):
+            return False
+        conditions = self._scope.all_conditions
+        with suppress(SymrobError):
+            return conditions == sp.true or Scope(bindings=point).settle(partial(holds, conditions))
+        return False
+
+    def _new(self, points: Iterable[Point]) -> Iterator[Point]:
+        for point in points:
+            if (key := str([point[symbol] for symbol in self._scope.free])) not in self._seen:
+                self._seen.add(key)
+                if self.allows(point):
+                    yield point
+
+    def inside(self) -> Iterator[Point]:
+        """Some ordinary points, and one in each case and each regime that those miss."""
+        if not self._scope.free:
+            yield {}
+            return
+        yield from self._new(self._bases)
+        yield from self._new(self._in_cases)
+        yield from self._new(self._in_regimes)
+
+    def along_lines(self) -> Iterator[Point]:
+        """On, beside and between the boundaries, at their corners, and at simple numbers."""
+        free, on_boundaries = self._scope.free, []
+        for seed in [*self._bases[:2], *self._in_regimes] if free else ():
+            for symbol in free:
+                roots = self._roots_along(symbol, seed)
+                on_boundaries += [seed | {symbol: x} for x in roots]
+                yield from self._new(
+                    _moved(seed, symbol, [*sorted(roots, key=abs), *_around(roots)])
+                )
+        corners = (
+            point
+            for seed in filter(self.allows, on_boundaries)
+            for symbol in free
+            for point in self._new(_moved(seed, symbol, self._roots_along(symbol, seed)))
+        )
+        yield from islice(corners, _MAX_CORNERS)
+        rng, simple = random.Random(0), list(map(sp.sympify, _SIMPLE))
+        yield from self._new(dict.fromkeys(free, x) for x in simple if free)
+        yield from self._new({s: rng.choice(simple) for s in free} for _ in range(4 * len(free)))
+        for base in self._bases[:1] if free else ():
+            yield from self._new(p for s in free for p in _moved(base, s, simple[:4]))
+
+    def far_out(self) -> Iterator[Point]:
+        """Each parameter, and all together, at other orders of magnitude."""
+        for scale in _SCALES:
+            for base in self._bases[:1] if self._scope.free else ():
+                yield from self._new([{s: x * scale for s, x in base.items()}])
+                for symbol in base:
+                    yield from self._new(_moved(base, symbol, [sp.S(scale), -sp.S(scale)]))
+
+    @cached_property
+    def _domain(self) -> sp.Expr:
+        return margin_of(self._scope.all_conditions)
+
+    @cached_property
+    def _bases(self) -> list[Point]:
+        found = list(filter(self.allows, self._scope.samples(4)))
+        if not found and self._domain.free_symbols:
+            ones = dict.fromkeys(self._scope.free, sp.S.One)
+            found = [self._rounded(deepest(self._domain).point, self._domain, ones)]
+        return found or [dict.fromkeys(self._scope.free, sp.Integer(2))]
+
+    @cached_property
+    def _in_cases(self) -> list[Point]:
+        with suppress(NoClosedFormError, SymrobError):
+            cases, twins = joint_cases(self._forms, self._scope)
+            return [
+                {twins.back[twin]: x for twin, x in point.items()}
+                for case in cases
+                for point in islice(case.samples(list(twins.back)), 2)
+            ]
+        return []
+
+    @cached_property
+    def _in_regimes(self) -> list[Point]:
+        free, found = self._scope.free, list[Point]()
+        known = list(filter(self.allows, [*self._bases, *self._in_cases])) or self._bases
+        regimes = (regime for guide in self._guides for regime in regimes_of(guide))
+        for margin, is_branch in dict.fromkeys(regimes):
+            if not margin.free_symbols:
+                continue
+            points = [*known[:2], *found, *known[2:]]
+            depths = margins_at(margin, free, _as_array(points, free))
+            if (first := int(np.argmax(depths > 0))) >= 2 + len(found):
+                found.append(points[first])
+            if depths[first] > 0 or _is_contradictory(inside := least(margin, self._domain)):
+                continue
+            summits = list(summits_of(margin))
+            if any(height < 0 for _, height in summits):
+                continue
+            found += [known[0] | summit for summit, _ in summits]
+            if summits and margins_at(inside, free, _as_array(found, free)).max() > 0:
+                continue
+            point, depth, is_empty = deepest(inside)
+            if depth > -_TOUCHING:
+                found.append(self._rounded(point, inside, known[0]))
+            # Along a single parameter, every stretch between the boundaries is visited anyway.
+            elif is_branch and not is_empty and len(inside.free_symbols) > 1:
+                self.has_unvisited_branch = True
+        return found
+
+    def _rounded(self, doubles: dict[sp.Symbol, float], margin: sp.Expr, others: Point) -> Point:
+        """The simplest fractions that keep the margin as it is, or at least positive."""
+        symbols = list(doubles)
+        trials = [
+            [Fraction(x).limit_denominator(10**k) for x in doubles.values()]
+            for k in (0, 1, 2, 3, 4, 6, 9, 12, 30)
+        ]
+        depths = margins_at(margin, symbols, np.array(trials, dtype=float)) if symbols else [0.0]
+        enough = [d > 0 if depths[-1] > 0 else d > -_TOUCHING for d in depths]
+        chosen = trials[int(np.argmax(enough))]
+        return others | {s: sp.Rational(x) for s, x in zip(symbols, chosen, strict=True)}
+
+    @cached_property
+    def _boundaries(self) -> list[sp.Expr]:
+        found = boundaries_of(sp.Tuple(*self._guides, self._scope.all_conditions))
+        return [x for x in found if not (x.is_positive and x.args)]
+
+    def _roots_along(self, symbol: sp.Symbol, seed: Point) -> list[sp.Expr]:
+        roots: set[sp.Expr] = set()
+        for boundary in self._boundaries:
+            if boundary.has(symbol):
+                others = {s: x for s, x in seed.items() if s != symbol and boundary.has(s)}
+                if (key := (boundary, symbol, str(others))) not in self._roots:
+                    self._roots[key] = _roots(boundary, symbol, others)
+                roots.update(self._roots[key])
+        return sorted(roots, key=lambda x: x.evalf(40))
+
+
+def _as_array(points: list[Point], symbols: Sequence[sp.Symbol]) -> Doubles:
+    return np.array([[float(point[symbol]) for symbol in symbols] for point in points])
+
+
+def _is_contradictory(margin: sp.Expr) -> bool:
+    """Whether linear reasoning shows that the parts of an intersection cannot all be met."""
+    real = {symbol: sp.Dummy(real=True) for symbol in margin.free_symbols}
+    plain = [part.xreplace(real) for part in parts_of(margin) if not part.has(sp.Max, sp.Min)]
+    return not Facts([Fact(part, frozenset({0, 1})) for part in plain]).consistent
+
+
+def _roots(boundary: sp.Expr, symbol: sp.Symbol, others: Point) -> list[sp.Expr]:
+    """In closed form where the rules give one, so that a point can lie exactly on the boundary."""
+
+    def within(reach: sp.Expr, route: Route) -> sp.Tuple:
+        f = Piecewise.of(route, boundary, symbol, (route.atom(-reach), route.atom(reach))).filled()
+        edges = [stretch.upper for stretch in f.signs.stretches[:-1]]
+        middle = max(len(edges) - _MAX_ROOTS, 0) // 2
+        return sp.Tuple(*map(route.express, edges[middle : middle + _MAX_ROOTS]))
+
+    slope = boundary.diff(symbol) if boundary.is_polynomial(symbol) else sp.S.Zero
+    if slope != 0 and not slope.has(symbol) and boundary.is_polynomial():
+        root = (-boundary.xreplace({symbol: sp.S.Zero})).xreplace(others) / slope.xreplace(others)
+        return [root] if root.is_finite else []
+    # A staircase or a wave can only be followed so far.
+    for reach in (sp.oo, sp.Integer(12)):
+        with suppress(SymrobError):
+            found = built(partial(within, reach), Scope(bindings=others), closed=True)
+            return [as_expression(x, "point") for x in found if abs(x) < 1e100]
+    return []
+
+
+def _around(roots: list[sp.Expr]) -> list[sp.Expr]:
+    """Just beside each root, between each two, and beyond them all."""
+    near = [x if x.is_Rational else sp.Rational(x.evalf(40)) for x in roots]
+    beside = [x + side * _BESIDE * (abs(x) or 1) for x in near for side in (-1, 1)]
+    beyond = [near[0] - 1, near[-1] + 1] if near else []
+    return [*((a + b) / 2 for a, b in pairwise(near)), *beyond, *beside]
+
+
+def _moved(seed: Point, symbol: sp.Symbol, values: list[sp.Expr]) -> Iterator[Point]:
+    for x in values:
+        whole = [math.floor(x), math.ceil(x)] if symbol.is_integer else []
+        yield from (seed | {symbol: y} for y in map(sp.sympify, whole or [x]))
