@@ -4,35 +4,48 @@ import argparse
 import json
 import math
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
-import numpy as np
 import sympy as sp
 
 import symrob as sr
+from symrob.cli.columns import Recodes, names_in, read_columns
 from symrob.imprecise.files import read_table
-from symrob.imprecise.intervals import as_flags
 from symrob.imprecise.losses import NAMED
+from symrob.imprecise.reading import Notation
 from symrob.imprecise.rules import RULES
+from symrob.inputs.columns import WeightKind
 from symrob.inputs.parsing import parse
 
 _COLUMN = "a column's name, LOWER:UPPER for two columns, or VALUE<FLAG for limits with a flag"
+_OPTIONS = {
+    "unknown": "--unknown",
+    "drop": "--drop",
+    "meanings": "--meaning",
+    "decimal": "--decimal",
+    "units": "--units",
+    "within": "--within",
+    "weight_kind": "--weight-kind",
+    "width": "--width",
+}
 
 
 def declare(commands: Any) -> Any:
     fit = commands.add_parser(
         "fit",
         help="estimate a location or a regression from a table of intervals",
-        description=f"COLUMN is {_COLUMN}.",
+        description=f"COLUMN is {_COLUMN}. TEXT is an entry, or NAME=TEXT for that entry in one "
+        "column only.",
     )
-    fit.add_argument("file", type=Path, metavar="FILE", help="CSV or Excel")
+    fit.add_argument("file", type=Path, metavar="FILE", help="CSV, .xlsx, .xls or .ods")
     fit.add_argument("--response", required=True, metavar="COLUMN")
     fit.add_argument(
         "--covariates",
         nargs="+",
+        action="extend",
         default=[],
         metavar="COLUMN",
         help="default: none, which fits a location",
@@ -41,7 +54,13 @@ def declare(commands: Any) -> Any:
     fit.add_argument(
         "--loss", default="squared", help=f"{', '.join(NAMED)}, or an expression in the residual r"
     )
+    fit.add_argument("--width", type=float, help="of the Huber loss, in the response's unit")
     fit.add_argument("--weights", metavar="NAME")
+    fit.add_argument(
+        "--weight-kind",
+        choices=get_args(WeightKind),
+        help="what whole-number weights mean for sampling error",
+    )
     fit.add_argument(
         "--within",
         nargs=3,
@@ -53,12 +72,18 @@ def declare(commands: Any) -> Any:
     fit.add_argument(
         "--unknown",
         nargs="+",
+        action="extend",
         default=[],
         metavar="TEXT",
         help="entries whose value could be anywhere",
     )
     fit.add_argument(
-        "--drop", nargs="+", default=[], metavar="TEXT", help="entries whose rows are left out"
+        "--drop",
+        nargs="+",
+        action="extend",
+        default=[],
+        metavar="TEXT",
+        help="entries whose rows are left out",
     )
     fit.add_argument(
         "--meaning",
@@ -69,7 +94,15 @@ def declare(commands: Any) -> Any:
         help="what an entry stands for",
     )
     fit.add_argument("--decimal", choices=(".", ","), metavar="MARK", help=". (the default) or ,")
-    fit.add_argument("--sheet", default=0, metavar="NAME", help="default: the first")
+    fit.add_argument(
+        "--units",
+        nargs="+",
+        action="extend",
+        default=[],
+        metavar="UNIT",
+        help="beyond the common ones",
+    )
+    fit.add_argument("--sheet", metavar="NAME", help="default: the first")
     fit.add_argument("--encoding", default="utf-8-sig")
     fit.add_argument(
         "--confidence",
@@ -83,31 +116,28 @@ def declare(commands: Any) -> Any:
 
 def run(options: argparse.Namespace) -> str:
     specs = [options.response, *options.covariates, *filter(None, [options.weights])]
-    if strangers := {spec for spec, _, _ in options.within} - set(specs):
-        raise sr.InputError(
-            f"--within names {strangers.pop()!r}, which is not one of: {', '.join(specs)}."
-        )
-    names = list(dict.fromkeys(name for spec in specs for name in re.split("[:<]", spec)))
+    notation = Notation(options.decimal, frozenset(unit.lower() for unit in options.units))
+    names = list(dict.fromkeys(name for spec in specs for name in names_in(spec)))
     table = read_table(options.file, names, options.sheet, options.encoding, options.decimal)
-    dropped, unwanted = np.zeros(len(table), bool), {text.casefold() for text in options.drop}
-    for name in names if unwanted else ():
-        dropped |= [str(cell).strip().casefold() in unwanted for cell in table[name].tolist()]
-    if dropped.all():
-        raise sr.InputError("--drop leaves no rows.")
-    table = table[~dropped]
-    columns = {spec: _column(table, spec, options) for spec in specs}
-    if options.weights and not columns[options.weights].is_precise:
-        raise sr.InputError(f"The weights in {options.weights} must be plain numbers.")
-    loss = (
-        options.loss
-        if options.loss in NAMED
-        else parse(options.loss, {"r": sp.Symbol("r", real=True)})
-    )
-    weights = columns[options.weights].lower if options.weights else None
-    covariates = {spec: columns[spec] for spec in options.covariates}
-    with _rows_of(table):
-        fit = sr.regress(columns[options.response], covariates, loss, options.rule, weights)
-    return _report(fit, len(table), int(dropped.sum()), options)
+    with _as_options():
+        recodes = Recodes(options.unknown, options.drop, options.meaning)
+        columns, rows = read_columns(table, specs, options.within, recodes, notation)
+        if options.weights and not columns[options.weights].is_precise:
+            raise sr.InputError(f"The weights in {options.weights} must be plain numbers.")
+        loss = options.loss
+        if loss not in NAMED:
+            loss = parse(loss, {"r": sp.Symbol("r", real=True)})
+        with _numbered_as(rows):
+            fit = sr.regress(
+                columns[options.response],
+                {spec: columns[spec] for spec in options.covariates},
+                loss,
+                options.rule,
+                columns[options.weights].lower if options.weights else None,
+                weight_kind=options.weight_kind,
+                width=options.width,
+            )
+        return _report(fit, len(rows), len(table) - len(rows), options)
 
 
 def _report(fit: Any, rows: int, dropped: int, options: argparse.Namespace) -> str:
@@ -138,70 +168,32 @@ def _report(fit: Any, rows: int, dropped: int, options: argparse.Namespace) -> s
 
 
 @contextmanager
-def _rows_of(table: Any) -> Iterator[None]:
+def _numbered_as(rows: Sequence[int]) -> Iterator[None]:
     """The library counts rows from 0. A refusal must name them as the file does."""
 
     def renumbered(listed: re.Match[str]) -> str:
-        return re.sub(r"\d+", lambda place: str(table.index[int(place[0])]), listed[0])
+        return re.sub(r"\d+", lambda place: str(rows[int(place[0])]), listed[0])
 
     try:
         yield
     except sr.InputError as error:
-        message = re.sub(r"(?:(?<=in row )|(?<= rows: ))\d+(?:, \d+)*", renumbered, str(error))
-        raise sr.InputError(message.replace("within=", "--within")) from None
+        listed = r"(?:(?<=in row )|(?<= rows: ))\d+(?:, \d+)*"
+        raise sr.InputError(re.sub(listed, renumbered, str(error))) from None
 
 
-def _end(text: str) -> float:
+@contextmanager
+def _as_options() -> Iterator[None]:
+    """A refusal's way out must be an option, and not the library's keyword."""
+
+    def option(keyword: re.Match[str]) -> str:
+        return f"{_OPTIONS[keyword[1]]} {keyword[2] or ''}".strip() + " " * (keyword[0][-1] == "=")
+
     try:
-        return float(parse(text, {}))
-    except (TypeError, sr.InputError):
-        raise sr.InputError(f"--within needs numbers or oo for its ends, not {text!r}.") from None
-
-
-def _column(table: Any, spec: str, options: argparse.Namespace) -> sr.Intervals:
-    within = next(
-        ((_end(a), _end(b)) for name, a, b in options.within if name == spec),
-        (-np.inf, np.inf),
-    )
-
-    def parsed(name: str, **changes: Any) -> sr.Intervals:
-        settings = {
-            "unknown": options.unknown,
-            "meanings": dict(options.meaning),
-            "decimal": options.decimal or ".",
-        }
-        try:
-            return sr.Intervals.parse(
-                table[name].tolist(), within, row_numbers=table.index, **settings | changes
-            )
-        except sr.InputError as error:
-            flags = re.sub(
-                r"\b(unknown|drop|decimal|within|meaning)s?=(\[\.\.\.\]|\{.*?\})?",
-                r"--\1 ",
-                str(error),
-            )
-            raise sr.InputError(
-                f"In the column {name}: " + " ".join(flags.split()).replace(" .", ".")
-            ) from None
-
-    first, mark, second = re.match(r"([^:<]*)([:<]?)(.*)", spec).groups()  # type: ignore[union-attr]
-    if mark == "<":
-        values = parsed(first)
-        with _rows_of(table):
-            below = as_flags(table[second], len(table))
-        return sr.Intervals(np.where(below, within[0], values.lower), values.upper)
-    if not mark:
-        return parsed(first)
-    lower, upper = (
-        parsed(first, meanings={"-inf": within} | dict(options.meaning)).lower,
-        parsed(second, meanings={"inf": within} | dict(options.meaning)).upper,
-    )
-    if len(backwards := table.index[lower > upper]):
-        raise sr.InputError(
-            f"{first} is above {second} in {len(backwards):,} rows, first in row {backwards[0]}. "
-            "Mend or swap them."
-        )
-    return sr.Intervals(lower, upper)
+        yield
+    except sr.InputError as error:
+        keyword = rf"\b({'|'.join(_OPTIONS)})=(?:\[\.\.\.\]|\{{.*?\}}|\[('\w')\])?"
+        message = re.sub(keyword, option, str(error))
+        raise sr.InputError(re.sub(r" (?=[,.] )", "", message)) from None
 
 
 def _finite(value: Any) -> Any:

@@ -1,74 +1,86 @@
-"""Columns of intervals from CSV and Excel files."""
+"""A table of named columns, found among the cells of a text file or a workbook."""
 
+from __future__ import annotations
+
+import io
+import math
 import re
+import unicodedata
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
-
-import numpy as np
+from typing import TYPE_CHECKING
 
 from symrob.errors import InputError
+from symrob.imprecise import delimited
+from symrob.imprecise.workbooks import READERS, Grid, Sheet
+from symrob.inputs.columns import as_float
 
-_EXCEL = (".xlsx", ".xlsm", ".xls", ".ods")
-_TOTAL = re.compile(r"((grand |sub-?)?totals?|sum|summe|gesamt|mean|average):?")
+if TYPE_CHECKING:
+    import pandas as pd
+
+Body = dict[int, list[object]]  # the cells of each row, by the file's own number for it
+
+_MAX_HEADER_ROW = 50
+_BLANKS = ("", "```")  # The fence that closes a pasted block of Markdown is as good as nothing.
+_TOTAL = r"(grand |sub-?)?totals?|sum|summe|gesamt|insgesamt"
+_LAST_SUMMARY = re.compile(rf"({_TOTAL}|mean|average|median|all|overall)( ?\(.*\))?:?")
+_ANY_TOTAL = re.compile(rf"\b({_TOTAL})\b")
 _MARKED = re.compile(r"\d+(?:[.,]\d+)+")
 _EITHER_MARK = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
+_DECIMAL_COMMA = re.compile(r"-?(\d{1,3}(\.\d{3})+|\d+),\d\d?( ?[%€])?")
+
+
+def name_key(cell: object) -> str:
+    """A column's name, whatever its case and spacing."""
+    text = f"{cell:.15g}" if isinstance(cell, float) else str(cell)
+    return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
 
 
 def read_table(
     path: Path,
     names: Sequence[str],
-    sheet: Any = 0,
+    sheet: str | None = None,
     encoding: str = "utf-8-sig",
     decimal: str | None = None,
-) -> Any:
-    """A DataFrame of the named columns as they were typed, indexed by the file's own row numbers.
+) -> pd.DataFrame:
+    """The named columns as they were typed, indexed by the file's own row numbers.
 
     The header is the first row that holds all the names, so titles above it do no harm.
     `decimal` is the decimal mark, if the user has stated it.
     """
-    grid, separator, sheets = _read_grid(path, names, sheet, encoding)
-    grid.index += 1
-    wanted = [_key(name) for name in names]
-    for number, row in grid.head(50).iterrows():
-        header = [_key(cell) for cell in row]
-        if set(wanted) <= set(header):
-            if twice := [name for name in names if header.count(_key(name)) > 1]:
-                raise InputError(f"{path} has two columns named {twice[0]!r}. Rename one.")
-            table = _body(grid.loc[number + 1 :], header, names)
-            if separator == ";" and decimal is None:
-                _check_marks(table)
-            return table
-    seen = max(
-        (list(row) for _, row in grid.head(10).iterrows()),
-        key=lambda row: sum(cell != "" for cell in row),
-        default=[],
-    )
-    raise InputError(
-        f"No row of {path} holds the column names {', '.join(names)}. Its columns seem to be: "
-        f"{', '.join(str(c) for c in seen if c != '')}."
-        + f" Choose a sheet with --sheet: {', '.join(sheets)}."
-        * (len(sheets) > 1)
-    )
+    import pandas as pd
+
+    (grid, sheets), separator = _read_grid(path, names, sheet, encoding, decimal)
+    if (top := _header_row(grid, names)) is None:
+        seen = max(map(_filled, grid[:10]), key=len, default=[])
+        raise InputError(
+            f"No row of {path} holds the column names {', '.join(names)}. Its columns seem to be: "
+            f"{', '.join(map(str, seen))}."
+            + f" Choose a sheet with --sheet: {', '.join(sheets)}."
+            * (len(sheets) > 1)
+        )
+    header = list(map(name_key, grid[top]))
+    if twice := [name for name in names if header.count(name_key(name)) > 1]:
+        raise InputError(f"{path} has two columns named {twice[0]!r}. Rename one.")
+    places = [header.index(name_key(name)) for name in names]
+    body = _body(grid, top, header)
+    _check_summaries(body, places)
+    if separator and decimal is None:
+        _check_marks(body, places, separator)
+    cells = [[row[place] for place in places] for row in body.values()]
+    return pd.DataFrame(cells, index=list(body), columns=list(names), dtype=object)
 
 
 def _read_grid(
-    path: Path, names: Sequence[str], sheet: Any, encoding: str
-) -> tuple[Any, str, list[str]]:
-    """All cells, the separator of a text file, and the sheets of a workbook."""
-    import pandas as pd
-
-    separator, sheets = "", []
+    path: Path, names: Sequence[str], sheet: str | None, encoding: str, decimal: str | None
+) -> tuple[Sheet, str]:
+    """All cells, and the separator if they come from a text file."""
     try:
-        if not path.stat().st_size and path.is_file():
+        if not (content := path.read_bytes()):
             raise InputError(f"{path} is empty.")
-        if path.suffix.lower() in _EXCEL:
-            with pd.ExcelFile(path) as book:
-                sheets = book.sheet_names
-                grid = pd.read_excel(book, sheet, header=None, dtype=object, keep_default_na=False)
-            grid = grid.mask(grid.isna(), "#ERROR")  # what pandas makes of #N/A and its kin
-        else:
-            grid, separator = _read_text(path, names, encoding)
+        if reader := READERS.get(path.suffix.lower()):
+            return reader(content, sheet, decimal or "."), ""
+        lines = io.StringIO(content.decode(encoding), newline=None).readlines()
     except UnicodeError:
         raise InputError(
             f"{path} is not in the encoding {encoding}. Save it as UTF-8, or give --encoding, such "
@@ -76,78 +88,102 @@ def _read_grid(
         ) from None
     except InputError:
         raise
-    except Exception as error:  # pandas passes on whatever each format's own reader raises
+    except Exception as error:  # Each format's reader raises errors of its own.
         raise InputError(f"Cannot read {path}: {error}") from None
-    return grid, separator, sheets
+    separator = delimited.find_separator(lines[:_MAX_HEADER_ROW], lambda row: _holds(row, names))
+    return Sheet(list(map(list, delimited.split(lines, separator))), []), separator
 
 
-def _key(cell: Any) -> str:
-    return " ".join(str(cell).casefold().split())
+def _holds(row: Sequence[object], names: Sequence[str]) -> bool:
+    return set(map(name_key, names)) <= set(map(name_key, row))
 
 
-def _read_text(path: Path, names: Sequence[str], encoding: str) -> tuple[Any, str]:
-    import pandas as pd
-
-    lines = path.read_text(encoding).splitlines()
-    headers = [
-        line for line in lines[:50] if all(_key(name) in _key(line) for name in names)
-    ] or lines[:1]
-    unquoted = [re.sub(r'"[^"]*"', "", line) for line in headers]
-    separator = next((mark for mark in "\t;|," if any(mark in line for line in unquoted)), "\x1f")
-    width = 1 + max((line.count(separator) for line in lines), default=0)
-    grid = pd.read_csv(
-        path, sep=separator, encoding=encoding, header=None, names=range(width), dtype=str,
-        keep_default_na=False, skip_blank_lines=False, skipinitialspace=True,
-    ).fillna("")  # fmt: skip
-    return grid, separator
+def _filled(row: Sequence[object]) -> list[object]:
+    return [cell for cell in row if not (isinstance(cell, str) and cell.strip() in _BLANKS)]
 
 
-def _check_marks(table: Any) -> None:
-    """Semicolons often go with decimal commas, so 1.200 needs another number to settle it."""
+def _header_row(grid: Grid, names: Sequence[str]) -> int | None:
+    found = [k for k, row in enumerate(grid[:_MAX_HEADER_ROW]) if _holds(row, names)]
+    # A title may be just the name of the one column that is wanted.
+    return next((k for k in found if len(_filled(grid[k])) > 1), found[0] if found else None)
+
+
+def _body(grid: Grid, top: int, header: list[str]) -> Body:
+    width = max(k for k, name in enumerate(header) if name) + 1
+    rows = dict(enumerate(grid[top + 1 :], top + 2))
+    used = [number for number, row in rows.items() if _filled(row)]
+    if not used:
+        raise InputError("The table has no rows below its header.")
+    for number in used:
+        if len(rows[number]) > width and _filled(rows[number][width:]):
+            raise InputError(
+                f"Row {number} has more cells than the header. Quote entries that hold the "
+                "separator, such as decimal commas."
+            )
+    # In a table of one column, an empty row between others is a missing value.
+    numbers = used if len(_filled(header)) > 1 else range(used[0], used[-1] + 1)
+    return {number: (rows[number] + [""] * width)[:width] for number in numbers}
+
+
+def _check_summaries(body: Body, places: list[int]) -> None:
+    """A total is no observation. It is known by a label that no other row has, or by its sums."""
+    rows = [row for row in body.values() if _filled([row[place] for place in places])]
+    for column, cells in enumerate(zip(*rows, strict=True)):
+        if column in places:  # A word there is refused in any case, and can be given a meaning.
+            continue
+        texts = {cell for cell in cells if isinstance(cell, str) and not cell[:1].isdigit()}
+        keys = {text: name_key(text) for text in texts}
+        labels = [keys.get(cell, "") if isinstance(cell, str) else "" for cell in cells]
+        totals = {key for key in keys.values() if _ANY_TOTAL.search(key)}
+        marked = [k for k, label in enumerate(labels) if label in totals]
+        suspects = [k for k in marked[:1] if _add_up(rows, marked, places)]
+        for k in {*marked[:1], len(rows) - 1}:
+            is_first_cell = not _filled(rows[k][:column])
+            if (
+                is_first_cell
+                and _LAST_SUMMARY.fullmatch(labels[k])
+                and labels.count(labels[k]) == 1
+            ):
+                suspects.append(k)
+        if suspects:
+            number = next(number for number, row in body.items() if row is rows[suspects[0]])
+            raise InputError(
+                f"Row {number} is labelled {cells[suspects[0]]!r}, so it seems to sum up others. "
+                "Delete it, or change the label if it is an observation."
+            )
+    is_unlabelled = (
+        len(rows) > 3 and not _filled(rows[-1][:1]) and all(_filled(row[:1]) for row in rows[:-1])
+    )
+    if is_unlabelled and _add_up(rows, [len(rows) - 1], places):
+        raise InputError(
+            f"Row {max(body)} has no label and is the sum of those above. Delete it, or give it a "
+            "label if it is an observation."
+        )
+
+
+def _add_up(rows: Grid, totals: list[int], places: list[int]) -> bool:
+    """Whether in some column each of these rows is the sum of two or more since the one before."""
+
+    def is_sum(place: int, start: int, stop: int) -> bool:
+        *terms, total = (as_float(row[place]) for row in rows[start + 1 : stop + 1])
+        numbers = [term for term in terms if term is not None]
+        return len(numbers) > 1 and bool(total) and math.isclose(sum(numbers), total or 0)
+
+    blocks = list(zip([-1, *totals], totals, strict=False))
+    return any(all(is_sum(place, *block) for block in blocks) for place in places)
+
+
+def _check_marks(body: Body, places: list[int], separator: str) -> None:
+    """Among semicolons, or beside decimal commas, 1.200 needs another number to settle it."""
     first = None
-    for row, *cells in table.itertuples():
-        for number in _MARKED.findall(" ".join(cells)):
-            if not _EITHER_MARK.fullmatch(number):
+    for number, row in body.items():
+        for marked in _MARKED.findall(" ".join(str(row[place]) for place in places)):
+            if not _EITHER_MARK.fullmatch(marked):
                 return
-            first = first or f"{number!r} in row {row}"
-    if first:
+            first = first or f"{marked!r} in row {number}"
+    cells = (str(cell).strip() for row in body.values() for cell in row)
+    if first and (separator == ";" or any(map(_DECIMAL_COMMA.fullmatch, cells))):
         raise InputError(
             f"The mark in {first} may be a decimal mark or may group thousands. Give the decimal "
             "mark: --decimal . or --decimal ,"
         )
-
-
-def _check_last_row(rows: Any) -> None:
-    """A label such as Total that no other row has marks a summary, not an observation."""
-    column, label = next((k, cell) for k, cell in rows.iloc[-1].items() if _key(cell))
-    if _TOTAL.fullmatch(_key(label)) and rows[column].map(_key).eq(_key(label)).sum() == 1:
-        raise InputError(
-            f"Row {rows.index[-1]} is labelled {label!r}, so it seems to sum up the others. Delete "
-            "it, or change the label if it is an observation."
-        )
-
-
-def _body(rows: Any, header: list[str], names: Sequence[str]) -> Any:
-    # The fence that closes a pasted block of Markdown is as good as an empty row.
-    blanks = "", "```"
-    columns = [[str(cell).strip() not in blanks for cell in rows[k].tolist()] for k in rows]
-    filled = np.array(columns, dtype=bool).T
-    named = max(k for k, cell in enumerate(header) if cell) + 1
-    if len(spilled := rows.index[filled[:, named:].any(axis=1)]):
-        raise InputError(
-            f"Row {spilled[0]} has more cells than the header. Quote entries that hold the "
-            "separator, such as decimal commas."
-        )
-    # In a table of one column, an empty row between others is a missing value.
-    used: Any = filled.any(axis=1)
-    kept = (
-        used
-        if sum(map(bool, header)) > 1
-        else (used.cumsum() > 0) & (used[::-1].cumsum()[::-1] > 0)
-    )
-    if not kept.any():
-        raise InputError("The table has no rows below its header.")
-    _check_last_row(rows[kept])
-    return rows.loc[kept, [header.index(_key(name)) for name in names]].set_axis(
-        list(names), axis=1
-    )

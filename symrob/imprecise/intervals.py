@@ -2,18 +2,27 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
-from typing import Any, NamedTuple
+from collections.abc import Iterable, Mapping, Sequence, Set
+from typing import Any, NamedTuple, overload
 
 import numpy as np
 
 from symrob.display import data_plots
 from symrob.display.printing import Displayed, Line
 from symrob.errors import InputError
-from symrob.imprecise.reading import normalised
-from symrob.imprecise.text_columns import read_column
-from symrob.inputs.columns import Floats, WeightKind, as_numbers, as_weight_kind, as_weights
-from symrob.inputs.rows import Rows, aligned, first_index, rows_listed
+from symrob.imprecise.censoring import censored_ends
+from symrob.imprecise.reading import DecimalMark, Notation, is_bracket, normalised
+from symrob.imprecise.text_columns import Range, as_range, read_column
+from symrob.inputs.columns import (
+    Floats,
+    WeightKind,
+    as_float,
+    as_numbers,
+    as_weight_kind,
+    as_weights,
+    is_categorical,
+)
+from symrob.inputs.rows import Rows, aligned, first_index, index_of, pairing, rows_listed
 
 Array = Any
 
@@ -21,7 +30,6 @@ _REMEDIES = (
     "Read text with Intervals.parse.",
     "Use -inf or inf for an end that is unknown, or drop the rows.",
 )
-_TRUE, _FALSE = {"true", "t", "yes", "y", "<", "1", 1}, {"false", "f", "no", "n", "=", "0", 0}
 
 
 class Intervals(Displayed):
@@ -51,7 +59,8 @@ class Intervals(Displayed):
     ) -> None:
         given = aligned({"the lower ends": lower, "the upper ends": upper, "the weights": weights})
         lower, upper, weights = given.values()
-        if upper is None and str(getattr(lower, "dtype", "")).startswith(("interval", "category")):
+        binned = is_categorical(lower) or str(getattr(lower, "dtype", "")).startswith("interval")
+        if upper is None and binned:
             parsed = Intervals.parse(lower)
             lower, upper = parsed.lower, parsed.upper
         self.lower = as_numbers(lower, "values" if upper is None else "lower ends", _REMEDIES)
@@ -77,47 +86,54 @@ class Intervals(Displayed):
     def parse(
         cls,
         texts: Iterable[Any],
-        within: tuple[float, float] = (-np.inf, np.inf),
-        unknown: Iterable[Any] = (),
+        within: Range = (-np.inf, np.inf),
+        unknown: Iterable[object] = (),
         *,
-        drop: Iterable[Any] = (),
-        meanings: Mapping[Any, Any] | None = None,
-        decimal: str = ".",
+        drop: Iterable[object] = (),
+        meanings: Mapping[Any, object] | None = None,
+        decimal: DecimalMark | None = None,
+        units: Iterable[str] = (),
         weights: Any = None,
         weight_kind: WeightKind | None = None,
-        row_numbers: Any = None,
+        row_numbers: Sequence[object] | None = None,
     ) -> Intervals:
         """Read entries such as 25-34, 75+, <5, ND<10, (2.0, 3.0] and $8000 to 9999.
 
-        Open ends stop at `within`. An entry that is no number or range is refused until it is
+        `texts` is a column, or a dictionary from entries to their counts. Open ends stop at
+        `within`. An entry that is no number or range, or is ambiguous, is refused until it is
         listed: in `unknown` if the value could be anywhere, in `drop` if the row is to be left out
         (`kept` then says which rows remain), or in `meanings` as {entry: (lower, upper)}. A blank
-        is listed as "". Messages use `row_numbers`, by default from 0.
+        is listed as "". `units` has those that are not among the common ones. Messages name rows
+        by `row_numbers`, or else by a pandas index, or else from 0.
         """
-        if isinstance(texts, str) or decimal not in (".", ","):
+        if isinstance(texts, str) or decimal not in (None, ".", ","):
             raise InputError("Give a column of entries, and '.' or ',' as the decimal mark.")
-        if isinstance(texts, Mapping):
+        if not isinstance(meanings, Mapping | None):
+            raise InputError("Give meanings as a dictionary, such as {'None': 0, 'top': (9, 20)}.")
+        within = as_range(within)
+        notation = Notation(decimal, frozenset(str(normalised(u)).lower() for u in _listed(units)))
+        if counted := _counted(texts, notation):
             if weights is not None:
-                raise InputError("The dictionary's values are the weights. Give no others.")
-            weights = list(texts.values())
-            texts = list(texts)
-            if weight_kind is None and not (as_weights(weights, len(texts)) % 1).any():
+                raise InputError("The entries come with their counts. Give no other weights.")
+            texts, weights = counted
+            if weight_kind is None and not (weights % 1).any():
                 weight_kind = "counts"
+        elif isinstance(texts, Set):
+            texts = list(texts)
         texts, weights = aligned({"the entries": texts, "the weights": weights}).values()
-        told: dict[Any, Any] = {normalised(entry): within for entry in _listed(unknown)}
-        told |= {normalised(entry): None for entry in _listed(drop)}
-        told |= {
-            normalised(entry): normalised(meaning) for entry, meaning in (meanings or {}).items()
-        }
-        ends = read_column(texts, told, within, decimal, row_numbers)
-        kept = ~np.isnan(ends[0])
-        parsed = cls(
-            ends[0, kept],
-            ends[1, kept],
-            None if weights is None else as_weights(weights, len(kept))[kept],
-            weight_kind=weight_kind,
-        )
-        parsed.rows = Rows(first_index([texts, weights]), kept)
+        told = [
+            *((entry, within) for entry in _listed(unknown)),
+            *((entry, None) for entry in _listed(drop)),
+            *((entry, normalised(meaning)) for entry, meaning in (meanings or {}).items()),
+        ]
+        names = index_of(texts) if row_numbers is None else row_numbers
+        lower, upper, _ = read_column(texts, told, within, notation, names)
+        if not (kept := ~np.isnan(lower)).any():
+            raise InputError("Every row was dropped. Drop fewer entries.")
+        index = first_index([texts, weights])
+        weights = None if weights is None else as_weights(weights, len(kept))[kept]
+        parsed = cls(lower[kept], upper[kept], weights, weight_kind=weight_kind)
+        parsed.rows = Rows(index, kept)
         return parsed
 
     @classmethod
@@ -125,34 +141,39 @@ class Intervals(Displayed):
         cls,
         values: Any,
         below: Any = None,
-        within: tuple[float, float] = (-np.inf, np.inf),
+        within: Range = (-np.inf, np.inf),
         *,
         above: Any = None,
         weights: Any = None,
         weight_kind: WeightKind | None = None,
     ) -> Intervals:
-        """Values with flags. Where `below` is true the value is an upper limit: a non-detect."""
+        """Values with flags. Where `below` is true the value is an upper limit: a non-detect.
+
+        A column of remarks such as "<", "=" and ">" may serve as `below`, as `above`, or as both.
+        """
         given = aligned(
             {"the values": values, "below": below, "above": above, "the weights": weights}
         )
         values, below, above, weights = given.values()
-        limits = as_numbers(values, "values", _REMEDIES)
-        if len(bad := np.flatnonzero((limits < within[0]) | (limits > within[1]))):
+        limits, within = as_numbers(values, "values", _REMEDIES), as_range(within)
+        rows = Rows(first_index(given.values()), np.broadcast_to(True, len(limits)))
+        if (bad := (limits < within[0]) | (limits > within[1])).any():
             raise InputError(
-                f"The values lie outside within={within} in {rows_listed(bad)}. Widen it."
+                f"The values lie outside within={within} in {rows.listed(bad)}. Widen it."
             )
-        ends = [
-            np.where(as_flags(flags, len(limits)), end, limits)
-            for flags, end in zip((below, above), within, strict=True)
-        ]
-        censored = cls(ends[0], ends[1], weights, weight_kind=weight_kind)
-        censored.rows = Rows(first_index(given.values()), censored.kept)
+        lower, upper = censored_ends((limits, limits), below, above, within, rows)
+        censored = cls(lower, upper, weights, weight_kind=weight_kind)
+        censored.rows = rows
         return censored
 
     def __len__(self) -> int:
         return len(self.lower)
 
     def __getitem__(self, rows: Any) -> Intervals:
+        """Rows by position, or by a mask. A mask that is a Series pairs with them by its index."""
+        if index_of(rows) is not None and rows.dtype.kind == "b":
+            places = pairing({"the intervals": self.rows, "the mask": Rows.of(rows)})
+            rows = rows.to_numpy(dtype=bool, na_value=False)[places["the mask"]]
         rows = [rows] if isinstance(rows, int | np.integer) else rows
         upper = None if self.upper is self.lower else self.upper[rows]
         weights = None if self.weights is None else self.weights[rows]
@@ -192,12 +213,20 @@ class Intervals(Displayed):
         lower, upper, weights = self._weighted()
         return float(np.average(lower, weights=weights)), float(np.average(upper, weights=weights))
 
-    def quantile(self, p: float) -> tuple[float, float]:
-        """The least and the greatest p-quantile of any compatible data."""
-        if not 0 <= p <= 1:
+    @overload
+    def quantile(self, p: float) -> Range: ...
+
+    @overload
+    def quantile(self, p: Iterable[float]) -> list[Range]: ...
+
+    def quantile(self, p: float | Iterable[float]) -> Range | list[Range]:
+        """The least and the greatest p-quantile of any compatible data, or a list for several p."""
+        if np.iterable(p) and not isinstance(p, str):
+            return [self.quantile(each) for each in p]
+        if (share := as_float(p)) is None or not 0 <= share <= 1:
             raise InputError(f"p = {p} must lie between 0 and 1.")
         lower, upper, weights = self._weighted()
-        return _least_quantile(lower, weights, p), -_least_quantile(-upper, weights, 1 - p)
+        return _least_quantile(lower, weights, share), -_least_quantile(-upper, weights, 1 - share)
 
     def plot(self, ax: Any = None) -> Any:
         """The band in which the distribution function of the true values lies."""
@@ -225,23 +254,25 @@ def as_intervals(given: Any, name: Any) -> Intervals:
         raise InputError(f"In {name}: {error}") from None
 
 
-def _listed(entries: Any) -> list[Any]:
-    return [entries] if isinstance(entries, str) else list(entries)
+def _listed(entries: object) -> list[object]:
+    return list(entries) if np.iterable(entries) and not isinstance(entries, str) else [entries]
 
 
-def as_flags(flags: Any, count: int) -> Array:
-    if flags is None:
-        return np.zeros(count, dtype=bool)
-    entries = [normalised(flag) for flag in flags]
-    if len(entries) != count:
+def _counted(table: Any, notation: Notation) -> tuple[list[object], Floats] | None:
+    """The entries and the counts of a dictionary, or of what pandas' value_counts gives."""
+    if isinstance(table, Mapping):
+        return list(table), as_weights(list(table.values()), len(table))
+    labels = index_of(table)
+    if labels is None or table.ndim != 1 or table.dtype.kind not in "iuf":
+        return None
+    if labels.dtype.kind != "O" or not any(is_bracket(label, notation) for label in labels[:20]):
+        return None
+    if table.name not in ("count", "proportion"):
         raise InputError(
-            f"There are {len(entries):,} flags for {count:,} values. Give one for each."
+            "The Series holds numbers, and its index holds ranges. Pass its to_dict() if the "
+            "numbers count the ranges, or its to_numpy() if they are the data."
         )
-    if bad := [row for row, flag in enumerate(entries) if flag not in _TRUE | _FALSE]:
-        raise InputError(
-            f"The flag is neither true nor false in {rows_listed(bad)}. Give booleans."
-        )
-    return np.array([flag in _TRUE for flag in entries])
+    return list(labels), as_weights(table, len(table))
 
 
 def _least_quantile(values: Array, weights: Array, p: float) -> float:

@@ -1,73 +1,129 @@
 """A column of entries read as intervals, with one refusal that lists all that is wrong."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
-from typing import Any
+from collections.abc import Iterable, Mapping, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from symrob.errors import InputError
-from symrob.imprecise.reading import Reading, UnreadableError, normalised, read
-from symrob.inputs.columns import rows_listed
+from symrob.imprecise.ambiguities import ambiguities
+from symrob.imprecise.codes import Codes, hashable
+from symrob.imprecise.reading import Clue, Notation, Reading, UnreadableError, normalised, read
+from symrob.inputs.columns import Floats, as_column, as_float
+from symrob.inputs.rows import Positions, rows_listed
 
-Array = Any
+Range = tuple[float, float]
 
 _MAX_LISTED = 8
 
 
+class Ends(NamedTuple):
+    """They are NaN in the rows that were dropped."""
+
+    lower: Floats
+    upper: Floats
+    unit: str
+
+
+def as_range(within: object) -> Range:
+    """The ends of `within`, where None is no end."""
+    ends = hashable(within)
+    if isinstance(ends, tuple) and len(ends) == 2:
+        least = -np.inf if ends[0] is None else as_float(ends[0])
+        most = np.inf if ends[1] is None else as_float(ends[1])
+        if least is not None and most is not None and least <= most:
+            return least, most
+    raise InputError(f"within={within!r} is no range. Give two numbers, the lower one first.")
+
+
+def distinct(column: object, role: str = "entries") -> tuple[list[object], Positions]:
+    """A column's different entries, `normalised`, and the place of each row's among them."""
+    given = as_column(column, role)
+    if given.dtype.kind == "f" and given.itemsize < 8:
+        given = given.astype(str).astype(float)  # so that -999.9 in single precision is -999.9
+    cells = list(given) if given.dtype.kind in "mM" else given.tolist()
+    written: dict[object, int] = {}
+    places = [
+        written.setdefault(cell if isinstance(cell, str) else _key(cell), len(written))
+        for cell in cells
+    ]
+    entries: dict[object, int] = {}
+    merged = [entries.setdefault(normalised(entry), len(entries)) for entry in written]
+    return list(entries), np.array(merged)[places]
+
+
+def _key(cell: object) -> object:
+    return cell if isinstance(cell, float) and cell == cell else hashable(normalised(cell))
+
+
 def read_column(
-    texts: Iterable[Any],
-    told: Mapping[Any, Any],
-    within: tuple[float, float],
-    decimal: str,
-    row_numbers: Any,
-) -> Array:
-    """The lower and the upper ends, which are NaN where an entry was `told` to mean None."""
-    entries: dict[Any, int] = {}
-    codes = np.array([entries.setdefault(_hashable(entry), len(entries)) for entry in texts], int)
+    column: object,
+    meanings: Iterable[tuple[object, object]],
+    within: Range,
+    notation: Notation,
+    row_names: Sequence[object] | None = None,
+) -> Ends:
+    """`meanings` pairs codes with what they stand for, which is None if their rows are dropped."""
+    entries, places = distinct(column)
+    told = Codes(((code, hashable(meaning)) for code, meaning in meanings), notation).among(entries)
     ends = [(np.nan, np.nan)] * len(entries)
-    trouble: dict[str, list[Any]] = defaultdict(list)
-    units: dict[str, Any] = {}
-    for entry, code in entries.items():
+    readings: dict[object, Reading] = {}
+    trouble: dict[str, list[object]] = defaultdict(list)
+    for place, entry in enumerate(entries):
+        if (meaning := told.get(entry, entry)) is None:
+            continue
         try:
-            if (meaning := told.get(key := normalised(entry), key)) is not None:
-                ends[code] = _inside(found := read(meaning, decimal), *within)
-                units.setdefault(found.unit, entry)
+            readings[entry] = read(entry if meaning is entry else normalised(meaning), notation)
+            ends[place] = _inside(readings[entry], *within)
         except UnreadableError as reason:
-            trouble[str(reason)].append(entry)
-    if len(units.keys() - {""}) > 1:
-        trouble["are in different units"] = [entry for unit, entry in units.items() if unit]
-    if not trouble:
-        return np.array(ends, dtype=float).reshape(-1, 2)[codes].T
-    numbers = np.arange(len(codes)) if row_numbers is None else np.asarray(row_numbers)
+            trouble[f"{'were given meanings that ' * (entry in told)}{reason}"].append(entry)
+    units = {found.unit: entry for entry, found in readings.items() if found.unit}
+    if len(units) > 1:
+        trouble["are in different units"] = list(units.values())
+    untold = {entry: found for entry, found in readings.items() if entry not in told}
+    trouble.update(ambiguities(untold, notation))
+    if trouble:
+        raise _refusal(trouble, entries, places, row_names)
+    lower, upper = np.array(ends, dtype=float)[places].T
+    return Ends(lower, upper, next(iter(units), ""))
 
-    def listed(faulty: list[Any]) -> str:
-        shown = [
-            f"{str(entry)[:40]!r} ({rows_listed(numbers[codes == entries[entry]])})"
-            for entry in faulty[:_MAX_LISTED]
-        ]
-        return "; ".join(
-            shown + [f"and {len(faulty) - len(shown)} more"] * (len(faulty) > len(shown))
+
+def _inside(found: Reading, least: float, most: float) -> Range:
+    lower, upper, _, clues = found
+    if lower > upper:
+        raise UnreadableError("have their ends reversed")
+    # Nothing in within=(0, ∞) is <0, though 0 itself is ≤0.
+    if (upper == least or lower == most) and Clue.STRICT in clues:
+        raise UnreadableError(
+            f"leave no value within=({least:g}, {most:g}), so their limit may have been rounded"
         )
+    if upper < least or lower > most or lower == np.inf or upper == -np.inf:
+        raise UnreadableError(f"lie outside within=({least:g}, {most:g})")
+    return max(lower, least), min(upper, most)
 
-    raise InputError(
+
+def _refusal(
+    trouble: Mapping[str, list[object]],
+    entries: list[object],
+    places: Positions,
+    row_names: Sequence[object] | None,
+) -> InputError:
+    names = list(range(len(places)) if row_names is None else row_names)
+    if len(names) != len(places):
+        return InputError(f"There are {len(names):,} row numbers for {len(places):,} entries.")
+
+    def listed(faulty: list[object]) -> str:
+        shown = []
+        for entry in faulty[:_MAX_LISTED]:
+            place = next(k for k, other in enumerate(entries) if other is entry)
+            rows = [names[row] for row in np.flatnonzero(places == place)]
+            shown.append(f"{str(entry)[:40]!r} ({rows_listed(rows)})")
+        more = len(faulty) - len(shown)
+        return "; ".join(shown) + f"; and {more} more" * bool(more)
+
+    return InputError(
         "".join(f"These entries {reason}: {listed(faulty)}. " for reason, faulty in trouble.items())
         + "Say what each means: unknown=[...] if the value could be anywhere, drop=[...] to leave "
         "its rows out, or meanings={entry: (lower, upper)}."
     )
-
-
-def _hashable(entry: Any) -> Any:
-    """The entry, with "" for every kind of missing value."""
-    if isinstance(entry, str):
-        return entry
-    return tuple(entry) if isinstance(entry, list) else normalised(entry)
-
-
-def _inside(found: Reading, least: float, most: float) -> tuple[float, float]:
-    lower, upper, _ = found
-    if lower > upper:
-        raise UnreadableError("have their ends reversed")
-    if upper < least or lower > most or lower == np.inf or upper == -np.inf:
-        raise UnreadableError(f"lie outside within=({least:g}, {most:g})")
-    return max(lower, least), min(upper, most)

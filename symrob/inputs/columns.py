@@ -19,11 +19,13 @@ __all__ = [
     "WeightKind",
     "aligned",
     "as_column",
+    "as_float",
     "as_numbers",
     "as_weight_kind",
     "as_weights",
     "check_level",
     "frame_columns",
+    "is_categorical",
     "is_frame",
     "is_missing",
     "is_time",
@@ -51,28 +53,37 @@ def is_time(entry: object) -> bool:
     return isinstance(entry, _TIMES) or type(entry).__name__ == "Period"
 
 
+def is_categorical(column: object) -> bool:
+    """Whether its type in pandas, polars or Arrow is that of categories."""
+    return str(_type_of(column)).lower().startswith(("categor", "enum", "dictionary"))
+
+
 def is_unordered(column: object) -> bool:
-    """Whether its type in pandas, polars or Arrow is that of categories with no order."""
+    """Whether it holds categories with no order."""
+    kind = _type_of(column)
+    ordered = getattr(kind, "ordered", False) or str(kind).startswith("Enum")
+    return is_categorical(column) and not ordered
+
+
+def _type_of(column: object) -> object:
     kind = getattr(column, "dtype", getattr(column, "type", None))
-    kind = getattr(kind, "pyarrow_dtype", kind)
-    is_categorical = str(kind).lower().startswith(("categor", "dictionary"))
-    return is_categorical and not getattr(kind, "ordered", False)
+    return getattr(kind, "pyarrow_dtype", kind)
 
 
 def as_column(values: object, role: str) -> NDArray[Any]:
     """One column of any library as an array, with None or NaN where it is masked or null."""
     if is_frame(values):
         raise InputError(f"The {role} must be one column, not a table. Select the column.")
-    if isinstance(values, Iterable) and not hasattr(values, "__array__"):
-        if isinstance(values, str | bytes | set | frozenset):
-            raise InputError(
-                f"The {role} must be a column, not of type {type(values).__name__}. Give a list."
-            )
+    if hasattr(values, "__array__"):
+        column = np.asarray(values)
+    elif isinstance(values, Iterable) and not isinstance(values, str | bytes | set | frozenset):
         entries = list(values)
         plain = set(map(type, entries)) <= {float, int, np.float64}
         column = np.array(entries) if plain else np.fromiter(entries, object, len(entries))
     else:
-        column = np.asarray(values)
+        raise InputError(
+            f"The {role} must be a column, not of type {type(values).__name__}. Give a list."
+        )
     if column.ndim != 1 or not len(column):
         raise InputError(
             f"The {role} must be one column with at least one row, not of shape {column.shape}."
@@ -90,7 +101,7 @@ def as_numbers(values: object, role: str, remedies: tuple[str, str]) -> Floats:
     if given.dtype.kind in "biuf":
         column = given.astype(float)
     else:
-        converted = [_as_float(entry) for entry in given]
+        converted = [as_float(entry) for entry in given]
         if (faulty := np.array([number is None for number in converted])).any():
             entry = given[faulty.argmax()]
             if is_time(entry):
@@ -113,7 +124,7 @@ def as_numbers(values: object, role: str, remedies: tuple[str, str]) -> Floats:
     return column
 
 
-def _as_float(entry: Any) -> float | None:
+def as_float(entry: Any) -> float | None:
     """NaN for a missing value, and None for what is no real number."""
     if isinstance(entry, float):
         return entry

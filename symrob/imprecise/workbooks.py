@@ -1,0 +1,147 @@
+"""The cells of one sheet of a workbook, as far as their formats bear on what they mean."""
+
+from __future__ import annotations
+
+import contextlib
+import io
+import warnings
+import zipfile
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING, NamedTuple, TypeVar
+
+from symrob.errors import InputError
+from symrob.imprecise.cell_formats import as_displayed, as_formatted, as_formatted_text
+from symrob.imprecise.reading import UNSTORED_FORMULA
+
+if TYPE_CHECKING:
+    from odf.element import Element
+    from openpyxl.cell.read_only import ReadOnlyCell
+
+Grid = list[list[object]]
+Item = TypeVar("Item")
+
+_ERROR = "#ERROR"  # for #N/A, #DIV/0! and their kin
+
+
+class Sheet(NamedTuple):
+    """An empty cell is "". `names` are those of all the workbook's sheets."""
+
+    grid: Grid
+    names: list[str]
+
+
+def _chosen(names: list[str], wanted: str | None) -> int:
+    if wanted is not None and wanted not in names:
+        raise InputError(f"There is no sheet {wanted!r}. There are: {', '.join(names)}.")
+    return 0 if wanted is None else names.index(wanted)
+
+
+def _shown(value: object, code: str, decimal: str) -> object:
+    if isinstance(value, str):
+        return value and as_formatted_text(value, code)
+    if isinstance(value, int | float) and not isinstance(value, bool):
+        return as_formatted(value, code, decimal)
+    return "" if value is None else value
+
+
+def _read_xlsx(content: bytes, wanted: str | None, decimal: str) -> Sheet:
+    import openpyxl
+
+    def load(data_only: bool) -> tuple[list[tuple[ReadOnlyCell, ...]], list[str]]:
+        with warnings.catch_warnings():  # of the styles and extensions that openpyxl leaves out
+            warnings.simplefilter("ignore", UserWarning)
+            book = openpyxl.load_workbook(io.BytesIO(content), read_only=True, data_only=data_only)
+            names = [sheet.title for sheet in book.worksheets]
+            sheet = book.worksheets[_chosen(names, wanted)]
+            sheet.reset_dimensions()  # Some programs state them wrongly.
+            return list(sheet.rows), names
+
+    def entry(cell: ReadOnlyCell) -> object:
+        if cell.data_type == "e":
+            return _ERROR
+        return _shown(cell.value, cell.number_format or "General", decimal)
+
+    rows, names = load(data_only=False)
+    grid = [list(map(entry, row)) for row in rows]
+    formulas = [
+        (i, j) for i, row in enumerate(rows) for j, cell in enumerate(row) if cell.data_type == "f"
+    ]
+    if formulas:
+        rows, _ = load(data_only=True)
+        # A program that cannot calculate may store 0 for each, and ask the next one to do it.
+        are_placeholders = all(rows[i][j].value == 0 for i, j in formulas) and (
+            b'fullCalcOnLoad="1"' in zipfile.ZipFile(io.BytesIO(content)).read("xl/workbook.xml")
+        )
+        for i, j in formulas:
+            cell = rows[i][j]
+            is_stored = cell.value is not None or cell.data_type == "str"
+            grid[i][j] = entry(cell) if is_stored and not are_placeholders else UNSTORED_FORMULA
+    return Sheet(grid, names)
+
+
+def _read_xls(content: bytes, wanted: str | None, decimal: str) -> Sheet:
+    import xlrd
+
+    book = xlrd.open_workbook(file_contents=content, formatting_info=True, logfile=io.StringIO())
+
+    def entry(cell: xlrd.sheet.Cell) -> object:
+        if cell.ctype == xlrd.XL_CELL_ERROR:
+            return _ERROR
+        if cell.ctype == xlrd.XL_CELL_DATE:
+            return xlrd.xldate_as_datetime(cell.value, book.datemode)
+        if cell.ctype == xlrd.XL_CELL_TEXT and not cell.value:  # Only a formula leaves that.
+            return UNSTORED_FORMULA
+        style = book.format_map.get(book.xf_list[cell.xf_index].format_key)
+        return _shown(cell.value, (style and style.format_str) or "General", decimal)
+
+    names = book.sheet_names()
+    sheet = book.sheet_by_index(_chosen(names, wanted))
+    return Sheet([list(map(entry, row)) for row in sheet.get_rows()], names)
+
+
+def _read_ods(content: bytes, wanted: str | None, decimal: str) -> Sheet:
+    from odf import opendocument, table, teletype
+    from odf.namespaces import OFFICENS, TABLENS
+
+    def entry(cell: Element) -> object:
+        paragraphs = (child for child in cell.childNodes if child.tagName == "text:p")
+        shown = " ".join(map(teletype.extractText, paragraphs))
+        kind = cell.getAttrNS(OFFICENS, "value-type")
+        is_formula = cell.getAttrNS(TABLENS, "formula") is not None
+        if is_formula and kind is None and not cell.childNodes:
+            return UNSTORED_FORMULA
+        if is_formula and shown.startswith(("#", "Err:")) and shown.strip("#"):
+            return _ERROR
+        if kind in ("float", "percentage", "currency"):
+            value = float(cell.getAttrNS(OFFICENS, "value"))
+            return as_displayed(value, shown or str(value), kind == "percentage", decimal)
+        return (kind and cell.getAttrNS(OFFICENS, f"{kind}-value")) or shown
+
+    def entries(row: Element) -> list[object]:
+        cells = (child for child in row.childNodes if child.tagName.endswith("table-cell"))
+        return _repeated(((entry(cell), repeats(cell, "columns")) for cell in cells), "")
+
+    def repeats(element: Element, axis: str) -> int:
+        return int(element.getAttrNS(TABLENS, f"number-{axis}-repeated") or 1)
+
+    with contextlib.redirect_stdout(io.StringIO()):  # odfpy prints what it cannot parse
+        sheets = opendocument.load(io.BytesIO(content)).spreadsheet.getElementsByType(table.Table)
+    names = [sheet.getAttribute("name") for sheet in sheets]
+    rows = sheets[_chosen(names, wanted)].getElementsByType(table.TableRow)
+    return Sheet(_repeated(((entries(row), repeats(row, "rows")) for row in rows), []), names)
+
+
+def _repeated(runs: Iterator[tuple[Item, int]], empty: Item) -> list[Item]:
+    """Runs written out, except the last empty ones, which pad a sheet to a million rows."""
+    listed = list(runs)
+    while listed and listed[-1][0] == empty:
+        listed.pop()
+    return [item for item, count in listed for _ in range(count)]
+
+
+READERS: dict[str, Callable[[bytes, str | None, str], Sheet]] = {
+    ".xlsx": _read_xlsx,
+    ".xlsm": _read_xlsx,
+    ".xls": _read_xls,
+    ".ods": _read_ods,
+}
