@@ -16,11 +16,13 @@ from symrob.inputs.rows import Positions
 if TYPE_CHECKING:
     import pandas as pd
 
+Selector = Positions | NDArray[np.bool_]
 Name = TypeVar("Name", bound=Hashable)
 
 # Means of blocks cost one pass, and show the dependence in chains that are interleaved too.
 _BLOCKS = (256, 32)
 _THINNED = 2048  # rows are enough to see that a column is sorted, or that it is stuck
+_SAMPLED = 2**16  # rows are enough for its spread
 _ONE_WAY = 0.9  # of the steps; a column that was sorted within groups has a few that go back
 _SLOW = 2  # an autocorrelation time that independent draws do not show by chance
 _PLAINLY_MORE = 2.5  # a ratio of two estimates that chance gives about once in 400
@@ -84,9 +86,9 @@ class Chains(Generic[Name]):
     def _is_chain(self, name: Name) -> bool:
         return not (_sorted_steps(self._series(name, self._stride)) or self._were_sorted)
 
-    def rows(self, kept: NDArray[np.bool_]) -> Positions:
+    def rows(self, kept: NDArray[np.bool_]) -> Selector:
         """The rows at these places in the chains."""
-        return np.flatnonzero(kept) if self._order is None else self._order[kept]
+        return kept if self._order is None else self._order[kept]
 
     def rough_effective(self, name: Name) -> float:
         """The effective number of a column's draws, at least if that is small."""
@@ -101,11 +103,14 @@ class Chains(Generic[Name]):
     def mixing(self, name: Name) -> Mixing:
         """That of the column or of its spread, which is slower in a chain that changes sides."""
         if name not in self._mixing:
-            series = self._series(name, 1)
-            both = (series, np.abs(series - np.median(series[:: self._stride])))
-            self._mixing[name] = (
-                slowest(map(_mixing, both)) if self._is_chain(name) else Mixing(is_sorted=True)
-            )
+            found = Mixing(is_sorted=True)
+            if self._is_chain(name):
+                stride = self._count // _SAMPLED + 1
+                sample = self._series(name, stride)
+                spread = _mixing(np.abs(sample - np.median(sample)))
+                in_rows = spread._replace(memory=spread.memory * stride)
+                found = slowest([_mixing(self._series(name, 1)), in_rows])
+            self._mixing[name] = found
         return self._mixing[name]
 
 
@@ -116,26 +121,27 @@ def slowest(mixings: Iterable[Mixing]) -> Mixing:
 
 def _mixing(series: Floats) -> Mixing:
     """From the finest blocks, unless coarser ones show plainly more, as chains that differ do."""
-    centred = series / (np.abs(series).max() or 1)
-    centred -= centred.mean()
-    finest, *coarser = (_on_blocks(centred, blocks) for blocks in _BLOCKS)
+    sample = series[:: len(series) // _SAMPLED + 1]
+    scale = float(np.abs(sample).max()) or 1.0
+    variance = float(np.var(sample / scale))
+    finest, *coarser = (_on_blocks(series, blocks, scale, variance) for blocks in _BLOCKS)
     return max([finest, *(found for found in coarser if found.time > _PLAINLY_MORE * finest.time)])
 
 
-def _on_blocks(centred: Floats, blocks: int) -> Mixing:
+def _on_blocks(series: Floats, blocks: int, scale: float, variance: float) -> Mixing:
     """By Geyer's initial sequence, cut where a pair of lags is lost in the noise."""
-    size = max(len(centred) // blocks, 1)
-    centred = centred[: len(centred) // size * size]
-    means = centred.reshape(-1, size).mean(axis=1)
-    if not np.ptp(means):
+    size = max(len(series) // blocks, 1)
+    means = series[: len(series) // size * size].reshape(-1, size).mean(axis=1) / scale
+    if not (variance and np.ptp(means)):
         return Mixing()
+    means -= means.mean()
     correlations = np.correlate(means, means, "full")[len(means) - 1 :] / (means @ means)
     pairs = correlations[: len(means) // 2 * 2].reshape(-1, 2).sum(axis=1)
     noise = math.sqrt(2 / len(means))
     lags = np.arange(1, 2 * max(int(np.argmax(np.r_[pairs, 0] < 2 * noise)), 1))
     total = max(1 + 2 * correlations[lags].sum(), 1)
-    time = total * size**2 * (means @ means) / (centred @ centred)
-    return Mixing(max(time, 1), max(2 * size * (lags @ correlations[lags]) / total, 0))
+    time = total * size * np.var(means) / variance
+    return Mixing(max(float(time), 1), max(float(2 * size * lags @ correlations[lags] / total), 0))
 
 
 def _sorted_steps(series: Floats) -> int:

@@ -16,6 +16,7 @@ from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
+import sympy as sp
 from flint import arb
 from numpy.typing import NDArray
 
@@ -38,6 +39,8 @@ _BATCH_MEMORIES = 6  # a batch this long misses a sixth of the variance, which i
 _FEWEST_HALVES, _FEWEST_IF_SLOW = 16, 5
 _ROWS_PER_HALF = 50_000  # past this many draws, fewer halves are taken
 _MOST_FAILURES = 0.16  # the share of halves that lie more than one standard error out on a side
+_ROOT_BITS = 40  # beyond these, a search for a root on a half only meets rounding
+_SHORT_TABLE = 20  # rows
 _STEADY_DIGITS = 10  # of a value that is the same on every half
 
 
@@ -48,7 +51,7 @@ class Effort(NamedTuple):
     seconds: float
 
 
-_FOR_DISPLAY, _FOR_INTERVAL = Effort(100, 0.5), Effort(200, math.inf)
+_FOR_DISPLAY, _FOR_INTERVAL = Effort(100, 0.4), Effort(200, 0.8)
 
 
 @dataclass(frozen=True)
@@ -135,8 +138,12 @@ class Replicates:
 
     @property
     def _last_place(self) -> Decimal:
-        """That of the error's second digit if its first is 1 or 2, and otherwise of its first."""
-        return Decimal(1).scaleb((self._decimal(self.error) / 3).adjusted())
+        """That of the error's first digit, or of its second if the first is 1 or 2.
+
+        A short table always has the second, so that its own numbers can be recognised.
+        """
+        divisor = 10 if self.count <= _SHORT_TABLE else 3
+        return Decimal(1).scaleb((self._decimal(self.error) / divisor).adjusted())
 
     @property
     def digits(self) -> int:
@@ -144,6 +151,13 @@ class Replicates:
         if not 0 < self.error < math.inf:
             return 1 if self.error else _STEADY_DIGITS
         return max(self._decimal(self.value).adjusted() - self._last_place.adjusted() + 1, 1)
+
+    def brief(self, most: int) -> sp.Expr:
+        """The value to the digits that are supported, and to no more than these."""
+        digits = min(self.digits, most)
+        rounded = Context(digits).plus(self._decimal(self.value))
+        is_whole = digits <= rounded.adjusted() + 1 <= _STEADY_DIGITS
+        return sp.Integer(int(rounded)) if is_whole else sp.Float(str(rounded), digits)
 
     def figure(self) -> Line:
         """The value, and its error if that is known."""
@@ -192,7 +206,11 @@ def for_interval(formula: Formula[Number], scope: Scope, level: float, rng: Seed
         raise InputError("Only a number from draws has a Monte Carlo error. Use enclosure().")
     if is_infinite(scope.settle(formula)):
         raise InputError("This is infinite over the draws, so it has no interval. Simulate more.")
-    return replicated(formula, scope, rng, _FOR_INTERVAL)
+    try:
+        generator = np.random.default_rng(rng)
+    except (TypeError, ValueError):
+        raise InputError(f"rng={rng!r} is no seed. Give a whole number, or a generator.") from None
+    return replicated(formula, scope, generator, _FOR_INTERVAL)
 
 
 def replicated_together(
@@ -241,9 +259,13 @@ def _half(count: int, batches: int, rng: np.random.Generator) -> NDArray[np.bool
 def _on_rows(
     formula: Formula[Sequence[Number]], scope: Scope, units: list[arb], kept: NDArray[np.bool_]
 ) -> list[float]:
+    def roughly(route: Route) -> Sequence[Number]:
+        route.root_bits = _ROOT_BITS
+        return formula(route)
+
     try:
         with Subsample(kept).active():
-            return list(map(_over, scope.settle(formula), units))
+            return list(map(_over, scope.settle(roughly), units))
     except SymrobError:
         return [math.nan] * len(units)
 

@@ -359,12 +359,7 @@ class Value(Displayed):
     def compact(self, digits: int = _SHOWN_DIGITS) -> sp.Expr:
         """For the end of an interval: a very short closed form, or else digits."""
         closed = self.by_rule
-        if closed is not None and is_short(closed, 24):
-            return closed
-        return self.at_most(self._supported(digits))
-
-    def _supported(self, digits: int) -> int:
-        return min(digits, self.replicates.digits) if self.replicates else digits
+        return closed if closed is not None and is_short(closed, 24) else self.at_most(digits)
 
     def brief(self, digits: int = 6) -> sp.Expr:
         """For a sentence: a simple fraction, a few digits, or the closed form in the parameters."""
@@ -375,7 +370,7 @@ class Value(Displayed):
             return sp.S.Zero
         if isinstance(found.value, fmpq) and found.value.q < 1000 and abs(found.value) < 10**digits:
             return sp.Rational(int(found.value.p), int(found.value.q))
-        return self.at_most(self._supported(digits))
+        return self.replicates.brief(digits) if self.replicates else self.at_most(digits)
 
     def lines(self) -> list[Line]:
         try:

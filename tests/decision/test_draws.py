@@ -256,6 +256,20 @@ def test_a_short_table_is_never_refused():
     table = draws({"x": [10, 20, 35, 50, 52]}, weights=[0, 0, 1, 0, 1e-9]).expected_utility("x")
     assert float(table) == pytest.approx(35)
     assert "too few" in str(table) or error(table) > 10
+    assert shown(draws({"x": [0, 10, 35, 60, 70]}).expected_utility("x"))[0] == "35"
+
+
+def test_columns_may_have_greek_names():
+    for name in "πθµ":
+        problem = draws({name: [0.1, 0.3], "z": [0, 0]}, {"A": f"2*{name} + z", "B": 0})
+        assert float(problem.expected_utility("A")) == pytest.approx(0.4)
+
+
+def test_a_likelihood_that_overflows_on_a_short_table():
+    n, counts = sp.Symbol("n"), np.array([100, 200, 300, 400])
+    problem = draws({"n": counts}, {"a": n}, sp.binomial(n, 60) * 0.3**60 * 0.7 ** (n - 60))
+    mean = np.average(counts, weights=stats.binom.pmf(60, counts, 0.3))
+    assert float(problem.expected_utility("a")) == pytest.approx(mean)
 
 
 # Rounding

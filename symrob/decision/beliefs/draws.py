@@ -13,7 +13,7 @@ from flint import arb
 from numpy.typing import NDArray
 
 from symrob.calculus.arrays import compiled, compiled_in_logs, rescaled
-from symrob.calculus.chains import Chains, effective_count
+from symrob.calculus.chains import Chains, Selector, effective_count
 from symrob.calculus.monte_carlo import ROUNDING
 from symrob.calculus.route import Number, Route
 from symrob.calculus.samples import Samples
@@ -25,7 +25,7 @@ from symrob.decision.beliefs.finite import TableModel
 from symrob.display.printing import Line
 from symrob.errors import InputError
 from symrob.inputs.columns import Floats, as_weights
-from symrob.inputs.rows import Positions, Rows, aligned, index_of
+from symrob.inputs.rows import Rows, aligned, index_of
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -110,7 +110,7 @@ class Draws(Belief):
 class _Selection(Mapping[sp.Symbol, Floats]):
     """Some rows of each column. A frame may have thousands, so each is cut when it is read."""
 
-    def __init__(self, columns: Mapping[sp.Symbol, Floats], rows: Positions) -> None:
+    def __init__(self, columns: Mapping[sp.Symbol, Floats], rows: Selector) -> None:
         self._columns, self._rows = columns, rows
         self._cut: dict[sp.Symbol, Floats] = {}
 
