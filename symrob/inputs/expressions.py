@@ -141,8 +141,8 @@ def _admitted(node: sp.Basic, role: str) -> sp.Basic:
         simpler = REWRITES[node.func](*arguments) if node.func in REWRITES else None
     except InputError:
         raise
-    except (TypeError, ValueError, ZeroDivisionError) as error:
-        raise InputError(f"The {role} holds {node}, which has no value: {error}") from None
+    except (TypeError, ValueError, ZeroDivisionError, NotImplementedError) as error:
+        raise InputError(f"The {role} holds {node}, which SymPy cannot evaluate: {error}") from None
     if simpler is not None:
         return _admitted(simpler, role)
     if node.func in REWRITES and node.func not in FUNCTIONS:

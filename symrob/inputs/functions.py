@@ -23,13 +23,16 @@ FUNCTIONS: frozenset[type[sp.Basic]] = frozenset({
 })  # fmt: skip
 
 
+def _angle(x: sp.Expr) -> sp.Expr:
+    return sp.pi * sp.Heaviside(-x, 0)
+
+
 def _atan2(y: sp.Expr, x: sp.Expr) -> sp.Expr:
     # Dividing by y leaves no jump where x changes sign.
     return sp.Piecewise(
         (sp.pi / 2 - sp.atan(x / y), y > 0),
         (-sp.pi / 2 - sp.atan(x / y), y < 0),
-        (0, sp.Eq(y, 0) & (x > 0)),
-        (sp.pi, sp.Eq(y, 0) & (x < 0)),
+        (_angle(x) + y, True),  # y is 0 here, or else undefined
     )
 
 
@@ -59,7 +62,7 @@ REWRITES: dict[type[sp.Basic], Callable[..., sp.Basic | None]] = {
     sp.beta: lambda x, y=None: sp.beta(x, x) if y is None else None,
     sp.harmonic: _harmonic,
     sp.atan2: _atan2,
-    sp.arg: lambda x: sp.Piecewise((0, x > 0), (sp.pi, x < 0)),
+    sp.arg: _angle,
     sp.KroneckerDelta: _kronecker_delta,
     sp.SingularityFunction: _macaulay,
     sp.Rem: lambda x, y: sp.sign(x) * sp.Mod(abs(x), abs(y)),

@@ -175,6 +175,11 @@ def test_a_binomial_coefficient_of_a_negative_integer():
     assert mean_on([-4, -4], sp.binomial(x, 3)) == pytest.approx(-4 * -5 * -6 / 6)
 
 
+def test_an_angle_inside_a_condition():
+    steep = as_expression(sp.Piecewise((1, sp.atan2(y, x) > 1), (0, True)), "utility")
+    assert compiled(steep, [x, y])([1, 1, -1, -1], [1, 2, 0, -1]).tolist() == [0, 1, 1, 0]
+
+
 def test_a_step_switches_off_a_factor_that_is_undefined():
     assert mean_on([-1, 4], sp.Heaviside(x) * sp.sqrt(x)) == 1
     assert mean_on([-1, 1, 4], x, sp.Heaviside(x) * sp.sqrt(x)) == pytest.approx(3)
