@@ -171,7 +171,7 @@ def _not_negative(value: sp.Expr, regions: list[Facts]) -> Boolean:
     for factor in sp.Mul.make_args(value):
         signs = frozenset().union(*(facts.signs(factor) for facts in regions))
         kept.append(sp.Integer(min(signs)) if len(signs) == 1 else factor)
-    return Fact(sp.Mul(*kept), frozenset({0, 1})).relation
+    return Fact(sp.Mul(*kept).primitive()[1], frozenset({0, 1})).relation
 
 
 def _joined(condition: Boolean, real: dict[sp.Symbol, sp.Dummy]) -> Boolean:

@@ -8,8 +8,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 import sympy as sp
+from scipy import special, stats
 
 import symrob as sr
+from symrob.calculus.sweeps.interpolation import interpolated
 
 x, c, a, b = sp.symbols("theta c a b", real=True)
 LAPLACE = sr.Problem(sp.exp(-abs(x - c)), sp.exp(-abs(x)) / 2, state=x, action=c)
@@ -56,6 +58,72 @@ def test_two_parameters_and_points_outside_the_conditions():
     assert len(caught) == 1
     expected = np.where(first < second, example_1(first, second), np.nan)
     assert found == pytest.approx(expected, rel=1e-9, nan_ok=True)
+
+
+def normal(mean, sd):
+    return sp.exp(-((x - mean) ** 2) / (2 * sd**2))
+
+
+def test_a_narrow_peak_with_a_closed_form():
+    problem = sr.Problem(normal(c, 1) - c / 100, normal(37, 0.5), state=x, action=c)
+    points = np.linspace(1, 200, 400)
+    expected = np.exp(-((points - 37) ** 2) / 2.5) / np.sqrt(1.25) - points / 100
+    assert problem.expected_utility(a).sweep({a: points}) == pytest.approx(expected, rel=1e-9)
+
+
+def test_an_atom_that_the_data_pass_over():
+    prior = sr.Mixture([(0.5, 40), (0.5, normal(0, 100))])
+    value = sr.Problem({"go": x}, prior, normal(b, 1), state=x).expected_utility("go")
+    points = np.linspace(1, 300, 600)
+    atom, slab = stats.norm.pdf(points, 40), stats.norm.pdf(points, 0, np.sqrt(10001))
+    expected = (40 * atom + points * 10000 / 10001 * slab) / (atom + slab)
+    assert value.sweep({b: points}) == pytest.approx(expected, rel=1e-9)
+
+
+@pytest.mark.parametrize("kernel", [sp.Heaviside(1 - abs(x - c), 0), sp.Max(0, 1 - abs(x - c))])
+def test_steps_and_tents_over_a_table(kernel):
+    problem = sr.Problem(1 + kernel, {10: 0.5, 37: 0.5}, state=x, action=c)
+    points = np.arange(1001) / 10
+    expected = 1 + sum(sp.lambdify((x, c), kernel)(state, points) for state in (10, 37)) / 2
+    assert problem.expected_utility(a).sweep({a: points}) == pytest.approx(expected, rel=1e-9)
+
+
+def test_narrow_features_with_no_closed_form():
+    """The integral is a Voigt profile, and the bonus is a thousandth of the range wide."""
+    bonus = sp.Piecewise((1, (c - 150) ** 2 < 0.01), (0, True))
+    problem = sr.Problem(
+        1 + normal(c, 0.2) + bonus, 1 / (1 + 100 * (x - 37) ** 2), state=x, action=c
+    )
+    points = np.linspace(0.01, 200.01, 2001)
+    peak = special.voigt_profile(points - 37, 0.2, 0.1) * 0.2 * np.sqrt(2 * np.pi)
+    expected = 1 + peak + (abs(points - 150) < 0.1)
+    assert problem.expected_utility(a).sweep({a: points}) == pytest.approx(expected, rel=1e-9)
+
+
+def test_a_series_counts_only_where_the_other_route_agrees():
+    def spiked(places):
+        return np.exp(places / 100) + np.exp(-50 * (places - 37.3) ** 2)
+
+    points = np.linspace(0, 100, 3000)
+    for expected in (spiked(points), spiked(points) + (points > 60), points):
+        assert interpolated(spiked, points, expected) == pytest.approx(spiked(points), rel=1e-9)
+
+
+def test_draws_are_evaluated_at_every_point():
+    gains = np.random.default_rng(0).normal(41, 1, 300)
+    value = sr.Problem.from_draws({"g": gains}, {"A": "1 + exp(-(g-k)**2)"}).expected_utility("A")
+    points = np.linspace(0, 400, 200)
+    expected = 1 + np.exp(-((gains[:, None] - points) ** 2)).mean(axis=0)
+    assert value.sweep({"k": points}) == pytest.approx(expected, rel=1e-9)
+
+
+@pytest.mark.parametrize("shape, limit", [(x, 1), (sp.cos(3 * x) / 2, 2)])
+def test_a_prior_that_turns_negative_gives_nan(shape, limit):
+    value = sr.Problem({"go": 1}, 1 + a * shape, state=x, domain=(-1, 1)).expected_utility("go")
+    points = np.linspace(-2.5, 1.5, 81)
+    with pytest.warns(RuntimeWarning, match="outside the conditions"):
+        found = value.sweep({a: points.round(2)})
+    assert list(np.isnan(found)) == list(abs(points.round(2)) > limit)
 
 
 def test_pickling():

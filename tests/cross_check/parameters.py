@@ -141,7 +141,8 @@ def quantity(seed, value):
     problem, (first, second) = Grammar(seed, value).problem()
     rng = random.Random(-seed)
     family, size = rng.choice(CLASSES), sp.Rational(rng.randint(1, 6), 20)
-    size += isinstance(family, sr.DensityRatio)
+    size += int(isinstance(family, sr.DensityRatio))
+    per_action = isinstance(first, str) or isinstance(problem.likelihood, dict)
     prefer = partial(problem.prefer, first, over=second)
     return rng.choice([
         lambda: problem.expected_utility(first if isinstance(first, str) else second),
@@ -152,7 +153,7 @@ def quantity(seed, value):
         lambda: prefer().expected_regret,
         lambda: prefer().threshold(prior=family).size,
         lambda: prefer().threshold(prior=family).size,
-        lambda: prefer().threshold(utility=sr.SupNorm(per_action=isinstance(first, str))).size,
+        lambda: prefer().threshold(utility=sr.SupNorm(per_action=per_action)).size,
         lambda: prefer().worst_case(size, prior=family).margin,
         lambda: problem.posterior_range(theta > sp.Rational(1, 3), family, size)[0],
     ])()  # fmt: skip
@@ -216,7 +217,7 @@ def check_flips(seed, span, trials):
 
     def advantage(x):
         numeric, labels = Grammar(seed, exact(x)).problem()
-        return np.subtract(*(numeric.expected_utility(label).evalf(25) for label in labels))
+        return np.subtract(*(numeric.expected_utility(label).at_most(25) for label in labels))
 
     beside = [x + side * 1e-6 * max(abs(x), 0.01) for x in flips for side in (-1, 1)]
     places = sorted(x for x in {*np.add(trials, 1e-4), *beside} if span[0] < x < span[1])
@@ -226,7 +227,7 @@ def check_flips(seed, span, trials):
     for k in range(len(places) - 1):
         (a, b), (before, after) = places[k : k + 2], gaps[k : k + 2]
         middles = (
-            outcome(partial(advantage, x)) for x in [*np.linspace(a, b, 7), *[0][: a < 0 < b]]
+            outcome(partial(advantage, x)) for x in [*np.linspace(a, b, 7), *[0][: int(a < 0 < b)]]
         )
         odd = sum(a < x < b for x in flips) % 2 == 1
         if odd != ((before < 0) != (after < 0)) and min(abs(before), abs(after)) > 1e-20:

@@ -1,0 +1,91 @@
+"""Where a result holds, and where a preference flips."""
+
+import pickle
+
+import numpy as np
+import pytest
+import sympy as sp
+from scipy import integrate, optimize
+
+import symrob as sr
+
+x, a, b, w = sp.symbols("theta a b w", real=True)
+R = sp.Rational
+
+
+def normal(mean, sd):
+    return sp.exp(-((x - mean) ** 2) / (2 * sd**2))
+
+
+def go(gain, prior, likelihood=1, **options):
+    return sr.Problem({"go": gain, "stop": 0}, prior, likelihood, state=x, **options)
+
+
+def table(payoffs):
+    return sr.Problem({"go": payoffs, "stop": 0}, {"x": w, "y": 0.5 - w, "z": 0.5})
+
+
+@pytest.mark.parametrize(
+    "problem, inside, outside",
+    [
+        (table([-1, 2, 2]), [0, R(1, 2)], [R(-1, 9), R(2, 3)]),
+        (go(x, sr.Mixture([(w, normal(1, 1)), (1 - w, normal(5, 1))])), [0, 1], [-1, R(5, 4)]),
+        (go(x, 1 + w * x, domain=(-1, 1)), [-1, 0, 1], [R(-11, 10), 2]),
+        (go(x, (1 + w * sp.cos(x)) * normal(1, 1)), [R(-1, 2), R(9, 10)], [-2, R(11, 10)]),
+        (go(1 / x, x ** (w - 1) * sp.exp(-x), domain=(0, sp.oo)), [R(11, 10)], [0, R(1, 2), 1]),
+        (go(x, sp.exp(-w * x**2) / (1 + x**2)), [1], [-1, 0]),
+        (go([1, 2], {0: 0.5, 1: 0.5}, {0: w, 1: 0}), [R(1, 2)], [0, -1]),
+    ],
+)
+def test_conditions_hold_exactly_where_there_is_a_value(problem, inside, outside):
+    conditions = pickle.loads(pickle.dumps(problem.expected_utility("go").conditions))
+    assert all(conditions.subs(w, value) for value in inside)
+    assert not any(conditions.subs(w, value) for value in outside)
+
+
+def test_a_preference_that_fails_only_in_a_narrow_range_says_so():
+    gain = 1 - 2 * sp.exp(-(10**4) * (a - R(7, 3)) ** 2) + x
+    conditions = go(gain, normal(0, 1)).prefer("go").margin.conditions
+    assert conditions.subs(a, 2) and not conditions.subs(a, R(7, 3))
+
+
+def test_no_flip_lies_where_the_prior_is_invalid():
+    assert table([-1, 2, 2]).prefer("go").tipping_points(w, (0, 1)) == []
+    assert table([-2, 2, 2]).prefer("go").tipping_points(w, (0, 1)) == []
+    flips = table([-4, 2, 2]).prefer("go").tipping_points(w, (0, 1))
+    assert flips == [R(1, 3)] and flips.complete
+    mixture = sr.Mixture([(w, normal(1, 1)), (1 - w, normal(5, 1))])
+    assert go(x, mixture).prefer("go").tipping_points(w) == []
+
+
+def test_the_edge_of_convergence_is_no_flip():
+    preferred = go(x - 2, x ** (a - 1) * sp.exp(-x), domain=(0, sp.oo)).prefer("go")
+    assert preferred.tipping_points(a) == [2]
+
+
+def test_a_symbolic_flip_carries_its_conditions():
+    (flip,) = table([-a, 2, 2]).prefer("go").tipping_points(w, (0, 1))
+    assert flip.exact.subs(a, 4) == R(1, 3)
+    assert flip.conditions.subs(a, 3) and not flip.conditions.subs(a, 1)
+
+
+@pytest.mark.parametrize("centre, width, end", [(41, 1, 200), (5000, 0.01, 1e6)])
+def test_narrow_reversals_over_draws(centre, width, end):
+    gains = centre + width * np.random.default_rng(0).normal(size=300)
+    problem = sr.Problem.from_draws({"g": gains}, {"A": f"exp(-((g-k)/{width})**2)", "B": 0.3})
+    margin = lambda k: np.exp(-(((gains - k) / width) ** 2)).mean() - 0.3
+    expected = [optimize.brentq(margin, centre + side * 9 * width, centre) for side in (-1, 1)]
+    flips = problem.prefer("A").tipping_points("k", (0, end))
+    assert list(map(float, flips)) == pytest.approx(expected, rel=1e-10)
+    assert not flips.complete
+
+
+@pytest.mark.parametrize("integer", [False, True])
+def test_a_small_flip_in_a_wide_range(integer):
+    m = sp.Symbol("m", positive=True, integer=integer)
+    preferred = go(x - 1, 1 / (1 + (10 * x / m) ** 2), normal(2, 1)).prefer("go")
+    weighted = lambda t, m: (t - 1) * np.exp(-((t - 2) ** 2) / 2) / (1 + (10 * t / m) ** 2)
+    expected = optimize.brentq(lambda m: integrate.quad(weighted, -9, 12, (m,))[0], 1, 20)
+    flips = preferred.tipping_points(m, (0, 1e7))
+    assert list(map(float, flips)) == pytest.approx([expected], rel=1e-8)
+    assert "not proved complete" in repr(flips)
