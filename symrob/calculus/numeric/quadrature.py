@@ -271,9 +271,9 @@ def _by_flint(integrand: Evaluator, a: acb, b: acb, tolerance: arb) -> arb:
         ).real
     except SystemError as error:
         # Ctrl-C can land as the callback is entered, where no handler of ours stands yet.
-        raise _first_cause(error) from None
+        failures.append(error)
     if failures:
-        raise failures[0]
+        raise _first_cause(failures[0])
     if not result.is_finite():
         raise UnresolvedError("an integrand has a singularity that could not be resolved")
     return result
