@@ -15,7 +15,7 @@ import symrob as sr
 from symrob.cli.columns import Recodes, names_in, read_columns
 from symrob.imprecise.files import read_table
 from symrob.imprecise.losses import NAMED
-from symrob.imprecise.reading import Notation
+from symrob.imprecise.reading import Notation, spelled
 from symrob.imprecise.rules import RULES
 from symrob.inputs.columns import WeightKind
 from symrob.inputs.parsing import parse
@@ -116,9 +116,9 @@ def declare(commands: Any) -> Any:
 
 def run(options: argparse.Namespace) -> str:
     specs = [options.response, *options.covariates, *filter(None, [options.weights])]
-    notation = Notation(options.decimal, frozenset(unit.lower() for unit in options.units))
     names = list(dict.fromkeys(name for spec in specs for name in names_in(spec)))
-    table = read_table(options.file, names, options.sheet, options.encoding, options.decimal)
+    table, separator = read_table(options.file, names, options.sheet, options.encoding, options.decimal)
+    notation = Notation(options.decimal, spelled(options.units), separator == ",")
     with _as_options():
         recodes = Recodes(options.unknown, options.drop, options.meaning)
         columns, rows = read_columns(table, specs, options.within, recodes, notation)

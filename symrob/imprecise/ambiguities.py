@@ -10,6 +10,7 @@ from symrob.imprecise.reading import Clue, Notation, Reading
 # The days on which a spreadsheet puts what it takes for a date: January 1930 to December 2099.
 _FIRST_DATE, _LAST_DATE = 10_959, 73_050
 _FAR = 20  # A value is out of place at this many times the size of all the others.
+_LEAST_BESIDE_THOUSANDS = 10  # A smaller whole number is as likely to stand beside decimals.
 
 _DOTTED = re.compile(r"\d*\.\d+")
 _GROUPABLE = re.compile(r"[1-9]\d{0,2}\.\d{3}")
@@ -46,8 +47,12 @@ class Column:
         return all(self._readings[entry][:2] == (0, 0) for entry in others)
 
     def thousands(self) -> list[object]:
-        """10.000 - 20.000: money and round brackets, if no number shows the point to be decimal."""
-        if self._notation.decimal or not (self._bands or Clue.MONEY in self._clues):
+        """10.000 - 20.000: if no number shows the point to be a decimal mark.
+
+        It is doubted in money, in round brackets, and where 1.200 stands beside 950: what pads
+        the one with zeros would have padded the other.
+        """
+        if self._notation.decimal:
             return []
         dotted = []
         for entry in self._readings:
@@ -57,7 +62,16 @@ class Column:
                 dotted.append(entry)
         rounded = {entry for entry in dotted if _ROUND.search(entry)}
         measured = (set(dotted) - rounded) & self._points.keys()
-        suspect = Clue.MONEY in self._clues or (rounded & self._bands.keys() and not measured)
+        is_padded = any(entry.endswith("0") for entry in dotted) and any(
+            found.lower >= _LEAST_BESIDE_THOUSANDS and found.lower.is_integer()
+            for entry, found in self._points.items()
+            if not (isinstance(entry, str) and "." in entry)
+        )
+        suspect = (
+            Clue.MONEY in self._clues
+            or (rounded & self._bands.keys() and not measured)
+            or (is_padded and not self._notation.is_comma_separated)
+        )
         return list(dotted) if suspect else []
 
     def signed_bands(self) -> list[object]:

@@ -8,7 +8,7 @@ import re
 import unicodedata
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from symrob.errors import InputError
 from symrob.imprecise import delimited
@@ -30,6 +30,13 @@ _EITHER_MARK = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
 _DECIMAL_COMMA = re.compile(r"-?(\d{1,3}(\.\d{3})+|\d+),\d\d?( ?[%€])?")
 
 
+class Table(NamedTuple):
+    """`cells` is indexed by the file's own row numbers. A workbook's `separator` is ""."""
+
+    cells: pd.DataFrame
+    separator: str
+
+
 def name_key(cell: object) -> str:
     """A column's name, whatever its case and spacing."""
     text = f"{cell:.15g}" if isinstance(cell, float) else str(cell)
@@ -42,8 +49,8 @@ def read_table(
     sheet: str | None = None,
     encoding: str = "utf-8-sig",
     decimal: str | None = None,
-) -> pd.DataFrame:
-    """The named columns as they were typed, indexed by the file's own row numbers.
+) -> Table:
+    """The named columns as they were typed.
 
     The header is the first row that holds all the names, so titles above it do no harm.
     `decimal` is the decimal mark, if the user has stated it.
@@ -65,10 +72,10 @@ def read_table(
     places = [header.index(name_key(name)) for name in names]
     body = _body(grid, top, header)
     _check_summaries(body, places)
-    if separator and decimal is None:
+    if decimal is None:
         _check_marks(body, places, separator)
     cells = [[row[place] for place in places] for row in body.values()]
-    return pd.DataFrame(cells, index=list(body), columns=list(names), dtype=object)
+    return Table(pd.DataFrame(cells, list(body), list(names), dtype=object), separator)
 
 
 def _read_grid(
@@ -174,15 +181,22 @@ def _add_up(rows: Grid, totals: list[int], places: list[int]) -> bool:
 
 
 def _check_marks(body: Body, places: list[int], separator: str) -> None:
-    """Among semicolons, or beside decimal commas, 1.200 needs another number to settle it."""
+    """1.200 needs another number to settle it, where the file gives a reason for doubt.
+
+    Semicolons and decimal commas are such reasons, and so is a workbook's holding it as text.
+    """
     first = None
     for number, row in body.items():
-        for marked in _MARKED.findall(" ".join(str(row[place]) for place in places)):
+        texts = [cell for place in places if isinstance(cell := row[place], str)]
+        for marked in _MARKED.findall(" ".join(texts)):
             if not _EITHER_MARK.fullmatch(marked):
                 return
             first = first or f"{marked!r} in row {number}"
     cells = (str(cell).strip() for row in body.values() for cell in row)
-    if first and (separator == ";" or any(map(_DECIMAL_COMMA.fullmatch, cells))):
+    if first is None:
+        return
+    is_point_in_text = not separator and "." in first
+    if separator == ";" or is_point_in_text or any(map(_DECIMAL_COMMA.fullmatch, cells)):
         raise InputError(
             f"The mark in {first} may be a decimal mark or may group thousands. Give the decimal "
             "mark: --decimal . or --decimal ,"

@@ -11,7 +11,7 @@ from symrob.display import data_plots
 from symrob.display.printing import Displayed, Line
 from symrob.errors import InputError
 from symrob.imprecise.censoring import censored_ends
-from symrob.imprecise.reading import DecimalMark, Notation, is_bracket, normalised
+from symrob.imprecise.reading import DecimalMark, Notation, is_bracket, normalised, spelled
 from symrob.imprecise.text_columns import Range, as_range, read_column
 from symrob.inputs.columns import (
     Floats,
@@ -20,7 +20,7 @@ from symrob.inputs.columns import (
     as_numbers,
     as_weight_kind,
     as_weights,
-    is_categorical,
+    is_binned,
 )
 from symrob.inputs.rows import Rows, aligned, first_index, index_of, pairing, rows_listed
 
@@ -59,8 +59,7 @@ class Intervals(Displayed):
     ) -> None:
         given = aligned({"the lower ends": lower, "the upper ends": upper, "the weights": weights})
         lower, upper, weights = given.values()
-        binned = is_categorical(lower) or str(getattr(lower, "dtype", "")).startswith("interval")
-        if upper is None and binned:
+        if upper is None and is_binned(lower):
             parsed = Intervals.parse(lower)
             lower, upper = parsed.lower, parsed.upper
         self.lower = as_numbers(lower, "values" if upper is None else "lower ends", _REMEDIES)
@@ -111,7 +110,7 @@ class Intervals(Displayed):
         if not isinstance(meanings, Mapping | None):
             raise InputError("Give meanings as a dictionary, such as {'None': 0, 'top': (9, 20)}.")
         within = as_range(within)
-        notation = Notation(decimal, frozenset(str(normalised(u)).lower() for u in _listed(units)))
+        notation = Notation(decimal, spelled(_listed(units)))
         if counted := _counted(texts, notation):
             if weights is not None:
                 raise InputError("The entries come with their counts. Give no other weights.")
@@ -265,14 +264,17 @@ def _counted(table: Any, notation: Notation) -> tuple[list[object], Floats] | No
     labels = index_of(table)
     if labels is None or table.ndim != 1 or table.dtype.kind not in "iuf":
         return None
-    if labels.dtype.kind != "O" or not any(is_bracket(label, notation) for label in labels[:20]):
-        return None
-    if table.name not in ("count", "proportion"):
+    is_tally = table.name in ("count", "proportion")
+    has_ranges = any(is_bracket(label, notation) for label in labels[:20] if not isinstance(label, tuple))
+    if is_tally and has_ranges:
+        return list(labels), as_weights(table, len(table))
+    is_ranked = table.is_monotonic_decreasing and list(labels) != list(range(len(labels)))
+    if has_ranges or (is_tally and is_ranked):
         raise InputError(
-            "The Series holds numbers, and its index holds ranges. Pass its to_dict() if the "
-            "numbers count the ranges, or its to_numpy() if they are the data."
+            "The Series may hold data, or counts of what is in its index. Pass its to_numpy() if "
+            "the numbers are the data, or its to_dict() if they are counts."
         )
-    return list(labels), as_weights(table, len(table))
+    return None
 
 
 def _least_quantile(values: Array, weights: Array, p: float) -> float:

@@ -4,6 +4,7 @@ import enum
 import math
 import re
 import unicodedata
+from collections.abc import Iterable
 from functools import cache
 from typing import Literal, NamedTuple
 
@@ -52,10 +53,14 @@ class Reading(NamedTuple):
 
 
 class Notation(NamedTuple):
-    """What the user said of a column: its decimal mark, and units beyond the known ones."""
+    """What the user said of a column: its decimal mark, and units beyond the known ones.
+
+    Files with commas between their cells come from where a point is the decimal mark.
+    """
 
     decimal: DecimalMark | None = None
     units: frozenset[str] = frozenset()
+    is_comma_separated: bool = False
 
 
 class UnreadableError(Exception):
@@ -133,10 +138,19 @@ def normalised(entry: object) -> object:
             return entry
     text = str(entry)
     if not text.isascii():
-        text = _SUPERSCRIPTS.sub(lambda run: _RAISED + unicodedata.normalize("NFKC", run[0]), text)
         text = "".join(map(_compatible, text.translate(_TYPOGRAPHY))).translate(_TYPOGRAPHY)
     text = " ".join(text.split())
     return re.sub(r"(?<=-\d\d)[ T]00:00(:00(\.0+)?)?$", "", text) if ":" in text else text
+
+
+def spelled(units: Iterable[object]) -> frozenset[str]:
+    """Units that a user declares, as suffixes are compared with them."""
+    return frozenset(_raised(str(normalised(unit))).replace(_RAISED, "^").lower() for unit in units)
+
+
+def _raised(text: str) -> str:
+    text = _SUPERSCRIPTS.sub(lambda run: _RAISED + unicodedata.normalize("NFKC", run[0]), text)
+    return text.translate(_TYPOGRAPHY)
 
 
 def _compatible(character: str) -> str:
@@ -190,6 +204,7 @@ def _read_text(text: str, notation: Notation) -> Reading:
         raise UnreadableError("are not numbers or ranges")
     if _DATE.fullmatch(text):
         raise UnreadableError("look like dates, which a spreadsheet makes of brackets such as 5-9")
+    text = text if text.isascii() else _raised(text)
     if found := _matched(text, decimal, notation.units):
         return found
     other = ",.".replace(decimal, "")

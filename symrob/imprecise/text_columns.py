@@ -10,7 +10,7 @@ from symrob.errors import InputError
 from symrob.imprecise.ambiguities import ambiguities
 from symrob.imprecise.codes import Codes, hashable
 from symrob.imprecise.reading import Clue, Notation, Reading, UnreadableError, normalised, read
-from symrob.inputs.columns import Floats, as_column, as_float
+from symrob.inputs.columns import Floats, as_column, as_float, is_binned
 from symrob.inputs.rows import Positions, rows_listed
 
 Range = tuple[float, float]
@@ -39,6 +39,11 @@ def as_range(within: object) -> Range:
 
 def distinct(column: object, role: str = "entries") -> tuple[list[object], Positions]:
     """A column's different entries, `normalised`, and the place of each row's among them."""
+    if is_binned(column) and hasattr(column, "factorize"):
+        # pandas is slow to give each row an Interval of its own.
+        codes, levels = column.factorize(use_na_sentinel=False)
+        listed, ranks = distinct(list(levels), role)
+        return listed, ranks[codes]
     given = as_column(column, role)
     if given.dtype.kind == "f" and given.itemsize < 8:
         given = given.astype(str).astype(float)  # so that -999.9 in single precision is -999.9

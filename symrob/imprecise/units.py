@@ -66,6 +66,8 @@ _UNITS = _synonyms(
 )
 # Lower case would make these a thousandth of the unit where they are a million of it.
 _MEGA = re.compile(r"M(?:W|Wh|Pa|J|Hz|V|Bq)")
+# Laboratories flag results with one or two capitals, so only the commonest units pass as such.
+_FLAG = re.compile(r"(?!(?:L|[KMU]G|ML|[CK]M|FT|LB|OZ|IU|HR|YR|[KMGT]B|[KMG]W|MJ|HZ)$)[A-Z]{1,2}\.?")
 _FACTOR = re.compile(r"(?P<amount>\d[\d,.]* ?)?(?P<name>.+?)\.?(?:(?<=[mtn])\^?(?P<power>[23]))?")
 _PER = re.compile(r" ?/ ?|(?:^| )(?:per|an?) ", re.IGNORECASE)
 
@@ -108,7 +110,9 @@ def read_suffix(text: str, large: bool, declared: frozenset[str]) -> Suffix | No
     multiplier, rest = _first_word(text)
     money = currency(_first_word(rest)[0])
     is_letter = multiplier.lower() in _LETTERS and (large or money or text in ("M", "B"))
-    if not (is_letter or (multiplier.lower() in _MULTIPLIERS and (large or rest[:1] != "/"))):
+    # The k of k/µL is part of a unit, unlike that of 50k/year.
+    is_unit = rest.startswith("/") and not large and _unit(rest) not in ("/year", "/month")
+    if not (is_letter or (multiplier.lower() in _MULTIPLIERS and not is_unit)):
         multiplier, rest = "", text
     word, after = _first_word(rest)
     if money := currency(word):
@@ -127,9 +131,11 @@ def _unit(text: str) -> str | None:
     text = re.sub(r" (old|of age)$|(?<=°) ", "", text, flags=re.IGNORECASE)
     text = re.sub(r"\b(?:sq\.?|square) (\w+)", r"\1^2", text, flags=re.IGNORECASE)
     text = re.sub(r"\bper cent\b", "%", text, flags=re.IGNORECASE)
+    if _FLAG.fullmatch(text) or re.fullmatch(r"/ ?[\d,]+", text):  # or the 100 of 5/100
+        return None
     above, *below = _PER.split(text)
-    # U is an enzyme's unit where it is per volume, and a qualifier where it stands alone.
-    names = [above if above == "" or (above == "U" and below) else _factor(above, False)]
+    # Per volume, U is an enzyme's unit and K a thousand cells.
+    names = [above.upper() if above in ("", "U", "K", "k") else _factor(above, False)]
     names += [_factor(part, True) for part in below]
     return None if None in names else "/".join(map(str, names))
 
@@ -144,8 +150,8 @@ def _factor(text: str, is_divisor: bool) -> str | None:
     name = found["name"]
     if _MEGA.fullmatch(name) or name in ("mM", "μM", "uM", "nM", "pM"):
         known: str | None = name.replace("u", "μ")
-    elif len(name) == 1 and name.isupper() and name != "L" and not is_divisor:
-        known = None  # Laboratories flag results with capitals.
+    elif name == "M":
+        known = None  # a million, or molar
     else:
         name = name.lower()
         known = _UNITS.get(name) or (_UNITS.get(name.removesuffix("s")) if name[2:] else None)

@@ -25,7 +25,7 @@ __all__ = [
     "as_weights",
     "check_level",
     "frame_columns",
-    "is_categorical",
+    "is_binned",
     "is_frame",
     "is_missing",
     "is_time",
@@ -53,16 +53,21 @@ def is_time(entry: object) -> bool:
     return isinstance(entry, _TIMES) or type(entry).__name__ == "Period"
 
 
-def is_categorical(column: object) -> bool:
+def _is_categorical(column: object) -> bool:
     """Whether its type in pandas, polars or Arrow is that of categories."""
     return str(_type_of(column)).lower().startswith(("categor", "enum", "dictionary"))
+
+
+def is_binned(column: object) -> bool:
+    """Whether it holds categories or pandas' intervals."""
+    return _is_categorical(column) or str(_type_of(column)).startswith("interval")
 
 
 def is_unordered(column: object) -> bool:
     """Whether it holds categories with no order."""
     kind = _type_of(column)
     ordered = getattr(kind, "ordered", False) or str(kind).startswith("Enum")
-    return is_categorical(column) and not ordered
+    return _is_categorical(column) and not ordered
 
 
 def _type_of(column: object) -> object:

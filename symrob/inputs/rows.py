@@ -28,10 +28,12 @@ def rows_listed(rows: Sequence[object] | NDArray[np.generic]) -> str:
 
 
 def index_of(column: object) -> pd.Index | None:
-    """The index of a Series or a DataFrame."""
+    """The index of a Series, a DataFrame, or xarray's array of one dimension."""
     pandas = sys.modules.get("pandas")  # It is slow to import, and most columns do without it.
     if pandas and isinstance(column, pandas.Series | pandas.DataFrame):
         return column.index
+    if hasattr(type(column), "indexes") and getattr(column, "ndim", 0) == 1:
+        return next(iter(column.indexes.values()), None)  # type: ignore[attr-defined]
     return None
 
 

@@ -66,6 +66,7 @@ def test_cells_that_are_refused(fit, suffix):
         ([Formatted(1, '"$"0', "$1"), Formatted(1, "0 [$€-407]", "1 €")], "different units"),
         ([1, Formatted(12, '0":"0', "1:2")], "(row 3)"),
         ([1, 2, "=1+2"], "formulas with no stored value"),
+        (["1.250", "31.000"], "--decimal"),
         (["0-9", 43739, "20-29"], "dates as numbers"),
     ]:
         assert cause in fit(column(*cells), "", suffix)
