@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from symrob.errors import InputError
+from symrob.imprecise.cell_formats import Shown
 from symrob.imprecise.censoring import censored_ends
 from symrob.imprecise.codes import Codes
 from symrob.imprecise.files import name_key
@@ -51,6 +52,7 @@ def read_columns(
 ) -> tuple[dict[str, Intervals], list[int]]:
     """Each COLUMN's intervals, and the file's numbers of the rows that were not dropped."""
     within = _ranges(limits, specs)
+    table = table.copy()
     cells = _Cells(table, specs, notation)
     told: dict[str, list[tuple[object, object]]] = {name: [] for name in table}
     meanings: list[tuple[str, object]] = [(text, _ANYWHERE) for text in recodes.unknown]
@@ -59,6 +61,7 @@ def read_columns(
         names, code = cells.addressed(text, is_missing_value=meaning is _ANYWHERE)
         for name in names:
             told[name].append((code, meaning))
+            table[name] = cells.unformatted(code, name)
     dropped = np.zeros(len(table), dtype=bool)
     for text in recodes.drop:
         names, code = cells.addressed(text, is_missing_value=True)
@@ -79,10 +82,19 @@ class _Cells:
     def __init__(self, table: pd.DataFrame, specs: Sequence[str], notation: Notation) -> None:
         self._table, self._specs, self._notation = table, specs, notation
 
+    def unformatted(self, code: str, name: str) -> pd.Series:
+        """The column, with the code as a number wherever a workbook's format disguises it."""
+        column = self._table[name]
+        # From 0 to 1 a stored number is likelier a percentage or a limit than a code.
+        stored = {c.stored for c in column if isinstance(c, Shown) and not 0 <= c.stored <= 1}
+        if not (found := Codes([(code, True)], self._notation).among(stored)):
+            return column
+        return column.map(lambda c: c.stored if isinstance(c, Shown) and c.stored in found else c)
+
     def _matches(
         self, code: str, name: str
     ) -> tuple[list[object], Mapping[object, bool], Positions]:
-        entries, places = distinct(self._table[name])
+        entries, places = distinct(self.unformatted(code, name))
         return entries, Codes([(code, True)], self._notation).among(entries), places
 
     def rows_with(self, code: str, name: str) -> NDArray[np.bool_]:

@@ -117,7 +117,9 @@ def declare(commands: Any) -> Any:
 def run(options: argparse.Namespace) -> str:
     specs = [options.response, *options.covariates, *filter(None, [options.weights])]
     names = list(dict.fromkeys(name for spec in specs for name in names_in(spec)))
-    table, separator = read_table(options.file, names, options.sheet, options.encoding, options.decimal)
+    table, separator = read_table(
+        options.file, names, options.sheet, options.encoding, options.decimal
+    )
     notation = Notation(options.decimal, spelled(options.units), separator == ",")
     with _as_options():
         recodes = Recodes(options.unknown, options.drop, options.meaning)

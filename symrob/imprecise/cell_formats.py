@@ -32,14 +32,27 @@ class Surround(NamedTuple):
     is_scaled: bool = False  # as 12,000 is, where it shows as 12k
 
 
+class Shown(str):
+    """The text that a number's format makes of it. A code such as -999 is `stored`."""
+
+    stored: float
+
+    def __new__(cls, text: str, stored: float) -> "Shown":
+        shown = super().__new__(cls, text)
+        shown.stored = stored
+        return shown
+
+
 def as_formatted(value: float, code: str, decimal: str) -> object:
     """A number under one of Excel's format codes: itself, or else text with all of its digits."""
     if code == "General":
         return value
     pieces = _pieces(_section(value, _sections(code)))
     if isinstance(pieces, str):  # No digit is shown. Accountants write a dash for 0.
-        return pieces if any(map(str.isalnum, pieces)) else value
-    return f"{value} shown as {code}" if pieces is None else _written(value, pieces, decimal)
+        return Shown(pieces, value) if any(map(str.isalnum, pieces)) else value
+    if pieces is None:
+        return Shown(f"{value} shown as {code}", value)
+    return _written(value, pieces, decimal)
 
 
 def as_formatted_text(text: str, code: str) -> str:
@@ -53,7 +66,7 @@ def as_displayed(value: float, shown: str, is_percentage: bool, decimal: str) ->
     """The same for a number that is stored with the text that it shows, as in OpenDocument."""
     parts = _NUMERAL.split(shown)
     if len(parts) == 1:
-        return shown if any(map(str.isalnum, shown)) else value
+        return Shown(shown, value) if any(map(str.isalnum, shown)) else value
     if len(parts) > 2 and parts[1].strip() == "/":
         return value
     numeral = _NUMERAL.findall(shown)[0].lower()
@@ -80,7 +93,7 @@ def _written(value: float, surround: Surround, decimal: str) -> object:
     # With three decimals, its mark could be taken to group thousands.
     digits = re.sub(r"\.\d{3}$", r"\g<0>0", digits).replace(".", decimal)
     space = " " * (surround.after[:1].isspace() and after != "")
-    return f"{before} {digits}{space}{after}".strip()
+    return Shown(f"{before} {digits}{space}{after}".strip(), value)
 
 
 @lru_cache(maxsize=256)

@@ -121,8 +121,13 @@ def _body(grid: Grid, top: int, header: list[str]) -> Body:
     used = [number for number, row in rows.items() if _filled(row)]
     if not used:
         raise InputError("The table has no rows below its header.")
+    is_ragged = any(len(rows[number]) == len(header) for number in used)
     for number in used:
-        if len(rows[number]) > width and _filled(rows[number][width:]):
+        if len(row := rows[number]) <= width:
+            continue
+        # An unquoted 1,200 pushes its last digits into the next cell, even if that one was empty.
+        is_shifted = is_ragged and len(row) > len(header) and _is_digits(row[width - 1])
+        if is_shifted or _filled(row[width:]):
             raise InputError(
                 f"Row {number} has more cells than the header. Quote entries that hold the "
                 "separator, such as decimal commas."
@@ -130,6 +135,10 @@ def _body(grid: Grid, top: int, header: list[str]) -> Body:
     # In a table of one column, an empty row between others is a missing value.
     numbers = used if len(_filled(header)) > 1 else range(used[0], used[-1] + 1)
     return {number: (rows[number] + [""] * width)[:width] for number in numbers}
+
+
+def _is_digits(cell: object) -> bool:
+    return isinstance(cell, str) and cell.isdigit()
 
 
 def _check_summaries(body: Body, places: list[int]) -> None:

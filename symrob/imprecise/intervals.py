@@ -265,7 +265,9 @@ def _counted(table: Any, notation: Notation) -> tuple[list[object], Floats] | No
     if labels is None or table.ndim != 1 or table.dtype.kind not in "iuf":
         return None
     is_tally = table.name in ("count", "proportion")
-    has_ranges = any(is_bracket(label, notation) for label in labels[:20] if not isinstance(label, tuple))
+    has_ranges = any(
+        is_bracket(label, notation) for label in labels[:20] if not isinstance(label, tuple)
+    )
     if is_tally and has_ranges:
         return list(labels), as_weights(table, len(table))
     is_ranked = table.is_monotonic_decreasing and list(labels) != list(range(len(labels)))

@@ -67,7 +67,9 @@ _UNITS = _synonyms(
 # Lower case would make these a thousandth of the unit where they are a million of it.
 _MEGA = re.compile(r"M(?:W|Wh|Pa|J|Hz|V|Bq)")
 # Laboratories flag results with one or two capitals, so only the commonest units pass as such.
-_FLAG = re.compile(r"(?!(?:L|[KMU]G|ML|[CK]M|FT|LB|OZ|IU|HR|YR|[KMGT]B|[KMG]W|MJ|HZ)$)[A-Z]{1,2}\.?")
+_FLAG = re.compile(
+    r"(?!(?:L|[KMU]G|ML|[CK]M|FT|LB|OZ|IU|HR|YR|[KMGT]B|[KMG]W|MJ|HZ)$)[A-Z]{1,2}\.?"
+)
 _FACTOR = re.compile(r"(?P<amount>\d[\d,.]* ?)?(?P<name>.+?)\.?(?:(?<=[mtn])\^?(?P<power>[23]))?")
 _PER = re.compile(r" ?/ ?|(?:^| )(?:per|an?) ", re.IGNORECASE)
 

@@ -80,6 +80,9 @@ def test_codes_in_a_workbook(fit, suffix):
         [4 / 3, 3]
     )
     assert fit(column(1.5, 999, 2.5), "--meaning 999 2", suffix) == pytest.approx([2, 2])
+    for code in (Formatted(-999, "0%", "-99900%"), Formatted(-999, '[<1]"<1";0', "<1")):
+        assert fit(column(2, code), "--drop -999", suffix) == pytest.approx([2, 2])
+        assert fit(column(2, code), "--meaning v=-999 4", suffix) == pytest.approx([3, 3])
     dated = column("0-4", datetime.date(2026, 5, 9))
     assert "'2026-05-09' (row 3)" in fit(dated, "", suffix)
     assert fit(dated, "--meaning 2026-05-09 5-9", suffix) == pytest.approx([2.5, 6.5])
@@ -118,6 +121,7 @@ def test_recodes_go_by_column(fit):
         ('v,note\n1,ok\n2,"\n3,"\n4,ok\n', "", "line 3 would swallow"),
         ('v,note\n1,ok\n2,"\n3,ok\n', "", "line 3 would swallow"),
         ('note,v\nok,1\n",2\n",3\n', "", "line 3 would swallow"),
+        ("v,note\n950,\n1,200,\n", "", "Row 3 has more cells"),
         ("town,v\nTotal,3\nA,1\nB,2\n", "", "Row 2 is labelled"),
         ("town,v\nA,1\nB,2\nNorth total,3\nC,4\nD,5\nSouth total,9\n", "", "Row 4 is labelled"),
         ("town,v\nA,1\nB,2\nC,4\n,7\n", "", "Row 5 has no label"),
