@@ -23,7 +23,8 @@ Body = dict[int, list[object]]  # the cells of each row, by the file's own numbe
 _MAX_HEADER_ROW = 50
 _BLANKS = ("", "```")  # The fence that closes a pasted block of Markdown is as good as nothing.
 _TOTAL = r"(grand |sub-?)?totals?|sum|summe|gesamt|insgesamt"
-_LAST_SUMMARY = re.compile(rf"({_TOTAL}|mean|average|median|all|overall)( ?\(.*\))?:?")
+_ANY_SUMMARY = re.compile(f"{_TOTAL}|mean|average|median|all|overall")
+_LAST_SUMMARY = re.compile(rf"({_ANY_SUMMARY.pattern})( ?\(.*\))?:?")
 _ANY_TOTAL = re.compile(rf"\b({_TOTAL})\b")
 _MARKED = re.compile(r"\d+(?:[.,]\d+)+")
 _EITHER_MARK = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
@@ -143,11 +144,15 @@ def _is_digits(cell: object) -> bool:
 
 def _check_summaries(body: Body, places: list[int]) -> None:
     """A total is no observation. It is known by a label that no other row has, or by its sums."""
-    rows = [row for row in body.values() if _filled([row[place] for place in places])]
+    numbers, rows = list(body), list(body.values())
+    while len(rows) > 1 and not _filled([rows[-1][place] for place in places]):  # footnotes
+        rows.pop()
     for column, cells in enumerate(zip(*rows, strict=True)):
         if column in places:  # A word there is refused in any case, and can be given a meaning.
             continue
-        texts = {cell for cell in cells if isinstance(cell, str) and not cell[:1].isdigit()}
+        texts = {cell for cell in cells if isinstance(cell, str)}
+        if not _ANY_SUMMARY.search(" ".join(texts).lower()):
+            continue
         keys = {text: name_key(text) for text in texts}
         labels = [keys.get(cell, "") if isinstance(cell, str) else "" for cell in cells]
         totals = {key for key in keys.values() if _ANY_TOTAL.search(key)}
@@ -157,12 +162,13 @@ def _check_summaries(body: Body, places: list[int]) -> None:
             is_first_cell = not _filled(rows[k][:column])
             if (
                 is_first_cell
+                and _filled([rows[k][place] for place in places])
                 and _LAST_SUMMARY.fullmatch(labels[k])
                 and labels.count(labels[k]) == 1
             ):
                 suspects.append(k)
         if suspects:
-            number = next(number for number, row in body.items() if row is rows[suspects[0]])
+            number = numbers[suspects[0]]
             raise InputError(
                 f"Row {number} is labelled {cells[suspects[0]]!r}, so it seems to sum up others. "
                 "Delete it, or change the label if it is an observation."
@@ -172,8 +178,8 @@ def _check_summaries(body: Body, places: list[int]) -> None:
     )
     if is_unlabelled and _add_up(rows, [len(rows) - 1], places):
         raise InputError(
-            f"Row {max(body)} has no label and is the sum of those above. Delete it, or give it a "
-            "label if it is an observation."
+            f"Row {numbers[len(rows) - 1]} has no label and is the sum of those above. Delete it, "
+            "or give it a label if it is an observation."
         )
 
 

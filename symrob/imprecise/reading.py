@@ -200,7 +200,7 @@ def _read_text(text: str, notation: Notation) -> Reading:
         )
     if text.lower() in ("true", "false"):
         return Reading(value := float(text.lower() == "true"), value)
-    if len(text) >= _MAX_LENGTH:
+    if len(text) >= _MAX_LENGTH or not re.search(r"\d|inf", text, re.IGNORECASE):
         raise UnreadableError("are not numbers or ranges")
     if _DATE.fullmatch(text):
         raise UnreadableError("look like dates, which a spreadsheet makes of brackets such as 5-9")
