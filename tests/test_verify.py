@@ -92,3 +92,144 @@ def test_the_last_margin_in_example_4s_table():
     (row,) = sr.six_steps(FIXED, sizes=[0.09078]).rows
     assert outcome("-0.0000980", row.margin) == "refuted"
     assert outcome("-0.0425", row.margin) == "agrees"
+
+
+def where(condition):
+    return Piecewise((1, condition), (0, True))
+
+
+def to_infinity(integrand, lower=0):
+    return Integral(integrand, (x, lower, oo))
+
+
+@pytest.mark.parametrize(
+    ("claim", "truth"),
+    [
+        (sp.floor(a) + 1, sp.ceiling(a)),
+        (sp.floor(a**2 + Rational(1, 7)) + 1, sp.ceiling(a**2 + Rational(1, 7))),
+        (Piecewise((sp.floor(a), a > 0), (0, True)), Piecewise((sp.ceiling(a), a > 0), (0, True))),
+        (Piecewise((1, a > 0), (5, True)), Piecewise((1, a > 0), (oo, True))),
+        (where(a**2 < 2), where(a**2 <= 2)),
+        (where(a > 0.5), where(a >= Rational(1, 2))),
+        (sp.pi + exp(-1000), sp.pi),
+    ],
+)
+def test_a_claim_that_fails_on_a_boundary_or_in_one_branch(claim, truth):
+    verdict = sr.verify(claim, truth)
+    assert verdict.outcome == "refuted"
+    assert claim.subs(verdict.counterexample) != truth.subs(verdict.counterexample)
+
+
+@pytest.mark.parametrize(
+    "error",
+    [
+        where((a - 3.3) ** 2 + (b - 7.1) ** 2 < 1e-8),
+        where(sp.expand(50 * (a + 2 * b - 33) ** 2 + (10 * a + 21 * b - 71) ** 2) < 1e-6),
+        where((exp(a) + b**2 < 1.001) & (a > 0) & (sp.sin(b) > 0.01)),
+        where(sp.Eq(a, Rational(31, 7)) & sp.Eq(b, -Rational(9, 11))),
+        sp.Max(0, 1e-6 - (a - 33) ** 2 - (b + 1.7) ** 2 - (c - 0.3) ** 2),
+        sp.Heaviside(1e-3 - abs(a - 3.21)) * sp.Heaviside(1e-3 - abs(b - 70.5)),
+        exp(-(10**6) * (a - 7.3) ** 2 - 10**5 * (b + 2.2) ** 2),
+    ],
+    ids=["disc", "thin ellipse", "lens", "point", "cap", "square", "bump"],
+)
+def test_an_error_confined_to_a_small_place(error):
+    verdict = sr.verify(sp.sin(a) ** 2 + sp.cos(a) ** 2 + error, 1)
+    assert verdict.outcome == "refuted"
+    assert error.subs(verdict.counterexample) > 1e-9
+
+
+def test_true_claims_about_steps_agree():
+    assert sr.verify(sp.floor(2 * a), sp.floor(a) + sp.floor(a + sp.S.Half))
+    assert sr.verify(a + where(a**2 + b**2 + 1 < a * b), a)
+    assert outcome(sp.sqrt(a**2), a) == "refuted"
+    assert sr.verify(sp.sqrt(a**2), a, assuming=a >= 0).outcome == "proved"
+
+
+def test_a_branch_that_cannot_be_settled_leaves_it_undecided():
+    never = where(sp.expand((a**2 - b**3) ** 2 + (a - b) ** 4) + 1 < 0)
+    assert outcome(a + never, a) == "undecided"
+
+
+def test_a_regions_ends_must_be_open_where_it_is():
+    problem = sr.Problem(-((x - c) ** 2), exp(-(x**2)), state=x, action=c)
+    fixed = problem.prefer(0, over=1).psi_signs.positive
+    assert outcome(sp.Interval(-oo, sp.S.Half), fixed) == "refuted"
+    assert outcome(sp.Interval.open(-oo, sp.S.Half), fixed) == "proved"
+    assert sr.verify(x**3 < Rational(1, 8), fixed)
+    assert outcome(sp.Ne(x, 1), fixed) == "refuted"
+    general = problem.prefer(a, over=b, assuming=(a >= 0) & (a < b)).psi_signs.positive
+    assert sr.verify((x - a) ** 2 < (x - b) ** 2, general)
+    assert outcome(x <= (a + b) / 2, general) == "refuted"
+    assert (
+        outcome(x < (a + b) / 2 + where((a - 3) ** 2 + (b - 8) ** 2 < 1e-6), general) == "refuted"
+    )
+
+
+def test_a_finite_claim_is_refuted_where_the_integral_diverges():
+    verdict = sr.verify(1 / a, to_infinity(exp(-a * x)))
+    assert verdict.outcome == "refuted"
+    assert verdict.counterexample[a] < 0
+    assert "holds for a > 0, and diverges elsewhere" in str(verdict)
+    narrowed = sr.verify(1 / a, to_infinity(exp(-a * x)), assuming=a > 0)
+    assert (narrowed.outcome, narrowed.conditions) == ("proved", a > 0)
+    assert outcome(1, to_infinity(1 / x, 1)) == outcome("1.0", to_infinity(1 / x, 1)) == "refuted"
+    assert outcome(0, Integral(1 / x, (x, -1, 1))) == "refuted"
+
+
+@pytest.mark.parametrize(
+    ("elsewhere", "holds"),
+    [([(42, True)], False), ([(-oo, True)], False), ([(oo, True)], True), ([], True)],
+)
+def test_what_a_claim_may_say_where_the_integral_diverges(elsewhere, holds):
+    claim = Piecewise((1 / (1 - a), a < 1), *elsewhere)
+    assert bool(sr.verify(claim, to_infinity(exp(a * x - x)))) is holds
+
+
+def test_divergence_is_found_without_a_closed_form():
+    s = sp.Symbol("s", positive=True)
+    claim, truth = sp.pi / sp.sin(sp.pi * s), to_infinity(x ** (s - 1) / (1 + x))
+    assert sr.verify(claim, truth).counterexample[s] > 1
+    assert sr.verify(claim, truth, assuming=s < 1)
+
+
+def test_a_value_is_verified_within_its_conditions():
+    shape, scale = sp.symbols("alpha beta", positive=True)
+    inverse_gamma = x ** (-shape - 1) * exp(-scale / x)
+    mean = sr.Problem({"x": x}, inverse_gamma, state=x, domain=(0, oo)).expected_utility("x")
+    verdict = sr.verify(scale / (shape - 1), mean)
+    assert (verdict.outcome, verdict.conditions) == ("proved", shape > 1)
+    assert outcome(scale / shape, mean) == "refuted"
+    table = sr.Problem({"A": [-1, 2, 2]}, {"x": a, "y": 0.5 - a, "z": 0.5}).expected_utility("A")
+    assert sr.verify(2 - 3 * a + where(a > 0.5), table)
+    assert sr.verify(2 - 3 * a + where(a >= 0.5), table).counterexample == {a: sp.S.Half}
+
+
+def test_a_sympy_float_is_rounded_to_its_precision():
+    assert outcome(FIXED.margin.evalf(15), FIXED.margin) == "agrees"
+    assert outcome(sp.pi.evalf(10), sp.pi) == outcome(sp.pi, sp.pi.evalf(3)) == "agrees"
+    assert outcome((sp.pi * a + sp.E * b).evalf(8), sp.pi * a + sp.E * b) == "agrees"
+    assert outcome(sp.Float("3.141592659", 10), sp.pi) == "refuted"
+    assert outcome(3.1416 * a, sp.pi * a) == "refuted"
+
+
+@pytest.mark.parametrize(
+    ("claim", "truth"),
+    [
+        (sp.pi / 2, to_infinity(sp.sin(x) / x)),
+        (sp.pi, to_infinity(sp.sin(x) ** 2 / x**2, -oo)),
+        (sp.sqrt(sp.pi / 8), to_infinity(sp.sin(x**2))),
+        (sp.sqrt(sp.pi / 2), to_infinity(sp.cos(x) / sp.sqrt(x))),
+        (sp.pi * exp(-3), to_infinity(sp.cos(3 * x) / (1 + x**2), -oo)),
+    ],
+)
+def test_oscillating_integrals_are_summed(claim, truth):
+    assert sr.verify(claim, truth).digits == 45
+    assert outcome(claim + Rational(1, 10**30), truth) == "refuted"
+
+
+def test_oscillations_that_do_not_cancel_or_cannot_be_followed():
+    assert outcome(1, to_infinity(sp.sin(x))) == "refuted"
+    assert outcome(1, to_infinity(sp.sin(x) ** 2 / x)) == "refuted"
+    assert outcome(1, to_infinity(sp.besselj(0, x))) == "undecided"
+    assert sr.verify(0, to_infinity(sp.sin(a * x) / x), assuming=sp.Eq(a, 0))

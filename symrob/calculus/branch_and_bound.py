@@ -3,7 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from contextlib import suppress
+from copy import copy
 from functools import reduce
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +17,7 @@ from symrob.calculus.enclosures import (
     Enclosure,
     Flags,
     in_primitives,
+    is_bounded_soundly,
     slope_of,
     switches_of,
 )
@@ -30,6 +34,7 @@ _ROUNDING = 1e-13
 _UNIT = 1e-9
 _NARROWEST = 2.0**-34  # as a share of the interval's distance from 0
 _FEW = 16
+_POOLS, _SPLIT = 1000, 10
 _MAX_INTERVALS = 12_000
 _MAX_EVALUATIONS = 400_000_000
 _CHUNK = 30_000  # doubles in one array, so that a few of them stay in the processor's cache
@@ -149,15 +154,48 @@ class WeightedMean:
         """Rule out all of an interval but a few zones. With `whole`, only integers count."""
         key = (max(start, -HORIZON), min(stop, HORIZON)), whole
         if key not in self._surveys:
-            self._surveys[key] = self._survey(*key)
+            self._surveys[key] = self._survey(self._coarse_survey(*key), *key)
         return self._surveys[key]
 
-    def _survey(self, ends: tuple[float, float], whole: bool) -> Survey:
+    def _coarse_survey(self, ends: tuple[float, float], whole: bool) -> Survey:
+        """Many points on a line are first pooled, and then set apart where a switch matters."""
+        found, count = Survey([Zone(*ends, 1)], -np.inf), len(self._masses)
+        if count < 4 * _POOLS or len(self.boxes) != 1 or not is_bounded_soundly(self._expression):
+            return found
+        ((symbol, (points, upper)),) = self.boxes.items()
+        if points is not upper:
+            return found
+        order = np.argsort(points)
+        points, masses = points[order], self._masses[order]
+        starts = np.arange(0, count, count // _POOLS)
+        with suppress(PrecisionError):
+            while len(starts) < count / 2:
+                stops = np.r_[starts[1:], count]
+                boxes = {symbol: Enclosure(points[starts], points[stops - 1])}
+                pooled = copy(self)
+                pooled.boxes, pooled._masses = boxes, np.add.reduceat(masses, starts)
+                pooled._fixed = {}
+                found = pooled._survey(found, ends, whole)
+                split = np.zeros(len(starts), bool)
+                for switch, zone in product(self.switches, found.zones):
+                    split |= pooled.switching(switch, zone.lower, zone.upper) & switch.has(symbol)
+                split &= points[starts] < points[stops - 1]
+                if not split.any():
+                    break
+                stride = np.maximum((stops - starts) // _SPLIT, 1)
+                finer = map(np.arange, starts[split], stops[split], stride[split])
+                starts = np.unique(np.concatenate([starts, *finer]))
+        return found
+
+    def _survey(self, earlier: Survey, ends: tuple[float, float], whole: bool) -> Survey:
+        if not earlier.zones:
+            return earlier
         count = len(self._masses)
         # Few rounds of many parts spare Python's overhead, and many of few spare arithmetic.
         parts, stride = 2 if count > _CHUNK / 4 else 4, max(_CHUNK // count, 1)
-        lower, upper = cut(np.array(ends[:1]), np.array(ends[1:]), 2 * parts, whole)
-        floor, kept, spent = -np.inf, [], 0
+        lower, upper, _ = np.array(earlier.zones).T
+        lower, upper = cut(lower, upper, parts, whole)
+        floor, kept, spent = earlier.floor, [], 0
         while len(lower):
             spent += len(lower)
             if spent > min(_MAX_INTERVALS, _MAX_EVALUATIONS / count):

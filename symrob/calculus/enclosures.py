@@ -231,6 +231,11 @@ def enclosure_over(expression: sp.Expr, boxes: Mapping[sp.Symbol, Enclosure]) ->
     return Encloser(sp.Dummy(), Enclosure.at(0.0), {}, boxes)(expression)
 
 
+def is_bounded_soundly(expression: sp.Expr) -> bool:
+    """Whether its bounds hold on boxes of any width."""
+    return all(map(_is_primitive, expression.atoms(sp.Function)))
+
+
 def _is_primitive(node: sp.Expr) -> bool:
     operations = sp.Add, sp.Mul, sp.Pow, sp.Piecewise, sp.Max, sp.Min, sp.sign, sp.floor
     return isinstance(node, (*operations, *_RISING, *_OTHER_FUNCTIONS))
@@ -274,9 +279,12 @@ def _nonnegative_part(x: Enclosure) -> Enclosure:
 def _power(base: Enclosure, exponent: Enclosure) -> Enclosure:
     if exponent.lower.ndim:
         found = _exp(_product(exponent, _log(base)))
-        # A negative base has real powers at whole exponents.
+        if not (base.lower < 0).any():
+            return found
+        # A negative base has real powers, of either sign, at whole exponents.
+        size = _exp(_product(exponent, _log(_absolute(base)))).upper
         whole = (base.lower < 0) & (np.floor(exponent.upper) >= exponent.lower)
-        return _unless(whole, found)
+        return Enclosure(np.where(whole, -size, found.lower), np.where(whole, size, found.upper))
     power = float(exponent.lower)
     if power < 0:
         x = _power(base, Enclosure.at(-power))

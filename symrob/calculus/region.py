@@ -87,11 +87,21 @@ def as_set(route: Route, parts: list[Span]) -> sp.Set:
     return _union(sets)
 
 
+def _interval(lower: sp.Expr, upper: sp.Expr, *flags: bool) -> sp.Interval:
+    """It stays an interval though its ends have been rounded to the same number."""
+    found = sp.Interval(lower, upper, *flags)
+    arguments = lower, upper, *map(sp.sympify, flags)
+    return found if found.is_Interval else sp.Basic.__new__(sp.Interval, *arguments)
+
+
 def _union(sets: list[sp.Set]) -> sp.Set:
     # The parts are disjoint already, and SymPy is slow to find that out.
     if len(sets) == 1:
         return sets[0]
-    return sp.Union(*sets, evaluate=not any(part.free_symbols for part in sets))
+    is_plain = not any(
+        part.free_symbols or (part.is_Interval and part.start >= part.end) for part in sets
+    )
+    return sp.Union(*sets, evaluate=is_plain)
 
 
 class Region(Displayed):
@@ -144,7 +154,7 @@ class Region(Displayed):
 
     def _with_ends(self, write: Callable[[Value], sp.Expr]) -> sp.Set:
         sets = [
-            sp.FiniteSet(write(lower)) if point else sp.Interval(write(lower), write(upper), *flags)
+            sp.FiniteSet(write(lower)) if point else _interval(write(lower), write(upper), *flags)
             for (lower, upper), (point, *flags) in zip(self.intervals, self.shape, strict=True)
         ]
         return _union(sets)

@@ -58,8 +58,6 @@ class Value(Displayed):
     ('0.132', True)
     """
 
-    written: sp.Expr | None = None  # the expression that defines it, if one does
-
     def __init__(self, formula: Formula[Number], scope: Scope) -> None:
         self.formula = formula
         self.scope = scope

@@ -12,12 +12,13 @@ import sympy as sp
 from symrob.calculus.closed_forms import cases_of
 from symrob.calculus.maxima import Candidate, candidates_of, greatest, point, whole_candidates
 from symrob.calculus.numeric.balls import UnresolvedError
-from symrob.calculus.piecewise import Piecewise
+from symrob.calculus.piecewise import Piecewise, inner_point
 from symrob.calculus.region import Region, Span
 from symrob.calculus.route import Formula, NoClosedFormError, Number, Route
 from symrob.calculus.scope import Scope
 from symrob.calculus.solutions import closed_along
 from symrob.calculus.splitting import number
+from symrob.calculus.subsamples import active_subsample
 from symrob.calculus.value import Value
 from symrob.decision.action_search import search_for
 from symrob.decision.beliefs.base import model_of
@@ -259,6 +260,11 @@ def _tied(
 ) -> list[Span]:
     if _shape_on(formula, route) == shape:
         return [route.once(formula)[k]]
+    if active_subsample():
+        # On some of the draws others tie. The middle of those is near enough for an error bar.
+        spans = route.once(formula)
+        span = spans[(2 * k + 1) * len(spans) // (2 * len(shape))]
+        return [point(inner_point(route, *span[:2])) if shape[k] else span]
     if route.bindings:
         raise InputError(
             "At these values of the parameters other actions tie for the best. Put the values in "

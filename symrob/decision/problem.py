@@ -202,10 +202,11 @@ class Problem(Displayed):
     def expected(self, option: Alternative) -> Value:
         return Value(partial(option.expected, self), self.scope.extended(option.parameters))
 
-    def best(self, among: Any = None) -> list[Any]:
+    def best(self, among: sp.Set | Iterable[Any] | None = None) -> list[Any]:
         """The Bayes actions: names, those of a list `among`, or Values within a SymPy set.
 
-        Ties all stay, and a whole range that ties is a `Region`.
+        Ties all stay, and a whole range that ties is a `Region`. Raises if no action is best, as
+        when the expected utility rises towards an open end.
         """
         return best_actions(self, among)
 

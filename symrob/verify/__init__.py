@@ -14,7 +14,7 @@ def verify(claim: object, truth: object, assuming: object = None) -> Verdict:
 
     The claim is an expression, a set, or a printed number as text, which is judged at its printed
     digits. "Proved" means that the difference cancels symbolically in every case. Otherwise both
-    sides are compared to 45 digits: inside each case, on and beside each boundary, and far out.
+    sides are compared to 45 digits: inside each case, on each boundary, and far out.
 
     A Value is verified within its `conditions`. An integral is verified on all that its symbols'
     assumptions allow, and refutes a finite claim where it diverges. `assuming` narrows either.

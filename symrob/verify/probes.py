@@ -38,7 +38,7 @@ from symrob.verify.verdicts import Point
 
 _BESIDE = sp.Rational(1, 10**6)
 _SIMPLE = (0, 1, -1, 2, sp.S.Half, 3, -2)
-_SCALES = (sp.Rational(1, 10**9), sp.Rational(1, 1000), 40, 10**4, 10**7)
+_SCALES = (40, sp.Rational(1, 1000), 10**4, sp.Rational(1, 10**9), 10**7)
 _MAX_ROOTS = 20
 _MAX_CORNERS = 40
 _TOUCHING = 1e-9  # a regime whose margin comes this close to 0 is a curve, or a single point
@@ -52,6 +52,7 @@ class Probes:
         self._guides = [*forms, *guides]
         self._roots: dict[tuple[sp.Expr, sp.Symbol, str], list[sp.Expr]] = {}
         self._seen: set[str] = set()
+        self._on_boundaries: list[tuple[Point, sp.Symbol]] = []
         self.has_unvisited_branch = False
 
     def allows(self, point: Point) -> bool:
@@ -79,18 +80,19 @@ class Probes:
         yield from self._new(self._in_regimes)
 
     def along_lines(self) -> Iterator[Point]:
-        """On, beside and between the boundaries, at their corners, and at simple numbers."""
-        free, on_boundaries = self._scope.free, []
+        """On and between the boundaries, at their corners, and at simple numbers."""
+        free = self._scope.free
         for seed in [*self._bases[:2], *self._in_regimes] if free else ():
             for symbol in free:
                 roots = self._roots_along(symbol, seed)
-                on_boundaries += [seed | {symbol: x} for x in roots]
+                self._on_boundaries += [(seed | {symbol: x}, symbol) for x in roots]
                 yield from self._new(
                     _moved(seed, symbol, [*sorted(roots, key=abs), *_around(roots)])
                 )
         corners = (
             point
-            for seed in filter(self.allows, on_boundaries)
+            for seed, _ in self._on_boundaries
+            if self.allows(seed)
             for symbol in free
             for point in self._new(_moved(seed, symbol, self._roots_along(symbol, seed)))
         )
@@ -101,13 +103,17 @@ class Probes:
         for base in self._bases[:1] if free else ():
             yield from self._new(p for s in free for p in _moved(base, s, simple[:4]))
 
-    def far_out(self) -> Iterator[Point]:
-        """Each parameter, and all together, at other orders of magnitude."""
+    def extremes(self) -> Iterator[Point]:
+        """Each parameter, and all together, at other orders of magnitude. Then by each boundary."""
         for scale in _SCALES:
             for base in self._bases[:1] if self._scope.free else ():
                 yield from self._new([{s: x * scale for s, x in base.items()}])
                 for symbol in base:
                     yield from self._new(_moved(base, symbol, [sp.S(scale), -sp.S(scale)]))
+        for point, symbol in self._on_boundaries:
+            x = _rational(point[symbol])
+            gap = _BESIDE * (abs(x) or 1)
+            yield from self._new(_moved(point, symbol, [x - gap, x + gap]))
 
     @cached_property
     def _domain(self) -> sp.Expr:
@@ -118,7 +124,7 @@ class Probes:
         found = list(filter(self.allows, self._scope.samples(4)))
         if not found and self._domain.free_symbols:
             ones = dict.fromkeys(self._scope.free, sp.S.One)
-            found = [self._rounded(deepest(self._domain).point, self._domain, ones)]
+            found = [ones | _rounded(deepest(self._domain).point, self._domain)]
         return found or [dict.fromkeys(self._scope.free, sp.Integer(2))]
 
     @cached_property
@@ -144,33 +150,38 @@ class Probes:
             depths = margins_at(margin, free, _as_array(points, free))
             if (first := int(np.argmax(depths > 0))) >= 2 + len(found):
                 found.append(points[first])
-            if depths[first] > 0 or _is_contradictory(inside := least(margin, self._domain)):
-                continue
-            summits = list(summits_of(margin))
-            if any(height < 0 for _, height in summits):
-                continue
-            found += [known[0] | summit for summit, _ in summits]
-            if summits and margins_at(inside, free, _as_array(found, free)).max() > 0:
-                continue
-            point, depth, is_empty = deepest(inside)
-            if depth > -_TOUCHING:
-                found.append(self._rounded(point, inside, known[0]))
-            # Along a single parameter, every stretch between the boundaries is visited anyway.
-            elif is_branch and not is_empty and len(inside.free_symbols) > 1:
-                self.has_unvisited_branch = True
+            elif depths[first] <= 0:
+                found += self._entering(margin, is_branch, known)
         return found
 
-    def _rounded(self, doubles: dict[sp.Symbol, float], margin: sp.Expr, others: Point) -> Point:
-        """The simplest fractions that keep the margin as it is, or at least positive."""
-        symbols = list(doubles)
-        trials = [
-            [Fraction(x).limit_denominator(10**k) for x in doubles.values()]
-            for k in (0, 1, 2, 3, 4, 6, 9, 12, 30)
-        ]
-        depths = margins_at(margin, symbols, np.array(trials, dtype=float)) if symbols else [0.0]
-        enough = [d > 0 if depths[-1] > 0 else d > -_TOUCHING for d in depths]
-        chosen = trials[int(np.argmax(enough))]
-        return others | {s: sp.Rational(x) for s, x in zip(symbols, chosen, strict=True)}
+    def _entering(self, margin: sp.Expr, is_branch: bool, known: list[Point]) -> list[Point]:
+        """A point in a regime that the known ones miss, or on it if it has no inside."""
+        inside, summits = self._within_domain(margin), list(summits_of(margin))
+        if _is_contradictory(inside) or any(height < 0 for _, height in summits):
+            return []
+        guesses = [summit for summit, _ in summits]
+        # The regime alone is easier to search, and often lies within the domain all the same.
+        for searched in dict.fromkeys([margin, inside]):
+            point, depth, is_empty = deepest(searched)
+            if is_empty:
+                return []
+            guesses += [_rounded(point, searched)] if depth > -_TOUCHING else []
+            for trial in (other | guess for guess in guesses for other in known):
+                is_in = margins_at(margin, list(trial), _as_array([trial], list(trial)))[0] > 0
+                if is_in and self.allows(trial):
+                    return [trial]
+        # Along a single parameter, every stretch between the boundaries is visited anyway.
+        if is_branch and depth <= -_TOUCHING and len(inside.free_symbols) > 1:
+            self.has_unvisited_branch = True
+        return [known[0] | guess for guess in guesses]
+
+    def _within_domain(self, margin: sp.Expr) -> sp.Expr:
+        """Its intersection with those of the domain's conditions that bear on it."""
+        for _ in self._scope.free:
+            symbols = margin.free_symbols
+            bearing = [part for part in parts_of(self._domain) if part.free_symbols & symbols]
+            margin = least(*parts_of(margin), *bearing)
+        return margin
 
     @cached_property
     def _boundaries(self) -> list[sp.Expr]:
@@ -186,6 +197,19 @@ class Probes:
                     self._roots[key] = _roots(boundary, symbol, others)
                 roots.update(self._roots[key])
         return sorted(roots, key=lambda x: x.evalf(40))
+
+
+def _rounded(doubles: dict[sp.Symbol, float], margin: sp.Expr) -> Point:
+    """The simplest fractions that keep the margin as it is, or at least positive."""
+    symbols = list(doubles)
+    trials = [
+        [Fraction(x).limit_denominator(10**k) for x in doubles.values()]
+        for k in (0, 1, 2, 3, 4, 6, 9, 12, 30)
+    ]
+    depths = margins_at(margin, symbols, np.array(trials, dtype=float)) if symbols else [0.0]
+    enough = [d > 0 if depths[-1] > 0 else d > -_TOUCHING for d in depths]
+    chosen = trials[int(np.argmax(enough))]
+    return {s: sp.Rational(x) for s, x in zip(symbols, chosen, strict=True)}
 
 
 def _as_array(points: list[Point], symbols: Sequence[sp.Symbol]) -> Doubles:
@@ -220,12 +244,15 @@ def _roots(boundary: sp.Expr, symbol: sp.Symbol, others: Point) -> list[sp.Expr]
     return []
 
 
+def _rational(x: sp.Expr) -> sp.Rational:
+    return x if x.is_Rational else sp.Rational(x.evalf(40))
+
+
 def _around(roots: list[sp.Expr]) -> list[sp.Expr]:
-    """Just beside each root, between each two, and beyond them all."""
-    near = [x if x.is_Rational else sp.Rational(x.evalf(40)) for x in roots]
-    beside = [x + side * _BESIDE * (abs(x) or 1) for x in near for side in (-1, 1)]
+    """Between each two roots, and beyond them all."""
+    near = list(map(_rational, roots))
     beyond = [near[0] - 1, near[-1] + 1] if near else []
-    return [*((a + b) / 2 for a, b in pairwise(near)), *beyond, *beside]
+    return [*((a + b) / 2 for a, b in pairwise(near)), *beyond]
 
 
 def _moved(seed: Point, symbol: sp.Symbol, values: list[sp.Expr]) -> Iterator[Point]:

@@ -166,7 +166,7 @@ class Side:
     def blur(self, point: Point, number: sp.Expr) -> sp.Expr:
         """How far the rounding of its Floats may have moved it from this number."""
         total = sp.S.Zero
-        for nudged in self._nudged:
+        for nudged in self._nudged if number.is_finite else ():
             with suppress(SymrobError):
                 total += abs(digits_at(nudged, point).number - number)
         return total

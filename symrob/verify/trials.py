@@ -16,7 +16,7 @@ from symrob.verify.verdicts import Point, Verdict, stated
 # Processor time: for all the points that a verdict needs, and for one of them.
 _SECONDS, _SECONDS_EACH = 20.0, 4.0
 # Extreme points are an extra, and are often slow.
-_FAR_SECONDS, _FAR_SECONDS_EACH = 1.0, 0.25
+_EXTREME_SECONDS, _EXTREME_SECONDS_EACH = 1.0, 0.25
 
 
 class Agreement(NamedTuple):
@@ -47,14 +47,14 @@ class Trial:
         except OutOfTime:
             return Verdict("undecided", Line("the time ran out before every case had been tried."))
         if refutation is None:
-            refutation = self._far_out(compare)
+            refutation = self._at_extremes(compare)
         return self._summary(is_open) if refutation is None else refutation
 
-    def _far_out(self, compare: Compare) -> Verdict | None:
-        deadline = time.process_time() + _FAR_SECONDS
+    def _at_extremes(self, compare: Compare) -> Verdict | None:
+        deadline = time.process_time() + _EXTREME_SECONDS
         try:
             return self._first_refutation(
-                compare, self._probes.far_out(), _FAR_SECONDS_EACH, deadline
+                compare, self._probes.extremes(), _EXTREME_SECONDS_EACH, deadline
             )
         except OutOfTime:
             return None
@@ -91,9 +91,7 @@ class Trial:
                     "entered nor ruled out. Give its condition as assuming=."
                 ),
             )
-        tested = (
-            f" at {len(agreed)} points: inside each case, on and beside each boundary, and far out"
-        )
+        tested = f" at {len(agreed)} points: inside each case and on each boundary"
         return Verdict(
             "agrees",
             Line(

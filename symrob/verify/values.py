@@ -185,11 +185,13 @@ class Comparison:
         if said == right or _within(said, right, sp.Float(10) ** (1 - digits) * abs(right)):
             unseen = self._by_difference(point, said, right)
             return Agreement(digits) if unseen is None else unseen
-        blur = self._claim.blur(point, said) + self._truth.blur(point, right)
-        if not _within(said, right, blur):
+        blurs = self._claim.blur(point, said), self._truth.blur(point, right)
+        # Where rounded terms cancel, one nudge says little about how far off their sum may be.
+        blur, is_lost = sum(blurs), 2 * blurs[0] > abs(said) or 2 * blurs[1] > abs(right)
+        if not (is_lost or _within(said, right, blur)):
             return refuted(point, said, right)
         trusted = min(side.digits for side in sides)
-        if blur * 10 ** min(_FEWEST_DIGITS, trusted // 3) <= abs(right):
+        if not is_lost and blur * 10 ** min(_FEWEST_DIGITS, trusted // 3) <= abs(right):
             return Agreement(min(int(sp.log(abs(right) / blur, 10)), trusted))
         if all(side.looks_typed for side in sides):
             return refuted(point, said, right)
