@@ -84,11 +84,13 @@ class Grid:
         return -np.log1p(moment(rate))
 
 
-def joint_margin(grid, size, bounds, reach=30, per_step=60):
+def joint_margin(grid, size, bounds, reach=30, per_step=60, moved=None):
     """The lowest margin under a shared utility and total variation, on a uniform lattice.
 
-    Every chain is followed across the whole range, with nothing left out or refined.
+    Every chain is followed across the whole range, with nothing left out or refined. The mass
+    that is `moved` is the size, unless it is given.
     """
+    moved = size if moved is None else moved
     step = abs(grid.b - grid.a)
     lower, upper = max(grid.domain[0], -reach), min(grid.domain[1], reach)
     width = step / (count := max(per_step, int(step / (upper - lower) * 20_000)))
@@ -108,11 +110,11 @@ def joint_margin(grid, size, bounds, reach=30, per_step=60):
         costs, best = mass * np.minimum(psi, level), np.zeros((2, count))
         for k in range(len(mass)):
             best = (best[:, None] + costs[:, :, k]).min(axis=0)
-        return size * level - best.min(axis=0).sum()
+        return moved * level - best.min(axis=0).sum()
 
     lowest = np.nanmin(grid.like * (band(grid.x, grid.a)[0] - band(grid.x, grid.b)[1]))
     options = {"xatol": 1e-9 * psi.max()}
-    return size * lowest - minimize_scalar(dual, bounds=(lowest, psi.max()), options=options).fun
+    return moved * lowest - minimize_scalar(dual, bounds=(lowest, psi.max()), options=options).fun
 
 
 def total_variation_by_lp(psi, masses):

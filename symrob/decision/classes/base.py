@@ -7,13 +7,14 @@ from typing import Any
 import sympy as sp
 
 from symrob.calculus.route import Number, Route
-from symrob.decision.beliefs.base import Change, Distributed, Function, Model, Part
+from symrob.decision.beliefs.base import Change, Distributed, Function, Model, Part, shown
 from symrob.decision.contest import Contest
 from symrob.decision.neighbourhoods import Attack, Neighbourhood
 from symrob.display.printing import Line, Math
 from symrob.errors import InputError
 
 _NEARNESS = sp.Rational(1, 10**12)
+_ROUNDING = sp.Rational(1, 10**9)  # by which masses typed as decimals may miss a total of 1
 
 
 class UnnamedWorstError(InputError):
@@ -85,6 +86,13 @@ class PriorClass(Neighbourhood):
                 f"The prior is improper, so the class '{self}' has no probabilities to work with. "
                 "Use a proper prior, or DensityRatio()."
             )
+        if self.needs_proper_prior and model.problem.prior_as_given:
+            route, total = model.route, model.prior.mass()
+            if any(route.order(side * (total - 1), route.atom(_ROUNDING)) > 0 for side in (1, -1)):
+                raise InputError(
+                    f"The prior's total mass is {shown(route, total)}, so the class '{self}' has "
+                    "no probabilities to work with. Divide its density and its atoms by that."
+                )
 
     def lower_at(self, f: Function, prior: Distributed, size: Number) -> Number:
         """As `lower`, at the least size too."""
