@@ -158,6 +158,12 @@ class _Search:
         with route.step(_REASONS[self._side]):
             return route.solve("k", self.rising, *(self.outer, self.inner)[:: self._side])
 
+    def _keeps_evidence(self) -> bool:
+        """Whether the data stay possible throughout the class, so that the deficit has one root."""
+        with self._route.step(""):
+            least = self._family.lower_at(self._likelihood, self._prior, self._size)
+        return self._route.sign(least) > 0
+
     def edge(self) -> Number:
         """Where the deficit leaps to infinity, or leaves 0.
 
@@ -168,6 +174,9 @@ class _Search:
         inside = self._inward(self.outer, zero) < 0 < self._inward(self.inner, zero)
         if inside and route.sign(self._tried(zero)) <= 0:
             self.outer = zero
+        at_root = not (route.is_infinite(self.outer) or route.sign(self._tried(self.outer)))
+        if at_root and self._keeps_evidence():
+            return self.outer
         nearby = self.outer + (self.start - self.outer) * route.atom(_NEARBY)
         if route.order(self._tried(nearby), 0) > 0:
             return self.outer

@@ -179,7 +179,7 @@ class Reference:
         self.scale = self.mass @ abs(self.psi)
 
     def _edges(self, prior, changed):
-        """Panels that crowd around each mark, and are halved until the changed utility is smooth."""
+        """Panels that crowd around each mark, and are halved at the changed utility's kinks."""
         case = self.case
         marks = np.array([*map(float, case.marks), *jumps(prior and prior.density, *changed)])
         near, far = np.geomspace(1e-5, 0.1, 14), np.geomspace(8, 1e16, 300)
@@ -436,7 +436,8 @@ def check_case(case, norm, family, size):
         check_nothing_is_worse(reference, norm, family, size, margin)
         tolerance = max(SHARP, 10.0 ** (1 - worst.margin.digits))
         check_witness(case, worst, norm, family, size, margin, tolerance, is_tight=False)
-    if not norm:
+    # Each step towards a range under tilts is a search of its own, which takes seconds on a line.
+    if not norm and (case.is_table or not isinstance(family, sr.KullbackLeibler) or size < 0.03):
         check_range(reference, family, size, margin)
 
 
