@@ -170,21 +170,33 @@ class _Search:
         It rests at 0 far out if the class holds a prior under which the data are impossible.
         """
         route, zero = self._route, self._route.atom(sp.S.Zero)
+        at_root = not (route.is_infinite(self.outer) or route.sign(self._tried(self.outer)))
+        if at_root and self._keeps_evidence():
+            return self.outer
         # Bisection cannot close in on 0, where each step gains no digit.
         inside = self._inward(self.outer, zero) < 0 < self._inward(self.inner, zero)
         if inside and route.sign(self._tried(zero)) <= 0:
             self.outer = zero
-        at_root = not (route.is_infinite(self.outer) or route.sign(self._tried(self.outer)))
-        if at_root and self._keeps_evidence():
-            return self.outer
         nearby = self.outer + (self.start - self.outer) * route.atom(_NEARBY)
         if route.order(self._tried(nearby), 0) > 0:
             return self.outer
         route.require_digits("the bound is found by bisection")
 
-        def step(k: Number) -> Number:
-            return route.atom(
-                sp.Integer(self._side * (1 if route.sign(self._deficit(k)) > 0 else -1))
-            )
+        positive: list[tuple[Number, Number]] = []
 
-        return route.solve("k", step, *(self.outer, self.inner)[:: self._side])
+        def signed(k: Number) -> Number:
+            """The deficit, which is convex. Where it is 0, its last secant guides the search."""
+            deficit, one = self._deficit(k), route.atom(sp.S.One)
+            if route.is_infinite(deficit):
+                return one
+            if route.sign(deficit) > 0:
+                positive.append((k, route.rounded(deficit)))
+                return deficit
+            if len(positive) < 2:
+                return -positive[0][1] if positive else -one
+            (before, higher), (last, height) = positive[-2:]
+            secant = route.rounded(height + (height - higher) * (k - last) / (last - before))
+            return secant if secant < 0 else -height
+
+        ends = (self.outer, self.inner)[:: self._side]
+        return route.solve("k", lambda k: self._side * signed(k), *ends)

@@ -377,7 +377,7 @@ def check_range(reference, family, size, margin):
 
 
 def draw_neighbourhood(rng):
-    kind = rng.choices(["prior", "utility", "separate", "chained"], [12, 3, 2, 3])[0]
+    kind = rng.choices(["prior", "utility", "separate", "chained"], [13, 3, 2, 2])[0]
     is_table = kind != "chained" and rng.random() < 0.25
     case = draw_table(rng) if is_table else draw_line(rng, atoms=kind != "chained")
     shape = "any" if is_table else rng.choice(SHAPES)
@@ -385,11 +385,9 @@ def draw_neighbourhood(rng):
     families = [sr.TotalVariation(), sr.Contamination(shape, centre)]
     bounds = rng.choice([None, (0, 1)]) if case.bounded else None
     if kind == "prior":
-        return (
-            case,
-            None,
-            rng.choice([*families, families[1], sr.DensityRatio(), sr.KullbackLeibler()]),
-        )
+        # Tilts are slow to integrate on a line, so they are drawn less often there.
+        families += [sr.DensityRatio(), sr.KullbackLeibler()]
+        return case, None, rng.choices(families, [4, 8, 3, 4 if is_table else 1])[0]
     if kind == "utility":
         return case, sr.SupNorm(bounds, per_action=is_table or rng.random() < 0.3), None
     if kind == "separate":
