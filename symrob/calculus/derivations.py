@@ -96,9 +96,24 @@ class _Writer:
         self._route, self._evaluate = route, evaluate
         self._names = {**back, X: route.letter}
         self.meanings: dict[Any, Any] = dict(point)
+        self._taken = {str(symbol) for symbol in self._names.values()}
+        self._primed: dict[str, sp.Symbol] = {}
 
     def steps(self) -> list[Step]:
-        return [step for note in self._route.notebook.notes for step in self._step(note)]
+        steps = [step for note in self._route.notebook.notes for step in self._step(note)]
+        warnings = [
+            Line(
+                f"The problem has its own {name}, so the {name} of the text is ", Math(symbol), "."
+            )
+            for name, symbol in self._primed.items()
+        ]
+        return [Step(joined(warnings, " "))] * bool(warnings) + steps
+
+    def _symbol(self, name: str) -> sp.Symbol:
+        """The symbol for a quantity of the derivation, primed if the reader uses its name."""
+        if name not in self._taken:
+            return sp.Symbol(name, real=True)
+        return self._primed.setdefault(name, sp.Symbol(f"{name}'", real=True))
 
     def _named(self, expression: Any) -> Any:
         """With the reader's symbols, and unknowns numbered in the order in which they appear."""
@@ -107,8 +122,8 @@ class _Writer:
         ):
             stem = symbol.name.partition("_")[0]
             count = sum(str(name).partition("_")[0] == stem for name in self._names.values())
-            self._names[symbol] = sp.Symbol(
-                f"{stem}_{count + 1}" if "_" in symbol.name else stem, real=True
+            self._names[symbol] = self._symbol(
+                f"{stem}_{count + 1}" if "_" in symbol.name else stem
             )
             if self._evaluate:
                 self.meanings[self._names[symbol]] = self._evaluate(symbol)
@@ -178,12 +193,15 @@ class _Writer:
         ]
 
     def _shown(self, remarks: list[Any], name: str, value: Any, formula: str) -> list[Equation]:
-        symbol = sp.Symbol(name, real=True)
+        symbol = self._symbol(name)
         if isinstance(value, Subset):
             remarks.append(self._signs(symbol, value))
             return []
         if isinstance(value, Piecewise):
-            function, body = sp.Function(name)(self._route.letter), self._named(_as_cases(value))
+            function, body = (
+                sp.Function(symbol.name)(self._route.letter),
+                self._named(_as_cases(value)),
+            )
             self.meanings[function] = body
             return [equation(function, body)] * is_short(body, 5 * _LONGEST)
         if isinstance(value, Table):
@@ -194,7 +212,7 @@ class _Writer:
             return []
         sides = self._number(value)
         self.meanings[symbol] = self._evaluate(sp.sympify(value)) if self._evaluate else sides[0]
-        words = {word: sp.Symbol(word, real=True) for word in re.findall(r"[A-Za-z_]+", formula)}
+        words = {word: self._symbol(word) for word in re.findall(r"[A-Za-z_]+", formula)}
         return [equation(symbol, *([parse(formula, words)] if formula else []), *sides)]
 
     def _signs(self, symbol: sp.Symbol, chart: Subset) -> Line:

@@ -279,3 +279,46 @@ def test_ranges_that_reach_the_least_possible_value(prior, likelihood, h, family
     uncertain = sr.Problem(prior=prior, likelihood=likelihood, state=theta, domain=(0, sp.oo))
     found = float(uncertain.posterior_range(h, family, size)[0])
     assert found == pytest.approx(least, rel=1e-12, abs=0)
+
+
+@pytest.mark.parametrize("centre", [2, -3])
+def test_a_shaped_contamination_has_its_full_weight_everywhere(centre):
+    # Whatever is symmetric about the centre has that mean, so every member has the mean centre / 5.
+    family = sr.Contamination("symmetric", centre)
+    options = sr.Problem({"go": theta + 0.5, "stop": 0}, NORMAL, state=theta)
+    mean, preferred = sp.Rational(centre, 5), ["go" if centre > 0 else "stop"]
+    assert [end.exact for end in options.posterior_range(theta, family, 0.2)] == [mean, mean]
+    assert options.prefer("go").worst_case(0.2, prior=family).margin.exact == mean + sp.S.Half
+    for rule in ("maximality", "gamma_maximin", "gamma_maximax", "interval_dominance"):
+        assert options.optimal(family, 0.2, rule) == preferred
+
+
+def test_a_range_that_leaves_out_the_stated_mean():
+    # The uniforms that end at 2 have means from -1/2 to 5/2, and the prior has the mean -2.
+    skewed = sr.Problem(prior=seen(-3, -1), state=theta, domain=(-3, 3))
+    found = skewed.posterior_range(theta, sr.Contamination("unimodal", 2), 0.5)
+    assert list(map(float, found)) == pytest.approx([-1.25, 0.25], 1e-14)
+
+
+def test_a_class_with_no_posterior_is_refused():
+    uncertain = sr.Problem(prior=1, likelihood=seen(0.8, 2), state=theta, domain=(0, 1))
+    with pytest.raises(sr.SymrobError, match="impossible under every prior"):
+        uncertain.posterior_range(theta, sr.Contamination("symmetric", 0.2), 1)
+
+
+def test_unimodal_contaminations_that_reach_a_pole():
+    def threshold(gain):
+        options = sr.Problem({"go": gain, "stop": 0}, theta**2, state=theta, domain=(0, 1))
+        return float(options.prefer("go").threshold(prior=sr.Contamination("unimodal", 0.9)).size)
+
+    assert threshold(5 - 1 / theta) == 0
+    assert threshold(1 / theta - 1.2) == pytest.approx(0.3 / (1.5 + 10 * np.log(0.9)), 1e-13)
+
+
+def test_a_distribution_must_have_mass_one_to_lose_a_share_of_it():
+    doubled = sr.Problem(
+        {"go": theta, "stop": 0}, sr.Distribution(0, {-1: 0.5, 3: 1.5}), state=theta
+    )
+    with pytest.raises(sr.SymrobError, match="total mass is 2"):
+        doubled.prefer("go").threshold(prior=sr.TotalVariation())
+    assert doubled.prefer("go").threshold(prior=sr.DensityRatio()).size == 9

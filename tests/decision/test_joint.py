@@ -8,6 +8,7 @@ import random_problems
 import reference
 import sympy as sp
 from brute_force import Grid, joint_margin
+from cross_check import classes
 from reference import c, close, expected, laplace, listed, problem, quantity, theta
 
 import symrob as sr
@@ -86,6 +87,47 @@ def test_the_worst_case_is_attained_by_its_witness():
     assert close(
         preferred.margin_under(worst.utility, worst.prior).evalf(), worst.margin.evalf(), 14
     )
+
+
+@pytest.mark.parametrize(
+    "frequency, rival, size", [(5, 1, "0.0686388"), (3, sp.Rational(4, 5), "0.06424391")]
+)
+def test_rippled_priors(frequency, rival, size):
+    prior = (1 + sp.cos(frequency * theta)) * sp.exp(-(theta**2) / 2)
+    utility = sp.exp(-((theta - c) ** 2) / 2)
+    case = classes.Case(utility, prior, {}, sp.S.One, (0, rival), (-sp.oo, sp.oo), [])
+    found = case.problem().prefer(0, over=rival).threshold(UNIT, TV)
+    assert f"{found.size:.{len(size) - 2}f}" == size
+    assert found.digits >= 15
+    classes.check_witness(case, found, UNIT, TV, float(found.size), 0, 1e-10, is_tight=True)
+
+
+def test_results_do_not_depend_on_what_was_asked_before():
+    def ask(preferred, size):
+        if size is None:
+            return preferred.threshold(UNIT, TV).size.evalf(20)
+        return preferred.worst_case(size, UNIT, TV).margin.evalf(20)
+
+    sizes = [None, 0.05, 0.0500000001, 0.9, 1e-6]
+    alone = {size: ask(laplace().replace().prefer(0, over=1), size) for size in sizes}
+    for order in (sizes, sizes[::-1]):
+        preferred = laplace().replace().prefer(0, over=1)
+        assert all(close(ask(preferred, size), alone[size], 19) for size in order)
+
+
+@pytest.mark.parametrize("norm", [sr.SupNorm(), sr.SupNorm(per_action=True)], ids=str)
+def test_a_margin_that_rests_at_zero_is_not_yet_reversed(norm):
+    # A size of 0.1 can make the data impossible, but where they are possible the gain exceeds 0.8.
+    late = problem(-abs(theta - c), 1, sp.Heaviside(theta - 0.9), domain=(0, 1)).prefer(1, over=0)
+    assert float(late.threshold(norm, TV).size) == pytest.approx(0.4, 1e-14)
+
+
+@pytest.mark.parametrize("centre, size", [(2, 1.1), (0.5, 2 / 15), (-1, 1 / 15)])
+def test_a_shaped_contamination_beside_the_utility(centre, size):
+    # The lowest margin is 0.2 + min(ε, 1) centre - 2ε.
+    options = sr.Problem({"go": theta + 0.2, "stop": 0}, sp.exp(-(theta**2) / 2), state=theta)
+    both = sr.SupNorm(per_action=True), sr.Contamination("symmetric", centre)
+    assert float(options.prefer("go").threshold(*both).size) == pytest.approx(size, 1e-14)
 
 
 def test_each_action_by_itself():

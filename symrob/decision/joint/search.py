@@ -46,6 +46,7 @@ class Search:
             contest.model.evidence / frame.normaliser if route.is_infinite(largest) else largest
         ).mid()
         self._checked: Optimum | None = None
+        self._crowded = math.inf  # a size at which the paths had too many switches
 
     @cached_property
     def _survey(self) -> Survey:
@@ -112,11 +113,15 @@ class Search:
         return (self._survey.rough(float(size), rounds=6).level * self._unit).mid()
 
     def _optimum(self, pricing: Pricing, size: Number) -> Optimum | None:
+        if math.isclose(size, self._crowded, rel_tol=2.0**-10):
+            return None
         checked = self._checked
         guess = checked and pricing.carried(checked.patterns, checked.level)
         if checked and guess and abs(arb(checked.band.size - size)) < arb(size) * _SAME_PATHS:
             return guess._replace(slack=checked.slack)
         self._checked = pricing.solve(guess.level if guess else self._start(size), _MAX_RUNS, guess)
+        if self._checked is None:
+            self._crowded = float(size)
         return self._checked
 
     def _in_doubles(self, pricing: Pricing, size: float, rest: Number) -> arb:
