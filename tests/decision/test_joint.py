@@ -108,7 +108,7 @@ def test_results_do_not_depend_on_what_was_asked_before():
             return preferred.threshold(UNIT, TV).size.evalf(20)
         return preferred.worst_case(size, UNIT, TV).margin.evalf(20)
 
-    sizes = [None, 0.05, 0.0500000001, 0.9, 1e-6]
+    sizes = [None, 0.05, 0.0500000001, 0.3, 1e-6]
     alone = {size: ask(laplace().replace().prefer(0, over=1), size) for size in sizes}
     for order in (sizes, sizes[::-1]):
         preferred = laplace().replace().prefer(0, over=1)
