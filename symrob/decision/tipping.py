@@ -22,7 +22,6 @@ from symrob.calculus.route import NoClosedFormError, Number, Route
 from symrob.calculus.scope import Scope
 from symrob.calculus.solutions import closed_along, listed
 from symrob.calculus.splitting import number, overlay
-from symrob.calculus.subsamples import active_subsample
 from symrob.calculus.sweeps.batch import landmarks
 from symrob.calculus.sweeps.scan import Bracket, sign_changes
 from symrob.calculus.sweeps.sweep import AtPoint
@@ -195,16 +194,18 @@ class Tipping:
     def _flip_in(
         self, route: NumericRoute, bracket: Bracket, limits: tuple[float, float]
     ) -> Number | None:
-        """None unless the ball route confirms it. On some of the draws it may have moved."""
+        """None unless balls confirm it. Rounding, or a subsample of draws, may move it outside."""
 
         def rising(x: Number) -> Number:
             least = route.least(self._margins(route, x))[0]
             return bracket.direction * (_TIE if least == 0 else least)
 
         lower, upper, _ = bracket
-        for _ in range(_WIDENINGS if active_subsample() else 1):
-            if rising(arb(lower)) < 0 < rising(arb(upper)):
-                return route.solve(self.parameter.name, rising, arb(lower), arb(upper))
+        for widened in range(_WIDENINGS):
+            with suppress(InputError):
+                if rising(arb(lower)) < 0 < rising(arb(upper)):
+                    flip = route.solve(self.parameter.name, rising, arb(lower), arb(upper))
+                    return flip if not widened or self._is_posed_around(route, flip) else None
             step = 2 * (upper - lower)
             lower = max(lower - step, (lower + limits[0]) / 2)
             upper = min(upper + step, (upper + limits[1]) / 2)

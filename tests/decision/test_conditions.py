@@ -63,6 +63,13 @@ def test_the_edge_of_convergence_is_no_flip():
     assert preferred.tipping_points(a) == [2]
 
 
+def test_a_flip_on_a_trial_value_where_the_rivals_coincide():
+    prior = sr.Mixture([(0.7, -1.7), (0.3, normal(0, 9.9))])
+    problem = sr.Problem(-abs(x - b), prior, 1 / (1 + (x - a) ** 2), state=x, action=b)
+    (flip,) = problem.prefer(-0.1557, over=a).tipping_points(a, (-1, 0))
+    assert float(flip) == pytest.approx(-0.1557)
+
+
 def test_a_symbolic_flip_carries_its_conditions():
     (flip,) = table([-a, 2, 2]).prefer("go").tipping_points(w, (0, 1))
     assert flip.exact.subs(a, 4) == R(1, 3)
