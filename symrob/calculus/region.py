@@ -186,6 +186,11 @@ class Region(Displayed):
 
     def lines(self) -> list[Line]:
         try:
+            if self.scope.reach.simulated and not self.scope.free:
+                return [
+                    Line("from ", *lower.lines(), " to ", *upper.lines())
+                    for lower, upper in self.intervals
+                ]
             if not self.scope.free:
                 return [Line(Math(self._with_ends(Value.compact)))]
             cases = self._by_cases(as_set)

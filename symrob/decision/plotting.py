@@ -102,6 +102,7 @@ def worst_margins(preference: Preference, neighbourhood: dict[str, Any], ax: Any
         sizes,
         np.array(margins),
         size,
+        str(found.size.replicates.figure()) if found.size.replicates else f"{size:.4g}",
         f"size ({found.neighbourhood})",
         "worst margin / stated margin",
     )

@@ -75,14 +75,20 @@ def before_and_after(
 
 
 def crossing(
-    ax: Any, sizes: Array, margins: Array, threshold: float, x_label: str, y_label: str
+    ax: Any,
+    sizes: Array,
+    margins: Array,
+    threshold: float,
+    written: str,
+    x_label: str,
+    y_label: str,
 ) -> Any:
     ax = axes(ax, x_label, y_label)
     ax.axhline(0, color=GREY, linewidth=0.6)
     ax.locator_params(axis="x", nbins=6)
     (line,) = ax.plot(sizes, margins, label="worst margin")
     if np.isfinite(threshold):
-        ax.plot([threshold], [0], "o", color=line.get_color(), label=f"threshold {threshold:.4g}")
+        ax.plot([threshold], [0], "o", color=line.get_color(), label=f"threshold {written}")
     return legend(ax)
 
 

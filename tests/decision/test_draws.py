@@ -289,3 +289,10 @@ def test_a_row_that_ties_in_decimals_is_not_adverse():
 def test_a_far_draw_without_weight_leaves_a_tilt_alone():
     found = go([3, -1, -1e6], weights=[1, 1, 0]).threshold(prior=sr.KullbackLeibler())
     assert float(found.size) == pytest.approx(stats.entropy([1, 3], [1, 1]))
+
+
+@pytest.mark.parametrize("count", [400, 401])
+def test_a_median_has_an_error_whether_or_not_it_is_a_range(count):
+    action = sp.Symbol("c", real=True)
+    (best,) = draws({"x": GAIN[:count]}, "-abs(x - c)", action=action).best()
+    assert 0.5 < error(best) / (1.96 * (np.pi / 2 / count) ** 0.5) < 2
