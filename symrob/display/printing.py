@@ -180,11 +180,21 @@ def _in_order(union: sp.Union) -> list[sp.Set]:
 
 
 def plain(expression: Any) -> str:
-    return str(_Plain({"full_prec": False}).doprint(expression))
+    return str(_Plain({"full_prec": False}).doprint(_printable(expression)))
 
 
 def latex(expression: Any) -> str:
-    return str(_Latex({"full_prec": False, "inv_trig_style": "full"}).doprint(expression))
+    return str(
+        _Latex({"full_prec": False, "inv_trig_style": "full"}).doprint(_printable(expression))
+    )
+
+
+def _printable(expression: Any) -> Any:
+    """Python refuses to write out an integer of more than 4,300 digits."""
+    if not isinstance(expression, sp.Basic):
+        return expression
+    huge = (n for n in expression.atoms(sp.Rational) if max(abs(n.p), n.q).bit_length() > 14_000)
+    return expression.xreplace({n: n.evalf(15) for n in huge})
 
 
 def rounded(expression: Any, digits: int = 6) -> Any:

@@ -116,3 +116,7 @@ def test_two_close_rivals_under_a_heavy_tailed_prior():
     gain = lambda t: (bump(t, 0.5) - bump(t, 0.50025)) * bump(t, 1) / (1 + t**2) / mp.pi
     expected = float(mp.quad(gain, range(-9, 10)))
     assert float(problem.prefer(0.5, over=0.50025).margin) == pytest.approx(expected, rel=1e-7)
+
+
+def test_an_integer_too_long_for_python_to_write_is_shown_rounded():
+    assert "1.0e+5000" in repr(go(x, normal(0, 1), sp.Integer(10) ** 5000))

@@ -175,6 +175,11 @@ def exact(x):
     return sp.Rational(repr(float(x)))
 
 
+def decided(relation):
+    """SymPy leaves a relation open if its terms cancel to over a hundred digits."""
+    return relation.func((relation.lhs - relation.rhs).evalf(30, maxn=5000), 0)
+
+
 def check(seed):
     grammar = Grammar(seed, p)
     points = np.linspace(*grammar.span, 121).round(6)
@@ -202,7 +207,7 @@ def check_value(seed, value, points, chosen):
         # Numbers can simplify an input that has no value, as in 0 * log(0), or lose an argument.
         assert same(found, truth) or math.isnan(found), f"subs {found}, not {truth}, at {x}"
         assert same(swept[k], found), f"sweep {swept[k]}, not {found}, at {x}"
-        inside = value.conditions.subs(symbol, x)
+        inside = value.conditions.subs(symbol, x).replace(lambda e: e.is_Relational, decided)
         assert bool(inside) != math.isnan(found), f"{value.conditions} is {inside} at {x}"
         if inside and value.by_rule is not None:
             closed = complex(value.by_rule.subs(symbol, x).evalf(30, maxn=5000))

@@ -24,6 +24,7 @@ from symrob.calculus.numeric.balls import (
 from symrob.calculus.numeric.evaluation import evaluator, value_at
 from symrob.calculus.numeric.expansion import End, expand
 from symrob.calculus.numeric.germs import Germ, NoExpansionError, TooEarlyError, TooShortError
+from symrob.calculus.numeric.primitives import COS, SIN
 from symrob.calculus.numeric.scales import Scale
 from symrob.calculus.numeric.smooth import Smooth
 from symrob.calculus.route import NotIntegrableError
@@ -75,7 +76,9 @@ def sampled_sign(f: Smooth, end: End, other: Number) -> tuple[int | None, Number
     """As `settled_sign`, without proof."""
     samples = _samples(f, end, other)
     changes = [k for k, (a, b) in enumerate(pairwise(samples), 1) if a[1] * b[1] < 0]
-    if len(changes) > 3:
+    # A wave that only just dips below 0 shows few changes, and far apart.
+    late = bool(changes) and samples[changes[-1]][0] > 256 * samples[0][0]
+    if len(changes) > 3 or (late and f.calls(SIN, COS)):
         return None, end.position(samples[0][0])
     start, value = samples[min(max(changes, default=0) + 2, len(samples) - 1)]
     return sign(value) or sign(samples[0][1]), end.position(start)

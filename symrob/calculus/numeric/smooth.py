@@ -46,9 +46,8 @@ class Call:
     def is_constant(self) -> bool:
         return self.argument.is_constant
 
-    @property
-    def has_wave(self) -> bool:
-        return self.function is WAVE or self.argument.has_wave
+    def calls(self, *functions: Primitive) -> bool:
+        return any(self.function is f for f in functions) or self.argument.calls(*functions)
 
     @property
     def derivative(self) -> Smooth:
@@ -72,7 +71,6 @@ class Ball:
 
     value: arb
     is_constant = True
-    has_wave = False
 
 
 class Term(NamedTuple):
@@ -129,8 +127,12 @@ class Smooth:
     @cached_property
     def has_wave(self) -> bool:
         """Whether it holds a function of which only bounds are known."""
+        return self.calls(WAVE)
+
+    def calls(self, *functions: Primitive) -> bool:
+        """Whether one of these functions occurs in it."""
         bases = [base for _, factors, exponent in self.terms for base in (exponent, *factors)]
-        return any(base.has_wave for base in bases)
+        return any(base.calls(*functions) for base in bases if not isinstance(base, Ball))
 
     def __neg__(self) -> Smooth:
         return Smooth(tuple(Term(-poly, factors, power) for poly, factors, power in self.terms))

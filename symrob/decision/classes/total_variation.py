@@ -118,7 +118,7 @@ def _crossing(
     if index < len(levels) and route.order(balance(f.against(levels[index]), 0, 1), 0) <= 0:
         return levels[index]
     if prior.is_discrete:
-        return levels[min(index, len(levels) - 1)]
+        return levels[min(index, len(levels) - 1)] if len(levels) else floor
     lower = levels[index - 1] if index else floor
     upper = levels[index] if index < len(levels) else f.supremum.value
     return route.solve("lambda", lambda level: balance(f.against(level), 1), lower, upper)
