@@ -139,6 +139,13 @@ def test_an_error_confined_to_a_small_place(error):
     assert error.subs(verdict.counterexample) > 1e-9
 
 
+def test_boundaries_that_are_far_out_or_have_no_closed_form():
+    among = (a > 20.1) & (a < 31.3)
+    assert sr.verify(sp.floor(a) + 1, sp.ceiling(a), assuming=among).counterexample[a].is_Integer
+    root = sr.verify(where(exp(a) + a > 3), where(exp(a) + a >= 3)).counterexample[a]
+    assert float(root) == pytest.approx(float(3 - sp.LambertW(exp(3))))
+
+
 def test_true_claims_about_steps_agree():
     assert sr.verify(sp.floor(2 * a), sp.floor(a) + sp.floor(a + sp.S.Half))
     assert sr.verify(a + where(a**2 + b**2 + 1 < a * b), a)

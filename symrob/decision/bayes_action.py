@@ -17,7 +17,7 @@ from symrob.calculus.region import Region, Span
 from symrob.calculus.route import Formula, NoClosedFormError, Number, Route
 from symrob.calculus.scope import Scope
 from symrob.calculus.solutions import closed_along
-from symrob.calculus.splitting import number
+from symrob.calculus.splitting import number, point_value
 from symrob.calculus.subsamples import active_subsample
 from symrob.calculus.value import Value
 from symrob.decision.action_search import search_for
@@ -93,9 +93,13 @@ def _parts(problem: Problem, scope: Scope, given: ActionPart) -> Iterator[_Singl
 def _mean(problem: Problem, route: Route, x: Number) -> Number:
     """The expected utility of an action, or None if its utility is not a real number."""
     model = model_of(route, problem)
+    # What is free of the state needs no integral, and may be of a size that slows the rest's.
+    sure, uncertain = problem.utility.as_independent(*problem.belief.variables, as_Add=True)
     try:
-        utility = model.function(problem.utility, "utility", {problem.action: x})
-        return model.posterior_mean(utility, "The expected utility")
+        if (known := point_value(route, sure, {problem.action: route.constant(x)})) is None:
+            return None
+        utility = model.function(uncertain, "utility", {problem.action: x})
+        return known + model.posterior_mean(utility, "The expected utility")
     except DivergenceError:
         raise
     except InputError:

@@ -15,6 +15,7 @@ import sympy as sp
 from sympy.core.assumptions import check_assumptions
 
 from symrob.calculus.closed_forms import built
+from symrob.calculus.exact.cases import Case
 from symrob.calculus.exact.facts import Fact, Facts
 from symrob.calculus.piecewise import Piecewise
 from symrob.calculus.route import NoClosedFormError, Route
@@ -22,16 +23,19 @@ from symrob.calculus.scope import Scope
 from symrob.calculus.ufuncs import Doubles
 from symrob.errors import SymrobError
 from symrob.inputs.expressions import as_expression
+from symrob.time_limit import OutOfTime, time_limit
 from symrob.verify.identities import joint_cases
 from symrob.verify.regimes import (
     boundaries_of,
     deepest,
+    heights_of,
     least,
     margin_of,
     margins_at,
     parts_of,
     regimes_of,
     summits_of,
+    switches_of,
 )
 from symrob.verify.sides import holds
 from symrob.verify.verdicts import Point
@@ -39,6 +43,8 @@ from symrob.verify.verdicts import Point
 _BESIDE = sp.Rational(1, 10**6)
 _SIMPLE = (0, 1, -1, 2, sp.S.Half, 3, -2)
 _SCALES = (40, sp.Rational(1, 1000), 10**4, sp.Rational(1, 10**9), 10**7)
+_ROOT_ERROR = 1e-22  # a root with no closed form comes with 30 digits
+_ROOT_SECONDS = 0.4
 _MAX_ROOTS = 20
 _MAX_CORNERS = 40
 _TOUCHING = 1e-9  # a regime whose margin comes this close to 0 is a curve, or a single point
@@ -53,7 +59,13 @@ class Probes:
         self._roots: dict[tuple[sp.Expr, sp.Symbol, str], list[sp.Expr]] = {}
         self._seen: set[str] = set()
         self._on_boundaries: list[tuple[Point, sp.Symbol]] = []
-        self.has_unvisited_branch = False
+        self._lost: set[sp.Expr] = set()  # boundaries whose roots were not found
+        self._has_unvisited_branch = False
+
+    @property
+    def missed_a_case(self) -> bool:
+        switches = switches_of(sp.Tuple(*self._forms)) if self._lost else ()
+        return self._has_unvisited_branch or not self._lost.isdisjoint(switches)
 
     def allows(self, point: Point) -> bool:
         if any(check_assumptions(x, symbol) is False for symbol, x in point.items()):
@@ -103,6 +115,20 @@ class Probes:
         for base in self._bases[:1] if free else ():
             yield from self._new(p for s in free for p in _moved(base, s, simple[:4]))
 
+    def approached(self) -> Iterator[tuple[Point, list[sp.Expr | None]]]:
+        """Boundaries with no closed form: a point close by, and the forms that hold on them."""
+        cases, forward = self._cases
+        for point, symbol in self._on_boundaries:
+            if (
+                point[symbol].is_Rational
+                and point[symbol].q > 1 / _ROOT_ERROR
+                and self.allows(point)
+            ):
+                twins = {forward[s]: x for s, x in point.items() if s in forward}
+                for case in cases:
+                    if case.error is None and _is_on_edge(case, twins):
+                        yield point, [x if x is None else x.xreplace(twins) for x in case.result]
+
     def extremes(self) -> Iterator[Point]:
         """Each parameter, and all together, at other orders of magnitude. Then by each boundary."""
         for scale in _SCALES:
@@ -128,15 +154,21 @@ class Probes:
         return found or [dict.fromkeys(self._scope.free, sp.Integer(2))]
 
     @cached_property
-    def _in_cases(self) -> list[Point]:
+    def _cases(self) -> tuple[list[Case], dict[sp.Symbol, sp.Symbol]]:
+        """The forms' cases, and the stand-in that each parameter has in them."""
         with suppress(NoClosedFormError, SymrobError):
             cases, twins = joint_cases(self._forms, self._scope)
-            return [
-                {twins.back[twin]: x for twin, x in point.items()}
-                for case in cases
-                for point in islice(case.samples(list(twins.back)), 2)
-            ]
-        return []
+            return cases, twins.forward
+        return [], {}
+
+    @cached_property
+    def _in_cases(self) -> list[Point]:
+        cases, forward = self._cases
+        return [
+            {symbol: point[twin] for symbol, twin in forward.items()}
+            for case in cases
+            for point in islice(case.samples(list(forward.values())), 2)
+        ]
 
     @cached_property
     def _in_regimes(self) -> list[Point]:
@@ -172,7 +204,7 @@ class Probes:
                     return [trial]
         # Along a single parameter, every stretch between the boundaries is visited anyway.
         if is_branch and depth <= -_TOUCHING and len(inside.free_symbols) > 1:
-            self.has_unvisited_branch = True
+            self._has_unvisited_branch = True
         return [known[0] | guess for guess in guesses]
 
     def _within_domain(self, margin: sp.Expr) -> sp.Expr:
@@ -185,16 +217,24 @@ class Probes:
 
     @cached_property
     def _boundaries(self) -> list[sp.Expr]:
-        found = boundaries_of(sp.Tuple(*self._guides, self._scope.all_conditions))
+        everything = sp.Tuple(*self._guides, self._scope.all_conditions)
+        found, free = boundaries_of(everything), self._scope.free
+        for height in heights_of(everything):
+            levels = margins_at(height, free, _as_array(self._bases[:2], free))
+            found += [
+                height - math.floor(x) - k for x in levels if math.isfinite(x) for k in (0, 1)
+            ]
         return [x for x in found if not (x.is_positive and x.args)]
 
     def _roots_along(self, symbol: sp.Symbol, seed: Point) -> list[sp.Expr]:
         roots: set[sp.Expr] = set()
         for boundary in self._boundaries:
-            if boundary.has(symbol):
+            if boundary.has(symbol) and boundary not in self._lost:
                 others = {s: x for s, x in seed.items() if s != symbol and boundary.has(s)}
                 if (key := (boundary, symbol, str(others))) not in self._roots:
-                    self._roots[key] = _roots(boundary, symbol, others)
+                    if (found := _roots(boundary, symbol, others)) is None:
+                        self._lost.add(boundary)
+                    self._roots[key] = found or []
                 roots.update(self._roots[key])
         return sorted(roots, key=lambda x: x.evalf(40))
 
@@ -212,6 +252,17 @@ def _rounded(doubles: dict[sp.Symbol, float], margin: sp.Expr) -> Point:
     return {s: sp.Rational(x) for s, x in zip(symbols, chosen, strict=True)}
 
 
+def _is_on_edge(case: Case, point: Point) -> bool:
+    """Whether the case has an equation, and holds at the point to within a root's error."""
+    facts = [*case.given.facts, *case.path]
+    gaps = [fact.expression.xreplace(point).evalf(40) for fact in facts if fact.signs == {0}]
+    return (
+        bool(gaps)
+        and all(gap.is_Number and abs(gap) < _ROOT_ERROR for gap in gaps)
+        and all(fact.holds_at(point) for fact in facts if fact.signs != {0})
+    )
+
+
 def _as_array(points: list[Point], symbols: Sequence[sp.Symbol]) -> Doubles:
     return np.array([[float(point[symbol]) for symbol in symbols] for point in points])
 
@@ -223,7 +274,7 @@ def _is_contradictory(margin: sp.Expr) -> bool:
     return not Facts([Fact(part, frozenset({0, 1})) for part in plain]).consistent
 
 
-def _roots(boundary: sp.Expr, symbol: sp.Symbol, others: Point) -> list[sp.Expr]:
+def _roots(boundary: sp.Expr, symbol: sp.Symbol, others: Point) -> list[sp.Expr] | None:
     """In closed form where the rules give one, so that a point can lie exactly on the boundary."""
 
     def within(reach: sp.Expr, route: Route) -> sp.Tuple:
@@ -238,10 +289,10 @@ def _roots(boundary: sp.Expr, symbol: sp.Symbol, others: Point) -> list[sp.Expr]
         return [root] if root.is_finite else []
     # A staircase or a wave can only be followed so far.
     for reach in (sp.oo, sp.Integer(12)):
-        with suppress(SymrobError):
+        with suppress(SymrobError, OutOfTime), time_limit(_ROOT_SECONDS):
             found = built(partial(within, reach), Scope(bindings=others), closed=True)
             return [as_expression(x, "point") for x in found if abs(x) < 1e100]
-    return []
+    return None
 
 
 def _rational(x: sp.Expr) -> sp.Rational:

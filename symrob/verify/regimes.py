@@ -17,7 +17,7 @@ from symrob.calculus.ufuncs import Doubles
 
 # Where its argument is large, each of these is constant to more digits than are compared.
 _SATURATING = (sp.exp, sp.erf, sp.erfc, sp.tanh, sp.sech)
-# Besides its poles, these are the only places where a staircase is probed.
+# A staircase is probed at these steps, and at those next to some ordinary points.
 _STEPS = (0, 1, -1, 2, -2, 3, 10, -10, 1000)
 _REACH = 1e15
 _BEAM = 128
@@ -87,6 +87,12 @@ def _staircase(node: sp.Basic) -> sp.Expr | None:
     return node.args[0] if isinstance(node, sp.floor | sp.ceiling | sp.frac) else None
 
 
+def heights_of(expression: sp.Basic) -> list[sp.Expr]:
+    """The expressions at whose whole values it takes a step."""
+    found = map(_staircase, sp.preorder_traversal(expression))
+    return list(dict.fromkeys(height for height in found if height is not None))
+
+
 def _support(factor: sp.Expr) -> sp.Expr:
     """The margin of where a factor does not switch its product off."""
     if isinstance(factor, sp.Piecewise):
@@ -119,16 +125,19 @@ def regimes_of(node: sp.Basic, within: sp.Expr = sp.S.One) -> Iterator[Regime]:
         yield from regimes_of(argument, within)
 
 
-def boundaries_of(expression: sp.Basic) -> list[sp.Expr]:
-    """Expressions at whose roots it may jump, kink, or cease to be a real number."""
-    found: list[sp.Expr] = []
+def switches_of(expression: sp.Basic) -> list[sp.Expr]:
+    """Expressions at whose roots it may jump or kink."""
+    found = [height - step for height in heights_of(expression) for step in _STEPS]
     for node in sp.preorder_traversal(expression):
-        found += _kinks(node)
-        if isinstance(node, sp.Rel):
-            found.append(node.lhs - node.rhs)
-        elif (height := _staircase(node)) is not None:
-            found += [height - step for step in _STEPS]
-        elif node.is_Pow and not (node.exp.is_Integer and node.exp > 0):
+        found += [node.lhs - node.rhs] if isinstance(node, sp.Rel) else _kinks(node)
+    return found
+
+
+def boundaries_of(expression: sp.Basic) -> list[sp.Expr]:
+    """Its switches, and expressions at whose roots it may cease to be a real number."""
+    found = switches_of(expression)
+    for node in sp.preorder_traversal(expression):
+        if node.is_Pow and not (node.exp.is_Integer and node.exp > 0):
             found.append(node.base)
         elif isinstance(node, sp.log | sp.gamma | sp.loggamma):
             found.append(node.args[0])

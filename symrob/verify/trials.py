@@ -83,11 +83,11 @@ class Trial:
             return Verdict(
                 "undecided", Line(f"the sides could not be compared at every point. {why}")
             )
-        if self._probes.has_unvisited_branch:
+        if self._probes.missed_a_case:
             return Verdict(
                 "undecided",
                 Line(
-                    f"it holds at {len(agreed)} points, but a case of a Piecewise could neither be "
+                    f"it holds at {len(agreed)} points, but one of its cases could neither be "
                     "entered nor ruled out. Give its condition as assuming=."
                 ),
             )

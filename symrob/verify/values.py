@@ -25,6 +25,7 @@ from symrob.verify.trials import Agreement, Trial
 from symrob.verify.verdicts import DIGITS, Point, Verdict, refuted, stated
 
 _FEWEST_DIGITS = 10
+_JUMP = 1e-12  # more than the error of a root with no closed form can explain
 _DIFFERENCES = 3  # the points at which the difference itself is worked out
 _PRINTED = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d{1,6})?")
 
@@ -76,9 +77,14 @@ def _of_formula(claim: Side, truth: Side, scope: Scope) -> Verdict:
     if is_identity(claim, truth, scope):
         return Verdict("proved", Line("the difference cancels symbolically", stated(scope), "."))
     forms = [side.form for side in (claim, truth) if side.form is not None]
-    trial = Trial(Probes(scope, forms, [*_guides(claim), *_guides(truth)]), scope)
-    comparison = Comparison(claim, truth)
+    probes = Probes(scope, forms, [*_guides(claim), *_guides(truth)])
+    trial, comparison = Trial(probes, scope), Comparison(claim, truth)
     verdict = trial.run(comparison.at)
+    if verdict and len(forms) == 2 and not (claim.has_floats or truth.has_floats):
+        for point, values in probes.approached():
+            said, right = (sp.nan if x is None else x.evalf(DIGITS) for x in values)
+            if said.is_finite and right.is_finite and abs(said - right) > _JUMP * (1 + abs(right)):
+                return refuted(point, said, right)
     if comparison.divergence is None or verdict.outcome == "refuted":
         return verdict
     rest = _where_it_holds(claim, truth, scope, len(trial.agreed), comparison.is_always_real)
