@@ -53,6 +53,7 @@ class Zone(NamedTuple):
     lower: float
     upper: float
     width: int
+    ceiling: float
 
 
 class Survey(NamedTuple):
@@ -112,6 +113,15 @@ class WeightedMean:
         net = np.maximum(-self._mean(slopes.lower), self._mean(slopes.upper))
         return np.isfinite(net) & (net <= self._tolerance * self._mean(slopes.size))
 
+    def resolves(self, zone: Zone) -> bool:
+        """Whether the expression varies more from box to box than it does within them."""
+        middle = (zone.lower + zone.upper) / 2
+        terms = self._over(middle, middle)(self._expression)
+        with np.errstate(all="ignore"):
+            within = self._mean(terms.upper - terms.lower - self._tolerance * terms.size)
+            between = self._mean(np.abs(terms.upper - self._mean(terms.upper)))
+        return not within[0] > between[0] / 3
+
     def switching(self, switch: sp.Expr, lower: float, upper: float) -> Flags:
         """The boxes in which a switch may change between the two ends."""
         steps = self._over(lower, upper)(switch)
@@ -147,7 +157,7 @@ class WeightedMean:
             np.where(np.isnan(bottom), -np.inf, bottom - slack),
             is_smooth * (1.0 * rises - falls),
             (is_smooth & self._is_flat(slopes))
-            | (np.isfinite(top - bottom) & (ceiling - top <= (top - bottom) / 4 + slack)),
+            | (np.isfinite(top - bottom) & (ceiling - top <= top - bottom + slack)),
         )
 
     def survey(self, start: float, stop: float, whole: bool) -> Survey:
@@ -159,7 +169,7 @@ class WeightedMean:
 
     def _coarse_survey(self, ends: tuple[float, float], whole: bool) -> Survey:
         """Many points on a line are first pooled, and then set apart where a switch matters."""
-        found, count = Survey([Zone(*ends, 1)], -np.inf), len(self._masses)
+        found, count = Survey([Zone(*ends, 1, np.inf)], -np.inf), len(self._masses)
         if count < 4 * _POOLS or len(self.boxes) != 1 or not is_bounded_soundly(self._expression):
             return found
         ((symbol, (points, upper)),) = self.boxes.items()
@@ -193,7 +203,7 @@ class WeightedMean:
         count = len(self._masses)
         # Few rounds of many parts spare Python's overhead, and many of few spare arithmetic.
         parts, stride = 2 if count > _CHUNK / 4 else 4, max(_CHUNK // count, 1)
-        lower, upper, _ = np.array(earlier.zones).T
+        lower, upper, *_ = np.array(earlier.zones).T
         lower, upper = cut(lower, upper, parts, whole)
         floor, kept, spent = earlier.floor, [], 0
         while len(lower):
@@ -252,15 +262,18 @@ def _bridge(*zones: Zone) -> float:
 
 def _zones(intervals: Doubles, ends: tuple[float, float], whole: bool) -> list[Zone]:
     zones: list[Zone] = []
-    for lower, upper, _ in intervals[np.argsort(intervals[:, 0])].tolist():
+    for lower, upper, ceiling in intervals[np.argsort(intervals[:, 0])].tolist():
         # A little more on each side keeps a peak or a kink off the zone's ends.
         margin = 0.0 if whole else min((upper - lower) / 8, 2.0**-10 * min(abs(lower), abs(upper)))
         margin = margin or (not whole) * _NARROWEST * _UNIT
-        zone = Zone(max(lower - margin, ends[0]), min(upper + margin, ends[1]), 1)
+        zone = Zone(max(lower - margin, ends[0]), min(upper + margin, ends[1]), 1, ceiling)
         while zones and zone.lower - zones[-1].upper <= (1 if whole else _bridge(zone, zones[-1])):
             last = zones.pop()
             zone = Zone(
-                min(last.lower, zone.lower), max(last.upper, zone.upper), last.width + zone.width
+                min(last.lower, zone.lower),
+                max(last.upper, zone.upper),
+                last.width + zone.width,
+                max(last.ceiling, zone.ceiling),
             )
         zones.append(zone)
     return zones

@@ -81,11 +81,16 @@ def slope_of(node: sp.Expr, variable: sp.Symbol) -> sp.Expr:
             (slope_of(first, variable), sp.Ge(lead, 0, evaluate=False)),
             (slope_of(rest, variable), True),
         )
-    return sp.Add(*(
+    slope = sp.Add(*(
         _partial_derivative(node, k) * slope_of(argument, variable)
         for k, argument in enumerate(node.args)
         if argument.has(variable)
     ))  # fmt: skip
+    # Over one denominator, the two terms of a quotient's slope cancel before they are bounded.
+    is_quotient = (
+        node.is_Mul and node.is_rational_function(variable) and sp.denom(node).has(variable)
+    )
+    return sp.together(slope) if is_quotient else slope
 
 
 def _partial_derivative(node: sp.Expr, k: int) -> sp.Expr:

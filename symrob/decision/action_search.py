@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterator
-from functools import cached_property, cmp_to_key
+from functools import cached_property, cmp_to_key, partial
 from itertools import pairwise, starmap
 
 import numpy as np
@@ -43,6 +43,7 @@ _BOXES = 1500  # about this many carry a density's bulk, and a few hundred more 
 _MASS_TOLERANCE = 1e-6
 _MAX_ZONES = 64
 _NARROW = 16  # a zone of so few of the finest intervals is too narrow to hide a second peak
+_WIDE = 64  # in a zone of more, only the bounds keep the search from being a scan
 _NODES = 9
 _RESOLVED = 1e-3  # the last Chebyshev coefficients of a slope, as a share of its largest
 _MAX_HALVINGS = 7
@@ -109,6 +110,11 @@ class ActionSearch:
         zones, floor = self.bounded.survey(float(within.lower), float(within.upper), whole)
         if len(zones) > (MAX_LISTED if whole else _MAX_ZONES):
             raise _too_many_peaks()
+        if not whole and any(z.width > _WIDE and not self.bounded.resolves(z) for z in zones):
+            raise PrecisionError(
+                "The utility is too sharp in the state, beside the posterior's spread, for other "
+                "actions to be ruled out. Widen it, or list some actions with among=."
+            )
         find = self._integers_in if whole else self._in_zone
         found = [candidate for zone in zones for candidate in find(zone, within)]
         if zones and all(arb(c.value) < floor - _MASS_TOLERANCE * abs(floor) for c in found):
@@ -119,17 +125,19 @@ class ActionSearch:
             raise UnresolvedError("the expected utility is too flat for its peak to be placed")
         return found
 
-    def _at_horizon(self, span: Span, side: float) -> Candidate:
-        """What the expected utility tends to, as an action runs off to one side."""
-        top = self.bounded.value(math.copysign(HORIZON, side))[1]
-        return Candidate(top if math.isinf(top) else arb(top), span, attained=False)
+    def _at_horizon(self, end: float, zone: Zone) -> Candidate:
+        """What the expected utility tends to, as the action runs off to one side."""
+        bottom, top = self.bounded.value(math.copysign(HORIZON, end))
+        if zone.ceiling > top + 2 * (top - bottom) + _MASS_TOLERANCE * abs(top) + UNDERFLOW**0.5:
+            raise _too_many_peaks()
+        return Candidate(top if math.isinf(top) else arb(top), point(end), attained=False)
 
     def _integers_in(self, zone: Zone, within: Span) -> Iterator[Candidate]:
         far = max(zone[:2], key=abs)
-        if zone.upper - zone.lower > MAX_LISTED and self.bounded.is_flat(*zone[:2]):
-            yield Candidate(self.value(fmpq(int(min(zone[:2], key=abs)))), within, attained=False)
-        elif abs(far) == HORIZON:
-            yield self._at_horizon(point(math.copysign(math.inf, far)), far)
+        if abs(far) == HORIZON:
+            limit = self._at_horizon(math.copysign(math.inf, far), zone)
+            all_tie = self.bounded.is_flat(*sorted((far / 2, far)))
+            yield limit._replace(span=within) if all_tie else limit
         elif zone.upper - zone.lower > MAX_LISTED:
             raise _too_many_peaks()
         else:
@@ -158,33 +166,31 @@ class ActionSearch:
         # The limits at points from which the expected utility rises, by the points' identities.
         rising_from: dict[int, list[Number]] = {id(x): [] for x in points}
         for span in starmap(Span, pairwise([lower, *cuts, upper])):
+            # Its ends are hard at cuts and where the actions end, but not where a zone fades out.
             hard = [any(x is y for y in (*cuts, *within[:2])) for x in span[:2]]
-            yield from self._between_cuts(span, hard, zone.width > _NARROW, rising_from)
+            if any(map(self.route.is_infinite, span[:2])):
+                yield from self._to_infinity(span, all(hard), zone)
+            else:
+                yield from self._between_cuts(span, hard, zone.width > _NARROW, rising_from)
         for x in points:
             value = self.value(x)
             if value is not None and all(value > limit for limit in rising_from[id(x)]):
                 yield Candidate(value, point(x))
 
+    def _to_infinity(self, span: Span, is_hard: bool, zone: Zone) -> list[Candidate]:
+        lower, upper = np.clip([float(x) for x in span[:2]], -HORIZON, HORIZON).tolist()
+        # A little way in, clear of the kink at which a flat stretch begins.
+        lower, upper = (
+            x + side * 2.0**-30 * (abs(x) or 1) for x, side in ((lower, 1), (upper, -1))
+        )
+        if is_hard and self.bounded.is_flat(lower, upper):
+            return [Candidate(self.value(arb(min(max(lower, 0.0), upper))), span)]
+        return [self._at_horizon(x, zone) for x in span[:2] if self.route.is_infinite(x)]
+
     def _between_cuts(
         self, span: Span, hard: list[bool], is_wide: bool, rising_from: dict[int, list[Number]]
     ) -> Iterator[Candidate]:
-        """`hard` ends are cuts, or ends of the actions. The others are where a zone fades out."""
-        start, stop = (
-            arb(max(-HORIZON, min(x, HORIZON))) if isinstance(x, float) else arb(x)
-            for x in span[:2]
-        )
-        endless = [x for x in span[:2] if self.route.is_infinite(x)]
-        if endless:
-            near = min(float(start), float(stop), key=abs) if len(endless) < 2 else 0.0
-            inner = near + math.copysign(abs(near) * 2.0**-30 + 1e-15, endless[0])
-            reach = sorted((inner, math.copysign(HORIZON, endless[0])))
-            if all(hard) and self.bounded.is_flat(
-                *reach if len(endless) < 2 else (-HORIZON, HORIZON)
-            ):
-                yield Candidate(self.value(arb(inner)), span)
-            else:
-                yield from (self._at_horizon(point(x), x) for x in endless)
-            return
+        start, stop = map(arb, span[:2])
         width = stop - start
         step = (width * power_of_two(-self.step_bits)).max(self.least_step(start, stop))
         step = step.min(width / 16).mid()
@@ -206,8 +212,14 @@ class ActionSearch:
         for (a, before), (b, after) in pairwise(signed):
             if before > 0 > after:
                 known = [(a, -arb(before).mid()), (b, -arb(after).mid())]
-                top = root_between(lambda x: -self.slope(x, step), a, b, known, self.root_bits)
+                top = root_between(partial(self._fall, step), a, b, known, self.root_bits)
                 yield Candidate(self.value(top.mid()), point(top))
+
+    def _fall(self, step: arb, x: arb) -> arb:
+        if (slope := self.slope(x, step)) is None:
+            raise UnresolvedError("the utility is not a real number next to its peak")
+        # Where the digits are fixed in advance, a cautious error bound would only cost some.
+        return -arb(slope).mid() if self.root_bits else -arb(slope)
 
     def least_step(self, start: arb, stop: arb) -> arb:
         return abs(start).max(abs(stop)) * power_of_two(-ctx.prec // 2)
@@ -326,6 +338,9 @@ class LineSearch(ActionSearch):
 
         landmarks = np.union1d(landmarks_of(model.raw_prior.density, model.likelihood, density), 0)
         edges = edges_around(landmarks, 1e-6, 1.3)
+        if masses_between(edges)[[0, -1]].max() > _MASS_TOLERANCE**2:
+            tail = np.abs(edges).max() * np.geomspace(2, 1e130, 400)
+            edges = np.r_[-tail[::-1], edges, tail]
         for _ in range(2):
             parts = np.clip(np.ceil(2 * _BOXES * masses_between(edges)), 1, _BOXES)
             ranks = np.r_[0, np.cumsum(parts)]

@@ -158,7 +158,13 @@ class _Range:
         if isinstance(self.problem.belief, FiniteBelief):
             return None
         mean = partial(self.problem.alternative(self._written_action).expected, self.problem)
-        closed = closed_along(mean, self.scope, self._index, self.within)
+        try:
+            closed = closed_along(mean, self.scope, self._index, self.within)
+        except InputError as error:
+            # The rules refuse a staircase in a free parameter, which the search can follow.
+            if self.scope.free or isinstance(error, DivergenceError):
+                raise
+            return None
         has_gaps = isinstance(closed, sp.Piecewise) and closed.args[-1].cond != sp.true
         return None if has_gaps else closed
 

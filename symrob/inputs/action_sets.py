@@ -3,6 +3,7 @@
 from typing import NamedTuple, TypeAlias
 
 import sympy as sp
+from sympy.core.assumptions import check_assumptions
 
 from symrob.errors import InputError
 from symrob.inputs.expressions import as_expression, as_interval
@@ -34,11 +35,27 @@ def action_parts(among: sp.Set, action: sp.Symbol) -> list[ActionPart]:
     parts = [
         part
         for piece in (within.args if isinstance(within, sp.Union) else [within])
-        for part in _parts_of(piece, bool(action.is_integer))
+        for found in _parts_of(piece, bool(action.is_integer))
+        for part in _allowed(found, action)
     ]
     if not parts:
         raise InputError(f"{among} holds no value that the action {action} may take. Widen among=.")
     return parts
+
+
+def _allowed(part: ActionPart, action: sp.Symbol) -> list[ActionPart]:
+    if not isinstance(part, Lattice | sp.Interval):
+        return [] if check_assumptions(part, action) is False else [part]
+    if action.is_prime or action.is_composite or action.is_irrational or action.is_noninteger:
+        raise InputError(f"Cannot search all that {action} may be. List the actions with among=.")
+    if not isinstance(part, Lattice) or not (action.is_even or action.is_odd):
+        return [part]
+    origin, step, first, last = part
+    skipped = (origin + int(bool(action.is_odd))) % 2
+    if step % 2 == 0:
+        return [] if skipped else [part]
+    ends = sp.ceiling((first - skipped) / 2), sp.floor((last - skipped) / 2)
+    return [Lattice(origin + step * skipped, 2 * step, *ends)]
 
 
 def _parts_of(piece: sp.Set, whole: bool) -> list[ActionPart]:
@@ -50,7 +67,7 @@ def _parts_of(piece: sp.Set, whole: bool) -> list[ActionPart]:
         points = [as_expression(x, "action") for x in piece]
         if any(x.is_infinite for x in points):
             raise InputError(f"The actions {piece} must be finite. Leave out the infinite one.")
-        return [x for x in points if not whole or x.is_integer is not False]
+        return list(points)
     if piece is sp.S.Integers:
         return [Lattice(sp.S.Zero, sp.S.One, -sp.oo, sp.oo)]
     if piece in (sp.S.Naturals, sp.S.Naturals0):

@@ -44,7 +44,7 @@ _BESIDE = sp.Rational(1, 10**6)
 _SIMPLE = (0, 1, -1, 2, sp.S.Half, 3, -2)
 _SCALES = (40, sp.Rational(1, 1000), 10**4, sp.Rational(1, 10**9), 10**7)
 _ROOT_ERROR = 1e-22  # a root with no closed form comes with 30 digits
-_ROOT_SECONDS = 0.4
+_SEARCH_SECONDS = 0.4
 _MAX_ROOTS = 20
 _MAX_CORNERS = 40
 _TOUCHING = 1e-9  # a regime whose margin comes this close to 0 is a curve, or a single point
@@ -164,11 +164,13 @@ class Probes:
     @cached_property
     def _in_cases(self) -> list[Point]:
         cases, forward = self._cases
-        return [
-            {symbol: point[twin] for symbol, twin in forward.items()}
-            for case in cases
-            for point in islice(case.samples(list(forward.values())), 2)
-        ]
+        found = []
+        for case in cases:
+            # A case that is hard to sample is left to the search of the regimes.
+            with suppress(OutOfTime), time_limit(2 * _SEARCH_SECONDS / len(cases)):
+                for point in islice(case.samples(list(forward.values())), 2):
+                    found.append({symbol: point[twin] for symbol, twin in forward.items()})
+        return found
 
     @cached_property
     def _in_regimes(self) -> list[Point]:
@@ -289,7 +291,7 @@ def _roots(boundary: sp.Expr, symbol: sp.Symbol, others: Point) -> list[sp.Expr]
         return [root] if root.is_finite else []
     # A staircase or a wave can only be followed so far.
     for reach in (sp.oo, sp.Integer(12)):
-        with suppress(SymrobError, OutOfTime), time_limit(_ROOT_SECONDS):
+        with suppress(SymrobError, OutOfTime), time_limit(_SEARCH_SECONDS):
             found = built(partial(within, reach), Scope(bindings=others), closed=True)
             return [as_expression(x, "point") for x in found if abs(x) < 1e100]
     return None

@@ -60,6 +60,9 @@ def test_the_action_keeps_to_its_symbols_assumptions():
     with pytest.raises(sr.InputError, match="No action is best"):
         best(-((theta - positive) ** 2), normal(-1), action=positive)
     assert best(-((theta - n) ** 2), normal(9), Interval.Ropen(0.5, 4), action=n) == [3]
+    even, odd = sp.Symbol("k", even=True), sp.Symbol("k", odd=True)
+    assert best(-((theta - even) ** 2), normal(2.9), action=even) == [2]
+    assert best(-((theta - odd) ** 2), normal(2.9), sp.Range(4, 999, 3), action=odd) == [7]
 
 
 @pytest.mark.parametrize("prior", [normal, quartic])
@@ -118,6 +121,28 @@ def test_the_highest_of_many_peaks_is_found():
     found = best(SQUARED / 50 + sp.cos(40 * c), quartic(3.3))
     assert float(*found) == pytest.approx(optimize.brentq(slope, crest - 0.02, crest + 0.02))
     assert found[0].status == "estimated"
+
+
+def test_a_staircase_in_the_action():
+    (tied,) = best(-((theta - sp.floor(c)) ** 2), normal(2.2), Interval(0, 10))
+    assert ends(tied) == (2, 3, False, True)
+
+
+def test_no_action_is_best_on_the_way_to_an_asymptote():
+    with pytest.raises(sr.InputError, match="keeps rising"):
+        on_draws(FIVE, "d*c/(1 + c)", Interval(0, oo))
+    with pytest.raises(sr.InputError, match="Too many"):
+        on_draws(FIVE, "Min(c, d)", sp.S.Integers)
+
+
+def test_a_window_too_narrow_to_bound_is_not_said_to_have_no_best():
+    with pytest.raises(sr.PrecisionError, match="among="):
+        best(Piecewise((1, abs(theta - c) < 1e-6), (0, True)), quartic(0))
+
+
+def test_a_very_heavy_tail():
+    found = best(-abs(sp.log(theta) - c), theta**-1.1, domain=(1, oo))
+    assert float(*found) == pytest.approx(10 * np.log(2), rel=1e-12)
 
 
 def test_endless_oscillation_is_refused():
