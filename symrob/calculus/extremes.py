@@ -1,19 +1,25 @@
 """A formula by cases, rewritten with Max and Min."""
 
 from collections.abc import Iterable
+from functools import partial
 from typing import Any
 
 import numpy as np
 import sympy as sp
 
 from symrob.calculus.arrays import compiled
+from symrob.calculus.closed_forms import Twins, under_rules
+from symrob.calculus.exact.cases import explore
+from symrob.calculus.exact.tidy import tidy
+from symrob.calculus.route import NoClosedFormError
 from symrob.calculus.scope import Scope
+from symrob.calculus.splitting import number
 
 
 def as_extremes(formula: sp.Expr, scope: Scope) -> sp.Expr:
     """A continuous answer by cases as a Max of Mins of its branches, if it is one.
 
-    For linear branches it always is (Ovchinnikov, 2002). Many sample points say which Mins occur.
+    For linear branches it always is (Ovchinnikov, 2002). Sample points suggest which Mins occur.
     """
     if not isinstance(formula, sp.Piecewise):
         return formula
@@ -40,4 +46,18 @@ def as_extremes(formula: sp.Expr, scope: Scope) -> sp.Expr:
             trial = [other - {k} if other is group else other for other in lean]
             if all(trial) and reproduces(trial):
                 group.remove(k)
-    return joined(sp.Max, [joined(sp.Min, [branches[k] for k in sorted(group)]) for group in lean])
+    found = joined(sp.Max, [joined(sp.Min, [branches[k] for k in sorted(group)]) for group in lean])
+    return found if _is_same(found, formula, scope) else formula
+
+
+def _is_same(first: sp.Expr, second: sp.Expr, scope: Scope) -> bool:
+    """Case by case, since the samples may have missed a small one."""
+    try:
+        with under_rules(scope):
+            twins = Twins(scope)
+            cases = explore(
+                partial(number, expression=first - second), twins.bindings, twins.conditions
+            )
+            return all(case.error is None and tidy(case.result) == 0 for case in cases)
+    except NoClosedFormError:
+        return False

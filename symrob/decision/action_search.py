@@ -19,28 +19,22 @@ from symrob.calculus.branch_and_bound import HORIZON, WeightedBoxes, WeightedMea
 from symrob.calculus.enclosures import UNDERFLOW, Enclosure
 from symrob.calculus.maxima import MAX_LISTED, Candidate, point
 from symrob.calculus.numeric.balls import UnresolvedError, doubt, power_of_two, sign
-from symrob.calculus.numeric.doubles import (
-    edges_around,
-    landmarks_of,
-    vectorised,
-)
 from symrob.calculus.numeric.solving import root_between
 from symrob.calculus.piecewise import Piecewise
 from symrob.calculus.region import Span
 from symrob.calculus.route import Number
-from symrob.calculus.ufuncs import Doubles
 from symrob.decision.beliefs.base import Model
 from symrob.decision.beliefs.box import BoxModel
 from symrob.decision.beliefs.draws import DrawsModel
 from symrob.decision.beliefs.line import LineModel
+from symrob.decision.posterior_intervals import MASS_TOLERANCE, posterior_intervals
 from symrob.errors import PrecisionError
 from symrob.inputs.expressions import as_expression
 
 # The expected utility of an action, or None where the utility is not defined.
 Mean = Callable[[Number], Number]
 
-_BOXES = 1500  # about this many carry a density's bulk, and a few hundred more its tails
-_MASS_TOLERANCE = 1e-6
+_SCENARIOS = 1500
 _MAX_ZONES = 64
 _NARROW = 16  # a zone of so few of the finest intervals is too narrow to hide a second peak
 _WIDE = 64  # in a zone of more, only the bounds keep the search from being a scan
@@ -117,7 +111,7 @@ class ActionSearch:
             )
         find = self._integers_in if whole else self._in_zone
         found = [candidate for zone in zones for candidate in find(zone, within)]
-        if zones and all(arb(c.value) < floor - _MASS_TOLERANCE * abs(floor) for c in found):
+        if zones and all(arb(c.value) < floor - MASS_TOLERANCE * abs(floor) for c in found):
             raise UnresolvedError("the expected utility's peak was not where its bounds put it")
         top = max((arb(c.value).lower() for c in found), default=0)
         tied = [c for c in found if not c.value < top]
@@ -128,7 +122,7 @@ class ActionSearch:
     def _at_horizon(self, end: float, zone: Zone) -> Candidate:
         """What the expected utility tends to, as the action runs off to one side."""
         bottom, top = self.bounded.value(math.copysign(HORIZON, end))
-        if zone.ceiling > top + 2 * (top - bottom) + _MASS_TOLERANCE * abs(top) + UNDERFLOW**0.5:
+        if zone.ceiling > top + 2 * (top - bottom) + MASS_TOLERANCE * abs(top) + UNDERFLOW**0.5:
             raise _too_many_peaks()
         return Candidate(top if math.isinf(top) else arb(top), point(end), attained=False)
 
@@ -294,10 +288,10 @@ class BoxSearch(ActionSearch):
 
     def weighted_boxes(self) -> WeightedBoxes:
         boxes = {}
-        for symbol, x in self.model.scenarios(_BOXES).items():
-            blur = 3 * x.std() / math.sqrt(_BOXES)
+        for symbol, x in self.model.scenarios(_SCENARIOS).items():
+            blur = 3 * x.std() / math.sqrt(_SCENARIOS)
             boxes[symbol] = Enclosure(*(np.clip(x + d, x.min(), x.max()) for d in (-blur, blur)))
-        return WeightedBoxes(boxes, np.full(_BOXES, 1 / _BOXES))
+        return WeightedBoxes(boxes, np.full(_SCENARIOS, 1 / _SCENARIOS))
 
     def sharp_states(self, switch: sp.Expr, zone: Zone) -> list[dict[sp.Symbol, Number]]:
         return []
@@ -308,65 +302,7 @@ class LineSearch(ActionSearch):
 
     def sharp_states(self, switch: sp.Expr, zone: Zone) -> list[dict[sp.Symbol, Number]]:
         model, weight = self.model.on_line, self.model.weight
-        # Zones are compared with the states in doubles, so all of these few are tried.
         return [{model.state: x} for x in (*weight.density.edges, *(x for x, _ in weight.atoms))]
 
     def weighted_boxes(self) -> WeightedBoxes:
-        model = self.model
-        lower, upper, masses = self._intervals()
-        atoms = np.array([(float(x), float(m / model.evidence)) for x, m in model.weight.atoms])
-        places, held = atoms.reshape(-1, 2).T
-        lower, upper, masses = np.r_[lower, places], np.r_[upper, places], np.r_[masses, held]
-        if abs(masses.sum() - 1) > _MASS_TOLERANCE:
-            raise PrecisionError(
-                "The posterior is too irregular to be followed in doubles, which the search for "
-                "the best action needs. List some actions with among=."
-            )
-        kept = masses > 0
-        return WeightedBoxes({model.state: Enclosure(lower[kept], upper[kept])}, masses[kept])
-
-    def _intervals(self) -> tuple[Doubles, Doubles, Doubles]:
-        """Ends and masses of intervals that each hold little mass, or little change in density."""
-        model = self.model
-        density = model.weight.density
-        in_doubles = vectorised(density.cells, model.evidence)
-        nodes, weights = np.polynomial.legendre.leggauss(10)
-
-        def masses_between(edges: Doubles) -> Doubles:
-            halves = np.diff(edges)[:, None] / 2
-            return (in_doubles(edges[:-1, None] + halves * (1 + nodes)) * halves) @ weights
-
-        landmarks = np.union1d(landmarks_of(model.raw_prior.density, model.likelihood, density), 0)
-        edges = edges_around(landmarks, 1e-6, 1.3)
-        if masses_between(edges)[[0, -1]].max() > _MASS_TOLERANCE**2:
-            tail = np.abs(edges).max() * np.geomspace(2, 1e130, 400)
-            edges = np.r_[-tail[::-1], edges, tail]
-        for _ in range(2):
-            parts = np.clip(np.ceil(2 * _BOXES * masses_between(edges)), 1, _BOXES)
-            ranks = np.r_[0, np.cumsum(parts)]
-            edges = np.interp(np.arange(ranks[-1] + 1), ranks, edges)
-        masses = masses_between(edges)
-        kinks = np.searchsorted(edges, [float(x) for x in density.edges])
-        if abs(masses.sum() - float(density.integral() / model.evidence)) > _MASS_TOLERANCE / 1e3:
-            # Doubles cannot come close enough to a pole, so the mass beside it is integrated.
-            for k, x in zip(kinks.tolist(), density.edges, strict=True):
-                gap = 2.0**-20 * abs(edges[k])
-                left = min(int(np.searchsorted(edges, edges[k] - gap)), k - 1)
-                right = max(int(np.searchsorted(edges, edges[k] + gap)), k + 1)
-                masses[left:right] = 0
-                masses[k - 1] = density.between(arb(edges[left]), x) / model.evidence
-                masses[k] = density.between(x, arb(edges[right])) / model.evidence
-        with np.errstate(all="ignore"):
-            heights = np.log10(np.maximum(masses / np.diff(edges), UNDERFLOW))
-        change = np.minimum(np.abs(np.gradient(np.nan_to_num(heights))), 1)
-        # The utility may have a pole where the density ends, so intervals shrink towards there.
-        ends = edges[kinks]
-        gaps = np.abs(edges[:, None] - ends).min(axis=1, initial=HORIZON)
-        nearing = np.abs(np.diff(np.log(gaps + UNDERFLOW)))
-        groups = np.floor(np.cumsum(_BOXES * masses + 3 * change + nearing))
-        starts = np.union1d(np.r_[0, kinks], np.flatnonzero(np.diff(groups)) + 1).astype(int)
-        lower, upper = edges[starts], edges[np.r_[starts[1:], -1]]
-        for end, gap in zip(ends, np.maximum(np.abs(ends) * 2.0**-40, 1e-20), strict=True):
-            away = np.where(lower >= end, end + gap, end - gap)
-            lower, upper = (np.where(np.abs(x - end) < gap, away, x) for x in (lower, upper))
-        return lower, upper, np.add.reduceat(masses, starts)
+        return posterior_intervals(self.model)

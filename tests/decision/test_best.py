@@ -137,7 +137,7 @@ def test_no_action_is_best_on_the_way_to_an_asymptote():
 
 def test_a_window_too_narrow_to_bound_is_not_said_to_have_no_best():
     with pytest.raises(sr.PrecisionError, match="among="):
-        best(Piecewise((1, abs(theta - c) < 1e-6), (0, True)), quartic(0))
+        best(Piecewise((1, abs(theta - c) < 1e-4), (0, True)), quartic(0), Interval(0.1, 0.3))
 
 
 def test_a_very_heavy_tail():
