@@ -31,7 +31,7 @@ RULE_SECONDS = 6.0
 
 # A display waits less. With parameters it waits longer, as there are no digits to show instead.
 _SHOWN_SECONDS = 0.7
-_SHOWN_SYMBOLIC_SECONDS = 2.5
+_SHOWN_SYMBOLIC_SECONDS = 2.0
 _LEAST_SECONDS = 0.04
 _ORACLE_DIGITS = 50
 _CHECKED_DIGITS = 20

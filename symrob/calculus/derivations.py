@@ -7,12 +7,12 @@ from typing import Any
 
 import sympy as sp
 
-from symrob.calculus.closed_forms import Twins, beside, fixed_route
+from symrob.calculus.closed_forms import Twins, beside, fixed_route, under_rules
 from symrob.calculus.exact.cases import Case, CaseRoute, by_cases, explore
 from symrob.calculus.exact.notes import Note
 from symrob.calculus.exact.route import ExactRoute, X
 from symrob.calculus.exact.tidy import tidy
-from symrob.calculus.numeric.balls import LOCK, UnresolvedError
+from symrob.calculus.numeric.balls import UnresolvedError
 from symrob.calculus.piecewise import Piecewise
 from symrob.calculus.route import Formula, NoClosedFormError, Number
 from symrob.calculus.scope import Scope
@@ -30,8 +30,12 @@ _SIGNS = {1: "positive", -1: "negative", 0: "zero"}
 
 def derive(formula: Formula[Number], scope: Scope, result: Callable[[], Line]) -> Derivation:
     """`result` describes the value, for the last step."""
-    with LOCK:
-        steps, meanings = (_with_parameters if scope.free else _with_numbers)(formula, scope)
+    try:
+        with under_rules(scope):
+            steps, meanings = (_with_parameters if scope.free else _with_numbers)(formula, scope)
+    except NoClosedFormError as error:
+        why = str(error) or "the rules do not cover it"
+        steps, meanings = [Step(Line(f"The work is numeric: {why}."))], {}
     return Derivation([*steps, Step(Line("The result is ", result(), "."))], meanings)
 
 

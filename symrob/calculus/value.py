@@ -382,7 +382,10 @@ class Value(Displayed):
             where = Line() if known.condition == sp.true else Line(" for ", Math(known.condition))
             if self.by_rule is None:
                 names = ", ".join(map(str, self.parameters))
-                return Line(f"a function of {names}", where, " (no closed form by rule; use subs)")
+                remark = "no closed form by rule; use subs"
+                if not self._no_rule:
+                    remark = "the rules need longer than a display waits; ask for exact, or use subs"
+                return Line(f"a function of {names}", where, f" ({remark})")
             proviso = "" if known.is_complete else ", wherever subs accepts the values"
             branches = self.by_rule.args if isinstance(self.by_rule, sp.Piecewise) else []
             shown = branches[0].expr if len(branches) == 1 else self.by_rule

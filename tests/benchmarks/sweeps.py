@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from functools import partial
 
 import baselines
 import numpy as np
@@ -11,26 +12,31 @@ from harness import BYTECODE, ms, row, side_by_side, table
 import symrob as sr
 
 x, c, b = sp.symbols("theta c b", real=True)
-RIVALS = np.linspace(0.2, 5, 10_000)
 IMPORT = (
     "import sympy, time; t = time.perf_counter(); import symrob; print(time.perf_counter() - t)"
 )
 
 
-def sweep():
+def sweep(rivals):
     problem = sr.Problem(sp.exp(-abs(x - c)), sp.exp(-abs(x)) / 2, state=x, action=c)
-    return problem.prefer(0, over=b).threshold(prior=sr.TotalVariation()).size.sweep({b: RIVALS})
+    return problem.prefer(0, over=b).threshold(prior=sr.TotalVariation()).size.sweep({b: rivals})
 
 
 def main():
-    table("Job", "SciPy by hand", "symrob", "Ratio")
-    side_by_side(
-        "Prior threshold at 10,000 rivals",
-        lambda: baselines.laplace_prior_sweep(RIVALS),
-        sweep,
-        lambda theirs, ours: np.allclose(theirs, ours, rtol=1e-7, atol=0),
-        runs=2,
-    )
+    table("Prior threshold at 10,000 rivals", "SciPy by hand", "symrob", "Ratio")
+    for label, baseline, first in (
+        ("from 0.2 to 5, against 10,000 solves", baselines.laplace_prior_sweep, 0.2),
+        ("from 1 to 5, against 33 solves", baselines.laplace_prior_sweep_interpolated, 1),
+    ):
+        rivals = np.linspace(first, 5, 10_000)
+        side_by_side(
+            label,
+            partial(baseline, rivals),
+            partial(sweep, rivals),
+            lambda theirs, ours: np.allclose(theirs, ours, rtol=1e-7, atol=0),
+            runs=2,
+        )
     run = [sys.executable, "-c", IMPORT]
     seconds = min(float(subprocess.check_output(run, env=BYTECODE)) for _ in range(5))
-    row("`import symrob`, after SymPy", "", ms(seconds), "")
+    table("start", "symrob")
+    row("`import symrob`, after SymPy", ms(seconds))
