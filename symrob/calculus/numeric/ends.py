@@ -76,9 +76,8 @@ def sampled_sign(f: Smooth, end: End, other: Number) -> tuple[int | None, Number
     """As `settled_sign`, without proof."""
     samples = _samples(f, end, other)
     changes = [k for k, (a, b) in enumerate(pairwise(samples), 1) if a[1] * b[1] < 0]
-    # A wave that only just dips below 0 shows few changes, and far apart.
-    late = bool(changes) and samples[changes[-1]][0] > 256 * samples[0][0]
-    if len(changes) > 3 or (late and f.calls(SIN, COS)):
+    # Where no expansion outweighs a wave, it may dip below 0 too briefly for any sample to show.
+    if len(changes) > 3 or (is_infinite(end.point) and f.calls(SIN, COS)):
         return None, end.position(samples[0][0])
     start, value = samples[min(max(changes, default=0) + 2, len(samples) - 1)]
     return sign(value) or sign(samples[0][1]), end.position(start)
