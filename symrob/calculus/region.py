@@ -55,7 +55,8 @@ def spans(route: Route, *subsets: Subset, points: bool = True) -> list[Span]:
     for _, upper, signs in overlay(route, [subset.stretches for subset in subsets]):
         if None in signs and points:
             raise InputError(
-                "This region has infinitely many intervals. Give the problem a bounded domain."
+                "This region has infinitely many intervals, or more than can be followed. Give "
+                "the problem a bounded domain."
             )
         if points and route.compare(start, upper) == 0:
             continue

@@ -384,7 +384,9 @@ class Value(Displayed):
                 names = ", ".join(map(str, self.parameters))
                 remark = "no closed form by rule; use subs"
                 if not self._no_rule:
-                    remark = "the rules need longer than a display waits; ask for exact, or use subs"
+                    remark = (
+                        "the rules need longer than a display waits; ask for exact, or use subs"
+                    )
                 return Line(f"a function of {names}", where, f" ({remark})")
             proviso = "" if known.is_complete else ", wherever subs accepts the values"
             branches = self.by_rule.args if isinstance(self.by_rule, sp.Piecewise) else []

@@ -152,6 +152,8 @@ def _report(fit: Any, rows: int, dropped: int, options: argparse.Namespace) -> s
             "params": fit.params,
             "bounds": fit.bounds,
             "sharp": fit.sharp,
+            "outer": fit.outer,
+            "inner_bounds": fit.inner_bounds,
             "risk": fit.risk,
             "confidence": confidence,
         }

@@ -44,8 +44,6 @@ class Diverges(DivergenceError):
 
 def integral(route: Route, definite: Definite) -> Number:
     integrand, x, *limits = definite
-    # A sine that these parameters switch off must vanish altogether, or its tail seems to diverge.
-    integrand = integrand.replace(lambda node: isinstance(node, sp.sin | sp.cos), route.substituted)
     ends = [number(route, end) for end in limits]
     direction = route.compare(ends[1], ends[0])
     if not direction:

@@ -210,3 +210,16 @@ def test_a_bounded_threshold_far_below_the_working_precision():
     # Only lowering the utility does harm, where Δ is positive. Raising it is worth 1e-25 of that.
     size = preferred.threshold(sr.SupNorm(bounds=(0, 1))).size
     assert close(size.evalf(), mass(7.5, 10) / mass(0, 2.5), 13)
+
+
+def test_a_sine_that_an_action_switches_off():
+    assert problem(sp.sin(c * x) / x, 1, domain=(0, 1)).expected_utility(0) == 0
+
+
+def test_dips_of_a_wave_between_the_samples():
+    rippled = problem(exp(-((x - c) ** 2) / 2), (1 + sp.cos(5 * x)) * exp(-(x**2) / 2))
+    with pytest.raises(sr.InputError, match="infinitely many"):
+        _ = rippled.prefer(0, over=1).delta_signs.positive.intervals
+    fading = problem(c * (sp.besselj(0, x) + R(1, 10)), exp(-(x**2)), domain=(0, sp.oo))
+    deep = [k for k in range(2, 40, 2) if mp.j0(mp.besseljzero(1, k - 1)) < -0.1]
+    assert len(fading.prefer(1, over=0).psi_signs.negative.intervals) == len(deep)

@@ -96,6 +96,8 @@ def apply(
     if function is sp.log:
         return _on_balanced(route, first, lower, upper, partial(_logarithm, route))
     if function in (sp.sin, sp.cos, sp.atan):
+        if first == ZERO:
+            return [Cell(lower, upper, ONE if function is sp.cos else ZERO)]
         return [
             Cell(lower, upper, call({sp.sin: SIN, sp.cos: COS, sp.atan: ATAN}[function], first))
         ]

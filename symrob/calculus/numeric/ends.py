@@ -24,7 +24,6 @@ from symrob.calculus.numeric.balls import (
 from symrob.calculus.numeric.evaluation import evaluator, value_at
 from symrob.calculus.numeric.expansion import End, expand
 from symrob.calculus.numeric.germs import Germ, NoExpansionError, TooEarlyError, TooShortError
-from symrob.calculus.numeric.primitives import COS, SIN
 from symrob.calculus.numeric.scales import Scale
 from symrob.calculus.numeric.smooth import Smooth
 from symrob.calculus.route import NotIntegrableError
@@ -33,6 +32,11 @@ T = TypeVar("T")
 
 _SAMPLED = "the behaviour at an end was estimated from samples"
 _LONGEST = 32
+_FADING_WAVES = (
+    "besselj", "bessely", "airyai", "airybi", "airyaiprime", "airybiprime", "Si", "Ci", "fresnels",
+    "fresnelc",
+)  # fmt: skip
+_PER_DOUBLING = 24  # samples of such a wave, as the distance doubles
 _ATTEMPTS = 12
 
 
@@ -77,10 +81,22 @@ def sampled_sign(f: Smooth, end: End, other: Number) -> tuple[int | None, Number
     samples = _samples(f, end, other)
     changes = [k for k, (a, b) in enumerate(pairwise(samples), 1) if a[1] * b[1] < 0]
     # Where no expansion outweighs a wave, it may dip below 0 too briefly for any sample to show.
-    if len(changes) > 3 or (is_infinite(end.point) and f.calls(SIN, COS)):
+    if len(changes) > 3 or (is_infinite(end.point) and f.calls("sin", "cos")):
         return None, end.position(samples[0][0])
+    if is_infinite(end.point) and f.calls(*_FADING_WAVES):
+        samples = _close_samples(f, end, samples[0][0])
+        changes = [k for k, (a, b) in enumerate(pairwise(samples), 1) if a[1] * b[1] < 0]
+        # The last dips are the narrowest, so the search for roots goes on well past those seen.
+        if (past := max(changes, default=0) + 2 * _PER_DOUBLING) >= len(samples):
+            return None, end.position(samples[0][0])
+        return sign(samples[past][1]), end.position(samples[past][0])
     start, value = samples[min(max(changes, default=0) + 2, len(samples) - 1)]
     return sign(value) or sign(samples[0][1]), end.position(start)
+
+
+def _close_samples(f: Smooth, end: End, start: arb) -> list[tuple[arb, arb]]:
+    places = [(start * 2 ** (k / _PER_DOUBLING)).mid() for k in range(10 * _PER_DOUBLING)]
+    return [(y, arb(value_at(f, end.position(y)))) for y in places]
 
 
 def limit(f: Smooth, end: End, other: Number) -> Number | None:

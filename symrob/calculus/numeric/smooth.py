@@ -46,8 +46,8 @@ class Call:
     def is_constant(self) -> bool:
         return self.argument.is_constant
 
-    def calls(self, *functions: Primitive) -> bool:
-        return any(self.function is f for f in functions) or self.argument.calls(*functions)
+    def calls(self, *names: str) -> bool:
+        return self.function.name in names or self.argument.calls(*names)
 
     @property
     def derivative(self) -> Smooth:
@@ -127,12 +127,12 @@ class Smooth:
     @cached_property
     def has_wave(self) -> bool:
         """Whether it holds a function of which only bounds are known."""
-        return self.calls(WAVE)
+        return self.calls(WAVE.name)
 
-    def calls(self, *functions: Primitive) -> bool:
-        """Whether one of these functions occurs in it."""
+    def calls(self, *names: str) -> bool:
+        """Whether one of the functions with these names occurs in it."""
         bases = [base for _, factors, exponent in self.terms for base in (exponent, *factors)]
-        return any(base.calls(*functions) for base in bases if not isinstance(base, Ball))
+        return any(base.calls(*names) for base in bases if not isinstance(base, Ball))
 
     def __neg__(self) -> Smooth:
         return Smooth(tuple(Term(-poly, factors, power) for poly, factors, power in self.terms))
