@@ -21,8 +21,8 @@ class OutOfTime(BaseException):
 
 
 @contextmanager
-def time_limit(seconds: float) -> Iterator[None]:
-    """Raises `OutOfTime` inside: at any step of SymPy's, and in our code at `check_limit`."""
+def time_limit(seconds: float, interrupt: bool = True) -> Iterator[None]:
+    """Raises `OutOfTime` inside: at `check_limit`, and to `interrupt` SymPy at any of its steps."""
     deadline = min(time.process_time() + seconds, _deadline.get())
     thread, finished = threading.get_ident(), threading.Event()
 
@@ -34,15 +34,14 @@ def time_limit(seconds: float) -> Iterator[None]:
                     ctypes.c_ulong(thread), ctypes.py_object(OutOfTime)
                 )
 
-    watcher = threading.Thread(target=watch, daemon=True)
     token = _deadline.set(deadline)
     try:
-        watcher.start()
+        if interrupt:
+            threading.Thread(target=watch, daemon=True).start()
         yield
     finally:
         finished.set()
         _deadline.reset(token)
-        watcher.join()
 
 
 def check_limit() -> None:

@@ -21,7 +21,7 @@ from symrob.calculus.exact.search import Search
 from symrob.calculus.exact.tidy import tidy
 from symrob.calculus.numeric.balls import LOCK, UnresolvedError
 from symrob.calculus.numeric.route import EXPRESSED_DIGITS, NumericRoute
-from symrob.calculus.route import Formula, NoClosedFormError, Number, Route
+from symrob.calculus.route import Formula, NoClosedFormError, NotIntegrableError, Number, Route
 from symrob.calculus.scope import Scope, bits_for, deadline_for
 from symrob.calculus.splitting import number
 from symrob.errors import InputError, PrecisionError
@@ -30,7 +30,7 @@ from symrob.time_limit import OutOfTime, seconds_showing, time_limit
 RULE_SECONDS = 6.0
 
 # A display waits less. With parameters it waits longer, as there are no digits to show instead.
-_SHOWN_SECONDS = 0.7
+_SHOWN_SECONDS = 0.45  # so that a pair of bounds takes under a second
 _SHOWN_SYMBOLIC_SECONDS = 2.0
 _LEAST_SECONDS = 0.04
 _ORACLE_DIGITS = 50
@@ -51,6 +51,8 @@ def under_rules(scope: Scope, seconds: float = RULE_SECONDS) -> Iterator[None]:
     """The border of the exact route: whatever stops the rules leaves as `NoClosedFormError`."""
     if (spent := seconds_showing()) is not None:
         allowed = _SHOWN_SYMBOLIC_SECONDS if scope.free else _SHOWN_SECONDS
+        if spent > 2 * allowed:
+            raise OutOfTimeError("the rules ran out of time")
         seconds = max(allowed - spent, _LEAST_SECONDS)
     try:
         with LOCK, time_limit(seconds):
@@ -274,8 +276,31 @@ def _by_cases(formula: Formula[Number], scope: Scope, search: bool) -> sp.Expr:
         if case.error is None:
             result, searched = case.result
             case = _checked(replace(case, result=result), formula, scope, twins, searched)
+        else:
+            confirm_refusal(case, formula, scope, twins)
         checked.append(case)
     return sp.Piecewise(*by_cases(checked)).xreplace(twins.back)
+
+
+def confirm_refusal(case: Case, formula: Formula[Any], scope: Scope, twins: Twins) -> None:
+    """A case may be left out only if the numeric route refuses it too."""
+    if any(outcomes_in(case, formula, scope, twins)):
+        _log.info("The rules refused a case that has a value: %s", case.error)
+        raise NoClosedFormError
+
+
+def outcomes_in(case: Case, formula: Formula[Any], scope: Scope, twins: Twins) -> Iterator[bool]:
+    """At a few points of the case, whether the numeric route gets through the formula."""
+    for point in islice(case.samples(list(twins.back)), _SAMPLES_BY_RULE):
+        try:
+            values = {twins.back[twin]: value for twin, value in point.items()}
+            scope.bind(values, check=False).check(formula)
+        except (InputError, NotIntegrableError, ZeroDivisionError):
+            yield False
+        except PrecisionError:
+            continue
+        else:
+            yield True
 
 
 def _checked(

@@ -10,7 +10,7 @@ from weakref import WeakKeyDictionary
 import sympy as sp
 from sympy.logic.boolalg import Boolean
 
-from symrob.calculus.closed_forms import OutOfTimeError, Twins, derived, under_rules
+from symrob.calculus.closed_forms import OutOfTimeError, Twins, derived, outcomes_in, under_rules
 from symrob.calculus.exact.cases import CaseRoute, by_cases, explore
 from symrob.calculus.exact.facts import Fact, Facts, alternatives
 from symrob.calculus.exact.monotone import is_never_negative
@@ -99,7 +99,7 @@ def well_posed(scope: Scope) -> Known:
             except NoClosedFormError as error:
                 known, settled = known & _UNKNOWN, settled and not isinstance(error, OutOfTimeError)
             except InputError:
-                known &= Known(sp.false)
+                known &= _UNKNOWN
         if not settled:
             return known
         _of_scope[scope] = known
@@ -128,6 +128,10 @@ def _where_passed(check: Formula[None], scope: Scope) -> Known:
     with under_rules(scope):
         twins = Twins(scope)
         cases = explore(passes, twins.bindings, twins.conditions)
+        for case in cases:
+            assumed = bool(case.result) and _assumes_convergence(case.route, twins)
+            if not assumed and set(outcomes_in(case, check, scope, twins)) - {bool(case.result)}:
+                raise AssertionError(f"The routes disagree on whether {case.path} is well posed.")
         # Of the two outcomes, the first has the shorter condition.
         outcome, holds = by_cases(cases)[0]
         assumed = any(_assumes_convergence(case.route, twins) for case in cases if case.result)

@@ -28,6 +28,7 @@ from symrob.calculus.subsamples import Subsample
 from symrob.display.printing import Line, Math
 from symrob.errors import InputError, SymrobError
 from symrob.inputs.columns import Floats, check_level
+from symrob.time_limit import seconds_showing
 
 Seed = int | np.random.Generator | None
 
@@ -217,7 +218,10 @@ def replicated_together(
     formula: Formula[Sequence[Number]], scope: Scope, rng: Seed = 0, effort: Effort = _FOR_DISPLAY
 ) -> list[Replicates]:
     """For each of the numbers that the formula lists."""
-    deadline, generator = time.thread_time() + effort.seconds, np.random.default_rng(rng)
+    deadline, generator = (
+        time.thread_time() + effort.seconds - (seconds_showing() or 0),
+        np.random.default_rng(rng),
+    )
     with Subsample().active() as whole:
         values = scope.settle(formula)
     units = [_unit(value) for value in values]

@@ -9,7 +9,7 @@ from typing import Any
 import sympy as sp
 from sympy.logic.boolalg import Boolean
 
-from symrob.calculus.route import Cell, Form, Number, Route
+from symrob.calculus.route import Cell, Form, NoClosedFormError, Number, Route
 from symrob.errors import InputError
 from symrob.inputs.expressions import RELATIONS, as_relations
 
@@ -170,11 +170,11 @@ class Splitter:
         route, values = self._route, []
         for lower, upper, _ in route.stretches(route.derivative(cell.form), *cell[:2]):
             values += [route.express(x) for x in route.limits(Cell(lower, upper, cell.form))]
-        if not all(v.is_number and v.is_finite for v in values) or (
-            max(values) - min(values) > MAX_STEPS
-        ):
+        if not all(v.is_number for v in values):
+            raise NoClosedFormError("the steps move with the parameters")
+        if not all(v.is_finite for v in values) or max(values) - min(values) > MAX_STEPS:
             raise InputError(
-                f"{node} must take at most {MAX_STEPS} known steps. Give a smaller, fixed domain."
+                f"{node} must take at most {MAX_STEPS} steps. Give a smaller domain or range."
             )
         return self._staircase(cell, math.floor(min(values)) - 1, math.floor(max(values)) + 1)
 

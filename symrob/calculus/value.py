@@ -88,8 +88,11 @@ class Value(Displayed):
         """Where the parameters may lie: the prior is valid, the integrals converge, and any
         preference holds. A part that has no formula stands as `defined(...)`, which numbers decide.
         """
-        closed = self.by_rule if self.parameters else None
-        return conditions_of(self.formula, closed, self.scope)
+        with suppress(InputError):
+            return conditions_of(
+                self.formula, self.by_rule if self.parameters else None, self.scope
+            )
+        return conditions_of(self.formula, None, self.scope)
 
     def subs(self, mapping: Mapping[Any, Any]) -> Value:
         """This value with some parameters fixed. Raises outside `conditions`."""
@@ -384,9 +387,7 @@ class Value(Displayed):
                 names = ", ".join(map(str, self.parameters))
                 remark = "no closed form by rule; use subs"
                 if not self._no_rule:
-                    remark = (
-                        "the rules need longer than a display waits; ask for exact, or use subs"
-                    )
+                    remark = "the rules outlast a display's wait; ask for exact, or use subs"
                 return Line(f"a function of {names}", where, f" ({remark})")
             proviso = "" if known.is_complete else ", wherever subs accepts the values"
             branches = self.by_rule.args if isinstance(self.by_rule, sp.Piecewise) else []

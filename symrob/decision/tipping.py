@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterable
+from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property, partial, reduce
 from itertools import pairwise
 
@@ -15,7 +15,7 @@ from flint import arb
 from symrob.calculus.arrays import compiled
 from symrob.calculus.conditions import Known, known_conditions
 from symrob.calculus.exact.fixed import FixedRoute
-from symrob.calculus.numeric.balls import doubt
+from symrob.calculus.numeric.balls import UnresolvedError, doubt
 from symrob.calculus.numeric.route import NumericRoute
 from symrob.calculus.piecewise import Piecewise
 from symrob.calculus.route import NoClosedFormError, Number, Route
@@ -30,7 +30,8 @@ from symrob.calculus.value import Value
 from symrob.decision.beliefs.base import model_of
 from symrob.decision.beliefs.draws import Draws
 from symrob.decision.contest import Pair, least_of
-from symrob.errors import InputError, SymrobError
+from symrob.errors import InputError, PrecisionError, SymrobError
+from symrob.time_limit import showing
 
 Ends = tuple[Number, Number]
 
@@ -38,6 +39,8 @@ _MAX_DEGREE = 8
 _NEXT_TO = 1e-11  # relative: the problem must be well posed this close to a flip, on both sides
 _TIE = arb(2) ** -1000  # stands for a margin of 0, which is no reversal
 _WIDENINGS = 16  # of a bracket, fivefold each
+_MAX_SCANNED = 100  # flips; a scan that shows more has surely missed others
+_TOO_MANY = "The preference flips too often to list. Give a narrower range with within=."
 _SOLVES = 200  # for a scan, at some milliseconds each
 _DRAWS_SCANNED = 40_000_000  # a scan over draws evaluates about this many in all
 _STATES = 200  # that stand for the posterior in placing a scan's trial values
@@ -52,7 +55,12 @@ class TippingPoints(list[Value]):
 
     def __repr__(self) -> str:
         caveat = " (not proved complete: a very narrow reversal may have been missed)"
-        return super().__repr__() + caveat * (not self.complete)
+        with showing():
+            return super().__repr__() + caveat * (not self.complete)
+
+
+class _UnconfirmedError(InputError):
+    pass
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,7 +71,6 @@ class Tipping:
     parameter: sp.Symbol
     within: sp.Interval
     scope: Scope
-    _scans: dict[Hashable, list[Bracket]] = field(default_factory=dict)
 
     def points(self) -> TippingPoints:
         others = [symbol for symbol in self.scope.free if symbol != self.parameter]
@@ -72,6 +79,8 @@ class Tipping:
             [*others, *self.within.free_symbols],
             sp.And(*(part for part in stated if not part.has(self.parameter))),
         )
+        if self._degree is None and self._closed_forms is None:
+            return TippingPoints(self._scanned(scope), complete=False)
         flips = listed(self._flips, scope, "flips")
         return TippingPoints(flips, bool(scope.free) or scope.settle(self._is_proved))
 
@@ -92,7 +101,7 @@ class Tipping:
             )
             flips = _sign_changes(margins, posed)
         else:
-            return self._scanned(route, ends)
+            raise NoClosedFormError
         return [x for x in flips if known.is_complete or self._is_posed_around(route, x)]
 
     def _is_posed_around(self, route: Route, flip: Number) -> bool:
@@ -170,31 +179,34 @@ class Tipping:
 
     # Any other margin
 
-    def _scanned(self, route: Route, ends: Ends) -> list[Number]:
+    def _scanned(self, scope: Scope) -> list[Value]:
+        ends = self.within.start, self.within.end
+        if scope.free:
+            raise InputError(
+                f"This has no closed form in {', '.join(map(str, scope.free))}. Give those "
+                "parameters values first."
+            )
+        span, belief = (float(ends[0]), float(ends[1])), self.pairs[0].problem.belief
+        solves = _DRAWS_SCANNED // len(belief) if isinstance(belief, Draws) else 0
+        job = AtPoint(partial(least_of, self.pairs, "advantage"), self.scope, [self.parameter])
+        brackets = sign_changes(
+            job, span, self._marks(span), min(max(solves, _SOLVES), 10 * _SOLVES)
+        )
+        if len(brackets) > _MAX_SCANNED:
+            raise InputError(_TOO_MANY)
+        limits = [span[0], *((a.upper + b.lower) / 2 for a, b in pairwise(brackets)), span[1]]
+        found = []
+        for bracket, between in zip(brackets, pairwise(limits), strict=False):
+            with suppress(_UnconfirmedError, PrecisionError):
+                scope.settle(flip := partial(self._flip_in, bracket, between))
+                found.append(Value(flip, scope))
+        return found
+
+    def _flip_in(self, bracket: Bracket, limits: tuple[float, float], route: Route) -> Number:
+        """Rounding, or a subsample of the draws, may move it a little outside its bracket."""
         route.require_digits()
         assert isinstance(route, NumericRoute)
         doubt("the flips were looked for on a grid")
-        given = {s: value for s, value in route.bindings.items() if s in self.scope.free}
-        span = float(ends[0]), float(ends[1])
-        if (key := (frozenset(given.items()), span)) not in self._scans:
-            self._scans[key] = self._scan(self.scope.bind(given, check=False), span)
-        brackets = self._scans[key]
-        limits = [span[0], *((a.upper + b.lower) / 2 for a, b in pairwise(brackets)), span[1]]
-        flips = map(partial(self._flip_in, route), brackets, pairwise(limits))
-        return [flip for flip in flips if flip is not None]
-
-    def _scan(self, scope: Scope, span: tuple[float, float]) -> list[Bracket]:
-        belief = self.pairs[0].problem.belief
-        solves = _DRAWS_SCANNED // len(belief) if isinstance(belief, Draws) else 0
-        job = AtPoint(partial(least_of, self.pairs, "advantage"), scope, [self.parameter])
-        return sign_changes(
-            job, span, self._marks(scope, span), min(max(solves, _SOLVES), 10 * _SOLVES)
-        )
-
-    def _flip_in(
-        self, route: NumericRoute, bracket: Bracket, limits: tuple[float, float]
-    ) -> Number | None:
-        """None unless balls confirm it. Rounding, or a subsample of draws, may move it outside."""
 
         def rising(x: Number) -> Number:
             least = route.least(self._margins(route, x))[0]
@@ -203,19 +215,24 @@ class Tipping:
         lower, upper, _ = bracket
         for widened in range(_WIDENINGS):
             with suppress(InputError):
-                if rising(arb(lower)) < 0 < rising(arb(upper)):
+                heights = [arb(rising(arb(x))) for x in (lower, upper)]
+                if any(height.contains(0) for height in heights):
+                    raise UnresolvedError("the margin's terms cancel")
+                if heights[0] < 0 < heights[1]:
                     flip = route.solve(self.parameter.name, rising, arb(lower), arb(upper))
-                    return flip if not widened or self._is_posed_around(route, flip) else None
+                    if not widened or self._is_posed_around(route, flip):
+                        return flip
+                    break
             step = 2 * (upper - lower)
             lower = max(lower - step, (lower + limits[0]) / 2)
             upper = min(upper + step, (upper + limits[1]) / 2)
-        return None
+        raise _UnconfirmedError("This flip does not show in ball arithmetic, or on these draws.")
 
-    def _marks(self, scope: Scope, span: tuple[float, float]) -> list[Doubles]:
+    def _marks(self, span: tuple[float, float]) -> list[Doubles]:
         """The values at which a feature of one input meets the states that matter."""
-        problem = self.pairs[0].problem
+        problem, scope = self.pairs[0].problem, self.scope
         inputs = [*self._utilities, *_entries(problem.likelihood), *problem.belief.expressions]
-        whole, variables = sp.Tuple(*inputs).xreplace(scope.bindings), problem.belief.variables
+        whole, variables = sp.Tuple(*inputs), problem.belief.variables
         marks = landmarks(whole, self.parameter)
         samples: list[dict[sp.Symbol, Doubles]] = [{}]
         if len(variables) == 1:
@@ -242,6 +259,8 @@ class Tipping:
 def _sign_changes(margins: list[Piecewise], posed: Piecewise | None = None) -> list[Number]:
     """Where the least margin turns negative or ceases to be, with `posed` not 0 on either side."""
     least = reduce(Piecewise.minimum, margins)
+    if any(part.sign is None for part in least.signs.stretches):
+        raise InputError(_TOO_MANY)
     route, cells = least.route, (posed or least.constant(least.route.atom(sp.S.One))).cells
     parts = [
         (upper, sign == -1, form != route.zero)

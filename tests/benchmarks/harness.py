@@ -19,7 +19,6 @@ def forget():
     """Drop all that SymPy and symrob remember from earlier runs."""
     clear_cache()
     linear.linear_form.cache_clear()
-    arrays._compiled.cache_clear()
     tapes._code.cache_clear()
     route._shared_split.cache_clear()
     iterated._inner_integral.cache_clear()

@@ -66,6 +66,7 @@ class Grammar:
             lambda: (theta ** self.rng.randint(0, 2) * sp.exp(-theta * x(0.5, 2)), half),
             lambda: (theta ** x(0, 3) * (1 - theta) ** self.rng.randint(0, 3), unit),
             lambda: (1 + x(-1, 1) * theta, (-1, 1)),
+            lambda: (1 - x(-1, 1) * bump(theta, d(0.1, 0.9), d(0.1, 0.2) / 20), unit),
             lambda: (step(3, theta < x(0.1, 0.9), 1), unit),
         )
 
@@ -98,6 +99,7 @@ class Grammar:
             lambda: sp.Min(theta, x(0, 2)) + d(-0.5, 1),
             lambda: d(0.9, 3) - sp.exp(-(theta**2) * abs(x(0.1, 1))) * 2,
             lambda: theta + d(0, 1) + step(-3, abs(x(-1, 1) - self.spot) < d(0.1, 0.4)),
+            lambda: theta + d(0, 2) - sp.floor(x(-1, 1)),
             lambda: 1 + theta - 4 * bump(x(-1, 1), self.spot, d(0.1, 0.3)),
         )
 

@@ -97,3 +97,34 @@ def test_a_small_flip_in_a_wide_range(integer):
     flips = preferred.tipping_points(m, (0, 1e7))
     assert list(map(float, flips)) == pytest.approx([expected], rel=1e-8)
     assert "not proved complete" in repr(flips)
+
+
+def test_steps_in_a_parameter():
+    value = go(sp.floor(a) * x**2, normal(0, 1)).expected_utility("go")
+    points = np.linspace(0, 5, 51)
+    assert value.sweep({a: points}) == pytest.approx(np.floor(points))
+    assert value.conditions.subs(a, 2.5)
+    (flip,) = go(x - sp.ceiling(a / 5), normal(2.5, 1)).prefer("go").tipping_points(a)
+    assert float(flip) == pytest.approx(10)
+
+
+def test_a_narrow_notch_whose_height_is_a_tiny_number_times_a_huge_one():
+    value = go(x, 1 - w * normal(0.3137, 0.007), domain=(0, 1)).expected_utility("go")
+    assert value.conditions.subs(w, 0.9) and not value.conditions.subs(w, 1.1)
+
+
+def test_endless_flips_are_refused():
+    with pytest.raises(sr.InputError, match="within="):
+        go(x + sp.sin(a), normal(0, 1)).prefer("go").tipping_points(a)
+
+
+def test_a_scan_that_grows_too_slow_is_refused(monkeypatch):
+    monkeypatch.setattr("symrob.calculus.sweeps.scan._PATIENCE", 2)
+    with pytest.raises(sr.PrecisionError, match="within="):
+        go(sp.cos(a * x), normal(1, 1)).prefer("go").tipping_points(a, (1000, 10**6))
+
+
+def test_flips_where_the_margin_cancels_to_thirty_digits():
+    """The advantage is cos(a) exp(-a²/2)."""
+    flips = go(sp.cos(a * x), normal(1, 1)).prefer("go").tipping_points(a, (10, 12))
+    assert list(map(float, flips)) == pytest.approx([3.5 * np.pi])

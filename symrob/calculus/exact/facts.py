@@ -71,8 +71,7 @@ class Facts:
         """The signs that the expression may have."""
         if expression not in self._known:
             if expression.is_number:
-                value = expression if expression.is_Number else expression.evalf(30, chop=1e-200)
-                found = frozenset({int(sp.sign(value))}) if value.is_comparable else frozenset({0})
+                found = frozenset({_sign_of_number(expression)})
             else:
                 found = self._by_structure(expression)
                 if len(found) > 1:
@@ -165,6 +164,15 @@ class Facts:
             point = {s: sp.ceiling(value) if s.is_integer else value for s, value in point.items()}
             if all(fact.holds_at(point) for fact in self.facts):
                 yield point
+
+
+def _sign_of_number(number: sp.Expr) -> int:
+    """One whose terms cancel to hundreds of digits counts as 0. A merely tiny one does not."""
+    value = number if number.is_Number else number.evalf(5, maxn=300)
+    if not value.is_comparable and number.has(sp.erf):
+        tails = number.replace(sp.erf, lambda z: 1 - sp.erfc(z))
+        value = multiplied_out(tails).evalf(5, maxn=300)
+    return int(sp.sign(value)) if value.is_comparable else 0
 
 
 def alternatives(condition: Boolean) -> list[Facts]:

@@ -15,6 +15,7 @@ from symrob.calculus.route import NoClosedFormError
 from symrob.time_limit import check_limit
 
 _MAX_INEQUALITIES = 4000
+_EXTREME = sp.Float("1e20000")  # past this a weight is too long to hold as a fraction
 
 
 class Inequality(NamedTuple):
@@ -30,7 +31,10 @@ def linear_form(expression: sp.Expr) -> dict[sp.Expr, Fraction]:
     for summand in sp.Add.make_args(expression):
         number, term = summand.as_independent(*summand.free_symbols, as_Add=False)
         rational, irrational = number.as_coeff_Mul()
-        weight = Fraction(rational.p, rational.q) * Fraction(str(irrational.evalf(50)))
+        value = irrational.evalf(50)
+        if not value.is_comparable or (value and not 1 / _EXTREME < abs(value) < _EXTREME):
+            raise NoClosedFormError
+        weight = Fraction(rational.p, rational.q) * Fraction(str(value))
         weights[term] = weights.get(term, Fraction(0)) + weight
     return weights
 
