@@ -305,4 +305,11 @@ class LineSearch(ActionSearch):
         return [{model.state: x} for x in (*weight.density.edges, *(x for x, _ in weight.atoms))]
 
     def weighted_boxes(self) -> WeightedBoxes:
-        return posterior_intervals(self.model)
+        """Less any sliver that rounding put outside the support, where no utility need exist."""
+        boxes, masses = posterior_intervals(self.model)
+        ((state, (lower, upper)),), weight = boxes.items(), self.model.weight
+        held = np.isin(lower, [float(x) for x, _ in weight.atoms])
+        for cell in weight.density.cells:
+            if cell.form != self.route.zero:
+                held |= (upper >= float(cell.lower)) & (lower <= float(cell.upper))
+        return WeightedBoxes({state: Enclosure(lower[held], upper[held])}, masses[held])

@@ -35,6 +35,14 @@ if TYPE_CHECKING:
 _FEW_ACTIONS = 12
 # Up to this many states are summed exactly. The work grows as the square of their number.
 _FEW_STATES = 40
+# A range of up to this many is sifted for the primes, say, which are then tried in turn.
+_FEW_SIFTED = 200
+# SymPy's assumptions about the kind of a number, and those that `action_parts` searches within.
+_KINDS = (
+    "integer", "even", "odd", "prime", "composite", "noninteger", "rational", "irrational",
+    "algebraic", "transcendental",
+)  # fmt: skip
+_SEARCHED = ("real", "integer", "even", "odd", "positive", "negative", "nonpositive", "zero")
 # Actions tie if their expected utilities agree to this many digits.
 _TIE_DIGITS = 60
 _SEARCHED_TIE_DIGITS = 30
@@ -54,14 +62,45 @@ def best_actions(
     if not (options := problem.alternatives(among)):
         raise InputError("among= is empty. List at least one alternative.")
     values = [problem.expected(option) for option in options]
-    return [option.label for option in Ranking(problem, options).greatest(values)]
+    labels = [option.label for option in Ranking(problem, options).greatest(values)]
+    for label in () if isinstance(problem.utility, dict) else labels:
+        _require_kind(label, problem.action, _kinds(problem.action))
+    return labels
+
+
+def _kinds(action: sp.Symbol) -> dict[str, bool]:
+    """What the symbol's assumptions say of the kind of number, as opposed to its sign."""
+    return {kind: holds for kind in _KINDS if (holds := action.assumptions0.get(kind)) is not None}
+
+
+def _unsearched_kinds(action: sp.Symbol) -> dict[str, bool]:
+    """Those that do not follow from the sign and the spacing of the actions that are searched."""
+    searched = {name: True for name in _SEARCHED if action.assumptions0.get(name)}
+    return dict(_kinds(action).items() - _kinds(sp.Dummy(**searched)).items())
+
+
+def _require_kind(
+    best: sp.Expr | Value | Region, action: sp.Symbol, kinds: dict[str, bool]
+) -> None:
+    """The best of a wider set is the best of the allowed actions only if it is one of them."""
+    if isinstance(best, Value) and kinds:
+        best = sp.Rational(float(best)) if best.by_rule is None else best.by_rule
+    for kind, holds in kinds.items():
+        if isinstance(best, Region) or getattr(best, f"is_{kind}") is (not holds):
+            raise InputError(
+                f"The best action would be {best}, but the assumptions of {action} imply "
+                f"{kind}={holds}. Drop them, or list only actions that they allow with among=."
+            )
 
 
 def _best_in_set(problem: Problem, among: sp.Set) -> list[Hashable | Value | Region]:
     among = among.xreplace(unify([among], [*problem.belief.variables, *problem.scope.free]))
     if among.has(*problem.belief.variables, problem.action):
         raise InputError(f"among={among} must be free of the state and of the action symbol.")
-    scope = problem.scope.extended(among.free_symbols)
+    scope, kinds = problem.scope.extended(among.free_symbols), _unsearched_kinds(problem.action)
+    is_short = isinstance(among, sp.Range) and not among.free_symbols and among.size <= _FEW_SIFTED
+    if kinds and problem.action.is_integer and is_short:
+        among = sp.FiniteSet(*among)
     parts = [
         part
         for given in action_parts(among, problem.action)
@@ -70,12 +109,15 @@ def _best_in_set(problem: Problem, among: sp.Set) -> list[Hashable | Value | Reg
     formula = partial(_best, tuple(parts))
     searched = any(isinstance(part, _Range) and part.is_searched for part in parts)
     shape = _shape(formula, scope, _SEARCHED_TIE_DIGITS if searched else _TIE_DIGITS)
-    return [
+    found = [
         Value(partial(_action, formula, shape, k), scope)
         if is_point
         else Region(partial(_tied, formula, shape, k), scope)
         for k, is_point in enumerate(shape)
     ]
+    for best in found:
+        _require_kind(best, problem.action, kinds)
+    return [*found]
 
 
 def _parts(problem: Problem, scope: Scope, given: ActionPart) -> Iterator[_Single | _Range]:

@@ -199,3 +199,55 @@ def test_a_bet_is_confined_to_where_its_utility_is_real():
 def test_actions_that_cannot_be_searched_are_refused(among):
     with pytest.raises(sr.InputError, match="among="):
         best(SQUARED, normal(0), among)
+
+
+@pytest.mark.parametrize(
+    ("kind", "expected"), [("even", 10), ("odd", 9), ("prime", 11), ("composite", 9)]
+)
+def test_a_range_is_sifted_for_the_kind_of_number_that_the_action_is(kind, expected):
+    k = sp.Symbol("k", **{kind: True})
+    assert best(-((theta - k) ** 2), normal(9.2), sp.Range(30), action=k) == [expected]
+
+
+@pytest.mark.parametrize(
+    ("kind", "among"),
+    [
+        ({"prime": True}, None),
+        ({"irrational": True}, Interval(0, 9)),
+        ({"integer": False}, None),
+        ({"transcendental": True}, None),
+        ({"integer": True, "prime": False}, None),
+        ({"even": True}, [4, 7, 8]),
+        ({"even": True}, range(9)),
+    ],
+)
+def test_an_action_that_the_symbol_rules_out_is_never_returned(kind, among):
+    k = sp.Symbol("k", **kind)
+    with pytest.raises(sr.InputError, match="among="):
+        best(-((theta - k) ** 2), normal(7), among, action=k)
+
+
+def test_an_assumption_that_the_best_action_meets_is_no_obstacle():
+    k = sp.Symbol("k", integer=True, prime=False)
+    assert best(-((theta - k) ** 2), normal(9.2), action=k) == [9]
+
+
+@pytest.mark.parametrize(
+    ("target", "prior", "upper", "mean"),
+    [
+        (sp.log(1 - theta), 1, 1, -1),
+        (sp.log(theta / (1 - theta)), theta**5, 1, 137 / 60),
+        (sp.log(sp.cos(theta)), 1, sp.pi / 2, -np.log(2)),
+        (sp.log(1 - theta), 1 / sp.sqrt(1 - theta), 1, -2),
+    ],
+)
+def test_a_utility_need_not_exist_beyond_the_end_of_the_prior(target, prior, upper, mean):
+    (found,) = best(-((c - target) ** 2), prior, domain=(0, upper))
+    assert float(found) == pytest.approx(mean, rel=1e-12)
+
+
+@pytest.mark.parametrize("among", [Interval(0, 20), sp.Range(21), Interval(0, oo)])
+def test_a_cost_in_steps_of_the_action(among):
+    # At the top of each step it is 60 (1 - exp(-c/20)) - 2c: 0, 3.27, 3.61, 1.66, ...
+    utility = 3 * sp.Min(theta, c) - 10 * sp.ceiling(c / 5)
+    assert best(utility, exp(-theta / 20), among, domain=(0, oo)) == [10]
