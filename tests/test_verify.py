@@ -5,6 +5,9 @@ import sympy as sp
 from sympy import Integral, Piecewise, Rational, exp, oo
 
 import symrob as sr
+from symrob.calculus.scope import Scope
+from symrob.verify.probes import Probes
+from symrob.verify.trials import Agreement, Trial
 
 x, c, a, b = sp.symbols("theta c a b", real=True)
 LAPLACE = sr.Problem(exp(-abs(x - c)), exp(-abs(x)) / 2, state=x, action=c)
@@ -240,3 +243,52 @@ def test_oscillations_that_do_not_cancel_or_cannot_be_followed():
     assert outcome(1, to_infinity(sp.sin(x) ** 2 / x)) == "refuted"
     assert outcome(1, to_infinity(sp.besselj(0, x))) == "undecided"
     assert sr.verify(0, to_infinity(sp.sin(a * x) / x), assuming=sp.Eq(a, 0))
+
+
+m, n = sp.symbols("m n", integer=True, positive=True)
+
+
+def over_half_a_turn(integrand):
+    return Integral(integrand, (x, 0, sp.pi))
+
+
+@pytest.mark.parametrize(
+    ("integrand", "places"),
+    [
+        (sp.sin(m * x) * sp.sin(37 * x), {37}),
+        (sp.sin((2 * m + 1) * x) * sp.sin(31 * x), {15}),
+        (sp.cos(m * x) * sp.cos(7 * x) ** 2, {14}),
+        (sp.cos(m * x) * sp.cos(7 * x) * sp.cos(20 * x), {13, 27}),
+    ],
+)
+def test_orthogonality_fails_where_waves_resonate(integrand, places):
+    assert sr.verify(0, over_half_a_turn(integrand)).counterexample[m] in places
+
+
+def test_resonance_between_two_parameters_or_between_a_utility_and_a_prior():
+    found = sr.verify(0, over_half_a_turn(sp.cos(m * x) * sp.cos((n + 17) * x))).counterexample
+    assert found[m] == found[n] + 17
+    problem = sr.Problem({"A": sp.sin(m * x)}, 1 + sp.sin(19 * x), state=x, domain=(0, 2 * sp.pi))
+    found = sr.verify(0, problem.expected_utility("A")).counterexample
+    assert (found[m], float(found.truth)) == (19, 0.5)
+
+
+def test_orthogonality_agrees_where_no_integer_resonates():
+    assert outcome(0, over_half_a_turn(sp.sin(2 * m * x) * sp.sin(15 * x))) == "agrees"
+
+
+def test_small_integers_are_tried_where_no_formula_points_to_them():
+    # Chebyshev's polynomial of degree 7, at cos x, is cos 7x.
+    wave = sp.chebyshevt(7, x) * sp.cos(m * sp.acos(x)) / sp.sqrt(1 - x**2)
+    assert sr.verify(0, Integral(wave, (x, -1, 1))).counterexample[m] == 7
+
+
+def test_a_boundary_that_cannot_be_evaluated_leaves_it_undecided():
+    def compare(point):
+        if point[a] == 7:
+            raise sr.PrecisionError("Too few digits.")
+        return Agreement(45)
+
+    scope = Scope().extended([a])
+    assert Trial(Probes(scope, [abs(a - 7)]), scope).run(compare).outcome == "undecided"
+    assert Trial(Probes(scope, [abs(a - 80)]), scope).run(compare).outcome == "agrees"

@@ -42,6 +42,7 @@ from symrob.verify.verdicts import Point
 
 _BESIDE = sp.Rational(1, 10**6)
 _SIMPLE = (0, 1, -1, 2, sp.S.Half, 3, -2)
+_SMALL_INTEGERS = sorted(range(-4, 13), key=abs)
 _SCALES = (40, sp.Rational(1, 1000), 10**4, sp.Rational(1, 10**9), 10**7)
 _ROOT_ERROR = 1e-22  # a root with no closed form comes with 30 digits
 _SEARCH_SECONDS = 0.4
@@ -114,6 +115,9 @@ class Probes:
         yield from self._new({s: rng.choice(simple) for s in free} for _ in range(4 * len(free)))
         for base in self._bases[:1] if free else ():
             yield from self._new(p for s in free for p in _moved(base, s, simple[:4]))
+            # A formula for all integers often has an exception, which no neighbour betrays.
+            for symbol in (s for s in free if s.is_integer):
+                yield from self._new(_moved(base, symbol, list(map(sp.Integer, _SMALL_INTEGERS))))
 
     def approached(self) -> Iterator[tuple[Point, list[sp.Expr | None]]]:
         """Boundaries with no closed form: a point close by, and the forms that hold on them."""

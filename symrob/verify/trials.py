@@ -39,13 +39,13 @@ class Trial:
         try:
             with time_limit(_SECONDS):
                 refutation = self._first_refutation(compare, probes.inside(), each, deadline)
-                is_open = bool(self._obstacles)
                 if refutation is None:
                     refutation = self._first_refutation(
                         compare, probes.along_lines(), each, deadline
                     )
         except OutOfTime:
             return Verdict("undecided", Line("the time ran out before every case had been tried."))
+        is_open = bool(self._obstacles)
         if refutation is None:
             refutation = self._at_extremes(compare)
         return self._summary(is_open) if refutation is None else refutation
@@ -78,7 +78,7 @@ class Trial:
 
     def _summary(self, is_open: bool) -> Verdict:
         agreed, obstacles = self.agreed, self._obstacles
-        if not agreed or is_open or len(obstacles) > len(agreed):
+        if not agreed or is_open:
             why = obstacles[0] if obstacles else "The truth has a value at none that was tried."
             return Verdict(
                 "undecided", Line(f"the sides could not be compared at every point. {why}")
@@ -98,7 +98,7 @@ class Trial:
                 f"it holds to {min(agreed)} digits",
                 stated(self._scope),
                 tested * bool(self._scope.free) + ". It was not proved.",
-                f" {len(obstacles)} more could not be evaluated." * bool(obstacles),
+                f" {len(obstacles)} extreme values were out of reach." * bool(obstacles),
             ),
             digits=min(agreed),
         )

@@ -16,10 +16,10 @@ from symrob.calculus.value import Value
 from symrob.display.printing import Line, Math
 from symrob.errors import DivergenceError, InputError, PrecisionError, SymrobError
 from symrob.inputs.parsing import parse
+from symrob.verify.guides import guides_of, searched_guides_of
 from symrob.verify.identities import is_identity
 from symrob.verify.integrals import Diverges
 from symrob.verify.probes import Probes
-from symrob.verify.regimes import boundaries_of
 from symrob.verify.sides import Digits, Side, digits_at, value_of
 from symrob.verify.trials import Agreement, Trial
 from symrob.verify.verdicts import DIGITS, Point, Verdict, refuted, stated
@@ -77,9 +77,13 @@ def _of_formula(claim: Side, truth: Side, scope: Scope) -> Verdict:
     if is_identity(claim, truth, scope):
         return Verdict("proved", Line("the difference cancels symbolically", stated(scope), "."))
     forms = [side.form for side in (claim, truth) if side.form is not None]
-    probes = Probes(scope, forms, [*_guides(claim), *_guides(truth)])
+    guides = [*guides_of(claim), *guides_of(truth)]
+    probes = Probes(scope, forms, guides)
     trial, comparison = Trial(probes, scope), Comparison(claim, truth)
     verdict = trial.run(comparison.at)
+    if verdict and (searched := [*searched_guides_of(claim), *searched_guides_of(truth)]):
+        trial = Trial(Probes(scope, forms, [*guides, *searched]), scope)
+        verdict = trial.run(comparison.at)
     if verdict and len(forms) == 2 and not (claim.has_floats or truth.has_floats):
         for point, values in probes.approached():
             said, right = (sp.nan if x is None else x.evalf(DIGITS) for x in values)
@@ -89,32 +93,6 @@ def _of_formula(claim: Side, truth: Side, scope: Scope) -> Verdict:
         return verdict
     rest = _where_it_holds(claim, truth, scope, len(trial.agreed), comparison.is_always_real)
     return replace(comparison.divergence, reason=Line(comparison.divergence.reason, rest))
-
-
-def _guides(side: Side) -> list[sp.Basic]:
-    """Expressions in the parameters alone, at whose roots an integral may change or diverge."""
-    guides: list[sp.Basic] = []
-    for integrand, x, lower, upper in side.integrals.values():
-        inner = boundaries_of(integrand)
-        inner += [power.exp + 1 for power in integrand.atoms(sp.Pow) if power.base.has(x)]
-        inner += [
-            call.args[0].diff(x)
-            for call in integrand.atoms(sp.exp, sp.sin, sp.cos)
-            if call.args[0].is_polynomial(x)
-        ]
-        places = [end for end in (lower, upper) if not end.is_infinite] or [sp.S.One]
-        found = [upper - lower, *(each.xreplace({x: end}) for each in inner for end in places)]
-        guides += [sp.sign(each, evaluate=False) for each in found if _is_usable(each)]
-        guides += [lower, upper]
-        guides += [n for n in integrand.atoms(sp.Function) if not n.has(x) and n.free_symbols]
-    if side.integrals and side.outer is not None:
-        guides += [n for n in side.outer.atoms(sp.Function) if not n.has(*side.integrals)]
-        guides += [n for n in side.outer.atoms(sp.Rel) if not n.has(*side.integrals)]
-    return guides
-
-
-def _is_usable(expression: sp.Expr) -> bool:
-    return bool(expression.free_symbols) and not expression.has(sp.oo, -sp.oo, sp.zoo, sp.nan)
 
 
 def _where_it_holds(claim: Side, truth: Side, scope: Scope, agreed: int, is_real: bool) -> Line:

@@ -1,0 +1,99 @@
+"""Expressions in the parameters alone, at whose roots a side with no closed form may change."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import islice
+
+import sympy as sp
+
+from symrob.calculus.closed_forms import Twins, under_rules
+from symrob.calculus.exact.cases import explore
+from symrob.calculus.exact.route import X
+from symrob.calculus.route import NoClosedFormError
+from symrob.calculus.value import Value
+from symrob.errors import InputError
+from symrob.verify.integrals import Definite
+from symrob.verify.regimes import boundaries_of
+from symrob.verify.sides import Side
+
+_READING_SECONDS = 1.0
+_MAX_FREQUENCIES = 200  # n waves have up to 3^n sums and differences
+
+
+def guides_of(side: Side) -> list[sp.Basic]:
+    integrals = list(side.integrals.values())
+    if side.given is None and side.form is None and side.value.parameters:
+        integrals = _integrals_behind(side.value)
+    guides = [guide for definite in integrals for guide in _of_integral(definite)]
+    if side.integrals and side.outer is not None:
+        guides += [n for n in side.outer.atoms(sp.Function, sp.Rel) if not n.has(*side.integrals)]
+    return list(dict.fromkeys(guides))
+
+
+def searched_guides_of(side: Side) -> list[sp.Basic]:
+    """A result's searched closed form, which is slow to get but may single out an integer."""
+    value = side.value
+    if side.given is None and side.form is None and any(s.is_integer for s in value.parameters):
+        with suppress(InputError):
+            return [] if value.exact is None else [value.exact]
+    return []
+
+
+def _integrals_behind(value: Value) -> list[Definite]:
+    """Those that the rules could not do, as far as they are written in the parameters."""
+    with suppress(NoClosedFormError, InputError), under_rules(value.scope, _READING_SECONDS):
+        twins = Twins(value.scope)
+        found = [
+            sp.Tuple(unknown.form, X, unknown.lower, unknown.upper).xreplace(twins.back)
+            for case in explore(value.formula, twins.bindings, twins.conditions)
+            if case.route is not None
+            for unknown in case.route.unknowns.values()
+            if unknown.kind == "integral"
+        ]
+        return [Definite(*each) for each in found if each.free_symbols <= {X, *value.parameters}]
+    return []
+
+
+def _of_integral(definite: Definite) -> Iterator[sp.Basic]:
+    integrand, x, lower, upper = definite
+    inner = boundaries_of(integrand)
+    inner += [power.exp + 1 for power in integrand.atoms(sp.Pow) if power.base.has(x)]
+    inner += [
+        call.args[0].diff(x)
+        for call in integrand.atoms(sp.exp, sp.sin, sp.cos)
+        if call.args[0].is_polynomial(x)
+    ]
+    places = [end for end in (lower, upper) if not end.is_infinite] or [sp.S.One]
+    found = [upper - lower, *(each.xreplace({x: end}) for each in inner for end in places)]
+    yield from (sp.sign(each, evaluate=False) for each in found if _is_usable(each))
+    # Waves resonate where a sum or a difference of their frequencies is 0.
+    beats = {-f if f.could_extract_minus_sign() else f for f in _beats(integrand, x)}
+    yield from (sp.Eq(f, 0, evaluate=False) for f in sp.ordered(beats) if _is_usable(f))
+    yield from (lower, upper)
+    yield from (n for n in integrand.atoms(sp.Function) if not n.has(x) and n.free_symbols)
+
+
+def _beats(node: sp.Basic, x: sp.Symbol) -> set[sp.Expr]:
+    """The frequencies in x that it has once its products of waves are written as sums."""
+    if not node.has(x) or not node.has(sp.sin, sp.cos, sp.sinc):
+        return {sp.S.Zero}
+    if isinstance(node, sp.sin | sp.cos | sp.sinc) and not (rate := node.args[0].diff(x)).has(x):
+        return {sp.expand(rate), sp.expand(-rate)}
+    if node.is_Pow and node.exp.is_Integer and 0 < node.exp < _MAX_FREQUENCIES:
+        factors = [_beats(node.base, x)] * int(node.exp)
+    elif node.is_Mul:
+        factors = [_beats(factor, x) for factor in node.args]
+    else:
+        found = set().union(*(_beats(part, x) for part in node.args))
+        # Any other function of a wave has its overtones, of which the first stand for the rest.
+        return found if node.is_Add else {k * f for f in found for k in range(3)}
+    sums = {sp.S.Zero}
+    for factor in factors:
+        sums = set(islice(sp.ordered({f + g for f in sums for g in factor}), _MAX_FREQUENCIES))
+    return sums
+
+
+def _is_usable(expression: sp.Expr) -> bool:
+    return bool(expression.free_symbols) and not expression.has(sp.oo, -sp.oo, sp.zoo, sp.nan)
