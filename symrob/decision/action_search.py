@@ -16,13 +16,14 @@ import sympy as sp
 from flint import arb, ctx, fmpq
 
 from symrob.calculus.branch_and_bound import HORIZON, WeightedBoxes, WeightedMean, Zone
-from symrob.calculus.enclosures import UNDERFLOW, Enclosure
+from symrob.calculus.enclosures import UNDERFLOW, Enclosure, Flags, enclosure_over
 from symrob.calculus.maxima import MAX_LISTED, Candidate, point
 from symrob.calculus.numeric.balls import UnresolvedError, doubt, power_of_two, sign
 from symrob.calculus.numeric.solving import root_between
 from symrob.calculus.piecewise import Piecewise
 from symrob.calculus.region import Span
 from symrob.calculus.route import Number
+from symrob.calculus.ufuncs import Doubles
 from symrob.decision.beliefs.base import Model
 from symrob.decision.beliefs.box import BoxModel
 from symrob.decision.beliefs.draws import DrawsModel
@@ -42,6 +43,7 @@ _NODES = 9
 _RESOLVED = 1e-3  # the last Chebyshev coefficients of a slope, as a share of its largest
 _MAX_HALVINGS = 7
 _DOUBLE_BITS = 52
+_FAINT = 1e-13  # a probability that is lost in the rounding of a sum
 
 
 def search_for(model: Model, utility: sp.Expr, action: sp.Symbol, mean: Mean) -> ActionSearch:
@@ -312,4 +314,23 @@ class LineSearch(ActionSearch):
         for cell in weight.density.cells:
             if cell.form != self.route.zero:
                 held |= (upper >= float(cell.lower)) & (lower <= float(cell.upper))
+        for part in _parts_in_state(self._utility, self.action):
+            held &= ~_overflows_harmlessly(enclosure_over(part, boxes), masses * held)
         return WeightedBoxes({state: Enclosure(lower[held], upper[held])}, masses[held])
+
+
+def _parts_in_state(node: sp.Basic, action: sp.Symbol) -> list[sp.Expr]:
+    """The largest subexpressions that vary with the state alone."""
+    if isinstance(node, sp.Expr) and not node.has(action):
+        return [node] if node.free_symbols else []
+    return [part for argument in node.args for part in _parts_in_state(argument, action)]
+
+
+def _overflows_harmlessly(values: Enclosure, masses: Doubles) -> Flags:
+    """Where doubles give no bound, if those boxes lie in a tail whose share has died away."""
+    with np.errstate(all="ignore"):
+        squares = np.broadcast_to(values.size**2, masses.shape)
+        lost, shares = np.isinf(squares), np.where(np.isfinite(squares), masses * squares, 0)
+    is_faint = masses < _FAINT
+    has_faded = shares[is_faint].sum() <= MASS_TOLERANCE * shares.sum()
+    return lost & is_faint & has_faded

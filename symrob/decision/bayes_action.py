@@ -203,7 +203,7 @@ class _Range:
         try:
             closed = closed_along(mean, self.scope, self._index, self.within)
         except InputError as error:
-            # The rules refuse a staircase in a free parameter, which the search can follow.
+            # The utility may be real at an end alone, where the search will find it.
             if self.scope.free or isinstance(error, DivergenceError):
                 raise
             return None

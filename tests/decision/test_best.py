@@ -5,7 +5,7 @@ import pickle
 import numpy as np
 import pytest
 import sympy as sp
-from scipy import optimize
+from scipy import integrate, optimize
 from sympy import Interval, Piecewise, Rational, exp, oo
 
 import symrob as sr
@@ -251,3 +251,10 @@ def test_a_cost_in_steps_of_the_action(among):
     # At the top of each step it is 60 (1 - exp(-c/20)) - 2c: 0, 3.27, 3.61, 1.66, ...
     utility = 3 * sp.Min(theta, c) - 10 * sp.ceiling(c / 5)
     assert best(utility, exp(-theta / 20), among, domain=(0, oo)) == [10]
+
+
+@pytest.mark.parametrize("target", [sp.log(1 + exp(theta)), exp(theta) * sp.atan(theta)])
+def test_a_utility_may_overflow_far_out_in_the_tail(target):
+    weighted = sp.lambdify(theta, target * normal(0) / sp.sqrt(2 * sp.pi))
+    (found,) = best(-((c - target) ** 2), normal(0))
+    assert float(found) == pytest.approx(integrate.quad(weighted, -12, 12)[0], rel=1e-9)
