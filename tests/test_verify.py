@@ -258,6 +258,7 @@ def over_half_a_turn(integrand):
         (sp.sin(m * x) * sp.sin(37 * x), {37}),
         (sp.sin((2 * m + 1) * x) * sp.sin(31 * x), {15}),
         (sp.cos(m * x) * sp.cos(7 * x) ** 2, {14}),
+        (x * sp.cos(m * x**2 / sp.pi) * sp.cos(23 * x**2 / sp.pi), {23}),
         (sp.cos(m * x) * sp.cos(7 * x) * sp.cos(20 * x), {13, 27}),
     ],
 )
@@ -278,9 +279,13 @@ def test_orthogonality_agrees_where_no_integer_resonates():
 
 
 def test_small_integers_are_tried_where_no_formula_points_to_them():
-    # Chebyshev's polynomial of degree 7, at cos x, is cos 7x.
-    wave = sp.chebyshevt(7, x) * sp.cos(m * sp.acos(x)) / sp.sqrt(1 - x**2)
-    assert sr.verify(0, Integral(wave, (x, -1, 1))).counterexample[m] == 7
+    claim = sp.sinc(sp.pi * (m - 7))
+    assert sr.verify(claim, 0).counterexample[m] == 7
+
+
+def test_steps_in_a_parameter_are_not_taken_for_a_constant():
+    value = sr.Problem({"A": sp.floor(a) * x**2}, exp(-(x**2) / 2), state=x).expected_utility("A")
+    assert outcome(0, value) == "refuted"
 
 
 def test_a_boundary_that_cannot_be_evaluated_leaves_it_undecided():

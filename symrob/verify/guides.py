@@ -79,7 +79,9 @@ def _beats(node: sp.Basic, x: sp.Symbol) -> set[sp.Expr]:
     """The frequencies in x that it has once its products of waves are written as sums."""
     if not node.has(x) or not node.has(sp.sin, sp.cos, sp.sinc):
         return {sp.S.Zero}
-    if isinstance(node, sp.sin | sp.cos | sp.sinc) and not (rate := node.args[0].diff(x)).has(x):
+    if isinstance(node, sp.sin | sp.cos | sp.sinc):
+        # Phases such as m x² and 7 x² resonate just as m x and 7 x do.
+        rate = sp.factor_terms(node.args[0].diff(x)).as_independent(x, as_Add=False)[0]
         return {sp.expand(rate), sp.expand(-rate)}
     if node.is_Pow and node.exp.is_Integer and 0 < node.exp < _MAX_FREQUENCIES:
         factors = [_beats(node.base, x)] * int(node.exp)
