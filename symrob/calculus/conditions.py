@@ -12,7 +12,7 @@ from sympy.logic.boolalg import Boolean
 
 from symrob.calculus.closed_forms import OutOfTimeError, Twins, derived, outcomes_in, under_rules
 from symrob.calculus.exact.cases import CaseRoute, by_cases, explore
-from symrob.calculus.exact.facts import Fact, Facts, alternatives
+from symrob.calculus.exact.facts import Fact, Facts, alternatives, is_satisfiable
 from symrob.calculus.exact.monotone import is_never_negative
 from symrob.calculus.route import Formula, NoClosedFormError, NotIntegrableError, Number
 from symrob.calculus.scope import Scope
@@ -131,6 +131,8 @@ def _where_passed(check: Formula[None], scope: Scope) -> Known:
         for case in cases:
             assumed = bool(case.result) and _assumes_convergence(case.route, twins)
             if not assumed and set(outcomes_in(case, check, scope, twins)) - {bool(case.result)}:
+                if case.route and case.route.unknowns:  # One that is free of parameters diverges.
+                    raise NoClosedFormError
                 raise AssertionError(f"The routes disagree on whether {case.path} is well posed.")
         # Of the two outcomes, the first has the shorter condition.
         outcome, holds = by_cases(cases)[0]
@@ -156,15 +158,17 @@ def _branches(closed: sp.Expr) -> list[tuple[sp.Expr, Boolean]]:
 def _where_not_negative(margin: Formula[Number], scope: Scope) -> Known:
     closed = derived(margin, scope, search=False)
     with under_rules(scope):
-        twins, earlier, options = Twins(scope), sp.false, []
+        twins, options = Twins(scope), []
+        earlier: list[Boolean] = []
         for value, holds in _branches(closed):
-            place = holds & ~earlier if holds == sp.true else holds
+            # A branch counts only where no earlier one does.
+            place = sp.And(holds, *(~other for other in earlier if is_satisfiable(holds & other)))
             regions = alternatives(twins.conditions & place.xreplace(twins.forward))
             value = value.xreplace(twins.forward)
             options.append((_not_negative(value, regions).xreplace(twins.back), place))
-            earlier |= holds
+            earlier.append(holds)
     if len({relation for relation, _ in options}) == 1:
-        return Known(options[0][0] & earlier)
+        return Known(options[0][0] & _covered(closed))
     return Known(sp.Or(*(relation & place for relation, place in options)))
 
 

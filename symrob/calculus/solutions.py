@@ -5,6 +5,7 @@ from functools import partial
 import sympy as sp
 
 from symrob.calculus.closed_forms import built, closed_form
+from symrob.calculus.numeric.balls import UnresolvedError
 from symrob.calculus.route import Formula, Number, Route
 from symrob.calculus.scope import Scope
 from symrob.calculus.value import Value
@@ -41,6 +42,8 @@ def _entry(
     formula: Formula[list[Number]], noun: str, count: int, index: int, route: Route
 ) -> Number:
     if len(found := route.once(formula)) != count:
+        if not route.bindings:
+            raise UnresolvedError(f"the number of {noun} changed with the precision")
         raise InputError(
             f"At these values there are {len(found)} {noun}, not {count}. Put them in the problem, "
             "and ask again."

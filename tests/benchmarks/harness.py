@@ -7,7 +7,7 @@ import time
 
 from sympy.core.cache import clear_cache
 
-from symrob.calculus import arrays, iterated
+from symrob.calculus import iterated
 from symrob.calculus.exact import linear
 from symrob.calculus.numeric import route, tapes
 

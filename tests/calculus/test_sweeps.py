@@ -126,6 +126,12 @@ def test_a_prior_that_turns_negative_gives_nan(shape, limit):
     assert list(np.isnan(found)) == list(abs(points.round(2)) > limit)
 
 
+def test_a_condition_that_cancels_in_doubles_is_not_decided_by_them():
+    problem = sr.Problem({"go": 2 + x, "stop": 0}, 1, normal(b, 0.6), state=x, domain=(-1, 1))
+    found = problem.prefer("go", assuming=sp.erf(b) / (1 - sp.erf(b)) > 0).probability
+    assert found.sweep({b: np.linspace(1, 9, 41)}) == pytest.approx(np.ones(41))
+
+
 def test_pickling():
     value = pickle.loads(pickle.dumps(LAPLACE)).prefer(0, over=b).margin
     assert float(pickle.loads(pickle.dumps(value)).subs({b: 1})) == pytest.approx(0.5 - 1 / math.e)

@@ -177,9 +177,14 @@ def exact(x):
     return sp.Rational(repr(float(x)))
 
 
-def decided(relation):
-    """SymPy leaves a relation open if its terms cancel to over a hundred digits."""
-    return relation.func((relation.lhs - relation.rhs).evalf(30, maxn=5000), 0)
+def at(expression, point):
+    """A closed form or a condition at a point. SymPy's evalf cannot follow erf far into a tail."""
+    decided = {}
+    for relation in expression.atoms(sp.Rel):
+        gap = (relation.lhs - relation.rhs).xreplace(point)
+        sign = outcome(lambda gap=gap: (sr.Value.of(gap) > 0) - (sr.Value.of(gap) < 0))
+        decided[relation] = sp.false if math.isnan(sign) else relation.func(int(sign), 0)
+    return expression.xreplace(decided).xreplace(point)
 
 
 def check(seed):
@@ -209,10 +214,10 @@ def check_value(seed, value, points, chosen):
         # Numbers can simplify an input that has no value, as in 0 * log(0), or lose an argument.
         assert same(found, truth) or math.isnan(found), f"subs {found}, not {truth}, at {x}"
         assert same(swept[k], found), f"sweep {swept[k]}, not {found}, at {x}"
-        inside = value.conditions.subs(symbol, x).replace(lambda e: e.is_Relational, decided)
+        inside = at(value.conditions, {symbol: x})
         assert bool(inside) != math.isnan(found), f"{value.conditions} is {inside} at {x}"
         if inside and value.by_rule is not None:
-            closed = complex(value.by_rule.subs(symbol, x).evalf(30, maxn=5000))
+            closed = float(sr.Value.of(at(value.by_rule, {symbol: x})))
             assert same(closed, found), f"{value.by_rule} is {closed}, not {found}, at {x}"
 
 
@@ -226,7 +231,7 @@ def check_flips(seed, span, trials):
         numeric, labels = Grammar(seed, exact(x)).problem()
         return np.subtract(*(numeric.expected_utility(label).at_most(25) for label in labels))
 
-    beside = [x + side * 1e-6 * max(abs(x), 0.01) for x in flips for side in (-1, 1)]
+    beside = [x + side * 1e-6 * (abs(x) or 1) for x in flips for side in (-1, 1)]
     places = sorted(x for x in {*np.add(trials, 1e-4), *beside} if span[0] < x < span[1])
     gaps = [outcome(partial(advantage, x)) for x in places]
     for x, gap in zip(places, gaps, strict=True):

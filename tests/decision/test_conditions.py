@@ -50,6 +50,14 @@ def test_a_preference_that_fails_only_in_a_narrow_range_says_so():
     assert conditions.subs(a, 2) and not conditions.subs(a, R(7, 3))
 
 
+def test_a_margin_whose_branches_overlap():
+    prior, seen = (
+        sp.Piecewise((k + 1, holds), (k / 2, True)) for k, holds in [(2, x < 0.8), (0, a < x)]
+    )
+    margin = go(a * x - 0.8787, prior, seen, domain=(0, 1)).prefer("go").advantage
+    assert margin.conditions.subs(a, 0.99) and not margin.conditions.subs(a, -3)
+
+
 def test_no_flip_lies_where_the_prior_is_invalid():
     assert table([-1, 2, 2]).prefer("go").tipping_points(w, (0, 1)) == []
     assert table([-2, 2, 2]).prefer("go").tipping_points(w, (0, 1)) == []

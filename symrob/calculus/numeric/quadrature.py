@@ -163,7 +163,7 @@ class _EndPiece:
             raise NotIntegrableError(origin or error.point) from None
         self._f, self._end = f, end
         inner = end.position(self._tail.start)
-        self.inner = inner.fmpq() + origin if origin else inner
+        self.inner = inner.mid().fmpq() + origin if origin else inner
 
     def integral(self, tolerance: arb) -> arb:
         start, beyond, sampled = self._tail

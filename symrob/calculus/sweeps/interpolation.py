@@ -62,7 +62,7 @@ def _series(at: Solve, points: Doubles, expected: Doubles) -> Doubles:
             found = max(_fits(nodes, heights, unit), key=lambda f: _agree(f, expected).sum())
             typical = np.median(np.abs(found / expected - 1))
         # Doubling the degree squares the error, at best.
-        hopeless = not typical ** (_DEGREES[-1] / degree) < _AGREEMENT
+        hopeless = not min(typical, 1) ** (_DEGREES[-1] / degree) < _AGREEMENT
         if hopeless or (~_agree(found, expected)).sum() <= degree:
             break
     return found

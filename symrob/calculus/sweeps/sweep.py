@@ -30,6 +30,7 @@ MAX_POINTS = 10_000_000
 
 _DIGITS = 12
 _ROUNDING_LIMIT = 1e-11  # for a closed form's running error estimate, which is no strict bound
+_SIGN_LIMIT = 1e-6  # the estimate is linear, so it saturates once few digits are left
 _SHORT_CUTS_FROM = 40  # points; below that, any algebra costs more than it saves
 _SECONDS_PER_SOLVE = 0.002  # about the least; no short cut may take longer than what it spares
 _ALGEBRA_SECONDS = 1.0  # what a short cut may take besides, with SciPy's import
@@ -132,7 +133,7 @@ def _evaluated(
     for relation in sp.Tuple(closed, *conditions).atoms(sp.Rel):
         # Rounding, underflow or overflow must not choose a branch or decide a condition.
         gap, error = with_error(relation.lhs - relation.rhs, columns)
-        settled &= ~(np.abs(gap) <= 4 * error) & ~(np.isnan(gap) & ~inside)
+        settled &= (error < _SIGN_LIMIT * np.abs(gap)) | (np.isnan(gap) & inside)
     return Pass(np.flatnonzero(settled), np.where(inside, value, np.nan)[settled])
 
 
