@@ -13,7 +13,7 @@ from sympy.logic.boolalg import Boolean
 
 from symrob.errors import InputError
 from symrob.inputs.expressions import MAX_NUMBER_BITS
-from symrob.inputs.functions import FUNCTIONS
+from symrob.inputs.functions import FUNCTIONS, REWRITES
 
 MAX_CHARACTERS = 20_000
 
@@ -53,12 +53,12 @@ def _joining(connective: Callable[..., Boolean]) -> Callable[..., Boolean]:
 
 
 _FUNCTIONS: dict[str, Callable[..., Any]] = {
-    **{f.__name__: f for f in sorted(FUNCTIONS - {sp.hyper, sp.meijerg}, key=str)},
-    **{f.__name__: f for f in (sp.Piecewise, sp.atan2, sp.KroneckerDelta, sp.digamma)},
+    **{f.__name__: f for f in sorted({*FUNCTIONS, *REWRITES, sp.Piecewise}, key=str)},
     **{f.__name__: _joining(f) for f in (sp.And, sp.Or, sp.Not)},
     **{f.__name__: f for f in (sp.sqrt, sp.cbrt, sp.Rational)},
     "Eq": sp.Eq, "Ne": sp.Ne,
     "abs": sp.Abs, "max": sp.Max, "min": sp.Min, "ln": sp.log, "arctan": sp.atan,
+    "rf": sp.rf, "ff": sp.ff,
 }  # fmt: skip
 # SymPy would take one more argument for an option.
 _MOST_ARGUMENTS = {"sqrt": 1, "cbrt": 1, "Rational": 2}
@@ -66,8 +66,10 @@ _MOST_ARGUMENTS = {"sqrt": 1, "cbrt": 1, "Rational": 2}
 _COSTLY = {
     sp.gamma, sp.loggamma, sp.digamma, sp.polygamma, sp.harmonic, sp.beta, sp.factorial,
     sp.binomial, sp.RisingFactorial, sp.FallingFactorial, sp.lowergamma, sp.uppergamma, sp.zeta,
-    sp.polylog, sp.expint,
+    sp.polylog, sp.expint, sp.trigamma,
 }  # fmt: skip
+# These grow as a power of their last argument, and are written out even if left unevaluated.
+_EXPONENTIAL = {"catalan", "exp2", "SingularityFunction"}
 _OPERATORS: dict[type, Callable[..., Any]] = {
     ast.Add: operator.add, ast.Sub: operator.sub, ast.Mult: operator.mul, ast.Div: operator.truediv,
     ast.USub: operator.neg, ast.UAdd: operator.pos, ast.Invert: _joining(sp.Not),
@@ -159,8 +161,14 @@ class _Reader:
             case ast.Tuple():
                 return tuple(map(self.read, node.elts))
             case ast.Call(func=ast.Name(id=key), keywords=[]):
-                return self._call(self._tokens[key], [self.read(a) for a in node.args])
+                return self._call(self._tokens[key], list(map(self._argument, node.args)))
         raise SyntaxError
+
+    def _argument(self, node: ast.expr) -> sp.Basic | tuple[object, ...]:
+        """It may be a list, as in hyper([1], [2], x)."""
+        if isinstance(node, ast.List):
+            return tuple(map(self._argument, node.elts))
+        return self.read(node)
 
     def _name(self, name: str) -> sp.Basic:
         spelled = _SPELLED.get(_folded(name), name)
@@ -182,6 +190,10 @@ class _Reader:
             )
         if len(arguments) > _MOST_ARGUMENTS.get(name, len(arguments)):
             raise TypeError(f"{name} has too many arguments. Write decimals with a point.")
+        if name in _EXPONENTIAL and any(
+            a.is_Number and abs(a) > _MAX_ARGUMENT for a in arguments[-1:]
+        ):
+            raise InputError(f"{name}(...) makes too large a number. Write it with exp and log.")
         if _FUNCTIONS[name] in _COSTLY and any(
             a.is_Number and abs(a) > _MAX_ARGUMENT for a in arguments
         ):

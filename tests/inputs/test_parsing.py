@@ -1,3 +1,6 @@
+import re
+from pathlib import Path
+
 import pytest
 import sympy as sp
 from hypothesis import given, settings
@@ -54,6 +57,8 @@ def test_a_columns_name_comes_before_any_other_meaning(columns, text, mean):
         "open(1)",
         "2 theta",
         "9**9**9",
+        "catalan(10**9)",
+        "exp2(10**10)",
         "1e999999999",
         "(" * 999,
         "x",
@@ -107,3 +112,24 @@ def test_any_text_is_read_or_refused(text):
         assert isinstance(parse(text, SYMBOLS), sp.Basic | tuple)
     except sr.InputError as refusal:
         assert str(refusal)
+
+
+@pytest.mark.parametrize(
+    ("text", "meaning"),
+    [
+        ("asech(theta) + acoth(theta)", sp.asech(theta) + sp.acoth(theta)),
+        ("rf(theta, 0.5) * catalan(theta)", sp.rf(theta, sp.S.Half) * sp.catalan(theta)),
+        ("hyper([1], (2, 3), theta)", sp.hyper([1], [2, 3], theta)),
+    ],
+)
+def test_functions_are_read_as_sympy_spells_them(text, meaning):
+    assert parse(text, {"theta": theta}) == meaning
+
+
+def test_text_knows_every_function_in_the_manual():
+    manual = (Path(__file__).parents[2] / "docs" / "expressions.md").read_text(encoding="utf-8")
+    names = re.findall(r"`(\w+)`", manual.partition("| Kind |")[2].partition("\n\n")[0])
+    with pytest.raises(sr.InputError, match="Unknown function") as refusal:
+        parse("nothing(1)", {})
+    assert len(names) > 50
+    assert set(names) <= set(re.findall(r"\w+", str(refusal.value)))

@@ -122,7 +122,20 @@ def _law(source: sp.Expr, x: sp.Symbol) -> tuple[sp.Expr, sp.Interval, Boolean]:
         raise _not_continuous(source)
     if not isinstance(support, sp.Interval):
         raise InputError(f"The support of {source} is not an interval. Give the density itself.")
+    pdf = pdf.replace(sp.Sum, lambda *parts: _with_fixed_limits(sp.Sum(*parts), x, support))
     return as_expression(pdf, "prior"), with_exact_numbers(support, "prior"), condition
+
+
+def _with_fixed_limits(total: sp.Sum, x: sp.Symbol, support: sp.Interval) -> sp.Expr:
+    """A sum up to floor(x), as in UniformSum's density, with each term switched on in its turn."""
+    index, first, last = total.limits[-1]
+    if last != sp.floor(x) or not support.end.is_Integer:
+        raise InputError(
+            f"SymPy gives the prior's density with {total}, whose number of terms is not known. "
+            "Give its parameters whole values, or give the density itself."
+        )
+    term = sp.Piecewise((total.function, x >= index), (0, True))
+    return sp.Add(*(term.xreplace({index: sp.Integer(k)}) for k in range(first, support.end)))
 
 
 def _not_continuous(variable: sp.Expr) -> InputError:
