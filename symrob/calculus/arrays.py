@@ -29,6 +29,8 @@ InLogs = Callable[[Columns], Logs]
 
 _ROUNDING = 2.0**-52
 _TINY = 1e-290  # below this, a double may have lost digits to underflow
+_UNDERFLOW = 1e-305  # the error that this leaves
+_NUDGE = 1024  # an operand is moved by this many times its error, so that the effect shows
 _MODERATE = 1e30  # ten factors up to this size, or down to its reciprocal, stay within range
 _STEEP_POWER = 8  # a higher one may take a moderate number out of range
 _SWITCHES = (sp.Piecewise, sp.Heaviside, sp.Max, sp.Min)
@@ -79,26 +81,35 @@ def with_error(expression: sp.Expr, columns: dict[sp.Symbol, Array]) -> tuple[Ar
         values = columns.get(expression)
         values = np.full(shape, as_double(expression)) if values is None else values
         return values, np.abs(values) * _ROUNDING
+    if expression.is_Add and (tail := _tail_in(expression)) is not None:
+        return with_error(tail, columns)
     if isinstance(expression, sp.Piecewise):
         with np.errstate(all="ignore"):
             holds = [np.broadcast_to(_truth(pair.cond)(columns), shape) for pair in expression.args]
         branches = [with_error(pair.expr, columns) for pair in expression.args]
         return tuple(np.select(holds, parts, np.nan) for parts in zip(*branches, strict=True))
-    slots = {part: sp.Dummy() for part in _arguments(expression) if not part.is_Number}
-    if not slots or not all(isinstance(part, sp.Expr) for part in slots):
+    operands = [part for part in _arguments(expression) if expression.is_Add or not part.is_Number]
+    if not operands or not all(isinstance(part, sp.Expr) for part in operands):
         return np.full(shape, np.nan), np.full(shape, np.nan)
-    parts, errors = zip(*(with_error(part, columns) for part in slots), strict=True)
-    step = expression.func(*(argument.xreplace(slots) for argument in expression.args))
-    apply, varying = compiled(step, list(slots.values())), range(len(slots))
+    parts, errors = zip(*(with_error(part, columns) for part in operands), strict=True)
     with np.errstate(all="ignore"):
-        values = apply(*parts)
-        nudged = (
-            apply(*(parts[k] + 1024 * errors[k] * (k == j) for k in varying)) for j in varying
-        )
-        # The floor stands for digits that are lost to underflow.
-        return values, sum(np.abs(other - values) for other in nudged) / 1024 + np.abs(
-            values
-        ) * _ROUNDING + 1e-305
+        if expression.is_Add:
+            values, carried = sum(parts), sum(errors)
+        else:
+            step = _last_step(expression, tuple(operands))
+            values, carried = step(*parts), 0
+            for k, error in enumerate(errors):
+                nudged = step(*parts[:k], parts[k] + _NUDGE * error, *parts[k + 1 :])
+                carried += np.abs(nudged - values) / _NUDGE
+        return values, carried + np.abs(values) * _ROUNDING + _UNDERFLOW
+
+
+@lru_cache(maxsize=4096)
+def _last_step(node: sp.Expr, operands: tuple[sp.Expr, ...]) -> Callable[..., Doubles]:
+    """The node as a function of its operands."""
+    slots = [sp.Dummy() for _ in operands]
+    replacements = dict(zip(operands, slots, strict=True))
+    return compiled(node.func(*(argument.xreplace(replacements) for argument in node.args)), slots)
 
 
 def _columns(symbols: Sequence[sp.Symbol], arrays: Sequence[Array]) -> Columns:
@@ -154,7 +165,7 @@ def _is_steep(node: sp.Basic) -> bool:
         return True
     if isinstance(node, sp.Piecewise):
         return any(_is_steep(pair.expr) for pair in node.args)
-    if node.is_Add and (tail := _erfc_in(node)) is not None:
+    if node.is_Add and (tail := _tail_in(node)) is not None:
         return _is_steep(tail)
     if node.is_Mul and len(node.args) > _STEEP_POWER:
         return True
@@ -236,18 +247,29 @@ def _truth(condition: Boolean) -> Callable[[Columns], NDArray[np.bool_]]:
     return lambda columns: reduce(join, (part(columns) for part in parts))
 
 
-def _erfc_in(total: sp.Expr) -> sp.Expr | None:
-    """k ± k erf(x) as k erfc(∓x), which keeps its digits in the tail."""
+def _tail_in(total: sp.Expr) -> sp.Expr | None:
+    """k ± k erf(x), k ± k tanh(x) or k - k/(1 + exp(x)), so that its tail keeps its digits."""
     constant, rest = total.as_coeff_Add()
     factor, function = rest.as_coeff_Mul()
-    if isinstance(function, sp.erf) and abs(factor) == abs(constant):
-        tail = sp.erfc(-factor / constant * function.args[0], evaluate=False)
-        return tail if constant == 1 else sp.Mul(constant, tail, evaluate=False)
-    return None
+    if factor == -constant and function.is_Pow and function.exp == -1:
+        one, odds = function.base.as_coeff_Add()
+        if one == 1 and isinstance(odds, sp.exp):
+            return _logistic(constant, odds.exp)
+    if not (isinstance(function, sp.erf | sp.tanh) and abs(factor) == abs(constant)):
+        return None
+    x = -factor / constant * function.args[0]
+    if isinstance(function, sp.tanh):
+        return _logistic(2 * constant, -2 * x)
+    tail = sp.erfc(x, evaluate=False)
+    return tail if constant == 1 else sp.Mul(constant, tail, evaluate=False)
+
+
+def _logistic(height: sp.Expr, x: sp.Expr) -> sp.Expr:
+    return sp.Mul(height, 1 / (1 + sp.exp(-x, evaluate=False)), evaluate=False)
 
 
 def _sum(node: sp.Expr) -> Direct:
-    if (tail := _erfc_in(node)) is not None:
+    if (tail := _tail_in(node)) is not None:
         return _direct(tail)
     constant, rest = node.as_coeff_Add()
     factor, function = rest.as_coeff_Mul()
@@ -376,7 +398,7 @@ def _combined_in_logs(node: sp.Expr) -> InLogs:
     if node.func in IN_LOGS:
         function, arguments = IN_LOGS[node.func], [_direct(part) for part in node.args]
         return lambda columns: function(*(argument(columns) for argument in arguments))
-    if node.is_Add and (tail := _erfc_in(node)) is not None:
+    if node.is_Add and (tail := _tail_in(node)) is not None:
         return _in_logs(tail)
     parts = [_in_logs(part) for part in node.args]
     if node.is_Add:

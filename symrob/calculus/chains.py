@@ -156,3 +156,12 @@ def effective_count(weights: Floats) -> float:
     """Kish's: how many equally weighted draws would give as precise a mean."""
     shares = weights / weights.max()
     return float(shares.sum() ** 2 / (shares @ shares))
+
+
+def concentration(weights: Floats) -> float:
+    """How far the squared weights rest on fewer rows than the weights do. Equal ones give 0.
+
+    A variance is a sum over squared weights, so this is how unsteady its estimate is.
+    """
+    shares = weights / weights.max()
+    return max(1 / effective_count(shares**2) - 1 / effective_count(shares), 0)

@@ -40,6 +40,9 @@ _BATCH_MEMORIES = 6  # a batch this long misses a sixth of the variance, which i
 _FEWEST_HALVES, _FEWEST_IF_SLOW = 16, 5
 _ROWS_PER_HALF = 50_000  # past this many draws, fewer halves are taken
 _MOST_FAILURES = 0.16  # the share of halves that lie more than one standard error out on a side
+# Draws that lack the rare large weights have both a bias and too small an error. With lognormal
+# weights, simulated intervals reach their level if the weights' concentration counts this often.
+_UNSEEN_WEIGHTS = 12
 _ROOT_BITS = 40  # beyond these, a search for a root on a half only meets rounding
 _SHORT_TABLE = 20  # rows
 _STEADY_DIGITS = 10  # of a value that is the same on every half
@@ -245,7 +248,8 @@ def replicated_together(
     inflation = kept / max(batches - kept, 1) / (1 - missed)
     # Batches that start anywhere overlap, which gives half as many degrees of freedom again.
     overlap = 1.5 if batches < count else 1
-    freedom = 1 / (1 / len(halves) + 1 / max(overlap * (batches - 1), 1))
+    uneven = _UNSEEN_WEIGHTS * simulation.concentration
+    freedom = 1 / (1 / len(halves) + 1 / max(overlap * (batches - 1), 1) + uneven / (1 + uneven))
     effective = max(simulation.effective / mixing.time, 1)
     return [
         Replicates(unit, _over(value, unit), column, inflation, freedom, count, effective)

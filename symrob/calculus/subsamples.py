@@ -23,6 +23,10 @@ class Simulation(Protocol):
     def effective(self) -> float:
         """How many draws of equal weight they are worth."""
 
+    @property
+    def concentration(self) -> float:
+        """How far a few large weights decide their variance."""
+
 
 @dataclass(eq=False)
 class Subsample:

@@ -296,3 +296,22 @@ def test_a_median_has_an_error_whether_or_not_it_is_a_range(count):
     action = sp.Symbol("c", real=True)
     (best,) = draws({"x": GAIN[:count]}, "-abs(x - c)", action=action).best()
     assert 0.5 < error(best) / (1.96 * (np.pi / 2 / count) ** 0.5) < 2
+
+
+# Uneven weights
+
+
+def test_intervals_cover_under_heavy_tailed_weights():
+    rng, covered = np.random.default_rng(5), 0
+    for seed in range(120):
+        x = rng.normal(size=500)
+        tilted = draws({"x": x}, weights=np.exp(1.25 * x)).expected_utility("x")
+        lower, upper = tilted.interval(rng=seed)
+        covered += lower < 1.25 < upper
+    # The chance that a count from Binomial(120, 0.95) is smaller is 1%.
+    assert covered >= 108
+
+
+def test_equal_weights_do_not_widen_an_interval():
+    plain, weighted = go(GAIN[:40]).advantage, go(GAIN[:40], weights=np.full(40, 3)).advantage
+    assert weighted.interval(rng=0) == pytest.approx(plain.interval(rng=0))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -12,8 +12,9 @@ import sympy as sp
 from flint import arb
 from numpy.typing import NDArray
 
-from symrob.calculus.arrays import compiled, compiled_in_logs, rescaled
-from symrob.calculus.chains import Chains, Selector, effective_count
+from symrob.calculus.arrays import rescaled
+from symrob.calculus.cancellation import accurate, accurate_in_logs, may_lose_digits
+from symrob.calculus.chains import Chains, Selector, concentration, effective_count
 from symrob.calculus.monte_carlo import ROUNDING
 from symrob.calculus.route import Number, Route
 from symrob.calculus.samples import Samples
@@ -33,10 +34,12 @@ if TYPE_CHECKING:
     from symrob.decision.problem import Problem
 
 Array = Any
+Evaluator = Callable[[sp.Expr, Mapping[sp.Symbol, Floats]], Floats | tuple[Floats, Floats]]
 
 # With fewer effective draws, not even their error can be told. A short table need only keep a share
 # of its rows, so that one which is written by hand is never refused.
 _FEWEST_EFFECTIVE, _LEAST_SHARE = 20, 1 / 20
+_KEPT_EVALUATIONS = 8  # each takes the memory of a column
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,8 +98,11 @@ class Draws(Belief):
     def chains(self) -> Chains[sp.Symbol]:
         return Chains(self.columns, self.used, self.index)
 
-    def subsample(self, kept: NDArray[np.bool_]) -> Draws:
-        rows = self.chains.rows(kept)
+    @cached_property
+    def evaluations(self) -> dict[tuple[Evaluator, sp.Expr], Floats]:
+        return {}
+
+    def subsample(self, rows: Selector) -> Draws:
         weights = None if self.weights is None else self.weights[rows]
         return Draws(_Selection(self.columns, rows), self.labels, self.used, weights, None, True)
 
@@ -133,10 +139,12 @@ class DrawsModel(TableModel):
         route.root_bits, subsample = 50, active_subsample()
         self.draws = self._all_draws = draws
         self._readings = None
+        self._rows: Selector | slice = slice(None)
         if subsample and subsample.kept is None:
             self._readings = subsample.readings
         elif subsample and subsample.kept is not None:
-            self.draws = draws.subsample(subsample.kept)
+            self._rows = draws.chains.rows(subsample.kept)
+            self.draws = draws.subsample(self._rows)
             if self._is_weighted:
                 self.check()
 
@@ -151,6 +159,10 @@ class DrawsModel(TableModel):
     @cached_property
     def effective(self) -> float:
         return effective_count(self.weight.masses.values) if self._is_weighted else len(self.draws)
+
+    @property
+    def concentration(self) -> float:
+        return concentration(self.weight.masses.values) if self._is_weighted else 0.0
 
     def check(self) -> None:
         super().check()
@@ -198,15 +210,17 @@ class DrawsModel(TableModel):
         )
         mentioned = expression.free_symbols
         symbols = [symbol for symbol in self.draws.columns if symbol in mentioned]
-        arrays, unit = [self.draws.columns[symbol] for symbol in symbols], arb(1)
+        unit = arb(1)
         if role == "likelihood" and symbols:
-            values, log = rescaled(*compiled_in_logs(expression, symbols)(*arrays))
+            values, log = rescaled(*self._evaluated(accurate_in_logs, expression, symbols))
             unit = arb(log).exp().mid()
         elif role == "likelihood" and expression.is_positive and expression.is_finite:
             values = np.broadcast_to(1.0, len(self.draws))
             unit = arb(number(self.route, expression)).mid()
         else:
-            values = np.broadcast_to(compiled(expression, symbols)(*arrays), len(self.draws))
+            values = np.broadcast_to(
+                self._evaluated(accurate, expression, symbols), len(self.draws)
+            )
         if not (expression in symbols or (finite := np.isfinite(values)).all()):
             rows = Rows(self.draws.index, np.ones_like(finite)).listed(~finite)
             raise InputError(
@@ -214,6 +228,20 @@ class DrawsModel(TableModel):
             )
         self._read(symbols)
         return Samples(self.route, values, unit, self.draws.support)
+
+    def _evaluated(
+        self, evaluate: Evaluator, expression: sp.Expr, symbols: list[sp.Symbol]
+    ) -> Floats:
+        """Higher precision is slow, so what may have needed it is kept for the halves."""
+        kept, key = self._all_draws.evaluations, (evaluate, expression)
+        if key in kept:
+            return kept[key][..., self._rows]
+        values = np.asarray(evaluate(expression, {s: self.draws.columns[s] for s in symbols}))
+        if self.draws is self._all_draws and may_lose_digits(expression):
+            if len(kept) >= _KEPT_EVALUATIONS:
+                del kept[next(iter(kept))]
+            kept[key] = values
+        return values
 
     def shown(self, *places: int) -> str:
         return "row " + ", ".join(map(str, places))
