@@ -11,6 +11,7 @@ import sympy as sp
 from flint import arb
 
 from symrob.calculus.arrays import compiled_in_logs, rescaled
+from symrob.calculus.cancellation import accurate_in_logs, may_lose_digits
 from symrob.calculus.numeric.balls import QUASI_RANDOM, doubt
 from symrob.calculus.route import Number, Route
 from symrob.calculus.samples import Samples
@@ -26,6 +27,8 @@ _BINS = 256
 _GRADING = 0.15
 _MODERATE = 30
 _STRAY_SHARE = 1e-7  # too small to show in the digits that the points give
+_NO_SHARE = _STRAY_SHARE / 2**_POINTS  # likewise, even if every point had it
+_TOLERANCE = 1e-5  # likewise, of the rounding error at a point
 _FAR = 1e11  # the last stretch that the points reach
 _LOG_RANGE = (-690, 200)  # within doubles, with room to multiply two values and to sum them
 
@@ -127,6 +130,11 @@ class Box:
 
     def _at_points(self, expression: sp.Expr) -> tuple[Array, Array]:
         signs, logs = self._in_logs(expression, self.points)
+        in_doubles = self.in_doubles(expression)
+        if may_lose_digits(in_doubles) and (massive := self._shares > _NO_SHARE).any():
+            columns = dict(zip(self.variables, self.points[:, massive], strict=True))
+            signs, logs = signs.copy(), logs.copy()
+            signs[massive], logs[massive] = accurate_in_logs(in_doubles, columns, _TOLERANCE)
         undefined = _is_undefined(signs, logs)
         # Rounding at an end, or overflow far out, may spoil points that have next to no mass.
         if undefined.any() and self._shares[undefined].sum() > _STRAY_SHARE:

@@ -3,13 +3,10 @@
 import gc
 import math
 import os
+import sys
 import time
 
 from sympy.core.cache import clear_cache
-
-from symrob.calculus import iterated
-from symrob.calculus.exact import linear
-from symrob.calculus.numeric import route, tapes
 
 # An installed package has its bytecode cached.
 BYTECODE = os.environ | {"PYTHONDONTWRITEBYTECODE": ""}
@@ -18,10 +15,10 @@ BYTECODE = os.environ | {"PYTHONDONTWRITEBYTECODE": ""}
 def forget():
     """Drop all that SymPy and symrob remember from earlier runs."""
     clear_cache()
-    linear.linear_form.cache_clear()
-    tapes._code.cache_clear()
-    route._shared_split.cache_clear()
-    iterated._inner_integral.cache_clear()
+    for name, module in list(sys.modules.items()):
+        for member in vars(module).values() if name.startswith("symrob") else ():
+            if hasattr(member, "cache_clear"):
+                member.cache_clear()
     gc.collect()
 
 

@@ -35,6 +35,7 @@ def table(payoffs):
         (go(x, (1 + w * sp.cos(5 * x)) * normal(0, 1)), [1], [R(41, 40)]),
         (go(1 / x, x ** (w - 1) * sp.exp(-x), domain=(0, sp.oo)), [R(11, 10)], [0, R(1, 2), 1]),
         (go(x, sp.exp(-w * x**2) / (1 + x**2)), [1], [-1, 0]),
+        (go(x, sr.Mixture([(w, -1), (1 - w, normal(0, 5))]), sp.Heaviside(x)), [0], [1]),
         (go([1, 2], {0: 0.5, 1: 0.5}, {0: w, 1: 0}), [R(1, 2)], [0, -1]),
     ],
 )

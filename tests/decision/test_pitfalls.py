@@ -223,3 +223,12 @@ def test_dips_of_a_wave_between_the_samples():
     fading = problem(c * (sp.besselj(0, x) + R(1, 10)), exp(-(x**2)), domain=(0, sp.oo))
     deep = [k for k in range(2, 40, 2) if mp.j0(mp.besseljzero(1, k - 1)) < -0.1]
     assert len(fading.prefer(1, over=0).psi_signs.negative.intervals) == len(deep)
+
+
+def test_terms_that_cancel_in_doubles_on_two_unknowns():
+    p, q = sp.symbols("p q", real=True)
+    unit = sp.Interval(R(1, 2), 1)
+    found = sr.Problem(
+        {"a": sp.expand((p - q) ** 12), "b": 0}, 1, state=(p, q), domain=(unit, unit)
+    )
+    assert float(found.prefer("a").probability) == pytest.approx(1, abs=1e-3)

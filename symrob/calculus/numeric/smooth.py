@@ -237,7 +237,9 @@ def polynomial(poly: fmpq_poly) -> Smooth:
 
 
 def constant(value: Number) -> Smooth:
-    return atom(Ball(value)) if isinstance(value, arb) else polynomial(fmpq_poly([value]))
+    if isinstance(value, arb):
+        return ZERO if value.is_zero() else atom(Ball(value))
+    return polynomial(fmpq_poly([value]))
 
 
 def atom(base: Base, power: Power = 1) -> Smooth:

@@ -7,11 +7,13 @@ from numpy.polynomial import chebyshev
 from numpy.typing import NDArray
 
 from symrob.calculus.ufuncs import Doubles
+from symrob.errors import PrecisionError
 
 Solve = Callable[[Doubles], Doubles]
 
 _DEGREES = (8, 16, 32)  # each one's nodes include those of the one before
 _AGREEMENT = 3e-10  # well inside the promised 1e-9
+_NO_VALUE = np.finfo(float).max  # nan and inf would agree with themselves
 FEWEST_POINTS = 14
 
 
@@ -35,7 +37,10 @@ def interpolated(solve: Solve, points: Doubles, expected: Doubles) -> Doubles:
         if len(rest) < FEWEST_POINTS or not _agree(at(points[ends]), expected[ends]).any():
             values[rest] = at(points[rest])
             continue
-        found = _series(at, points[rest], expected[rest])
+        try:
+            found = _series(at, points[rest], expected[rest])
+        except PrecisionError:  # at a node, which nobody asked for
+            found = np.full(len(rest), _NO_VALUE)
         agreed = _agree(found, expected[rest])
         values[rest[agreed]] = found[agreed]
         ranges += [half for half in np.array_split(rest[~agreed], 2) if len(half)]
@@ -52,7 +57,7 @@ def _series(at: Solve, points: Doubles, expected: Doubles) -> Doubles:
     wide = points[0] * points[-1] > 0 and not 1 / 3 < points[-1] / points[0] < 3
     scale = np.log(np.abs(points)) if wide else points
     unit = (2 * scale - scale[0] - scale[-1]) / (scale[-1] - scale[0])
-    found = np.full(len(points), np.inf)
+    found = np.full(len(points), _NO_VALUE)
     for degree in (d for d in _DEGREES if 1.5 * d < len(points)):
         nodes = -np.cos(np.pi * (np.arange(degree + 1) / degree))
         places = scale[0] + (nodes[1:-1] + 1) / 2 * (scale[-1] - scale[0])
@@ -72,7 +77,7 @@ def _fits(nodes: Doubles, heights: Doubles, unit: Doubles) -> list[Doubles]:
     """A series for the heights, and one for their logarithms."""
     if not np.isfinite(heights).all():
         constant = np.array_equal(heights, np.full_like(heights, heights[0]), equal_nan=True)
-        return [np.full(len(unit), heights[0] if constant else np.finfo(float).max)]
+        return [np.full(len(unit), heights[0] if constant else _NO_VALUE)]
 
     def through(values: Doubles) -> Doubles:
         series = chebyshev.chebfit(nodes, values - values[0], len(nodes) - 1)
