@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from symrob.errors import InputError
 from symrob.imprecise.cell_formats import Shown
-from symrob.imprecise.censoring import censored_ends
+from symrob.imprecise.censoring import are_remarks, censored_ends
 from symrob.imprecise.codes import Codes
 from symrob.imprecise.files import name_key
 from symrob.imprecise.intervals import Intervals
@@ -73,7 +73,7 @@ def read_columns(
     columns = {
         spec: _intervals(table, spec, within.get(spec, _ANYWHERE), told, notation) for spec in specs
     }
-    return columns, list(table.index)
+    return columns, table.index.tolist()
 
 
 class _Cells:
@@ -106,8 +106,16 @@ class _Cells:
         if qualified := _QUALIFIED.fullmatch(text):
             for column in [*self._table, *self._specs]:
                 if name_key(column) == name_key(qualified["column"]):
-                    return names_in(column), qualified["code"]
-        holding = [name for name in self._table if self.rows_with(text, name).any()]
+                    names, code = names_in(column), qualified["code"]
+                    if len(names) > 1 and is_missing_value:
+                        names = [name for name in names if not self._is_no_remark(code, name)]
+                    return names, code
+        holding = [
+            name
+            for name in self._table
+            if self.rows_with(text, name).any()
+            and not (is_missing_value and self._is_no_remark(text, name))
+        ]
         if qualified and not holding:
             raise InputError(
                 f"{text!r} names the column {qualified['column']!r}, which is not one of: "
@@ -125,6 +133,11 @@ class _Cells:
                 f"the same in each. Name each column that is meant, as in {holding[0]}={text}."
             )
         return holding, text
+
+    def _is_no_remark(self, code: str, name: str) -> bool:
+        """Whether it is a blank among remarks, which marks a plain value and not a missing one."""
+        is_flag = any(spec.partition("<")[2] == name for spec in self._specs)
+        return is_flag and not code.strip() and are_remarks(distinct(self._table[name])[0])
 
     def _is_no_value(self, code: str, name: str) -> bool:
         """Whether it is a word, or a number far from the column's others, as -999 or 9999 is."""
@@ -182,7 +195,8 @@ def _intervals(
     second, rows = others[0], Rows.of(table)
     if spec[len(first)] == "<":
         flags = _recoded(table[second], told[second], notation)
-        return Intervals(*censored_ends(ends(first)[:2], flags, None, within, rows))
+        above = flags if are_remarks(set(flags)) else None
+        return Intervals(*censored_ends(ends(first)[:2], flags, above, within, rows))
     lower, upper = ends(first, ("-inf", _ANYWHERE)), ends(second, ("inf", _ANYWHERE))
     if lower.unit and upper.unit and lower.unit != upper.unit:
         raise InputError(f"{first} is in {lower.unit} and {second} in {upper.unit}. Convert one.")

@@ -6,11 +6,14 @@ from collections.abc import Iterator, Mapping
 from functools import cached_property
 
 from symrob.imprecise.reading import Clue, Notation, Reading
+from symrob.imprecise.units import currency, read_suffix
 
 # The days on which a spreadsheet puts what it takes for a date: January 1930 to December 2099.
 _FIRST_DATE, _LAST_DATE = 10_959, 73_050
 _FAR = 20  # A value is out of place at this many times the size of all the others.
 _LEAST_BESIDE_THOUSANDS = 10  # A smaller whole number is as likely to stand beside decimals.
+# People name one of these to set an answer apart from the others, which are in a longer one.
+_SHORT_TIMES = {"month", "week", "day", "hour", "minute", "second"}
 
 _DOTTED = re.compile(r"\d*\.\d+")
 _GROUPABLE = re.compile(r"[1-9]\d{0,2}\.\d{3}")
@@ -125,6 +128,44 @@ class Column:
                 doubted += [entry for entry in measured if re.search(r"\d[mlLt]\b", str(entry))]
         return doubted
 
+    def stray_units(self) -> list[object]:
+        """6 months among 2, 3 and 10, where the unit may be there because it is another one.
+
+        A label such as 65+ years or <5 mg/L often carries the unit of its whole column, and is
+        doubted only if it does not fit in with the bare numbers.
+        """
+        declared = self._notation.units
+        suffixes = filter(None, (read_suffix(unit, False, declared) for unit in declared))
+        vouched = tuple(suffix.unit.lower() for suffix in suffixes if suffix.unit)
+        units = {
+            unit
+            for unit in self._units - {"", "%"}
+            if not (currency(unit) or unit.lower().endswith(vouched))
+        }
+        if not units:
+            return []
+        bare = [found for found in self._readings.values() if not found.unit and any(found[:2])]
+        if not bare:
+            return []
+        brackets = [found for found in bare if -math.inf < found.lower < found.upper]
+        size = max(
+            (abs(end) for found in bare for end in found[:2] if math.isfinite(end)), default=0
+        )
+
+        labelled = {e: found for e, found in self._readings.items() if found.unit in units}
+        has_labels = len(brackets) == len(bare) and labelled.keys() & self._bands.keys()
+
+        def is_stray(found: Reading) -> bool:
+            is_short = found.unit in _SHORT_TIMES
+            if found.lower == found.upper and (is_short or not has_labels):
+                return found.lower != 0
+            rivals = bare if is_short else brackets if len(bare) > len(labelled) else []
+            return any(
+                found.lower < each.upper and each.lower < found.upper for each in rivals
+            ) or (not brackets and 0 < _FAR * size < min(map(abs, found[:2])))
+
+        return [entry for entry, found in labelled.items() if is_stray(found)]
+
     def enzyme_units(self) -> list[object]:
         qualified = self._having(Clue.QUALIFIED_BY_LETTER)
         return qualified if qualified and self._is_on_all(qualified) else []
@@ -144,6 +185,8 @@ _REASONS = {
     Column.fractions: "stand beside percentages, and may be fractions or percentages",
     Column.decades: "may be decades or seconds (if seconds, pass units=['s'])",
     Column.multipliers: "end in a letter that may be a multiplier or a unit (if a unit, list it in "
+    "units=[...])",
+    Column.stray_units: "have a unit that the bare numbers may not share (if they do, list it in "
     "units=[...])",
     Column.enzyme_units: "may be non-detects or in the unit U (if that, pass units=['U'])",
     Column.footnotes: "have a superscript that may be a power or may mark a footnote",

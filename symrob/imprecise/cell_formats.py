@@ -1,16 +1,18 @@
 """What a workbook's cell shows around its number: the % of 10%, the < of <0.5, a unit."""
 
+import math
 import operator
 import re
 from decimal import Decimal
 from functools import lru_cache
 from typing import NamedTuple
 
+from symrob.imprecise.reading import Notation, is_bracket
 from symrob.imprecise.units import currency
 
 _TOKEN = re.compile(r'"[^"]*"|\[[^\]]*\]|[\\_*].|general|e[-+]|.', re.IGNORECASE | re.DOTALL)
 _CONDITION = re.compile(r"\[(<=|>=|<>|<|>|=) ?(-?\d+\.?\d*)\]")
-_COMPARISONS = {
+COMPARISONS = {
     "<": operator.lt,
     "<=": operator.le,
     "=": operator.eq,
@@ -21,6 +23,9 @@ _COMPARISONS = {
 _DIGITS = {"0", "#", "?", "@", "general"}
 _IN_NUMERAL = _DIGITS | {".", ",", "e+", "e-", "/", " ", "'", "", *"123456789"}
 _NUMERAL = re.compile(r"\d+(?:[.,'\s]\d+)*(?:e[-+]?\d+)?|[.,]\d+", re.IGNORECASE)
+_SUPERSCRIPTS = str.maketrans(
+    "0123456789+-−–abcdefghijklmnoprstuvwxyz", "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻⁻⁻ᵃᵇᶜᵈᵉᶠᵍʰⁱʲᵏˡᵐⁿᵒᵖʳˢᵗᵘᵛʷˣʸᶻ"
+)
 
 
 class Surround(NamedTuple):
@@ -47,12 +52,20 @@ def as_formatted(value: float, code: str, decimal: str) -> object:
     """A number under one of Excel's format codes: itself, or else text with all of its digits."""
     if code == "General":
         return value
-    pieces = _pieces(_section(value, _sections(code)))
+    sections = _sections(code)
+    pieces = _pieces(section := _section(value, sections))
     if isinstance(pieces, str):  # No digit is shown. Accountants write a dash for 0.
         return Shown(pieces, value) if any(map(str.isalnum, pieces)) else value
     if pieces is None:
         return Shown(f"{value} shown as {code}", value)
-    return _written(value, pieces, decimal)
+    # A section that is for negative numbers alone has no minus but what it spells out.
+    adds_minus = value < 0 and any(section is _section(x, sections) for x in (math.ulp(0), -value))
+    return _written(value, pieces._replace(before="-" * adds_minus + pieces.before), decimal)
+
+
+def raised(text: str) -> str:
+    """Text that is styled as a superscript, in characters that keep it apart from a number."""
+    return text.translate(_SUPERSCRIPTS)
 
 
 def as_formatted_text(text: str, code: str) -> str:
@@ -81,6 +94,7 @@ def as_displayed(value: float, shown: str, is_percentage: bool, decimal: str) ->
 
 def _written(value: float, surround: Surround, decimal: str) -> object:
     before, after = surround.before.strip(), surround.after.strip()
+    has_sign = bool(re.search(r"[-−]|^\($", before) or re.search(r"^[-−)]|[-−]$", after))
     if "(" in before or value <= 0:  # The sign, however it is shown, comes with the value.
         before, after = re.sub(r"[-−()]", "", before), re.sub(r"[-−()]", "", after)
     before = before.removeprefix("+")
@@ -93,6 +107,11 @@ def _written(value: float, surround: Surround, decimal: str) -> object:
     # With three decimals, its mark could be taken to group thousands.
     digits = re.sub(r"\.\d{3}$", r"\g<0>0", digits).replace(".", decimal)
     space = " " * (surround.after[:1].isspace() and after != "")
+    # Laboratories store the limit of <2 as -2. Other numbers may have a colour for their sign.
+    if value < 0 and not has_sign:
+        unsigned = f"{before} 1"
+        if is_bracket(unsigned, Notation()) or is_bracket(unsigned + space + after, Notation()):
+            digits = digits.removeprefix("-")
     return Shown(f"{before} {digits}{space}{after}".strip(), value)
 
 
@@ -113,11 +132,11 @@ def _section(value: float, sections: tuple[tuple[str, ...], ...]) -> tuple[str, 
     defaults = [value > 0 or (value == 0 and len(numeric) == 2), value < 0]
     for section, applies in zip(numeric[:-1], defaults, strict=False):
         for condition in filter(None, map(_CONDITION.fullmatch, section)):
-            applies = _COMPARISONS[condition[1]](value, float(condition[2]))
+            applies = COMPARISONS[condition[1]](value, float(condition[2]))
         if applies:
             return section
     for condition in filter(None, map(_CONDITION.fullmatch, numeric[-1])):
-        if not _COMPARISONS[condition[1]](value, float(condition[2])):
+        if not COMPARISONS[condition[1]](value, float(condition[2])):
             return ("General",)
     return numeric[-1]
 

@@ -11,12 +11,14 @@ from symrob.inputs.columns import frame_columns, is_frame, is_unordered
 from symrob.inputs.rows import aligned
 
 
-def columns_of(X: object) -> dict[Any, Intervals]:
+def columns_of(X: object, response: object = None) -> dict[Any, Intervals]:
     """A single column is named "x", and those of an array "x1", "x2" and so on.
 
     Their rows are still to be `paired`, with each other and with the response.
     """
-    return {name: _covariate(column, name) for name, column in _named(X).items()}
+    columns = _named(X)
+    beside = [response, *columns.values()]
+    return {name: _covariate(column, name, beside) for name, column in columns.items()}
 
 
 def matching(X: object, names: list[Any]) -> list[Intervals]:
@@ -48,8 +50,8 @@ def _named(X: object) -> dict[Hashable, object]:
     return {f"x{k}": column for k, column in enumerate(columns.values(), 1)}
 
 
-def _covariate(column: object, name: Hashable) -> Intervals:
-    intervals = as_intervals(column, name)
+def _covariate(column: object, name: Hashable, beside: list[object]) -> Intervals:
+    intervals = as_intervals(column, name, beside)
     # With two levels, a slope and a contrast are the same model.
     if is_unordered(column) and intervals.is_precise and len(np.unique(intervals.lower)) > 2:
         raise InputError(

@@ -24,16 +24,16 @@ def find_separator(lines: Sequence[str], is_header: Callable[[list[str]], bool])
     return next((mark for mark in _SEPARATORS if mark in "".join(lines)), NO_SEPARATOR)
 
 
-def split(lines: Sequence[str], separator: str) -> list[list[str]]:
+def split(lines: Sequence[str], separator: str) -> list[tuple[str, ...]]:
     """The rows. Quotes may enclose line breaks, but not what look like further rows."""
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
-    rows: list[list[str]] = []
+    rows: list[tuple[str, ...]] = []  # Unlike lists, they cost the garbage collector nothing.
     start = 0
     try:
         for row in reader:
             if reader.line_num > start + 1:
                 _check_quotes(lines, start, reader.line_num, len(row), separator)
-            rows.append(row)
+            rows.append(tuple(row))
             start = reader.line_num
     except csv.Error:  # a cell past the reader's limit of length
         raise _stray_quote(start) from None

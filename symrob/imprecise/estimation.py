@@ -52,7 +52,7 @@ def m_estimate(
     ):
         raise InputError("Give the data as {symbol: Intervals}, and the parameters as symbols.")
     sample = paired(
-        {symbol: as_intervals(column, symbol) for symbol, column in data.items()},
+        {symbol: as_intervals(column, symbol, data.values()) for symbol, column in data.items()},
         weights,
         weight_kind,
     )

@@ -3,29 +3,28 @@
 from __future__ import annotations
 
 import io
-import math
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from itertools import takewhile
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
+import numpy as np
+
 from symrob.errors import InputError
 from symrob.imprecise import delimited
-from symrob.imprecise.workbooks import READERS, Grid, Sheet
-from symrob.inputs.columns import as_float
+from symrob.imprecise.reading import DecimalMark, Notation
+from symrob.imprecise.summaries import check_summaries
+from symrob.imprecise.workbooks import READERS, Grid, Row, Sheet, filled, has_entries
 
 if TYPE_CHECKING:
     import pandas as pd
 
-Body = dict[int, list[object]]  # the cells of each row, by the file's own number for it
+Body = dict[int, Row]  # the cells of each row, by the file's own number for it
 
 _MAX_HEADER_ROW = 50
-_BLANKS = ("", "```")  # The fence that closes a pasted block of Markdown is as good as nothing.
-_TOTAL = r"(grand |sub-?)?totals?|sum|summe|gesamt|insgesamt"
-_ANY_SUMMARY = re.compile(f"{_TOTAL}|mean|average|median|all|overall")
-_LAST_SUMMARY = re.compile(rf"({_ANY_SUMMARY.pattern})( ?\(.*\))?:?")
-_ANY_TOTAL = re.compile(rf"\b({_TOTAL})\b")
+_RDB_FORMAT = re.compile(r"\d+[sdn]")  # a width and a type, as below the header of a USGS file
 _MARKED = re.compile(r"\d+(?:[.,]\d+)+")
 _EITHER_MARK = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
 _DECIMAL_COMMA = re.compile(r"-?(\d{1,3}(\.\d{3})+|\d+),\d\d?( ?[%€])?")
@@ -49,7 +48,7 @@ def read_table(
     names: Sequence[str],
     sheet: str | None = None,
     encoding: str = "utf-8-sig",
-    decimal: str | None = None,
+    decimal: DecimalMark | None = None,
 ) -> Table:
     """The named columns as they were typed.
 
@@ -60,7 +59,7 @@ def read_table(
 
     (grid, sheets), separator = _read_grid(path, names, sheet, encoding, decimal)
     if (top := _header_row(grid, names)) is None:
-        seen = max(map(_filled, grid[:10]), key=len, default=[])
+        seen = max(map(filled, grid[:10]), key=len, default=[])
         raise InputError(
             f"No row of {path} holds the column names {', '.join(names)}. Its columns seem to be: "
             f"{', '.join(map(str, seen))}."
@@ -71,12 +70,17 @@ def read_table(
     if twice := [name for name in names if header.count(name_key(name)) > 1]:
         raise InputError(f"{path} has two columns named {twice[0]!r}. Rename one.")
     places = [header.index(name_key(name)) for name in names]
+    if separator == "\t" and _is_rdb_format(grid[top + 1 : top + 3]):
+        top += 1
     body = _body(grid, top, header)
-    _check_summaries(body, places)
+    check_summaries(body, places, Notation(decimal))
     if decimal is None:
         _check_marks(body, places, separator)
-    cells = [[row[place] for place in places] for row in body.values()]
-    return Table(pd.DataFrame(cells, list(body), list(names), dtype=object), separator)
+    cells = {
+        name: [row[place] for row in body.values()]
+        for name, place in zip(names, places, strict=True)
+    }
+    return Table(pd.DataFrame(cells, np.fromiter(body, int), dtype=object), separator)
 
 
 def _read_grid(
@@ -98,28 +102,31 @@ def _read_grid(
         raise
     except Exception as error:  # Each format's reader raises errors of its own.
         raise InputError(f"Cannot read {path}: {error}") from None
-    separator = delimited.find_separator(lines[:_MAX_HEADER_ROW], lambda row: _holds(row, names))
-    return Sheet(list(map(list, delimited.split(lines, separator))), []), separator
+    separator = delimited.find_separator(lines[: _reach(lines)], lambda row: _holds(row, names))
+    return Sheet(delimited.split(lines, separator), []), separator
 
 
 def _holds(row: Sequence[object], names: Sequence[str]) -> bool:
     return set(map(name_key, names)) <= set(map(name_key, row))
 
 
-def _filled(row: Sequence[object]) -> list[object]:
-    return [cell for cell in row if not (isinstance(cell, str) and cell.strip() in _BLANKS)]
+def _reach(first_cells: Iterable[object]) -> int:
+    """How many rows the header may be among. Comments above it do not count."""
+    comments = takewhile(lambda cell: str(cell).startswith("#"), first_cells)
+    return _MAX_HEADER_ROW + len(list(comments))
 
 
 def _header_row(grid: Grid, names: Sequence[str]) -> int | None:
-    found = [k for k, row in enumerate(grid[:_MAX_HEADER_ROW]) if _holds(row, names)]
+    reach = _reach(row[0] if row else "" for row in grid)
+    found = [k for k, row in enumerate(grid[:reach]) if _holds(row, names)]
     # A title may be just the name of the one column that is wanted.
-    return next((k for k in found if len(_filled(grid[k])) > 1), found[0] if found else None)
+    return next((k for k in found if len(filled(grid[k])) > 1), found[0] if found else None)
 
 
 def _body(grid: Grid, top: int, header: list[str]) -> Body:
     width = max(k for k, name in enumerate(header) if name) + 1
     rows = dict(enumerate(grid[top + 1 :], top + 2))
-    used = [number for number, row in rows.items() if _filled(row)]
+    used = [number for number, row in rows.items() if has_entries(row)]
     if not used:
         raise InputError("The table has no rows below its header.")
     is_ragged = any(len(rows[number]) == len(header) for number in used)
@@ -128,71 +135,25 @@ def _body(grid: Grid, top: int, header: list[str]) -> Body:
             continue
         # An unquoted 1,200 pushes its last digits into the next cell, even if that one was empty.
         is_shifted = is_ragged and len(row) > len(header) and _is_digits(row[width - 1])
-        if is_shifted or _filled(row[width:]):
+        if is_shifted or filled(row[width:]):
             raise InputError(
                 f"Row {number} has more cells than the header. Quote entries that hold the "
                 "separator, such as decimal commas."
             )
     # In a table of one column, an empty row between others is a missing value.
-    numbers = used if len(_filled(header)) > 1 else range(used[0], used[-1] + 1)
-    return {number: (rows[number] + [""] * width)[:width] for number in numbers}
+    numbers = used if len(filled(header)) > 1 else range(used[0], used[-1] + 1)
+    padding = ("",) * width
+    return {k: rows[k] if len(rows[k]) == width else (*rows[k], *padding)[:width] for k in numbers}
 
 
 def _is_digits(cell: object) -> bool:
     return isinstance(cell, str) and cell.isdigit()
 
 
-def _check_summaries(body: Body, places: list[int]) -> None:
-    """A total is no observation. It is known by a label that no other row has, or by its sums."""
-    numbers, rows = list(body), list(body.values())
-    while len(rows) > 1 and not _filled([rows[-1][place] for place in places]):  # footnotes
-        rows.pop()
-    for column, cells in enumerate(zip(*rows, strict=True)):
-        if column in places:  # A word there is refused in any case, and can be given a meaning.
-            continue
-        texts = {cell for cell in cells if isinstance(cell, str)}
-        if not _ANY_SUMMARY.search(" ".join(texts).lower()):
-            continue
-        keys = {text: name_key(text) for text in texts}
-        labels = [keys.get(cell, "") if isinstance(cell, str) else "" for cell in cells]
-        totals = {key for key in keys.values() if _ANY_TOTAL.search(key)}
-        marked = [k for k, label in enumerate(labels) if label in totals]
-        suspects = [k for k in marked[:1] if _add_up(rows, marked, places)]
-        for k in {*marked[:1], len(rows) - 1}:
-            is_first_cell = not _filled(rows[k][:column])
-            if (
-                is_first_cell
-                and _filled([rows[k][place] for place in places])
-                and _LAST_SUMMARY.fullmatch(labels[k])
-                and labels.count(labels[k]) == 1
-            ):
-                suspects.append(k)
-        if suspects:
-            number = numbers[suspects[0]]
-            raise InputError(
-                f"Row {number} is labelled {cells[suspects[0]]!r}, so it seems to sum up others. "
-                "Delete it, or change the label if it is an observation."
-            )
-    is_unlabelled = (
-        len(rows) > 3 and not _filled(rows[-1][:1]) and all(_filled(row[:1]) for row in rows[:-1])
-    )
-    if is_unlabelled and _add_up(rows, [len(rows) - 1], places):
-        raise InputError(
-            f"Row {numbers[len(rows) - 1]} has no label and is the sum of those above. Delete it, "
-            "or give it a label if it is an observation."
-        )
-
-
-def _add_up(rows: Grid, totals: list[int], places: list[int]) -> bool:
-    """Whether in some column each of these rows is the sum of two or more since the one before."""
-
-    def is_sum(place: int, start: int, stop: int) -> bool:
-        *terms, total = (as_float(row[place]) for row in rows[start + 1 : stop + 1])
-        numbers = [term for term in terms if term is not None]
-        return len(numbers) > 1 and bool(total) and math.isclose(sum(numbers), total or 0)
-
-    blocks = list(zip([-1, *totals], totals, strict=False))
-    return any(all(is_sum(place, *block) for block in blocks) for place in places)
+def _is_rdb_format(rows: Grid) -> bool:
+    """Whether the first of these rows is like 5s 15s 20d 14n, and the next one is not."""
+    fitting = [all(_RDB_FORMAT.fullmatch(str(cell)) for cell in filled(row)) for row in rows]
+    return fitting == [True, False]
 
 
 def _check_marks(body: Body, places: list[int], separator: str) -> None:
@@ -200,16 +161,21 @@ def _check_marks(body: Body, places: list[int], separator: str) -> None:
 
     Semicolons and decimal commas are such reasons, and so is a workbook's holding it as text.
     """
-    first = None
-    for number, row in body.items():
-        texts = [cell for place in places if isinstance(cell := row[place], str)]
-        for marked in _MARKED.findall(" ".join(texts)):
-            if not _EITHER_MARK.fullmatch(marked):
+    either = None
+    for place in places:
+        texts = {cell for row in body.values() if isinstance(cell := row[place], str)}
+        for marked in _MARKED.finditer(" ".join(texts)):
+            if not _EITHER_MARK.fullmatch(either := marked[0]):
                 return
-            first = first or f"{marked!r} in row {number}"
-    cells = (str(cell).strip() for row in body.values() for cell in row)
-    if first is None:
+    if either is None:
         return
+    first = next(
+        f"{found[0]!r} in row {number}"
+        for number, row in body.items()
+        for place in places
+        if isinstance(cell := row[place], str) and (found := _MARKED.search(cell))
+    )
+    cells = (str(cell).strip() for row in body.values() for cell in row)
     is_point_in_text = not separator and "." in first
     if separator == ";" or is_point_in_text or any(map(_DECIMAL_COMMA.fullmatch, cells)):
         raise InputError(

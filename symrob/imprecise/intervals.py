@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence, Set
+from collections.abc import Iterable, Mapping, Sequence, Set, Sized
+from contextlib import suppress
 from typing import Any, NamedTuple, overload
 
 import numpy as np
@@ -16,16 +17,27 @@ from symrob.imprecise.text_columns import Range, as_range, read_column
 from symrob.inputs.columns import (
     Floats,
     WeightKind,
+    as_column,
     as_float,
     as_numbers,
     as_weight_kind,
     as_weights,
     is_binned,
 )
-from symrob.inputs.rows import Rows, aligned, first_index, index_of, pairing, rows_listed
+from symrob.inputs.rows import (
+    Rows,
+    aligned,
+    first_index,
+    has_rows,
+    index_of,
+    pairing,
+    rows_listed,
+    taken,
+)
 
 Array = Any
 
+_TALLIES = ("count", "proportion")  # the names that value_counts gives its result
 _REMEDIES = (
     "Read text with Intervals.parse.",
     "Use -inf or inf for an end that is unknown, or drop the rows.",
@@ -57,6 +69,10 @@ class Intervals(Displayed):
         *,
         weight_kind: WeightKind | None = None,
     ) -> None:
+        if upper is None and _counts_brackets(lower, Notation()):
+            counted = Intervals.parse(lower, weights=weights, weight_kind=weight_kind)
+            lower, upper = counted.lower, counted.upper
+            weights, weight_kind = counted.weights, counted.weight_kind
         given = aligned({"the lower ends": lower, "the upper ends": upper, "the weights": weights})
         lower, upper, weights = given.values()
         if upper is None and is_binned(lower):
@@ -130,7 +146,7 @@ class Intervals(Displayed):
         if not (kept := ~np.isnan(lower)).any():
             raise InputError("Every row was dropped. Drop fewer entries.")
         index = first_index([texts, weights])
-        weights = None if weights is None else as_weights(weights, len(kept))[kept]
+        weights = None if weights is None else _kept_weights(weights, kept)
         parsed = cls(lower[kept], upper[kept], weights, weight_kind=weight_kind)
         parsed.rows = Rows(index, kept)
         return parsed
@@ -173,12 +189,28 @@ class Intervals(Displayed):
         if index_of(rows) is not None and rows.dtype.kind == "b":
             places = pairing({"the intervals": self.rows, "the mask": Rows.of(rows)})
             rows = rows.to_numpy(dtype=bool, na_value=False)[places["the mask"]]
-        rows = [rows] if isinstance(rows, int | np.integer) else rows
+        if not isinstance(rows, slice):
+            rows = self._positions(np.atleast_1d(rows))
         upper = None if self.upper is self.lower else self.upper[rows]
         weights = None if self.weights is None else self.weights[rows]
         chosen = Intervals(self.lower[rows], upper, weights, weight_kind=self.weight_kind)
         chosen.rows = self.rows.selected(rows)
         return chosen
+
+    def _positions(self, chosen: Array) -> Array:
+        """A mask may be for the rows that were kept, or for all that were given."""
+        if chosen.ndim == 1 and (chosen.dtype.kind in "iu" or not len(chosen)):
+            return chosen.astype(np.intp)
+        if chosen.ndim != 1 or chosen.dtype.kind != "b":
+            raise InputError(
+                "Select rows by position or by a mask. For labels, give the mask "
+                "series.index.isin([...])."
+            )
+        if len(chosen) not in (len(self), len(self.kept)):
+            raise InputError(
+                f"The mask has {len(chosen):,} entries for {len(self):,} rows. Give one for each."
+            )
+        return np.flatnonzero(chosen if len(chosen) == len(self) else chosen[self.kept])
 
     @property
     def kept(self) -> Array:
@@ -246,11 +278,39 @@ class Intervals(Displayed):
         ]
 
 
-def as_intervals(given: Any, name: Any) -> Intervals:
+def as_intervals(given: Any, name: Any, beside: Iterable[object] = ()) -> Intervals:
+    """It may hold anything in rows that were dropped from the columns `beside` it."""
+    if isinstance(given, Intervals):
+        return given
+    if _counts_brackets(given, Notation()):
+        raise InputError(
+            f"In {name}: The Series counts the brackets in its index. Pass Intervals(series) if "
+            "the brackets are the data, or its to_numpy() if the counts are."
+        )
     try:
-        return given if isinstance(given, Intervals) else Intervals(given)
+        return Intervals(given)
     except InputError as error:
+        cut = [other.rows for other in beside if isinstance(other, Intervals)]
+        if has_rows(given) and not all(rows.kept.all() for rows in cut):
+            with suppress(InputError):  # The first refusal numbers the rows as they were given.
+                return _without_dropped(given, cut)
         raise InputError(f"In {name}: {error}") from None
+
+
+def _without_dropped(column: Sized, others: list[Rows]) -> Intervals:
+    rows = Rows.of(column)
+    positions = np.sort(pairing(dict(enumerate([rows, *others])))[0])
+    intervals = Intervals(taken(column, positions))
+    intervals.rows = Rows(rows.index, np.isin(np.arange(len(column)), positions))
+    return intervals
+
+
+def _kept_weights(weights: object, kept: Array) -> Floats:
+    """Those of dropped rows may be anything."""
+    if not kept.all():
+        column = as_column(weights, "weights").astype(object)
+        weights = np.where(kept, column, 0) if len(column) == len(kept) else column
+    return as_weights(weights, len(kept))[kept]
 
 
 def _listed(entries: object) -> list[object]:
@@ -264,19 +324,28 @@ def _counted(table: Any, notation: Notation) -> tuple[list[object], Floats] | No
     labels = index_of(table)
     if labels is None or table.ndim != 1 or table.dtype.kind not in "iuf":
         return None
-    is_tally = table.name in ("count", "proportion")
-    has_ranges = any(
-        is_bracket(label, notation) for label in labels[:20] if not isinstance(label, tuple)
-    )
-    if is_tally and has_ranges:
+    if _counts_brackets(table, notation):
         return list(labels), as_weights(table, len(table))
     is_ranked = table.is_monotonic_decreasing and list(labels) != list(range(len(labels)))
-    if has_ranges or (is_tally and is_ranked):
+    if _has_brackets(labels, notation) or (table.name in _TALLIES and is_ranked):
         raise InputError(
             "The Series may hold data, or counts of what is in its index. Pass its to_numpy() if "
             "the numbers are the data, or its to_dict() if they are counts."
         )
     return None
+
+
+def _counts_brackets(column: object, notation: Notation) -> bool:
+    """Whether it is what value_counts makes of binned data."""
+    labels, name = index_of(column), getattr(column, "name", None)
+    is_tally = isinstance(name, str) and name in _TALLIES
+    if labels is None or not is_tally or np.asarray(column).dtype.kind not in "iuf":
+        return False
+    return _has_brackets(labels, notation)
+
+
+def _has_brackets(labels: Sequence[object], notation: Notation) -> bool:
+    return any(is_bracket(label, notation) for label in labels[:20] if not isinstance(label, tuple))
 
 
 def _least_quantile(values: Array, weights: Array, p: float) -> float:

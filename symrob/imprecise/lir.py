@@ -33,7 +33,7 @@ def lir(y: Any, x: Any, beta: float = 0.5, p: float = 0.5, epsilon: float = 0) -
     >>> fit.params, fit.k
     ({'intercept': 0.0, 'slope': 1.0}, (2, 7))
     """
-    sample = paired({"y": as_intervals(y, "y"), **columns_of({"x": x})})
+    sample = paired({"y": as_intervals(y, "y", [x]), **columns_of({"x": x}, y)})
     (y, x), counts = sample.columns, observations(sample, "the set of lines")
     if not are_equal(sample, "the set of lines"):
         raise InputError(

@@ -14,6 +14,7 @@ from symrob.inputs.columns import as_float, is_missing, is_time
 DecimalMark = Literal[".", ","]
 
 UNSTORED_FORMULA = "#FORMULA"
+CONDITIONAL_FORMAT = "#CONDITIONAL"
 _MAX_LENGTH = 100  # No range is longer, and it bounds the time that the patterns can take.
 
 _MONTH = "jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec|okt|dez|mai|mrz"
@@ -82,7 +83,7 @@ _ABOVE = (
     r">=|=>|ge|at least|(?:more|greater) than or equal to"
     r"|(?P<strict>>|gt\.?|over|more than|greater than|older than|above)"
 )
-_TO = r"(?:-|to(?: under| less than)?|and|through|\.\.\.?|~)"
+_TO = r"(?:-|to|(?:to|but) (?:under|less than)|and|or|through|\.\.\.?|~)"
 _MORE = r"(?:\+|plus|(?:or|and|&) (?:more|over|above|up|older|higher|greater))"
 _LESS = r"(?:or|and|&) (?:less|fewer|under|below|lower|younger)"
 _FORMS = (
@@ -91,6 +92,7 @@ _FORMS = (
     _Form(rf"(?:{_BELOW}) ?{{x}}", open_below=True),
     _Form(rf"(?P<limit>{_LIMIT}) ?<=? ?{{x}}", open_below=True),
     _Form(rf"(?P<limit>{NON_DETECT}|< ?{_LIMIT}) ?\(<? ?{{x}}\)", open_below=True),
+    _Form(rf"<=? ?{{x}} ?\((?P<limit>{_LIMIT})\)", open_below=True),
     _Form(rf"{{x}} ?{_LESS}(?: (?P<last_suffix>\D.*))?", open_below=True),
     _Form(rf"(?:{_ABOVE}) ?{{x}}", open_above=True),
     _Form(rf"{{x}} ?{_MORE} ?(?P<last_suffix>\D.*)?", open_above=True),
@@ -198,6 +200,10 @@ def _read_text(text: str, notation: Notation) -> Reading:
         raise UnreadableError(
             "are formulas with no stored value (recalculate the workbook and save it)"
         )
+    if text == CONDITIONAL_FORMAT:
+        raise UnreadableError(
+            "have a conditional format that may change what they show (save the sheet as CSV)"
+        )
     if text.lower() in ("true", "false"):
         return Reading(value := float(text.lower() == "true"), value)
     if len(text) >= _MAX_LENGTH or not re.search(r"\d|inf", text, re.IGNORECASE):
@@ -253,7 +259,9 @@ def _reading(
     if "y" in parts:
         upper = _number("y", parts, decimal, suffixes["y"].power)
         bare = abs(_number("y", parts, decimal, 0))
-        if suffixes["y"].power and not suffixes["x"].power and 0 < abs(lower) <= max(999, bare):
+        # The 500 of 500-1k cannot be thousands, though that of 500-1m can.
+        doubtful = bare if suffixes["y"].power == 3 else max(999, bare)
+        if suffixes["y"].power and not suffixes["x"].power and 0 < abs(lower) <= doubtful:
             raise UnreadableError("may mean the multiplier for one end or for both")
         if parts["y_factor"] and not parts["x_power"] and lower:
             raise UnreadableError("may mean the power of ten for one end or for both")

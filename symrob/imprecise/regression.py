@@ -49,7 +49,8 @@ def regress(
     """
     check_rule(rule)
     check_width(loss, width)
-    response, covariates = as_intervals(y, "the response"), columns_of(X)
+    covariates = columns_of(X, y)
+    response = as_intervals(y, "the response", covariates.values())
     if "intercept" in covariates:
         raise InputError(
             "The model has its own intercept. Leave out or rename the column 'intercept'."

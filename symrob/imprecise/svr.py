@@ -48,7 +48,8 @@ def svr(
     0.6667
     """
     check_rule(rule, ("minimax", "minimin"))
-    response, columns = as_intervals(y, "the response"), columns_of(X)
+    columns = columns_of(X, y)
+    response = as_intervals(y, "the response", columns.values())
     sample = paired({"the response": response, **columns}, weights, weight_kind)
     response, *matched = sample.columns
     weights = sample.weights * observations(sample, "the fit").sum() / sample.weights.sum()

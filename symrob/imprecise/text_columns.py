@@ -48,11 +48,9 @@ def distinct(column: object, role: str = "entries") -> tuple[list[object], Posit
     if given.dtype.kind == "f" and given.itemsize < 8:
         given = given.astype(str).astype(float)  # so that -999.9 in single precision is -999.9
     cells = list(given) if given.dtype.kind in "mM" else given.tolist()
-    written: dict[object, int] = {}
-    places = [
-        written.setdefault(cell if isinstance(cell, str) else _key(cell), len(written))
-        for cell in cells
-    ]
+    keys = [cell if isinstance(cell, str) else _key(cell) for cell in cells]
+    written = {key: place for place, key in enumerate(dict.fromkeys(keys))}
+    places = np.fromiter(map(written.__getitem__, keys), np.intp, len(keys))
     entries: dict[object, int] = {}
     merged = [entries.setdefault(normalised(entry), len(entries)) for entry in written]
     return list(entries), np.array(merged)[places]

@@ -82,20 +82,20 @@ def aligned(columns: Mapping[Name, Any]) -> dict[Name, Any]:
     pandas objects pair by index, and the rest by position. A row that was dropped from one
     `Intervals` is dropped from all. What has no rows, such as None or a number, is passed through.
     """
-    sources = {name: Rows.of(column) for name, column in columns.items() if _has_rows(column)}
+    sources = {name: Rows.of(column) for name, column in columns.items() if has_rows(column)}
     chosen = pairing(sources)
     return {
-        name: _taken(column, chosen[name]) if name in chosen else column
+        name: taken(column, chosen[name]) if name in chosen else column
         for name, column in columns.items()
     }
 
 
-def _has_rows(column: object) -> bool:
+def has_rows(column: object) -> bool:
     is_text_or_scalar = isinstance(column, str | bytes) or getattr(column, "ndim", 1) == 0
     return isinstance(column, Sized) and not isinstance(column, Mapping) and not is_text_or_scalar
 
 
-def _taken(column: Any, positions: Positions) -> Any:
+def taken(column: Any, positions: Positions) -> Any:
     if np.array_equal(positions, np.arange(len(column))):
         return column
     if hasattr(column, "take"):

@@ -37,9 +37,14 @@ def ends(found):
         {"Aged 5 to 9 years": (5, 9), "65 or greater": (65, inf), "70+ yrs": (70, inf)},
         {"1 year old": (1, 1), "85 years and over": (85, inf), ">5-10": (5, 10)},
         {"0-10m": (0, 10), "10-20 m": (10, 20), "0": (0, 0)},
-        {"50k/yr": (5e4, 5e4), "60000": (6e4, 6e4)},
+        {"50k/yr": (5e4, 5e4), "60000 a year": (6e4, 6e4)},
         {"5.2 K/uL": (5.2, 5.2), "6 k/µL": (6, 6)},
-        {"0.5 MG/L": (0.5, 0.5), "1.250": (1.25, 1.25), "950": (950, 950)},
+        {"<0.5 MG/L": (-inf, 0.5), "1.250": (1.25, 1.25), "950": (950, 950)},
+        {"$500-$1k": (500, 1000), "$1k-$2k": (1000, 2000)},
+        {"1 or 2": (1, 2), "5 but less than 10": (5, 10), "<0.5 (LOD)": (-inf, 0.5)},
+        {"<5 mg/L": (-inf, 5), "1.5": (1.5, 1.5), "7": (7, 7)},
+        {"25-34": (25, 34), "35-65": (35, 65), "65+ years": (65, inf)},
+        {"0-39g/day": (0, 39), "40-79": (40, 79), "120+": (120, inf)},
         {"15s": (15, 15), "20s": (20, 20)},
         {"1-2 times a week": (1, 2), "3+ times per week": (3, inf)},
         {"40 U/L": (40, 40), "<5 U/L": (-inf, 5)},
@@ -171,3 +176,55 @@ def test_several_quantiles():
 def test_a_mask_pairs_by_its_index():
     values = pd.Series([1, 2, 3], index=list("abc"))
     assert ends(sr.Intervals(values)[(values > 2)[::-1]]) == [(3, 3)]
+
+
+@pytest.mark.parametrize(
+    "entries, unit",
+    [
+        (["2", "3", "10", "6 months"], "month"),
+        (["0.2", "0.3", "50 ppb"], "ppb"),
+        (["0.2", "0.3", "<50 ppb"], "ppb"),
+        (["1-2", "3-5", "Less than 6 months"], "months"),
+        (["40000", "$20 per hour"], "per hour"),
+    ],
+)
+def test_a_unit_among_bare_numbers_must_be_declared(entries, unit):
+    with pytest.raises(sr.InputError, match="bare numbers may not share"):
+        parse(entries)
+    assert len(parse(entries, units=[unit])) == len(entries)
+
+
+def test_counts_of_bins_are_never_taken_for_data():
+    counts = pd.cut(pd.Series([1, 2, 7]), [0, 5, 10]).value_counts()
+    assert sr.Intervals(counts).mean() == pytest.approx((5 / 3, 20 / 3))
+    with pytest.raises(sr.InputError, match="counts the brackets"):
+        sr.regress(counts, {}, rule="black_box")
+
+
+def test_remarks_of_laboratories():
+    found = sr.Intervals.censored([1, 2, 3, 4, 5], ["<", None, "=", "U", "J"])
+    assert ends(found) == [(-inf, 1), (2, 2), (3, 3), (-inf, 4), (5, 5)]
+    for flags in (["Y", "U"], ["J", "N"], [True, None]):
+        with pytest.raises(sr.InputError, match="neither true nor false"):
+            sr.Intervals.censored([1, 2], flags)
+
+
+def test_selecting_after_a_drop():
+    found = parse(["1", "R", "3", "4"], drop=["R"])
+    assert ends(found[np.array([True, True, False, True])]) == [(1, 1), (4, 4)]
+    assert ends(found[[False, True, False]]) == [(3, 3)]
+    for wrong, cause in [("a", "by position"), ([True, False], "2 entries for 3 rows")]:
+        with pytest.raises(sr.InputError, match=cause):
+            found[wrong]
+
+
+def test_dropped_rows_may_have_gaps_elsewhere():
+    y, x = parse(["1", "R", "5", "7"], drop=["R"]), pd.Series([0, np.nan, 2, 3])
+    for given in (x.tolist(), x):
+        assert sr.regress(y, {"x": given}, rule="minimax").params["x"] == pytest.approx(2)
+    assert sr.regress(x, {"y": y}, rule="minimax").params["y"] == pytest.approx(0.5)
+    labelled = parse(pd.Series(["1", "R", "5", "7"]), drop=["R"])
+    assert sr.regress(labelled, {"x": x[::-1]}, rule="minimax").params["x"] == pytest.approx(2)
+    assert parse(["1", "R", "4"], drop=["R"], weights=[1, np.nan, 2]).mean() == (3, 3)
+    with pytest.raises(sr.InputError, match="missing in row 2"):
+        sr.regress(y, {"x": [0, 1, np.nan, 3]}, rule="minimax")

@@ -6,8 +6,12 @@ import re
 import shlex
 import zipfile
 
+import openpyxl
 import pytest
-from workbooks import Formatted, write
+from openpyxl.formatting.rule import Rule
+from openpyxl.styles.differential import DifferentialStyle
+from openpyxl.styles.numbers import NumberFormat
+from workbooks import Formatted, Raised, write
 
 from symrob.cli import main
 
@@ -130,7 +134,7 @@ def test_recodes_go_by_column(fit):
         ("v\n10.000 - 20.000 €\n", "", "--decimal ','"),
         ("v\n20s\n", "", "--units 's'"),
         ("lo,hi\n5 mg,6 g\n", "--response lo:hi", "lo is in mg and hi in g"),
-        ("v,f\n5,>\n6,=\n", "--response 'v<f'", "says '>'"),
+        ("v,f\n5,U\n6,yes\n", "--response 'v<f'", "neither true nor false"),
         ("v,w\n5,500\n6,900\n", "--weights w --confidence 0.9", "--weight-kind 'counts'"),
     ],
 )
@@ -156,3 +160,90 @@ def test_the_huber_width(fit):
     # At 2.5 the residuals -1.5, -0.5, 0.5 and 27.5, clipped to the width, sum to 0.
     assert fit("v\n1\n2\n3\n30\n", "--loss huber --width 1") == pytest.approx([2.5, 2.5])
     assert fit("v\n1\n2\n3\n30\n", "--loss huber --width 99") == pytest.approx([9, 9])
+
+
+@FORMATS
+def test_a_negative_section_shows_only_the_sign_that_it_spells_out(fit, suffix):
+    for code, shown, mean in [
+        ('0.0;"<"0.0', "<2.0", [-0.5, 5]),
+        ('[<0]"<"0.0;0.0', "<2.0", [-0.5, 5]),
+        ('0.0;0.0" U"', "2.0 U", [-0.5, 5]),
+        ('0.0;"<"-0.0', "<-2.0", [-0.5, 3]),
+        ('"<"0.0', "-<2.0", [-0.5, 3]),
+        ('"$"0;[Red]"$"0', "$2", [3, 3]),
+    ]:
+        found = fit(column(Formatted(-2, code, shown), 8), "--within v -9 9", suffix)
+        assert found == pytest.approx(mean), code
+
+
+@FORMATS
+def test_a_styled_superscript_is_no_digit(fit, suffix):
+    assert fit(column(Raised("10", "2"), Raised("10", "3")), "", suffix) == pytest.approx([550] * 2)
+    assert "footnote" in fit(column(Raised("25", "1"), 25), "", suffix)
+    assert "(row 2)" in fit(column(Raised("25", "k"), 25), "", suffix)
+
+
+def test_conditional_number_formats(fit, tmp_path):
+    def fitted(code, **rule):
+        book = openpyxl.Workbook()
+        for row in column(0.5, 8):
+            book.active.append(row)
+        style = DifferentialStyle(numFmt=NumberFormat(170, code))
+        book.active.conditional_formatting.add("A2:A3", Rule(dxf=style, **rule))
+        book.save(tmp_path / "data.xlsx")
+        return fit(None, "--within v 0 9", ".xlsx")
+
+    for operator, limits in [("lessThanOrEqual", ["0.5"]), ("notBetween", ["1", "9"])]:
+        found = fitted('"<"0.0', type="cellIs", operator=operator, formula=limits)
+        assert found == pytest.approx([4, 4.25])
+    assert "conditional format" in fitted('"<"0.0', type="expression", formula=["B2=1"])
+    assert fitted("0.00", type="expression", formula=["B2=1"]) == pytest.approx([4.25, 4.25])
+
+
+def test_a_blank_remark_is_no_missing_value(fit):
+    text, options = "v,f\n2,<\n8,\n10,J\n,\n8,=\n12,>\n", "--response 'v<f' --within 'v<f' 0 22"
+    for blank in ["--drop ''", "--drop 'v<f='", "--drop v="]:
+        assert fit(text, f"{options} {blank}") == pytest.approx([38 / 5, 50 / 5])
+    assert fit("v,f\n2,yes\n8,\n4,no\n", f"{options} --drop ''") == pytest.approx([2, 3])
+
+
+SITES = "site,v\nA,1\nB,2\nC,6\nD,11\n"
+
+
+@pytest.mark.parametrize(
+    "text, row",
+    [
+        (SITES + "Mean,5\nSD,4.55\n", 6),
+        (SITES + "N,4\nSD,4.55\n", 6),
+        (SITES + "Min,1\nMax,11\n", 6),
+        (SITES + "All sites,20\n", 6),
+        (SITES + "Geometric mean,3.39\n", 6),
+        (SITES + "Median of sites,4\n", 6),
+        ("site,v\nAll sites,9\nA,1\nB,2\nC,6\n", 2),
+        ("site,v\nA,1\nA,2\nA Average,1.5\nB,6\nB Average,6\nGrand Average,3\n", 4),
+        ("site,v\nA,<1\nB,2\nC,6\nMinimum,<1\nMaximum,6\n", 5),
+    ],
+)
+def test_summary_rows_are_refused(fit, text, row):
+    assert f"Row {row} is labelled" in fit(text)
+
+
+@pytest.mark.parametrize(
+    "rows, mean",
+    [
+        ("Max,11\n", 31 / 5),
+        ("Min,3\nMax,7\n", 5),
+        ("SD,4\nSE,6\n", 5),
+        ("All Saints,4\n", 24 / 5),
+        ("Above average,5\n", 5),
+        ("Average,5\nGood,5\n", 5),
+        ("Total phosphorus,5\n", 5),
+    ],
+)
+def test_labels_that_only_resemble_summaries(fit, rows, mean):
+    assert fit(SITES + rows) == pytest.approx([mean, mean])
+
+
+def test_an_rdb_file(fit):
+    assert fit("# remark\n" * 70 + "site\tv\n5s\t12s\nA\t1\nB\t9\n") == pytest.approx([5, 5])
+    assert fit("lag\tv\n5s\t12s\n6s\t14s\n") == pytest.approx([13, 13])
