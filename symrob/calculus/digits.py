@@ -50,7 +50,7 @@ def estimate(formula: Formula[Number], scope: Scope, digits: int, fresh: bool = 
     earlier: Number = None
     best, last = Estimate(arb.nan(), frozenset()), arb.nan()
     reason = "its terms cancel, or its error bound does not shrink"
-    deadline, own_doubts = deadline_for(digits), False
+    deadline, own_doubts, words = deadline_for(digits), False, -1
     for bits in precisions(digits):
         try:
             value, route = scope.run(formula, bits, fresh, deadline)
@@ -70,9 +70,10 @@ def estimate(formula: Formula[Number], scope: Scope, digits: int, fresh: bool = 
         best = agreed or best
         # More precision is no help against an error that does not come from rounding.
         stalled = last.is_finite() and last.rad() > 0 and not ball.rad() * 2**16 < last.rad()
-        if stalled and ball.overlaps(last):
+        # Forms are evaluated in whole words, so within one word nothing can improve.
+        if stalled and ball.overlaps(last) and bits // 64 != words:
             break
-        last = ball
+        last, words = ball, bits // 64
     else:
         if best.is_bound and arb(best.value).is_finite() and arb(earlier).contains(0):
             return best

@@ -132,6 +132,14 @@ def test_a_condition_that_cancels_in_doubles_is_not_decided_by_them():
     assert found.sweep({b: np.linspace(1, 9, 41)}) == pytest.approx(np.ones(41))
 
 
+def test_a_rival_that_passes_through_the_choice():
+    problem = sr.Problem(
+        normal(c, 1), sp.exp(-2 * x), 1 / (1 + (x - b) ** 2), state=x, action=c, domain=(0, sp.oo)
+    )
+    worst = problem.prefer(-0.9, over=b).worst_case(0.3, prior=sr.TotalVariation())
+    assert worst.margin.sweep({b: [-0.9]}) == [0]
+
+
 def test_pickling():
     value = pickle.loads(pickle.dumps(LAPLACE)).prefer(0, over=b).margin
     assert float(pickle.loads(pickle.dumps(value)).subs({b: 1})) == pytest.approx(0.5 - 1 / math.e)
