@@ -62,6 +62,9 @@ def read_columns(
         for name in names:
             told[name].append((code, meaning))
             table[name] = cells.unformatted(code, name)
+    for name in table:  # Settled now, since the rows with remarks may all be dropped.
+        if cells.is_no_remark("", name) and not Codes(told[name], notation).among([""]):
+            told[name].append(("", "="))
     dropped = np.zeros(len(table), dtype=bool)
     for text in recodes.drop:
         names, code = cells.addressed(text, is_missing_value=True)
@@ -108,13 +111,13 @@ class _Cells:
                 if name_key(column) == name_key(qualified["column"]):
                     names, code = names_in(column), qualified["code"]
                     if len(names) > 1 and is_missing_value:
-                        names = [name for name in names if not self._is_no_remark(code, name)]
+                        names = [name for name in names if not self.is_no_remark(code, name)]
                     return names, code
         holding = [
             name
             for name in self._table
             if self.rows_with(text, name).any()
-            and not (is_missing_value and self._is_no_remark(text, name))
+            and not (is_missing_value and self.is_no_remark(text, name))
         ]
         if qualified and not holding:
             raise InputError(
@@ -134,9 +137,9 @@ class _Cells:
             )
         return holding, text
 
-    def _is_no_remark(self, code: str, name: str) -> bool:
+    def is_no_remark(self, code: str, name: str) -> bool:
         """Whether it is a blank among remarks, which marks a plain value and not a missing one."""
-        is_flag = any(spec.partition("<")[2] == name for spec in self._specs)
+        is_flag = all(spec.endswith(f"<{name}") for spec in self._specs if name in names_in(spec))
         return is_flag and not code.strip() and are_remarks(distinct(self._table[name])[0])
 
     def _is_no_value(self, code: str, name: str) -> bool:

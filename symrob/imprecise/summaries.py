@@ -135,12 +135,13 @@ class _Table:
                 return
 
     def _briefly_labelled(self, labels: list[str], end: int) -> list[int]:
-        """Last rows such as Min and Max, if two kinds of them hold what they say."""
+        """Last rows such as Min and Max, if two occur only there and hold what they say."""
         fitting = [
             k
             for pattern, kinds in _SHORT_LABELS.items()
             for k in [k for k in range(end, len(labels)) if pattern.fullmatch(labels[k])][:1]
-            if any(self.fits(k, range(end), kinds, place) for place in self._places)
+            if labels.count(labels[k]) == 1
+            and any(self.fits(k, range(end), kinds, place) for place in self._places)
         ]
         return fitting if len(fitting) > 1 else []
 

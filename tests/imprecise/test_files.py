@@ -204,6 +204,7 @@ def test_a_blank_remark_is_no_missing_value(fit):
     text, options = "v,f\n2,<\n8,\n10,J\n,\n8,=\n12,>\n", "--response 'v<f' --within 'v<f' 0 22"
     for blank in ["--drop ''", "--drop 'v<f='", "--drop v="]:
         assert fit(text, f"{options} {blank}") == pytest.approx([38 / 5, 50 / 5])
+    assert fit("v,f\n2,\n4,\n,<\n", f"{options} --drop ''") == pytest.approx([3, 3])
     assert fit("v,f\n2,yes\n8,\n4,no\n", f"{options} --drop ''") == pytest.approx([2, 3])
 
 
@@ -233,6 +234,7 @@ def test_summary_rows_are_refused(fit, text, row):
     [
         ("Max,11\n", 31 / 5),
         ("Min,3\nMax,7\n", 5),
+        ("Min,1\nMax,11\nE,1\nMin,1\nMax,11\n", 5),
         ("SD,4\nSE,6\n", 5),
         ("All Saints,4\n", 24 / 5),
         ("Above average,5\n", 5),
