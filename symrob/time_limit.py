@@ -62,9 +62,9 @@ def _package(frame: FrameType | None) -> str:
 
 
 @contextmanager
-def showing() -> Iterator[None]:
+def showing(hurried: bool = True) -> Iterator[None]:
     """Marks the display of a result, whose parts share one short wait for their closed forms."""
-    token = _shown_at.set(_shown_at.get() or time.process_time())
+    token = _shown_at.set((_shown_at.get() or time.process_time()) if hurried else None)
     try:
         yield
     finally:

@@ -27,7 +27,7 @@ from symrob.calculus.splitting import number
 from symrob.errors import InputError, PrecisionError
 from symrob.time_limit import OutOfTime, seconds_showing, time_limit
 
-RULE_SECONDS = 6.0
+RULE_SECONDS = 10.0
 
 # A display waits less. With parameters it waits longer, as there are no digits to show instead.
 _SHOWN_SECONDS = 0.45  # so that a pair of bounds takes under a second

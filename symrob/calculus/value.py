@@ -386,7 +386,7 @@ class Value(Displayed):
             if self.by_rule is None:
                 names = ", ".join(map(str, self.parameters))
                 remark = "no closed form by rule; use subs"
-                if not self._no_rule:
+                if self._slow_rules and not self._no_rule:
                     remark = "the rules outlast a display's wait; ask for exact, or use subs"
                 return Line(f"a function of {names}", where, f" ({remark})")
             proviso = "" if known.is_complete else ", wherever subs accepts the values"

@@ -13,6 +13,7 @@ from symrob.calculus.value import Value
 from symrob.display.derivation import Derivation, Step, equation
 from symrob.display.printing import Line, Math
 from symrob.imprecise.distance_risk import Family, answer
+from symrob.time_limit import showing
 
 
 class InCounts(Value):
@@ -41,6 +42,7 @@ class InCounts(Value):
         ), meanings
 
     @cached_property
+    @showing(hurried=False)  # The formula is what symbolic counts are given for.
     def by_rule(self) -> sp.Expr | None:
         value, meanings = self.in_shares
         if (

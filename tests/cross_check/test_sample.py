@@ -4,7 +4,13 @@ import importlib
 
 import pytest
 
-SEEDS = {"parameters": range(0, 24, 2), "classes": range(8), "best": range(10)}
+SEEDS = {
+    "parameters": range(14),
+    "classes": range(8),
+    "best": range(10),
+    "draws": range(20),
+    "files": range(20),
+}
 
 
 @pytest.mark.parametrize("name, seed", [(n, seed) for n, seeds in SEEDS.items() for seed in seeds])
