@@ -20,18 +20,16 @@ Array = Any
 
 _ROUNDS = 12
 _MAX_STRETCHES = 400
+# A share of the way to a limit that no estimate can be told from.
+_SHORT = 1e-30
 
 
 def hull(risk: LossRisk, undominated: bool) -> Hull:
     if not risk.imprecise:
         return risk.minimisers(MIDDLE)
-    if len(risk.names) == 1 and risk.is_convex(MIDDLE):
-        start, step = risk.minimum(MIDDLE).point[0], risk.steps[0] / 4
-        ends: Array = [
-            edge(partial(_slope, risk, side), start, side * step, limit)
-            for side, limit in zip((-1, 1), risk.limits[0], strict=True)
-        ]
-        return Hull(np.array([ends]), risk.slopes[0].exact or _has_linear_slope(risk))
+    if slope := risk.rising_slope:
+        farthest = [_last_stationary(risk, slope, side) for side in (-1, 1)]
+        return Hull(np.array([farthest]), slope.exact or _has_linear_slope(risk))
     ends, witnesses = _pushed(risk, finite_box(risk.box))
     if any(np.isinf(pair).any() for pair in risk.box.values()):
         further, _ = _pushed(risk, finite_box(risk.box, 1e5))
@@ -57,6 +55,15 @@ def hull(risk: LossRisk, undominated: bool) -> Hull:
                     risk.limits[0, k],
                 )
     return Hull(ends, False, partial(_refitted, risk, witnesses))
+
+
+def _last_stationary(risk: LossRisk, slope: Envelope, side: int) -> float:
+    """The point beyond which the risk rises towards `side` whatever the data are."""
+    start, limit = risk.minimum(MIDDLE).point[0], risk.limits[0, int(side > 0)]
+    # At the very end of its domain a loss may have no slope.
+    last = np.nextafter(limit + _SHORT * (start - limit), start) if np.isfinite(limit) else limit
+    found = edge(partial(_slope, risk, slope, side), start, side * risk.steps[0] / 4, last)
+    return float(limit if found == last else found)
 
 
 def _has_linear_slope(risk: LossRisk) -> bool:
@@ -116,15 +123,12 @@ def enclosure_of_location(risk: LossRisk, attained: Floats) -> Floats | None:
     return np.array([list(map(farthest, (-1, 1), attained[0], risk.limits[0]))])
 
 
-def _slope(risk: LossRisk, side: int, x: float) -> float:
+def _slope(risk: LossRisk, slope: Envelope, side: int, x: float) -> float:
     """Positive if the risk rises towards `side` whatever the data are, which rules x out."""
-    slopes = side * risk.slopes[0](risk.box, np.array([x]), -side)
+    slopes = side * slope(risk.box, np.array([x]), -side)
     with np.errstate(invalid="ignore"):
-        return float(
-            np.nan_to_num(
-                slopes @ risk.shares - 1e-13 * (np.abs(slopes) @ risk.shares), nan=-1.0, neginf=-1.0
-            )
-        )
+        least = (slopes * (1 - 1e-13 * np.sign(slopes))) @ risk.shares
+    return float(np.nan_to_num(least, nan=-1.0, neginf=-1.0))
 
 
 def _gradients(risk: LossRisk, values: list[Array], point: Array) -> Array:
@@ -206,10 +210,17 @@ def is_undominated(risk: LossRisk, point: Array) -> bool:
     """Whether no other point has a lower risk for all compatible data."""
     if (point < risk.limits[:, 0]).any() or (point > risk.limits[:, 1]).any():
         return False
-    if len(point) == 1 and risk.is_convex(MIDDLE):
+    if slope := risk.rising_slope:
         nudge = 1e-10 * (abs(point[0]) + risk.steps[0])
-        return all(_slope(risk, side, point[0] - side * nudge) <= 0 for side in (-1, 1))
-    if risk.is_convex(MIDDLE):
+        return all(
+            side * (behind - limit) <= 0 or _slope(risk, slope, side, behind) <= 0
+            for side, behind, limit in zip(
+                (-1, 1), point[0] + [nudge, -nudge], risk.limits[0, ::-1], strict=True
+            )
+        )
+    if risk.at(point, MIDDLE) == np.inf and risk.at(point, LOWER) == np.inf:
+        return False
+    if len(point) > 1 and risk.is_convex(MIDDLE):
         return _is_stationary(risk, point)
 
     samples = [risk.middle, *map(list, zip(*finite_box(risk.box).values(), strict=True))]

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from symrob.calculus.arrays import compiled
+from symrob.errors import InputError
 from symrob.imprecise.categories import DISTANCES
 from symrob.imprecise.distance_risk import Family
 from symrob.imprecise.rules import MIDDLE, UPPER, Hull
@@ -69,6 +70,12 @@ class InDoubles(SearchedRisk):
             else np.random.default_rng(0).random((200, len(ends)))
         )
         return ends[:, 0] + shares * (ends[:, 1] - ends[:, 0])
+
+    def refuse_infinite(self, side: int) -> None:
+        raise InputError(
+            "The search found no parameters that give every category a usable probability. Say "
+            "where to look with domain=, one Interval for each, such as Interval(0, 1) for a share."
+        )
 
     def is_convex(self, side: int) -> bool:
         return self._family.is_linear

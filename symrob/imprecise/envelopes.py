@@ -75,18 +75,18 @@ class Envelope:
         lower = upper = self._offset(*lowers, *point)
         for symbol, slope_of in zip(self._imprecise, self._slopes, strict=True):
             slope = slope_of(*lowers, *point)
-            if np.ndim(slope) == 0:
-                ends = [slope * end if slope else 0.0 for end in box[symbol]][
-                    :: -1 if slope < 0 else 1
-                ]
-            else:
-                with np.errstate(invalid="ignore"):
+            with np.errstate(invalid="ignore"):
+                if np.ndim(slope) == 0:
+                    ends = [slope * end if slope else 0.0 for end in box[symbol]][
+                        :: -1 if slope < 0 else 1
+                    ]
+                else:
                     ends = list(
                         np.sort(
                             [np.where(slope == 0, 0, slope * end) for end in box[symbol]], axis=0
                         )
                     )
-            lower, upper = lower + ends[0], upper + ends[1]
+                lower, upper = lower + ends[0], upper + ends[1]
         lower, upper, _ = np.broadcast_arrays(lower, upper, lowers[0])
         return self._over(lower, upper, point, side)
 
@@ -106,7 +106,7 @@ class Envelope:
         values = [self._of_link(end, *point) for end in (lower, upper)]
         for k, end in enumerate((lower, upper)):
             if np.isinf(end).any():
-                values[k] = np.where(np.isinf(end), far[k], values[k])
+                values[k] = np.where(np.isinf(end), np.where(end > 0, far[1], far[0]), values[k])
         best = pick(*values)
         for x, left, here, right in turns:
             # A limit from one side counts only for rows that reach to that side.

@@ -13,8 +13,9 @@ from symrob.display.tables import Tabular
 from symrob.errors import InputError
 from symrob.imprecise.bootstrap import margins
 from symrob.imprecise.intervals import Sample
-from symrob.inputs.columns import Floats, check_level
+from symrob.inputs.columns import Floats, as_float, check_level
 from symrob.inputs.rows import index_of
+from symrob.inputs.seeds import as_generator
 
 Array = Any
 Bounds = dict[Any, tuple[Any, Any]]
@@ -100,10 +101,12 @@ class Fit(Tabular):
                 if len(named) == len(self.params)
                 else []
             )
-        vector = np.array([float(x) for x in (point if np.ndim(point) else [point])])
+        entries = point if isinstance(point, list | tuple) or np.ndim(point) else [point]
+        vector = np.array([as_float(x) for x in entries], dtype=float)
         if len(vector) != len(self.params) or np.isnan(vector).any():
             raise InputError(
-                f"A point needs one value for each of: {', '.join(map(str, self.params))}."
+                f"A point needs one value for each of: {', '.join(map(str, self.params))}. "
+                "Give real numbers."
             )
         return vector
 
@@ -120,7 +123,7 @@ class Fit(Tabular):
         check_level(level)
         ends = np.array(list(bounds.values()), dtype=float)
         widening = margins(
-            self.resampled, self.sample, self.design(), float(level), np.random.default_rng(rng)
+            self.resampled, self.sample, self.design(), float(level), as_generator(rng)
         )
         limits = self.limits()
         return self.named(np.clip(ends + widening * [-1, 1], limits[:, :1], limits[:, 1:]))

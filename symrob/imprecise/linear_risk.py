@@ -23,6 +23,8 @@ Array = Any
 MAX_MINIMIN_SLOPES = 12
 
 _WARM_UP_ROWS = 4000
+# Units in the last place that a predictor may lose on its way to the user's units and back.
+_LAST_DIGITS = 16
 
 
 class _Solved(NamedTuple):
@@ -227,6 +229,15 @@ class LinearRisk(Risk):
             beta = self._standard(point)
             programme = self._programme(side, np.sign(beta) * self._imprecise)
         return np.inf if programme is None else programme.evaluate(beta)[0]
+
+    def rounding(self, point: Floats, side: int) -> float:
+        """Far from the origin, the intercept and the slopes' terms are large and nearly cancel."""
+        shift = np.zeros(len(point))
+        shift[0] = _LAST_DIGITS * np.spacing(
+            abs(point[0]) + np.abs(point * self._centres)[1:].sum()
+        )
+        risks = [self.at(point + sign * shift, side) for sign in (-1, 0, 1)]
+        return float(np.ptp(risks)) if np.isfinite(risks).all() else 0.0
 
     def minimum(self, side: int) -> Optimum:
         best = self._all(side)[0]

@@ -11,13 +11,16 @@ from typing import Any
 import numpy as np
 import sympy as sp
 
+from symrob.calculus.arrays import compiled_in_logs
 from symrob.calculus.splitting import JUMPS
+from symrob.errors import InputError
 from symrob.imprecise import black_box
-from symrob.imprecise.envelopes import Box, Envelope
+from symrob.imprecise.envelopes import Box, Envelope, finite_box
 from symrob.imprecise.intervals import Intervals, infinite_upper_risk
+from symrob.imprecise.loss_domain import MAGNITUDES, domain_of
 from symrob.imprecise.losses import of_residual
 from symrob.imprecise.paving import Paving
-from symrob.imprecise.rules import LOWER, MIDDLE, UPPER, Hull
+from symrob.imprecise.rules import LOWER, MIDDLE, UPPER, Hull, Optimum
 from symrob.imprecise.searched_risk import SearchedRisk
 from symrob.imprecise.weights import first_alike
 from symrob.inputs.columns import Floats
@@ -27,6 +30,8 @@ Array = Any
 
 
 _ROUGH_ROWS = 4000
+# A search that ends this many times lower than all the trial points has run into a pole.
+_POLE_DEPTH = 1e9
 
 
 class LossRisk(SearchedRisk):
@@ -43,7 +48,6 @@ class LossRisk(SearchedRisk):
             list(names),
             [real[s] for s in names],
         )
-        self.limits = np.array([declared_range(name) for name in names], dtype=float)
         self._columns = {real[symbol]: column for symbol, column in columns.items()}
         self.imprecise = [
             symbol for symbol, column in self._columns.items() if not column.is_precise
@@ -53,6 +57,13 @@ class LossRisk(SearchedRisk):
         self.envelope = self.envelope_of(self.loss)
         self._first_alike = first_alike(list(columns.values()))
         self._use(weights)
+        declared = np.array([declared_range(name) for name in names], dtype=float)
+        domains = [
+            domain_of(self.loss, symbol, ends, list(self.box), self._examples)
+            for symbol, ends in zip(self.symbols, declared, strict=True)
+        ]
+        self.limits = np.array([(domain.lower, domain.upper) for domain in domains])
+        self._has_fixed_domain = all(domain.is_fixed for domain in domains)
 
     def _use(self, weights: Array) -> None:
         self.weights, weights = weights, np.bincount(self._first_alike, weights, len(weights))
@@ -63,7 +74,7 @@ class LossRisk(SearchedRisk):
             self.__dict__.pop(name, None)
 
     def reweighted(self, weights: Array) -> LossRisk:
-        self.trials(), self.is_convex(LOWER)
+        self.trials(), self.is_convex(LOWER), self.rising_slope
         other = copy.copy(self)
         other.hints = self._found
         other._use(weights)
@@ -112,6 +123,12 @@ class LossRisk(SearchedRisk):
         box = {symbol: (lower[rows], upper[rows]) for symbol, (lower, upper) in self.box.items()}
         return box, [x[rows] for x in self.middle], np.full(_ROUGH_ROWS, 1 / _ROUGH_ROWS)
 
+    @cached_property
+    def _examples(self) -> list[list[Floats]]:
+        """Three sets of compatible data: the middles, the lower ends and the upper ends."""
+        box, middle, _ = self._sample
+        return [middle, *map(list, zip(*finite_box(box).values(), strict=True))]
+
     def roughly(self, point: Array, side: int) -> float:
         return self._mean(*self._sample, point, side)
 
@@ -131,6 +148,12 @@ class LossRisk(SearchedRisk):
                 for v in ends
             ]
             powers = np.geomspace(1e-4, 1e4, 9)
+            # A scale or a rate may be at any distance from the end of its range.
+            near += [
+                end + side * MAGNITUDES for end, side in zip(self.limits[0], (1, -1), strict=True)
+            ]
+            if np.isfinite(self.limits).all():
+                near.append(np.linspace(self.limits[0, 0], self.limits[0, 1], 21))
             points = np.unique(np.concatenate([*near, -powers, powers, [0]]))[:, None]
         else:
             values = [
@@ -139,6 +162,10 @@ class LossRisk(SearchedRisk):
                 -1.0,
                 *(x for v in ends for x in (*np.quantile(v, [0.1, 0.5, 0.9]), v.std())),
             ]
+            if np.isfinite(self.limits).any():
+                # Shares, variances and rates.
+                spreads = [v.std() or 1 for v in ends]
+                values += [0.1, 0.3, *np.square(spreads), *np.reciprocal(spreads, dtype=float)]
             if (count := len(self.names)) == 2:
                 points = np.array(list(product(values, repeat=2)))
             else:
@@ -146,6 +173,47 @@ class LossRisk(SearchedRisk):
                 points = np.r_[np.zeros((1, count)), np.ones((1, count)), drawn]
         inside = ((points > self.limits[:, 0]) & (points < self.limits[:, 1])).all(axis=1)
         return points[inside]
+
+    @cached_property
+    def steps(self) -> Floats:
+        """Near the end of a parameter's range, its own size counts and not the data's."""
+        if len(self.names) > 1 or np.isinf(self.limits).all():
+            return np.asarray(super().steps)
+        trials = self.trials()
+        best = int(np.argmin([self.roughly(point, MIDDLE) for point in trials]))
+        if not 0 < best < len(trials) - 1 or self._is_level(trials[best - 1 : best + 2]):
+            return np.asarray(super().steps)
+        room = np.abs(self.limits - trials[best]).min()
+        return np.minimum(np.maximum(super().steps, trials[best] - trials[best - 1]), room / 2)
+
+    def _is_level(self, points: Floats) -> bool:
+        risks = [self.roughly(point, MIDDLE) for point in points]
+        return bool(np.allclose(risks, risks[1], rtol=1e-12, atol=0))
+
+    @cached_property
+    def rising_slope(self) -> Envelope | None:
+        """With one parameter, a positive multiple of the slope that grows with it, if there is one.
+
+        Then the risk falls and then rises, whatever the data are. The slope of a convex loss will
+        do. Others, such as that of a normal variance, do once a factor without data is taken out.
+        """
+        if len(self.names) > 1 or not self._has_fixed_domain:
+            return None
+        if self.is_convex(MIDDLE):
+            return self.slopes[0]
+        slope = sp.factor_terms(sp.together(self.derivative(self.symbols[0])))
+        factor, rest = slope.as_independent(*self.box, as_Add=False)
+        trials = self.trials().T[:, :, None]
+        signs, _ = compiled_in_logs(factor, self.symbols)(*trials)
+        if not (abs(signs[0, 0]) == 1 and (signs == signs[0, 0]).all()):
+            return None
+        found = self.envelope_of(int(signs[0, 0]) * rest)
+        for values in self._examples:
+            slopes = found.value(values, trials)
+            if not (slopes[1:] >= slopes[:-1] * (1 - 1e-12 * np.sign(slopes[:-1]))).all():
+                return None
+        # Across a jump the risk need not follow its slope.
+        return None if self.loss.has(*JUMPS, sp.tan) else found
 
     @cached_property
     def _convexity(self) -> dict[int, bool]:
@@ -171,15 +239,28 @@ class LossRisk(SearchedRisk):
             def sags(first: Array, second: Array) -> bool:
                 with np.errstate(all="ignore"):
                     chord = (losses(first) + losses(second)) / 2
-                    return not (
-                        losses((first + second) / 2) > chord + 1e-9 * np.abs(chord) + 1e-300
-                    ).any()
+                    between = losses((first + second) / 2)
+                    between = np.where(np.isnan(between), np.inf, between)
+                    return not (between > chord + 1e-9 * np.abs(chord) + 1e-300).any()
 
             chords = trials[rng.integers(len(trials), size=(30 if side == LOWER else 150, 2))]
             self._convexity[side] = (side == MIDDLE or self.envelope.exact) and all(
                 sags(*chord) for chord in chords
             )
         return self._convexity[side]
+
+    def minimum(self, side: int) -> Optimum:
+        best = super().minimum(side)
+        powers = self.loss.atoms(sp.Pow)
+        if best.value < 0 and any(p.exp.is_negative and p.has(*self.symbols) for p in powers):
+            risks = np.array([self.roughly(point, side) for point in self.trials()])
+            depth = np.abs(np.quantile(risks[np.isfinite(risks)], [0, 0.5])).max()
+            if best.value < -_POLE_DEPTH * depth:
+                raise InputError(
+                    "The risk falls without end where the loss divides by 0, so there is no "
+                    "estimate. If a parameter is a scale or a rate, declare it with positive=True."
+                )
+        return best
 
     def refuse_infinite(self, side: int) -> None:
         unbounded = np.any([column.unbounded for column in self._columns.values()], axis=0)
@@ -207,7 +288,11 @@ class LossRisk(SearchedRisk):
         return [self.envelope_of(self.derivative(symbol)) for symbol in self.symbols]
 
     def derivative(self, symbol: sp.Symbol) -> sp.Expr:
-        return self.loss.diff(symbol).replace(sp.DiracDelta, lambda *_: sp.S.Zero)
+        # SymPy differentiates |x - log(m)| as a complex modulus unless it knows that m is positive.
+        positive = self.limits[self.symbols.index(symbol), 0] >= 0
+        inside = sp.Dummy(positive=True) if positive else symbol
+        slope = self.loss.xreplace({symbol: inside}).diff(inside).xreplace({inside: symbol})
+        return slope.replace(sp.DiracDelta, lambda *_: sp.S.Zero)
 
 
 def symbolic_risk(

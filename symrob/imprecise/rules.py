@@ -90,6 +90,10 @@ class Risk(ABC):
                 return np.array(self.at_most(self.minimum(UPPER).value).ends)
         return np.tile([-np.inf, np.inf], (len(attained), 1))
 
+    def rounding(self, point: Floats, side: int) -> float:
+        """How much the risk may owe to the last digits of the parameters."""
+        return 0.0
+
     def has_sharp_sublevels(self) -> bool:
         return True
 
@@ -155,7 +159,8 @@ class RuleFit(Fit):
             raise InputError(
                 "The bounds of this set are out of reach: a search finds only a part of it, and no "
                 "finite outer bound was found. inner_bounds gives that part. For the whole, use a "
-                "convex loss in regress, with bounded intervals or fewer covariates."
+                "convex loss in regress, with bounded intervals or fewer covariates. If a "
+                "parameter is a scale or a rate, declare it with positive=True."
             )
         return self.named(self._enclosure)
 
@@ -185,8 +190,9 @@ class RuleFit(Fit):
         vector = self.as_vector(point)
         if self._side == MIDDLE:
             return self.criterion.is_undominated(vector)
-        value = self.criterion.at(vector, UPPER if self.rule == "minimax" else LOWER)
-        return bool(value <= self.risk + 1e-9 * abs(self.risk) + 1e-14)
+        side = UPPER if self.rule == "minimax" else LOWER
+        slack = 1e-9 * abs(self.risk) + 1e-14 + self.criterion.rounding(self._optimum.point, side)
+        return bool(self.criterion.at(vector, side) <= self.risk + slack)
 
     def resampled(self, weights: Floats) -> Floats:
         if self._hull.refit:

@@ -222,3 +222,82 @@ def test_many_equal_rows_are_a_few_weighted_ones(rule):
     many = sr.m_estimate("huber", {x: sr.Intervals(lower[rows], upper[rows])}, m, rule)
     few = sr.m_estimate("huber", {x: sr.Intervals(lower, upper, counts)}, m, rule)
     assert many.bounds[m] == pytest.approx(few.bounds[m], abs=1e-6)
+
+
+rate = sp.Symbol("rate", positive=True)
+BERNOULLI = -x * sp.log(m) - (1 - x) * sp.log(1 - m)
+# The loss, the data's unit, and the textbook estimate from precise data.
+LIKELIHOODS = [
+    (m * x - sp.log(m), 1, lambda a: 1 / a.mean()),
+    (m * x - sp.log(m), 1e9, lambda a: 1 / a.mean()),
+    (rate * x - sp.log(rate), 1e-9, lambda a: 1 / a.mean()),
+    (-m * x - sp.log(-m), 1, lambda a: -1 / a.mean()),
+    (sp.Piecewise((m * x - sp.log(m), x > 0), (0, True)), 1, lambda a: 1 / a.mean()),
+    (m - x * sp.log(m), 1, np.mean),
+    (BERNOULLI, 0.2, np.mean),
+    (sp.log(m) + x**2 / m, 1e-4, lambda a: np.mean(a**2)),
+    ((x - sp.sqrt(m)) ** 2, 1, lambda a: a.mean() ** 2),
+    (abs(x - sp.sqrt(m)), 1, lambda a: np.median(a) ** 2),
+    ((x - sp.exp(m)) ** 2, 1, lambda a: np.log(a.mean())),
+]
+
+
+@pytest.mark.parametrize("rule", ["black_box", "dominance"])
+@pytest.mark.parametrize("loss, unit, estimate", LIKELIHOODS)
+def test_likelihoods_span_the_estimates_at_the_corners(loss, unit, estimate, rule):
+    ends = unit * np.array([[1, 2], [2, 4], [1.5, 3]])
+    (parameter,) = loss.free_symbols - {x}
+    estimates = [estimate(np.array(corner)) for corner in product(*ends)]
+    lower, upper = min(estimates), max(estimates)
+    fit = sr.m_estimate(loss, {x: sr.Intervals(*ends.T)}, parameter, rule)
+    assert fit.bounds[parameter] == pytest.approx((lower, upper), rel=1e-8, abs=0)
+    assert fit.sharp
+    assert fit.contains((lower + upper) / 2)
+    assert not any(map(fit.contains, (lower - abs(lower) / 100, upper * 1.01 + abs(upper), -50)))
+
+
+@pytest.mark.parametrize("loss", [m * x - sp.log(m), m - x * sp.log(m), sp.log(m) + x / m])
+def test_risks_of_likelihoods_agree_with_a_grid(loss):
+    lower, upper, grid = [1, 2], [2, 4], np.geomspace(0.05, 20, 4001)
+    losses = sp.lambdify((x, m), loss)(np.linspace(lower, upper, 3)[..., None], grid)
+    best, worst = losses.min(axis=0).mean(axis=0), losses.max(axis=0).mean(axis=0)
+    for rule, chosen in (
+        ("minimax", worst == worst.min()),
+        ("minimin", best == best.min()),
+        ("interval_dominance", best <= worst.min()),
+    ):
+        fit = sr.m_estimate(loss, {x: sr.Intervals(lower, upper)}, m, rule)
+        assert fit.bounds[m] == pytest.approx(grid[chosen][[0, -1]], rel=3e-3)
+
+
+@pytest.mark.parametrize(
+    "loss, lower, upper, bounds",
+    [
+        (BERNOULLI, [0, 0], [0, 1], (0, 0.5)),
+        (BERNOULLI, [1, 0], [1, 1], (0.5, 1)),
+        (m * x - sp.log(m), [1, 2], [2, np.inf], (0, 2 / 3)),
+        (m * x - sp.log(m), [0, 0], [2, 4], (1 / 3, np.inf)),
+    ],
+)
+def test_estimates_may_reach_the_end_of_the_domain(loss, lower, upper, bounds):
+    fit = sr.m_estimate(loss, {x: sr.Intervals(lower, upper)}, m, "black_box")
+    assert fit.bounds[m] == pytest.approx(bounds)
+
+
+def test_confidence_for_a_rate_is_near_the_delta_method():
+    waits = np.arange(1.0, 41)
+    fit = sr.m_estimate(m * x - sp.log(m), {x: sr.Intervals(waits, waits + 1)}, m, "black_box")
+    means, error = waits.mean() + np.array([1, 0]), waits.std() / np.sqrt(40)
+    expected = 1 / means + np.array([-2, 2]) * error / means**2
+    assert fit.confidence(rng=0)[m] == pytest.approx(expected, rel=0.1)
+
+
+def test_a_pole_is_no_estimate():
+    with pytest.raises(sr.InputError, match="positive=True"):
+        sr.m_estimate(m * x + 1 / m, {x: sr.Intervals([1, 2], [2, 4])}, m, "minimax")
+
+
+def test_shares_without_a_domain_are_told_to_give_one():
+    with pytest.raises(sr.InputError, match="domain="):
+        model, counts = {"a": m, "b": z, "c": 1 - m - z}, {"a": 20, "b": 30, "c": 40}
+        float(sr.min_distance(model, counts, [m, z], rule="minimax").params[m])

@@ -338,3 +338,23 @@ def test_minimin_with_an_unbounded_covariate():
     with pytest.raises(sr.InputError, match="separated"):
         x = sr.Intervals([-np.inf, 0, 2, 0], [0, 0, 2, 0])
         sr.regress([0, 1, 0, 0], {"x": x}, "logistic", "minimin")
+
+
+def test_a_fit_far_from_the_origin_contains_its_own_point():
+    rng = np.random.default_rng(0)
+    for _ in range(15):
+        t = 2000 + rng.normal(size=6)
+        y = 1e7 + t + rng.normal(size=6) / 2
+        data = sr.Intervals(y - 0.4, y + 0.4), sr.Intervals(t - 0.1, t + 0.1)
+        fit = sr.regress(*data, "absolute", "minimin")
+        assert fit.contains(fit.params)
+        assert not fit.contains([fit.params["intercept"] + 3, fit.params["x"]])
+
+
+def test_bad_seeds_and_points_are_named():
+    fit = sr.regress([1, 3, 5, 8], [0, 1, 2, 3], rule="minimax")
+    with pytest.raises(sr.InputError, match="no seed"):
+        fit.confidence(rng=-1)
+    for point in ({"intercept": None, "x": 1}, ["a", 1], [[1], 2], [1j, 1], None):
+        with pytest.raises(sr.InputError, match="real numbers"):
+            fit.contains(point)
