@@ -30,6 +30,7 @@ Array = Any
 
 
 _ROUGH_ROWS = 4000
+_NEAR_CHORDS = 60
 # A search that ends this many times lower than all the trial points has run into a pole.
 _POLE_DEPTH = 1e9
 
@@ -244,6 +245,11 @@ class LossRisk(SearchedRisk):
                     return not (between > chord + 1e-9 * np.abs(chord) + 1e-300).any()
 
             chords = trials[rng.integers(len(trials), size=(30 if side == LOWER else 150, 2))]
+            if side == LOWER and self.envelope.exact and not self.is_precise:
+                # Where the best data jump from end to end there is a ridge, which long chords miss.
+                ranked = trials[np.argsort([self.roughly(point, MIDDLE) for point in trials])]
+                among = np.geomspace(2, len(ranked), _NEAR_CHORDS).astype(int).clip(1, len(ranked))
+                chords = np.r_[chords, ranked[rng.integers(among[:, None], size=(len(among), 2))]]
             self._convexity[side] = (side == MIDDLE or self.envelope.exact) and all(
                 sags(*chord) for chord in chords
             )

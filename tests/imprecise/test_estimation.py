@@ -301,3 +301,10 @@ def test_shares_without_a_domain_are_told_to_give_one():
     with pytest.raises(sr.InputError, match="domain="):
         model, counts = {"a": m, "b": z, "c": 1 - m - z}, {"a": 20, "b": 30, "c": 40}
         float(sr.min_distance(model, counts, [m, z], rule="minimax").params[m])
+
+
+def test_a_ridge_in_the_lower_risk_is_not_taken_for_convex():
+    loss, waits = m * x - sp.log(m) + z - x * sp.log(z), sr.Intervals([1, 2], [2, 4])
+    fit = sr.m_estimate(loss, {x: waits}, [m, z], "interval_dominance")
+    # The ordinary estimates of z, which are means, lie in the set.
+    assert fit.bounds[z][0] <= 1.5 < 3 <= fit.bounds[z][1]
