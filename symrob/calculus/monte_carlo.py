@@ -28,6 +28,7 @@ from symrob.calculus.subsamples import Subsample
 from symrob.display.printing import Line, Math
 from symrob.errors import InputError, SymrobError
 from symrob.inputs.columns import Floats, check_level
+from symrob.inputs.seeds import as_generator
 from symrob.time_limit import seconds_showing
 
 Seed = int | np.random.Generator | None
@@ -210,21 +211,15 @@ def for_interval(formula: Formula[Number], scope: Scope, level: float, rng: Seed
         raise InputError("Only a number from draws has a Monte Carlo error. Use enclosure().")
     if is_infinite(scope.settle(formula)):
         raise InputError("This is infinite over the draws, so it has no interval. Simulate more.")
-    try:
-        generator = np.random.default_rng(rng)
-    except (TypeError, ValueError):
-        raise InputError(f"rng={rng!r} is no seed. Give a whole number, or a generator.") from None
-    return replicated(formula, scope, generator, _FOR_INTERVAL)
+    return replicated(formula, scope, as_generator(rng), _FOR_INTERVAL)
 
 
 def replicated_together(
     formula: Formula[Sequence[Number]], scope: Scope, rng: Seed = 0, effort: Effort = _FOR_DISPLAY
 ) -> list[Replicates]:
     """For each of the numbers that the formula lists."""
-    deadline, generator = (
-        time.thread_time() + effort.seconds - (seconds_showing() or 0),
-        np.random.default_rng(rng),
-    )
+    deadline = time.thread_time() + effort.seconds - (seconds_showing() or 0)
+    generator = as_generator(rng)
     with Subsample().active() as whole:
         values = scope.settle(formula)
     units = [_unit(value) for value in values]

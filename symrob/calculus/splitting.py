@@ -80,7 +80,7 @@ class Splitter:
 
     def split(self, node: sp.Expr, lower: Number, upper: Number) -> list[Cell]:
         route = self._route
-        if not node.args:
+        if not node.args or isinstance(node, sp.AccumBounds):  # as SymPy writes atan(1 / 0)
             return self._leaf(node, lower, upper)
         if isinstance(node, sp.Piecewise):
             return self._branches(node.args, lower, upper)

@@ -127,7 +127,7 @@ class Grammar:
             utility, labels = {"go": self.gain(), "stop": 0}, ("go", "stop")
         if kind == "draws":
             rows = np.random.default_rng(rng.randrange(999)).normal(float(self.spot), 1, 60)
-            utility["go"] += self.value / 100
+            utility["go"] += self.value / 100 + theta / 1000
             made = partial(sr.Problem.from_draws, {"theta": rows.round(4)}, utility)
         elif kind == "table":
             made = partial(sr.Problem, utility, *self.table(), state=theta, **options)
