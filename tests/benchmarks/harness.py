@@ -49,5 +49,5 @@ def side_by_side(name, theirs, ours, agree, runs=5):
     """Print one row, after checking that both sides got the same answer. Returns the ratio."""
     (slow, expected), (fast, found) = timed(theirs, runs), timed(ours, runs)
     assert agree(expected, found), (name, expected, found)
-    row(name, ms(slow), ms(fast), f"{slow / fast:.1f}×")
+    row(name, ms(slow), ms(fast), f"{slow / fast:.{1 if slow > fast else 3}f}×")
     return slow / fast

@@ -140,6 +140,16 @@ def test_a_rival_that_passes_through_the_choice():
     assert worst.margin.sweep({b: [-0.9]}) == [0]
 
 
+@pytest.mark.parametrize("bonus", [0, 1])
+def test_two_parameters_with_no_closed_form(bonus):
+    gain = normal(a, b) + bonus * sp.exp(-(10**4) * ((a - 0.3) ** 2 + (b - 1.1) ** 2))
+    value = sr.Problem({"go": gain}, 1 / (1 + x**2), state=x).expected_utility("go")
+    first, second = np.linspace(0, 0.5, 26)[:, None], np.linspace(1, 1.2, 25)
+    expected = special.voigt_profile(first, second, 1) * second * np.sqrt(2 * np.pi)
+    expected += bonus * np.exp(-1e4 * ((first - 0.3) ** 2 + (second - 1.1) ** 2))
+    assert value.sweep({a: first, b: second}) == pytest.approx(expected, rel=1e-9)
+
+
 def test_pickling():
     value = pickle.loads(pickle.dumps(LAPLACE)).prefer(0, over=b).margin
     assert float(pickle.loads(pickle.dumps(value)).subs({b: 1})) == pytest.approx(0.5 - 1 / math.e)

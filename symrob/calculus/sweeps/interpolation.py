@@ -1,6 +1,7 @@
 """Many values from a few solves in balls, by Chebyshev series that are checked at every point."""
 
 from collections.abc import Callable
+from itertools import product
 
 import numpy as np
 from numpy.polynomial import chebyshev
@@ -14,6 +15,7 @@ Solve = Callable[[Doubles], Doubles]
 _DEGREES = (8, 16, 32)  # each one's nodes include those of the one before
 _AGREEMENT = 3e-10  # well inside the promised 1e-9
 _NO_VALUE = np.finfo(float).max  # nan and inf would agree with themselves
+_PLANE_SAVING = 6  # points for each node, below which series along lines cost no more
 FEWEST_POINTS = 14
 
 
@@ -47,6 +49,40 @@ def interpolated(solve: Solve, points: Doubles, expected: Doubles) -> Doubles:
     return values
 
 
+def on_plane(solve: Solve, points: Doubles, expected: Doubles) -> Doubles:
+    """As `interpolated`, by one series in two parameters. It is nan where the routes differ."""
+    lower, upper = points.min(axis=0), points.max(axis=0)
+    found, known = np.full(len(points), np.nan), dict[tuple[float, ...], float]()
+    for degree in (d for d in _DEGREES if _PLANE_SAVING * (d + 1) ** 2 < len(points)):
+        nodes = _nodes(degree)
+        places = list(product(*(lower + (nodes[:, None] + 1) / 2 * (upper - lower)).T))
+        new = [place for place in places if place not in known]
+        try:
+            known.update(zip(new, solve(np.array(new)), strict=True))
+        except PrecisionError:
+            break
+        heights = np.reshape([known[place] for place in places], (degree + 1, -1))
+        if not np.isfinite(heights).all():
+            break
+        series = chebyshev.chebfit(nodes, chebyshev.chebfit(nodes, heights, degree).T, degree).T
+        across, along = ((2 * points - lower - upper) / (upper - lower)).T
+        if _is_final(found := chebyshev.chebval2d(across, along, series), expected, degree):
+            break
+    return np.where(_agree(found, expected), found, np.nan)
+
+
+def _nodes(degree: int) -> Doubles:
+    return -np.cos(np.pi * (np.arange(degree + 1) / degree))
+
+
+def _is_final(found: Doubles, expected: Doubles, degree: int) -> bool:
+    """Whether a higher degree is needless, or hopeless: doubling it squares the error at best."""
+    with np.errstate(all="ignore"):
+        typical = np.median(np.abs(found / expected - 1))
+    hopeless = not min(typical, 1) ** (_DEGREES[-1] / degree) < _AGREEMENT
+    return bool(hopeless or (~_agree(found, expected)).sum() <= degree)
+
+
 def _agree(found: Doubles, expected: Doubles) -> NDArray[np.bool_]:
     return np.isclose(found, expected, rtol=_AGREEMENT, atol=0, equal_nan=True)
 
@@ -59,16 +95,13 @@ def _series(at: Solve, points: Doubles, expected: Doubles) -> Doubles:
     unit = (2 * scale - scale[0] - scale[-1]) / (scale[-1] - scale[0])
     found = np.full(len(points), _NO_VALUE)
     for degree in (d for d in _DEGREES if 1.5 * d < len(points)):
-        nodes = -np.cos(np.pi * (np.arange(degree + 1) / degree))
+        nodes = _nodes(degree)
         places = scale[0] + (nodes[1:-1] + 1) / 2 * (scale[-1] - scale[0])
         places = np.sign(points[0]) * np.exp(places) if wide else places
         heights = at(np.r_[points[0], places, points[-1]])
         with np.errstate(all="ignore"):
             found = max(_fits(nodes, heights, unit), key=lambda f: _agree(f, expected).sum())
-            typical = np.median(np.abs(found / expected - 1))
-        # Doubling the degree squares the error, at best.
-        hopeless = not min(typical, 1) ** (_DEGREES[-1] / degree) < _AGREEMENT
-        if hopeless or (~_agree(found, expected)).sum() <= degree:
+        if _is_final(found, expected, degree):
             break
     return found
 

@@ -21,7 +21,7 @@ from symrob.calculus.digits import estimate
 from symrob.calculus.route import Formula, NoClosedFormError, Number
 from symrob.calculus.scope import Scope
 from symrob.calculus.sweeps.batch import Pass, one_pass
-from symrob.calculus.sweeps.interpolation import FEWEST_POINTS, interpolated
+from symrob.calculus.sweeps.interpolation import FEWEST_POINTS, interpolated, on_plane
 from symrob.calculus.ufuncs import Doubles
 from symrob.display.progress import progress
 from symrob.errors import InputError
@@ -157,7 +157,7 @@ def _is_constant_there(closed: sp.Expr, columns: dict[sp.Symbol, Doubles]) -> ND
 def _by_two_routes(
     solve: Callable[[Doubles], Iterator[float]], job: AtPoint, points: Doubles
 ) -> Iterator[Pass]:
-    """Along each line of points that take one path in doubles, a series through solves in balls."""
+    """Across points that take one path in doubles, series through solves in balls."""
     axis = int(np.argmax([len(np.unique(column)) for column in points.T]))
     lines = np.unique(np.delete(points, axis, axis=1), axis=0, return_inverse=True)[1].ravel()
     order = np.lexsort((points[:, axis], lines))
@@ -165,20 +165,28 @@ def _by_two_routes(
     if not len(order):
         return
 
-    def along(start: Doubles, places: Doubles) -> Doubles:
-        return np.array(
-            list(solve(np.where(np.arange(len(start)) == axis, places[:, None], start)))
-        )
+    def through(start: Doubles, moved: int | NDArray[np.bool_], places: Doubles) -> Doubles:
+        nodes = np.tile(start, (len(places), 1))
+        nodes[:, moved] = places
+        return np.array(list(solve(nodes)))
 
     start = time.process_time()
     job(points[order[len(order) // 2]])
     cost = max(time.process_time() - start, _SECONDS_PER_SOLVE)
     for rows, expected in in_doubles(job, points[order], cost):
+        if (varying := np.ptp(points[order[rows]], axis=0) > 0).sum() == 2:
+            across = partial(through, points[order[rows[0]]], varying)
+            found = on_plane(across, points[order[rows]][:, varying], expected)
+            rest = np.isnan(found)
+            yield Pass(order[rows[~rest]], found[~rest])
+            rows, expected = rows[rest], expected[rest]
         breaks = np.flatnonzero((np.diff(rows) > 1) | (np.diff(lines[order[rows]]) != 0)) + 1
-        for run in np.split(np.arange(len(rows)), breaks):
+        for run in np.split(np.arange(len(rows)), breaks) if len(rows) else ():
             part = order[rows[run]]
             places, first, each = np.unique(points[part, axis], True, True)
-            found = interpolated(partial(along, points[part[0]]), places, expected[run][first])
+            found = interpolated(
+                partial(through, points[part[0]], axis), places, expected[run][first]
+            )
             yield Pass(part, found[each])
 
 
