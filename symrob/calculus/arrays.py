@@ -27,10 +27,7 @@ Columns = dict[sp.Symbol, Doubles]
 Direct = Callable[[Columns], Doubles]
 InLogs = Callable[[Columns], Logs]
 
-_ROUNDING = 2.0**-52
 _TINY = 1e-290  # below this, a double may have lost digits to underflow
-_UNDERFLOW = 1e-305  # the error that this leaves
-_NUDGE = 1024  # an operand is moved by this many times its error, so that the effect shows
 _MODERATE = 1e30  # ten factors up to this size, or down to its reciprocal, stay within range
 _STEEP_POWER = 8  # a higher one may take a moderate number out of range
 _SWITCHES = (sp.Piecewise, sp.Heaviside, sp.Max, sp.Min)
@@ -74,44 +71,6 @@ def rescaled(signs: Array, logs: Array) -> tuple[Array, float]:
         return signs * np.exp(logs - top), top
 
 
-def with_error(expression: sp.Expr, columns: dict[sp.Symbol, Array]) -> tuple[Array, Array]:
-    """The values in doubles, and a running estimate of their rounding error."""
-    shape = next(iter(columns.values())).shape
-    if not expression.args or expression.is_number:
-        values = columns.get(expression)
-        values = np.full(shape, as_double(expression)) if values is None else values
-        return values, np.abs(values) * _ROUNDING
-    if expression.is_Add and (tail := _tail_in(expression)) is not None:
-        return with_error(tail, columns)
-    if isinstance(expression, sp.Piecewise):
-        with np.errstate(all="ignore"):
-            holds = [np.broadcast_to(_truth(pair.cond)(columns), shape) for pair in expression.args]
-        branches = [with_error(pair.expr, columns) for pair in expression.args]
-        return tuple(np.select(holds, parts, np.nan) for parts in zip(*branches, strict=True))
-    operands = [part for part in _arguments(expression) if expression.is_Add or not part.is_Number]
-    if not operands or not all(isinstance(part, sp.Expr) for part in operands):
-        return np.full(shape, np.nan), np.full(shape, np.nan)
-    parts, errors = zip(*(with_error(part, columns) for part in operands), strict=True)
-    with np.errstate(all="ignore"):
-        if expression.is_Add:
-            values, carried = sum(parts), sum(errors)
-        else:
-            step = _last_step(expression, tuple(operands))
-            values, carried = step(*parts), 0
-            for k, error in enumerate(errors):
-                nudged = step(*parts[:k], parts[k] + _NUDGE * error, *parts[k + 1 :])
-                carried += np.abs(nudged - values) / _NUDGE
-        return values, carried + np.abs(values) * _ROUNDING + _UNDERFLOW
-
-
-@lru_cache(maxsize=4096)
-def _last_step(node: sp.Expr, operands: tuple[sp.Expr, ...]) -> Callable[..., Doubles]:
-    """The node as a function of its operands."""
-    slots = [sp.Dummy() for _ in operands]
-    replacements = dict(zip(operands, slots, strict=True))
-    return compiled(node.func(*(argument.xreplace(replacements) for argument in node.args)), slots)
-
-
 def _columns(symbols: Sequence[sp.Symbol], arrays: Sequence[Array]) -> Columns:
     return {s: np.asarray(array, dtype=float) for s, array in zip(symbols, arrays, strict=True)}
 
@@ -120,12 +79,12 @@ def _spread(values: Doubles, arrays: Sequence[Array]) -> Doubles:
     return np.broadcast_to(values, np.broadcast_shapes(*map(np.shape, arrays)))
 
 
-def _arguments(node: sp.Basic) -> list[sp.Expr]:
+def arguments_of(node: sp.Basic) -> list[sp.Expr]:
     """With the lists of a hypergeometric function run together."""
     return [
         part
         for argument in node.args
-        for part in (_arguments(argument) if isinstance(argument, sp.Tuple) else [argument])
+        for part in (arguments_of(argument) if isinstance(argument, sp.Tuple) else [argument])
     ]
 
 
@@ -165,7 +124,7 @@ def _is_steep(node: sp.Basic) -> bool:
         return True
     if isinstance(node, sp.Piecewise):
         return any(_is_steep(pair.expr) for pair in node.args)
-    if node.is_Add and (tail := _tail_in(node)) is not None:
+    if node.is_Add and (tail := tail_in(node)) is not None:
         return _is_steep(tail)
     if node.is_Mul and len(node.args) > _STEEP_POWER:
         return True
@@ -204,11 +163,11 @@ def _plain(node: sp.Expr) -> Direct:
     if node.is_Pow:
         return _power(node)
     if isinstance(node, sp.Piecewise):
-        pairs = [(_truth(pair.cond), _direct(pair.expr)) for pair in node.args]
+        pairs = [(truth_of(pair.cond), _direct(pair.expr)) for pair in node.args]
         return lambda columns: _selected([(holds(columns), f(columns)) for holds, f in pairs])
     if isinstance(node, sp.log) and len(node.args) == 1:
         return _logarithm(node.args[0])
-    function, arguments = _function(node), [_direct(part) for part in _arguments(node)]
+    function, arguments = _function(node), [_direct(part) for part in arguments_of(node)]
     return lambda columns: function(*(argument(columns) for argument in arguments))
 
 
@@ -233,7 +192,7 @@ def _selected(pairs: list[tuple[NDArray[np.bool_], Doubles]]) -> Doubles:
     return values
 
 
-def _truth(condition: Boolean) -> Callable[[Columns], NDArray[np.bool_]]:
+def truth_of(condition: Boolean) -> Callable[[Columns], NDArray[np.bool_]]:
     """A comparison is false where either side is undefined."""
     if condition in (sp.true, sp.false):
         return lambda _: np.array(bool(condition))
@@ -241,13 +200,13 @@ def _truth(condition: Boolean) -> Callable[[Columns], NDArray[np.bool_]]:
         relation, (left, right) = _RELATIONS[condition.rel_op], map(_direct, condition.args)
         return lambda columns: relation(left(columns), right(columns))
     if not isinstance(condition, sp.And | sp.Or):
-        return _truth(as_relations(condition))
+        return truth_of(as_relations(condition))
     join = operator.and_ if isinstance(condition, sp.And) else operator.or_
-    parts = [_truth(part) for part in condition.args]
+    parts = [truth_of(part) for part in condition.args]
     return lambda columns: reduce(join, (part(columns) for part in parts))
 
 
-def _tail_in(total: sp.Expr) -> sp.Expr | None:
+def tail_in(total: sp.Expr) -> sp.Expr | None:
     """k ± k erf(x), k ± k tanh(x) or k - k/(1 + exp(x)), so that its tail keeps its digits."""
     constant, rest = total.as_coeff_Add()
     factor, function = rest.as_coeff_Mul()
@@ -269,7 +228,7 @@ def _logistic(height: sp.Expr, x: sp.Expr) -> sp.Expr:
 
 
 def _sum(node: sp.Expr) -> Direct:
-    if (tail := _tail_in(node)) is not None:
+    if (tail := tail_in(node)) is not None:
         return _direct(tail)
     constant, rest = node.as_coeff_Add()
     factor, function = rest.as_coeff_Mul()
@@ -398,7 +357,7 @@ def _combined_in_logs(node: sp.Expr) -> InLogs:
     if node.func in IN_LOGS:
         function, arguments = IN_LOGS[node.func], [_direct(part) for part in node.args]
         return lambda columns: function(*(argument(columns) for argument in arguments))
-    if node.is_Add and (tail := _tail_in(node)) is not None:
+    if node.is_Add and (tail := tail_in(node)) is not None:
         return _in_logs(tail)
     parts = [_in_logs(part) for part in node.args]
     if node.is_Add:
@@ -430,7 +389,7 @@ def _power_in_logs(base: InLogs, exponent: Direct) -> InLogs:
 
 
 def _branches_in_logs(node: sp.Piecewise) -> InLogs:
-    pairs = [(_truth(pair.cond), _in_logs(pair.expr)) for pair in node.args]
+    pairs = [(truth_of(pair.cond), _in_logs(pair.expr)) for pair in node.args]
 
     def evaluate(columns: Columns) -> Logs:
         found = [(holds(columns), branch(columns)) for holds, branch in pairs]

@@ -12,8 +12,9 @@ from typing import NamedTuple
 import numpy as np
 import sympy as sp
 
-from symrob.calculus.arrays import compiled, compiled_in_logs, with_error
+from symrob.calculus.arrays import compiled, compiled_in_logs
 from symrob.calculus.precise_rows import Balls, precisely, steps_per_row
+from symrob.calculus.rounding import with_error
 from symrob.calculus.ufuncs import Doubles, Logs
 from symrob.errors import InputError
 from symrob.inputs.rows import Positions

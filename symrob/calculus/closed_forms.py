@@ -86,6 +86,11 @@ def derived(formula: Formula[Number], scope: Scope, search: bool) -> sp.Expr:
         return (_by_cases if scope.free else _fixed)(formula, scope, search)
 
 
+def branches(closed: sp.Expr) -> list[tuple[sp.Expr, Boolean]]:
+    """A closed form's (value, condition) pairs, to be read in order."""
+    return list(closed.args) if isinstance(closed, sp.Piecewise) else [(closed, sp.true)]
+
+
 def _known_exactly(formula: Formula[Number], scope: Scope) -> sp.Expr | None:
     with suppress(UnresolvedError, PrecisionError):
         if not scope.reach.closed_forms:

@@ -10,7 +10,14 @@ from weakref import WeakKeyDictionary
 import sympy as sp
 from sympy.logic.boolalg import Boolean
 
-from symrob.calculus.closed_forms import OutOfTimeError, Twins, derived, outcomes_in, under_rules
+from symrob.calculus.closed_forms import (
+    OutOfTimeError,
+    Twins,
+    branches,
+    derived,
+    outcomes_in,
+    under_rules,
+)
 from symrob.calculus.exact.cases import CaseRoute, by_cases, explore
 from symrob.calculus.exact.facts import Fact, Facts, alternatives, is_satisfiable
 from symrob.calculus.exact.monotone import is_never_negative
@@ -96,10 +103,8 @@ def well_posed(scope: Scope) -> Known:
         for part in parts + [partial(_where_not_negative, margin) for margin in scope.margins]:
             try:
                 known &= part(scope)
-            except NoClosedFormError as error:
+            except (NoClosedFormError, InputError) as error:
                 known, settled = known & _UNKNOWN, settled and not isinstance(error, OutOfTimeError)
-            except InputError:
-                known &= _UNKNOWN
         if not settled:
             return known
         _of_scope[scope] = known
@@ -128,17 +133,18 @@ def _where_passed(check: Formula[None], scope: Scope) -> Known:
     with under_rules(scope):
         twins = Twins(scope)
         cases = explore(passes, twins.bindings, twins.conditions)
+        is_complete = True
         for case in cases:
-            assumed = bool(case.result) and _assumes_convergence(case.route, twins)
-            if not assumed and set(outcomes_in(case, check, scope, twins)) - {bool(case.result)}:
+            if case.result and _assumes_convergence(case.route, twins):
+                is_complete = False
+            elif set(outcomes_in(case, check, scope, twins)) - {bool(case.result)}:
                 if case.route and case.route.unknowns:  # One that is free of parameters diverges.
                     raise NoClosedFormError
                 raise AssertionError(f"The routes disagree on whether {case.path} is well posed.")
         # Of the two outcomes, the first has the shorter condition.
         outcome, holds = by_cases(cases)[0]
-        assumed = any(_assumes_convergence(case.route, twins) for case in cases if case.result)
         found = holds if outcome else sp.Not(holds).to_nnf(False)
-        return Known(found.xreplace(twins.back), not assumed)
+        return Known(found.xreplace(twins.back), is_complete)
 
 
 def _assumes_convergence(route: CaseRoute | None, twins: Twins) -> bool:
@@ -148,11 +154,7 @@ def _assumes_convergence(route: CaseRoute | None, twins: Twins) -> bool:
 
 def _covered(closed: sp.Expr) -> Boolean:
     """A closed form has no branch for the cases in which it diverges."""
-    return sp.Or(*(holds for _, holds in _branches(closed)))
-
-
-def _branches(closed: sp.Expr) -> list[tuple[sp.Expr, Boolean]]:
-    return list(closed.args) if isinstance(closed, sp.Piecewise) else [(closed, sp.true)]
+    return sp.Or(*(holds for _, holds in branches(closed)))
 
 
 def _where_not_negative(margin: Formula[Number], scope: Scope) -> Known:
@@ -160,7 +162,7 @@ def _where_not_negative(margin: Formula[Number], scope: Scope) -> Known:
     with under_rules(scope):
         twins, options = Twins(scope), []
         earlier: list[Boolean] = []
-        for value, holds in _branches(closed):
+        for value, holds in branches(closed):
             # A branch counts only where no earlier one does.
             place = sp.And(holds, *(~other for other in earlier if is_satisfiable(holds & other)))
             regions = alternatives(twins.conditions & place.xreplace(twins.forward))

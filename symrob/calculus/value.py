@@ -18,7 +18,7 @@ import sympy as sp
 from flint import arb, ctx, fmpq
 from sympy.logic.boolalg import Boolean
 
-from symrob.calculus.closed_forms import OutOfTimeError, closed_form, derived
+from symrob.calculus.closed_forms import OutOfTimeError, branches, closed_form, derived
 from symrob.calculus.conditions import conditions_of, known_conditions
 from symrob.calculus.derivations import derive
 from symrob.calculus.digits import Estimate, estimate
@@ -390,8 +390,8 @@ class Value(Displayed):
                     remark = "the rules outlast a display's wait; ask for exact, or use subs"
                 return Line(f"a function of {names}", where, f" ({remark})")
             proviso = "" if known.is_complete else ", wherever subs accepts the values"
-            branches = self.by_rule.args if isinstance(self.by_rule, sp.Piecewise) else []
-            shown = branches[0].expr if len(branches) == 1 else self.by_rule
+            (first, _), *others = branches(self.by_rule)
+            shown = self.by_rule if others else first
             return Line(Math(shown), where, f"{proviso} (exact)")
         if self.replicates:
             return self.replicates.line()

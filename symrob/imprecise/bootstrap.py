@@ -13,7 +13,7 @@ import numpy as np
 
 from symrob.display.progress import progress
 from symrob.errors import InputError, SymrobError
-from symrob.imprecise.intervals import Sample
+from symrob.imprecise.sample import Sample
 from symrob.imprecise.weights import first_alike, observations
 from symrob.inputs.columns import Floats
 

@@ -8,11 +8,12 @@ from typing import Any
 import sympy as sp
 
 from symrob.errors import InputError
-from symrob.imprecise.intervals import as_intervals, paired
+from symrob.imprecise.intervals import as_intervals
 from symrob.imprecise.linear_model import LinearModel
 from symrob.imprecise.loss_risk import LossRisk
 from symrob.imprecise.losses import check_width, of_residual
 from symrob.imprecise.rules import RuleFit, check_rule
+from symrob.imprecise.sample import paired
 from symrob.inputs.columns import WeightKind
 from symrob.inputs.expressions import as_expression, unify
 

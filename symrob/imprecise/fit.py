@@ -12,7 +12,7 @@ from symrob.display.printing import Line, Math
 from symrob.display.tables import Tabular
 from symrob.errors import InputError
 from symrob.imprecise.bootstrap import margins
-from symrob.imprecise.intervals import Sample
+from symrob.imprecise.sample import Sample
 from symrob.inputs.columns import Floats, as_float, check_level
 from symrob.inputs.rows import index_of
 from symrob.inputs.seeds import as_generator

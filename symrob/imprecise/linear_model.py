@@ -5,10 +5,10 @@ from functools import cached_property
 
 import numpy as np
 
-from symrob.imprecise.intervals import Sample
 from symrob.imprecise.linear_risk import LinearRisk
 from symrob.imprecise.losses import huber_width
 from symrob.imprecise.rules import MIDDLE
+from symrob.imprecise.sample import Sample
 from symrob.imprecise.weights import median
 from symrob.inputs.columns import Floats
 

@@ -11,7 +11,8 @@ from symrob.errors import InputError
 from symrob.imprecise.bands import Boxes, corners_of_met, covered, thinnest_bands
 from symrob.imprecise.covariates import columns_of, matching
 from symrob.imprecise.fit import Bounds, Fit
-from symrob.imprecise.intervals import Intervals, as_intervals, paired
+from symrob.imprecise.intervals import Intervals, as_intervals
+from symrob.imprecise.sample import paired
 from symrob.imprecise.weights import are_equal, observations
 from symrob.inputs.columns import check_level
 

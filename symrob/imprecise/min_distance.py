@@ -23,8 +23,8 @@ from symrob.imprecise.categories import DISTANCES, MAX_CATEGORIES, Compatible, g
 from symrob.imprecise.distance_risk import Family, answer, attained_end
 from symrob.imprecise.distance_search import InDoubles
 from symrob.imprecise.fit import Bounds, Fit
-from symrob.imprecise.intervals import Sample
 from symrob.imprecise.rules import LOWER, UPPER, Hull, RuleFit, check_rule
+from symrob.imprecise.sample import Sample
 from symrob.imprecise.symbolic_counts import InCounts
 from symrob.inputs.expressions import as_expression, as_interval, unify
 

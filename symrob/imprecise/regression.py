@@ -10,11 +10,12 @@ from symrob.display import data_plots
 from symrob.display.printing import Line
 from symrob.errors import InputError
 from symrob.imprecise.covariates import columns_of, matching
-from symrob.imprecise.intervals import Intervals, Sample, as_intervals, paired
+from symrob.imprecise.intervals import Intervals, as_intervals
 from symrob.imprecise.linear_model import LinearModel
 from symrob.imprecise.loss_risk import symbolic_risk
 from symrob.imprecise.losses import NAMED, check_width
 from symrob.imprecise.rules import Risk, RuleFit, check_rule
+from symrob.imprecise.sample import Sample, paired
 from symrob.imprecise.weights import are_equal, is_ambiguous, observations
 from symrob.inputs.columns import Floats, WeightKind, rows_listed
 

@@ -12,7 +12,7 @@ import numpy as np
 
 from symrob.errors import InputError
 from symrob.imprecise.fit import Bounds, Fit
-from symrob.imprecise.intervals import Sample
+from symrob.imprecise.sample import Sample
 from symrob.inputs.columns import Floats
 
 Array = Any

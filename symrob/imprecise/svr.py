@@ -10,8 +10,9 @@ from symrob.display import data_plots
 from symrob.errors import InputError
 from symrob.imprecise.covariates import columns_of, matching
 from symrob.imprecise.fit import Bounds, Fit
-from symrob.imprecise.intervals import Intervals, Sample, as_intervals, infinite_upper_risk, paired
+from symrob.imprecise.intervals import Intervals, as_intervals, infinite_upper_risk
 from symrob.imprecise.rules import check_rule
+from symrob.imprecise.sample import Sample, paired
 from symrob.imprecise.svr_solvers import Setup, with_features, with_kernel
 from symrob.imprecise.weights import observations
 from symrob.inputs.columns import Floats, WeightKind

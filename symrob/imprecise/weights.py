@@ -4,7 +4,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from symrob.errors import InputError
-from symrob.imprecise.intervals import Intervals, Sample
+from symrob.imprecise.intervals import Intervals
+from symrob.imprecise.sample import Sample
 from symrob.inputs.columns import Floats
 
 # Up to here, merging equal rows saves less time than it takes.

@@ -10,8 +10,9 @@ from sympy import Rational as R
 from sympy.codegen.numpy_nodes import logaddexp
 
 import symrob as sr
-from symrob.calculus.arrays import compiled, compiled_in_logs, with_error
+from symrob.calculus.arrays import compiled, compiled_in_logs
 from symrob.calculus.numeric.route import NumericRoute
+from symrob.calculus.rounding import with_error
 from symrob.calculus.splitting import point_value
 from symrob.inputs.expressions import as_expression
 from symrob.inputs.functions import FUNCTIONS, REWRITES

@@ -14,10 +14,11 @@ import sympy as sp
 from numpy.typing import NDArray
 from sympy.logic.boolalg import Boolean
 
-from symrob.calculus.arrays import compiled, with_error
-from symrob.calculus.closed_forms import RULE_SECONDS, derived, under_rules
+from symrob.calculus.arrays import compiled
+from symrob.calculus.closed_forms import RULE_SECONDS, branches, derived, under_rules
 from symrob.calculus.conditions import known_conditions
 from symrob.calculus.digits import estimate
+from symrob.calculus.rounding import with_error
 from symrob.calculus.route import Formula, NoClosedFormError, Number
 from symrob.calculus.scope import Scope
 from symrob.calculus.sweeps.batch import Pass, one_pass
@@ -149,8 +150,7 @@ def _are_whole(columns: dict[sp.Symbol, Doubles]) -> NDArray[np.bool_]:
 
 def _is_constant_there(closed: sp.Expr, columns: dict[sp.Symbol, Doubles]) -> NDArray[np.bool_]:
     """Whether the branch is a plain number. A running error cannot vouch for 0 or for oo."""
-    branches = closed.args if isinstance(closed, sp.Piecewise) else [(closed, sp.true)]
-    flags = sp.Piecewise(*((int(value.is_Number), holds) for value, holds in branches))
+    flags = sp.Piecewise(*((int(value.is_Number), holds) for value, holds in branches(closed)))
     return np.asarray(compiled(flags, list(columns))(*columns.values()) == 1)
 
 
