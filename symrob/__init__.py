@@ -1,28 +1,28 @@
 """symrob says how wrong your inputs can be before your conclusion changes."""
 
-from symrob.calculus.region import Region
-from symrob.calculus.value import Value
+from symrob.calculus.values.region import Region
+from symrob.calculus.values.value import Value
 from symrob.decision.beliefs.distributions import Distribution, Mixture
 from symrob.decision.beliefs.likelihoods import likelihood
-from symrob.decision.classes.base import PriorClass
-from symrob.decision.classes.contamination import Contamination
-from symrob.decision.classes.density_ratio import DensityRatio
-from symrob.decision.classes.kullback_leibler import KullbackLeibler
-from symrob.decision.classes.total_variation import TotalVariation
-from symrob.decision.joint.heuristic import six_steps
+from symrob.decision.neighbourhoods.joint.heuristic import six_steps
+from symrob.decision.neighbourhoods.priors.base import PriorClass
+from symrob.decision.neighbourhoods.priors.contamination import Contamination
+from symrob.decision.neighbourhoods.priors.density_ratio import DensityRatio
+from symrob.decision.neighbourhoods.priors.kullback_leibler import KullbackLeibler
+from symrob.decision.neighbourhoods.priors.total_variation import TotalVariation
+from symrob.decision.neighbourhoods.utilities.sup_norm import SupNorm
 from symrob.decision.preference import Preference
 from symrob.decision.problem import Problem
 from symrob.decision.results import Threshold, WorstCase
-from symrob.decision.utilities import SupNorm
 from symrob.display.derivation import Derivation
 from symrob.errors import DivergenceError, InputError, PrecisionError, SymrobError
-from symrob.imprecise.estimation import m_estimate
-from symrob.imprecise.fit import Fit
-from symrob.imprecise.intervals import Intervals
-from symrob.imprecise.lir import lir
-from symrob.imprecise.min_distance import min_distance
-from symrob.imprecise.regression import regress
-from symrob.imprecise.svr import svr
+from symrob.imprecise.data.intervals import Intervals
+from symrob.imprecise.estimators.estimation import m_estimate
+from symrob.imprecise.estimators.fit import Fit
+from symrob.imprecise.estimators.lir import lir
+from symrob.imprecise.estimators.min_distance import min_distance
+from symrob.imprecise.estimators.regression import regress
+from symrob.imprecise.estimators.svr import svr
 from symrob.verify import verify
 from symrob.verify.verdicts import Verdict
 

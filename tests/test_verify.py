@@ -5,7 +5,7 @@ import sympy as sp
 from sympy import Integral, Piecewise, Rational, exp, oo
 
 import symrob as sr
-from symrob.calculus.scope import Scope
+from symrob.calculus.values.scope import Scope
 from symrob.verify.probes import Probes
 from symrob.verify.trials import Agreement, Trial
 

@@ -11,13 +11,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from symrob.errors import InputError
-from symrob.imprecise.cell_formats import Shown
-from symrob.imprecise.censoring import are_remarks, censored_ends
-from symrob.imprecise.codes import Codes
-from symrob.imprecise.files import name_key
-from symrob.imprecise.intervals import Intervals
-from symrob.imprecise.reading import Notation, UnreadableError, normalised, read
-from symrob.imprecise.text_columns import Ends, Range, as_range, distinct, read_column
+from symrob.imprecise.data.intervals import Intervals
+from symrob.inputs.entries.censoring import are_remarks, censored_ends
+from symrob.inputs.entries.codes import Codes
+from symrob.inputs.entries.reading import Notation, UnreadableError, normalised, read
+from symrob.inputs.entries.text_columns import Ends, Range, as_range, distinct, read_column
+from symrob.inputs.files.cell_formats import Shown
+from symrob.inputs.files.table import name_key
 from symrob.inputs.parsing import parse
 from symrob.inputs.rows import Positions, Rows
 

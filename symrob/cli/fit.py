@@ -13,11 +13,11 @@ import sympy as sp
 
 import symrob as sr
 from symrob.cli.columns import Recodes, names_in, read_columns
-from symrob.imprecise.files import read_table
-from symrob.imprecise.losses import NAMED
-from symrob.imprecise.reading import Notation, spelled
-from symrob.imprecise.rules import RULES
+from symrob.imprecise.estimators.rules import RULES
+from symrob.imprecise.risks.losses import NAMED
 from symrob.inputs.columns import WeightKind
+from symrob.inputs.entries.reading import Notation, spelled
+from symrob.inputs.files.table import read_table
 from symrob.inputs.parsing import parse
 
 _COLUMN = "a column's name, LOWER:UPPER for two columns, or VALUE<FLAG for limits with a flag"

@@ -8,13 +8,13 @@ import numpy as np
 import sympy as sp
 from flint import arb
 
-from symrob.calculus.arrays import compiled
-from symrob.calculus.numeric.doubles import landmarks_of, vectorised
-from symrob.calculus.piecewise import Piecewise
+from symrob.calculus.doubles.arrays import compiled
+from symrob.calculus.doubles.pieces import landmarks_of, vectorised
+from symrob.calculus.functions.piecewise import Piecewise
 from symrob.calculus.route import Route
 from symrob.decision.beliefs.finite import FiniteBelief
 from symrob.decision.beliefs.line import LineBelief
-from symrob.decision.contest import Contest
+from symrob.decision.comparison import Contest
 from symrob.display import decision_plots, plots
 from symrob.errors import InputError
 from symrob.inputs.expressions import as_expression

@@ -8,24 +8,24 @@ from typing import TYPE_CHECKING, Any
 import sympy as sp
 from sympy.logic.boolalg import Boolean
 
-from symrob.calculus.monte_carlo import Probability
-from symrob.calculus.pointwise import Pointwise
-from symrob.calculus.region import Region, Span, spans
+from symrob.calculus.functions.pointwise import Pointwise
 from symrob.calculus.route import Formula, Number, Route
-from symrob.calculus.scope import Scope
-from symrob.calculus.value import Value
+from symrob.calculus.sampling.monte_carlo import Probability
+from symrob.calculus.values.region import Region, Span, spans
+from symrob.calculus.values.scope import Scope
+from symrob.calculus.values.value import Value
 from symrob.decision import plotting
+from symrob.decision.analyses.tipping import Tipping, TippingPoints
 from symrob.decision.beliefs.draws import Draws
 from symrob.decision.beliefs.line import LineBelief
-from symrob.decision.classes.base import PriorClass
-from symrob.decision.contest import Contest, Pair, least_of
-from symrob.decision.joint.neighbourhood import joint
-from symrob.decision.neighbourhoods import Neighbourhood
+from symrob.decision.comparison import Contest, Pair, least_of
+from symrob.decision.neighbourhoods.base import Neighbourhood
+from symrob.decision.neighbourhoods.joint.neighbourhood import joint
+from symrob.decision.neighbourhoods.priors.base import PriorClass
+from symrob.decision.neighbourhoods.utilities.sup_norm import SupNorm
 from symrob.decision.results import Threshold, WorstCase
 from symrob.decision.siege import Siege
 from symrob.decision.simulated import SimulatedThreshold
-from symrob.decision.tipping import Tipping, TippingPoints
-from symrob.decision.utilities import SupNorm
 from symrob.display.printing import Displayed, Line, joined
 from symrob.errors import DivergenceError, InputError
 from symrob.inputs.expressions import as_expression, as_interval, declared_range, unify

@@ -8,21 +8,21 @@ from typing import Any
 
 import sympy as sp
 
-from symrob.calculus.assumptions import assumed
-from symrob.calculus.closed_forms import built
 from symrob.calculus.route import Route
-from symrob.calculus.scope import Scope
-from symrob.calculus.value import Value
-from symrob.decision.bayes_action import best_actions
+from symrob.calculus.values.assumptions import assumed
+from symrob.calculus.values.closed_forms import built
+from symrob.calculus.values.scope import Scope
+from symrob.calculus.values.value import Value
+from symrob.decision.analyses.bayes_action import best_actions
+from symrob.decision.analyses.rules import RULES, Credal
 from symrob.decision.beliefs.base import Belief, model_of
 from symrob.decision.beliefs.distributions import Distribution
 from symrob.decision.beliefs.draws import Draws
 from symrob.decision.beliefs.frames import read_draws
 from symrob.decision.beliefs.kinds import belief_of
-from symrob.decision.classes.base import PriorClass
-from symrob.decision.contest import Alternative, Pair
+from symrob.decision.comparison import Alternative, Pair
+from symrob.decision.neighbourhoods.priors.base import PriorClass
 from symrob.decision.preference import Preference
-from symrob.decision.rules import RULES, Credal
 from symrob.display.printing import Displayed, Line, Math, joined
 from symrob.errors import InputError
 from symrob.inputs.expressions import (

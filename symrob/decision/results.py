@@ -10,18 +10,18 @@ from typing import TYPE_CHECKING, Any
 
 import sympy as sp
 
-from symrob.calculus.closed_forms import built
-from symrob.calculus.region import Region
-from symrob.calculus.scope import Scope
-from symrob.calculus.splitting import number
-from symrob.calculus.value import Value
+from symrob.calculus.functions.splitting import number
+from symrob.calculus.values.closed_forms import built
+from symrob.calculus.values.region import Region
+from symrob.calculus.values.scope import Scope
+from symrob.calculus.values.value import Value
 from symrob.decision import plotting
 from symrob.decision.beliefs.distributions import Distribution
 from symrob.decision.beliefs.finite import FiniteBelief
 from symrob.decision.beliefs.line import LineBelief
-from symrob.decision.classes.base import UnnamedWorstError
-from symrob.decision.contest import Pair
-from symrob.decision.neighbourhoods import Attack
+from symrob.decision.comparison import Pair
+from symrob.decision.neighbourhoods.base import Attack
+from symrob.decision.neighbourhoods.priors.base import UnnamedWorstError
 from symrob.decision.siege import Siege
 from symrob.display.derivation import Derivation
 from symrob.display.printing import Displayed, Line, Math, joined, plain, rounded

@@ -6,10 +6,10 @@ from typing import Any
 
 import sympy as sp
 
+from symrob.calculus.functions.splitting import number
 from symrob.calculus.route import Route
-from symrob.calculus.splitting import number
-from symrob.decision.contest import Pair
-from symrob.decision.neighbourhoods import Attack, Neighbourhood
+from symrob.decision.comparison import Pair
+from symrob.decision.neighbourhoods.base import Attack, Neighbourhood
 from symrob.errors import InputError
 
 

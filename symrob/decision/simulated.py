@@ -5,12 +5,12 @@ from functools import cached_property
 
 import sympy as sp
 
-from symrob.calculus.monte_carlo import Seed, for_interval, replicated_together
 from symrob.calculus.route import Formula
-from symrob.calculus.scope import Scope
-from symrob.calculus.value import Value
+from symrob.calculus.sampling.monte_carlo import Seed, for_interval, replicated_together
+from symrob.calculus.values.scope import Scope
+from symrob.calculus.values.value import Value
 from symrob.decision.beliefs.draws import Draws, DrawsModel
-from symrob.decision.neighbourhoods import Attack
+from symrob.decision.neighbourhoods.base import Attack
 from symrob.decision.results import Threshold
 from symrob.display.printing import Line
 from symrob.display.tables import Tabular

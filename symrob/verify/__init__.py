@@ -1,7 +1,7 @@
 """Checking a claimed formula, set or printed number against the truth."""
 
-from symrob.calculus.region import Region
-from symrob.calculus.value import Value
+from symrob.calculus.values.region import Region
+from symrob.calculus.values.value import Value
 from symrob.verify.regions import of_region
 from symrob.verify.values import of_value
 from symrob.verify.verdicts import Verdict

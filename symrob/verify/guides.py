@@ -8,11 +8,11 @@ from itertools import islice
 
 import sympy as sp
 
-from symrob.calculus.closed_forms import Twins, under_rules
-from symrob.calculus.exact.cases import explore
-from symrob.calculus.exact.route import X
 from symrob.calculus.route import NoClosedFormError
-from symrob.calculus.value import Value
+from symrob.calculus.symbolic.cases import explore
+from symrob.calculus.symbolic.route import X
+from symrob.calculus.values.closed_forms import Twins, under_rules
+from symrob.calculus.values.value import Value
 from symrob.errors import InputError
 from symrob.verify.integrals import Definite
 from symrob.verify.regimes import boundaries_of

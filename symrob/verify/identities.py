@@ -4,12 +4,12 @@ from contextlib import suppress
 
 import sympy as sp
 
-from symrob.calculus.closed_forms import Twins, under_rules
-from symrob.calculus.exact.cases import Case, explore
-from symrob.calculus.exact.search import Search
-from symrob.calculus.exact.tidy import tidy
 from symrob.calculus.route import NoClosedFormError, Route
-from symrob.calculus.scope import Scope
+from symrob.calculus.symbolic.cases import Case, explore
+from symrob.calculus.symbolic.search import Search
+from symrob.calculus.symbolic.tidy import tidy
+from symrob.calculus.values.closed_forms import Twins, under_rules
+from symrob.calculus.values.scope import Scope
 from symrob.errors import InputError
 from symrob.verify.sides import Side, extended_value
 

@@ -9,11 +9,11 @@ import sympy as sp
 from flint import acb, arb, ctx
 from sympy.simplify.fu import TR8
 
-from symrob.calculus.numeric.balls import UnresolvedError, doubt, plus_or_minus
-from symrob.calculus.numeric.evaluation import series
-from symrob.calculus.piecewise import Piecewise
+from symrob.calculus.ball.balls import UnresolvedError, doubt, plus_or_minus
+from symrob.calculus.ball.expressions.evaluation import series
+from symrob.calculus.functions.piecewise import Piecewise
+from symrob.calculus.functions.splitting import number
 from symrob.calculus.route import Cell, NotIntegrableError, Number, Route
-from symrob.calculus.splitting import number
 from symrob.errors import DivergenceError, InputError, PrecisionError
 
 _OSCILLATING = (

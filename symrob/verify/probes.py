@@ -14,13 +14,13 @@ import numpy as np
 import sympy as sp
 from sympy.core.assumptions import check_assumptions
 
-from symrob.calculus.closed_forms import built
-from symrob.calculus.exact.cases import Case
-from symrob.calculus.exact.facts import Fact, Facts
-from symrob.calculus.piecewise import Piecewise
+from symrob.calculus.doubles.ufuncs import Doubles
+from symrob.calculus.functions.piecewise import Piecewise
 from symrob.calculus.route import NoClosedFormError, Route
-from symrob.calculus.scope import Scope
-from symrob.calculus.ufuncs import Doubles
+from symrob.calculus.symbolic.cases import Case
+from symrob.calculus.symbolic.facts import Fact, Facts
+from symrob.calculus.values.closed_forms import built
+from symrob.calculus.values.scope import Scope
 from symrob.errors import SymrobError
 from symrob.inputs.expressions import as_expression
 from symrob.time_limit import OutOfTime, time_limit

@@ -11,9 +11,9 @@ import numpy as np
 import sympy as sp
 from sympy.logic.boolalg import Boolean
 
-from symrob.calculus.branch_and_bound import cut
-from symrob.calculus.enclosures import Enclosure, enclosure_over
-from symrob.calculus.ufuncs import Doubles
+from symrob.calculus.doubles.branch_and_bound import cut
+from symrob.calculus.doubles.enclosures import Enclosure, enclosure_over
+from symrob.calculus.doubles.ufuncs import Doubles
 
 # Where its argument is large, each of these is constant to more digits than are compared.
 _SATURATING = (sp.exp, sp.erf, sp.erfc, sp.tanh, sp.sech)

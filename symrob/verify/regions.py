@@ -11,12 +11,12 @@ from typing import NamedTuple
 import sympy as sp
 from sympy.logic.boolalg import Boolean
 
-from symrob.calculus.assumptions import assumed
-from symrob.calculus.conditions import well_posed
-from symrob.calculus.piecewise import Piecewise
-from symrob.calculus.region import Region, Span, spans
+from symrob.calculus.functions.piecewise import Piecewise
 from symrob.calculus.route import Route
-from symrob.calculus.scope import Scope
+from symrob.calculus.values.assumptions import assumed
+from symrob.calculus.values.conditions import well_posed
+from symrob.calculus.values.region import Region, Span, spans
+from symrob.calculus.values.scope import Scope
 from symrob.display.printing import Line, joined
 from symrob.errors import InputError
 from symrob.inputs.expressions import as_condition, unify

@@ -12,11 +12,11 @@ import sympy as sp
 from mpmath.libmp import prec_to_dps
 from sympy.logic.boolalg import Boolean
 
-from symrob.calculus.conditions import known_conditions
+from symrob.calculus.functions.splitting import point_value
 from symrob.calculus.route import Form, Number, Route
-from symrob.calculus.scope import Scope
-from symrob.calculus.splitting import point_value
-from symrob.calculus.value import Value
+from symrob.calculus.values.conditions import known_conditions
+from symrob.calculus.values.scope import Scope
+from symrob.calculus.values.value import Value
 from symrob.errors import InputError, SymrobError
 from symrob.inputs.expressions import as_expression, unify
 from symrob.verify.integrals import Definite, Diverges, integral

@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from symrob.calculus.scope import Scope
+from symrob.calculus.values.scope import Scope
 from symrob.display.printing import Line
 from symrob.errors import PrecisionError
 from symrob.time_limit import OutOfTime, time_limit

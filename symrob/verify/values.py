@@ -10,9 +10,9 @@ from decimal import Decimal
 import sympy as sp
 from sympy.logic.boolalg import Boolean
 
-from symrob.calculus.assumptions import assumed
-from symrob.calculus.scope import Scope
-from symrob.calculus.value import Value
+from symrob.calculus.values.assumptions import assumed
+from symrob.calculus.values.scope import Scope
+from symrob.calculus.values.value import Value
 from symrob.display.printing import Line, Math
 from symrob.errors import DivergenceError, InputError, PrecisionError, SymrobError
 from symrob.inputs.parsing import parse

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import sympy as sp
 from sympy.logic.boolalg import Boolean
 
-from symrob.calculus.scope import Scope
+from symrob.calculus.values.scope import Scope
 from symrob.display.printing import Displayed, Line, Math, joined, rounded
 
 DIGITS = 45

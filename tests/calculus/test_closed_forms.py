@@ -10,8 +10,8 @@ import pytest
 import sympy as sp
 
 import symrob as sr
-from symrob.calculus import closed_forms
-from symrob.calculus.exact import integrals
+from symrob.calculus.symbolic import integrals
+from symrob.calculus.values import closed_forms
 
 x, c, a, b, w = sp.symbols("theta c a b w", real=True)
 R = sp.Rational

@@ -11,7 +11,7 @@ import sympy as sp
 from scipy import special, stats
 
 import symrob as sr
-from symrob.calculus.sweeps.interpolation import interpolated
+from symrob.calculus.values.sweeps.interpolation import interpolated
 
 x, c, a, b = sp.symbols("theta c a b", real=True)
 LAPLACE = sr.Problem(sp.exp(-abs(x - c)), sp.exp(-abs(x)) / 2, state=x, action=c)

@@ -128,7 +128,7 @@ def test_endless_flips_are_refused():
 
 
 def test_a_scan_that_grows_too_slow_is_refused(monkeypatch):
-    monkeypatch.setattr("symrob.calculus.sweeps.scan._PATIENCE", 2)
+    monkeypatch.setattr("symrob.calculus.values.sweeps.scan._PATIENCE", 2)
     with pytest.raises(sr.PrecisionError, match="within="):
         go(sp.cos(a * x), normal(1, 1)).prefer("go").tipping_points(a, (1000, 10**6))
 

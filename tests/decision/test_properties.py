@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from reference import NEIGHBOURHOODS, c, close, problem, quantity, theta
 
 import symrob as sr
-from symrob.calculus.exact import integrals
+from symrob.calculus.symbolic import integrals
 
 twentieths = st.integers(-40, 40).map(lambda n: sp.Rational(n, 20))
 scales = st.integers(6, 50).map(lambda n: sp.Rational(n, 20))

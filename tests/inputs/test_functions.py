@@ -10,10 +10,10 @@ from sympy import Rational as R
 from sympy.codegen.numpy_nodes import logaddexp
 
 import symrob as sr
-from symrob.calculus.arrays import compiled, compiled_in_logs
-from symrob.calculus.numeric.route import NumericRoute
-from symrob.calculus.rounding import with_error
-from symrob.calculus.splitting import point_value
+from symrob.calculus.ball.route import NumericRoute
+from symrob.calculus.doubles.arrays import compiled, compiled_in_logs
+from symrob.calculus.doubles.rounding import with_error
+from symrob.calculus.functions.splitting import point_value
 from symrob.inputs.expressions import as_expression
 from symrob.inputs.functions import FUNCTIONS, REWRITES
 

@@ -12,9 +12,9 @@ import numpy as np
 import sympy as sp
 from sympy.logic.boolalg import Boolean
 
-from symrob.calculus.exact.facts import Fact
 from symrob.calculus.route import NotIntegrableError, Number, Route
-from symrob.calculus.scope import Reach
+from symrob.calculus.symbolic.facts import Fact
+from symrob.calculus.values.scope import Reach
 from symrob.display.printing import Line, plain
 from symrob.errors import DivergenceError, InputError
 

@@ -10,13 +10,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import sympy as sp
 
-from symrob.calculus.boxes import Box
-from symrob.calculus.fields import BoxMeasure, Field
-from symrob.calculus.piecewise import Piecewise
+from symrob.calculus.functions.box import BoxMeasure, Field
+from symrob.calculus.functions.piecewise import Piecewise
+from symrob.calculus.functions.sobol import Box
+from symrob.calculus.functions.splitting import number
 from symrob.calculus.route import Number, Route
-from symrob.calculus.scope import Reach
-from symrob.calculus.splitting import number
-from symrob.calculus.value import Value
+from symrob.calculus.values.scope import Reach
+from symrob.calculus.values.value import Value
 from symrob.decision.beliefs.base import Belief, Change, Model, Part, refuse_table
 from symrob.decision.beliefs.distributions import Distribution, Mixture, hull
 from symrob.decision.beliefs.factors import joint_density, supporting_factors

@@ -6,10 +6,10 @@ from typing import Any
 
 import sympy as sp
 
-from symrob.calculus.piecewise import Piecewise
+from symrob.calculus.functions.piecewise import Piecewise
+from symrob.calculus.functions.splitting import number
 from symrob.calculus.route import Number, Route
-from symrob.calculus.scope import Scope
-from symrob.calculus.splitting import number
+from symrob.calculus.values.scope import Scope
 from symrob.decision.beliefs.random_variables import density_of, probabilities_of
 from symrob.display.printing import Displayed, Line, Math, joined, rounded
 from symrob.errors import InputError

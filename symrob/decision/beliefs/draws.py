@@ -12,15 +12,15 @@ import sympy as sp
 from flint import arb
 from numpy.typing import NDArray
 
-from symrob.calculus.arrays import rescaled
-from symrob.calculus.cancellation import accurate, accurate_in_logs, may_lose_digits
-from symrob.calculus.chains import Chains, Selector, concentration, effective_count
-from symrob.calculus.monte_carlo import ROUNDING
+from symrob.calculus.doubles.arrays import rescaled
+from symrob.calculus.doubles.cancellation import accurate, accurate_in_logs, may_lose_digits
+from symrob.calculus.functions.samples import Samples
+from symrob.calculus.functions.splitting import number
 from symrob.calculus.route import Number, Route
-from symrob.calculus.samples import Samples
-from symrob.calculus.scope import Reach
-from symrob.calculus.splitting import number
-from symrob.calculus.subsamples import active_subsample
+from symrob.calculus.sampling.chains import Chains, Selector, concentration, effective_count
+from symrob.calculus.sampling.monte_carlo import ROUNDING
+from symrob.calculus.sampling.subsamples import active_subsample
+from symrob.calculus.values.scope import Reach
 from symrob.decision.beliefs.base import Belief, Change, Part
 from symrob.decision.beliefs.finite import TableModel
 from symrob.display.printing import Line

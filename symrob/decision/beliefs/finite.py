@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import sympy as sp
 
+from symrob.calculus.functions.splitting import number, point_value
+from symrob.calculus.functions.tables import PointMasses, Table
 from symrob.calculus.route import Number, Route
-from symrob.calculus.splitting import number, point_value
-from symrob.calculus.tables import PointMasses, Table
 from symrob.decision.beliefs.base import Belief, Change, Model, Part
 from symrob.decision.beliefs.distributions import Distribution, check_probabilities
 from symrob.decision.beliefs.line import LineBelief

@@ -10,13 +10,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import sympy as sp
 
-from symrob.calculus.measure import Atom, Measure
-from symrob.calculus.numeric.doubles import gauss_rule, landmarks_of, vectorised
-from symrob.calculus.piecewise import Piecewise
-from symrob.calculus.region import lies_in, spans
+from symrob.calculus.doubles.pieces import gauss_rule, landmarks_of, vectorised
+from symrob.calculus.functions.measure import Atom, Measure
+from symrob.calculus.functions.piecewise import Piecewise
+from symrob.calculus.functions.splitting import number
 from symrob.calculus.route import Number, Route
-from symrob.calculus.splitting import number
-from symrob.calculus.value import Value
+from symrob.calculus.values.region import lies_in, spans
+from symrob.calculus.values.value import Value
 from symrob.decision.beliefs.base import (
     Belief,
     Change,

@@ -6,11 +6,11 @@ from typing import Any
 import sympy as sp
 from sympy.logic.boolalg import Boolean
 
-from symrob.calculus.piecewise import Piecewise
+from symrob.calculus.functions.piecewise import Piecewise
+from symrob.calculus.functions.splitting import number
 from symrob.calculus.route import NotIntegrableError, Number, Route
-from symrob.calculus.scope import Scope
-from symrob.calculus.splitting import number
-from symrob.calculus.value import Value
+from symrob.calculus.values.scope import Scope
+from symrob.calculus.values.value import Value
 from symrob.errors import InputError
 from symrob.inputs.expressions import as_condition, as_expression, with_exact_numbers
 

@@ -1,0 +1,267 @@
+"""Asymptotic expansions with explicit error bounds, valid for every y >= start.
+
+Balls cannot hold an infinite or a singular end. A germ can, and gives the sign, the limit and the
+integral of a function there with proof.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import Any
+
+from flint import arb, arb_poly, fmpq
+
+from symrob.calculus.ball.asymptotics.scales import (
+    LOG_Y,
+    UNIT,
+    Rational,
+    Scale,
+    collect,
+    largest_first,
+)
+from symrob.calculus.ball.balls import nearby_rational, sign
+from symrob.calculus.ball.expressions.primitives import LOG, from_series
+
+Part = tuple[Scale, arb_poly]  # scale * poly(1/y)
+Error = tuple[Scale, arb]  # scale * (something in the ball, which may vary with y)
+
+_MAX_PARTS = 6
+_ZERO_TO_ONE = arb(0.5, 0.5)
+
+
+class TooShortError(Exception):
+    """Every known term cancelled: expand further."""
+
+
+class TooEarlyError(Exception):
+    """The expansion does not hold yet: start further out."""
+
+
+class NoExpansionError(Exception):
+    """The function has no expansion of this kind."""
+
+
+@dataclass(frozen=True)
+class Germ:
+    """The sum of `parts`, largest first, and `error`. Each part keeps up to `length` terms."""
+
+    start: arb
+    length: int
+    parts: tuple[Part, ...] = ()
+    error: Error | None = None
+
+    def of(self, parts: Sequence[Part], errors: Sequence[Error] = ()) -> Germ:
+        """A germ like this one, from any parts and errors."""
+        merged = _merge(parts)
+        pending = [error for error in errors if not error[1].is_zero()]
+        most = min(self.length, _MAX_PARTS)
+        pending += [self._bound(part) for part in merged[most:]]
+        kept = [self._cut(part, self.length, pending) for part in merged[:most]]
+        if not pending:
+            return Germ(self.start, self.length, tuple(kept))
+        top = largest_first(pending)[0][0]
+        kept = [self._cut(part, _terms_above(part, top), pending) for part in kept]
+        kept = [part for part in kept if part[1].length()]
+        return Germ(self.start, self.length, tuple(kept), self._fold(pending, top))
+
+    def monomial(self, coefficient: Any, scale: Scale = UNIT) -> Germ:
+        if coefficient == 0:
+            return Germ(self.start, self.length)
+        return Germ(self.start, self.length, ((scale, arb_poly([coefficient])),))
+
+    def bounded(self, ball: arb, scale: Scale = UNIT) -> Germ:
+        if not ball.is_finite():
+            raise TooEarlyError
+        return Germ(self.start, self.length, (), (scale, ball))
+
+    def _bound(self, part: Part) -> Error:
+        return part[0], part[1](_ZERO_TO_ONE / self.start)
+
+    def _cut(self, part: Part, count: int, errors: list[Error]) -> Part:
+        scale, poly = part
+        if poly.length() <= count:
+            return part
+        rest = poly.right_shift(count)
+        while rest[0].is_zero():
+            rest, count = rest.right_shift(1), count + 1
+        errors.append(self._bound((scale.lowered(count), rest)))
+        return scale, poly.truncate(count)
+
+    def _fold(self, errors: Sequence[Error], top: Scale) -> Error:
+        ball = arb(0)
+        for scale, bound in errors:
+            if scale != top:
+                bound = bound * _ZERO_TO_ONE * (scale / top).supremum(self.start)
+            ball += bound
+        if not ball.is_finite():
+            raise TooEarlyError
+        return top, ball
+
+    @cached_property
+    def envelope(self) -> Error:
+        """The whole germ as one scale times a ball."""
+        bounds = [*map(self._bound, self.parts), *filter(None, [self.error])]
+        return self._fold(bounds, bounds[0][0]) if bounds else (UNIT, arb(0))
+
+    @property
+    def trend(self) -> int:
+        """Whether its leading scale grows (1), is constant (0) or vanishes (-1)."""
+        leader = self.parts[0] if self.parts else self.error
+        return leader[0].trend if leader else -1
+
+    def __add__(self, other: Germ) -> Germ:
+        return self.of([*self.parts, *other.parts], list(filter(None, (self.error, other.error))))
+
+    def __mul__(self, other: Germ) -> Germ:
+        parts = [(s * t, p * q) for s, p in self.parts for t, q in other.parts]
+        errors = []
+        if self.error:
+            errors.append(_times(self.error, other.envelope))
+        if other.error:
+            errors += [_times(other.error, self._bound(part)) for part in self.parts]
+        return self.of(parts, errors)
+
+    def scaled(self, factor: Any, scale: Scale = UNIT) -> Germ:
+        parts = tuple((s * scale, poly * arb(factor)) for s, poly in self.parts)
+        error = self.error and _times(self.error, (scale, arb(factor)))
+        return Germ(self.start, self.length, parts, error)
+
+    def split(self) -> tuple[list[tuple[Scale, arb]], arb, Germ]:
+        """The terms that grow, the constant term, and the rest."""
+        if self.error and self.error[0].trend > 0:
+            raise TooShortError
+        large, constant, small = [], arb(0), []
+        for scale, poly in self.parts:
+            while poly.length() and scale.trend >= 0:
+                if scale.trend == 0:
+                    constant = poly[0]
+                elif sign(poly[0]):
+                    large.append((scale, poly[0]))
+                scale, poly = scale.lowered(1), poly.right_shift(1)
+            small.append((scale, poly))
+        return large, constant, Germ(self.start, self.length, tuple(_merge(small)), self.error)
+
+    def apply(self, taylor: Callable[[arb, int], list[arb]]) -> Germ:
+        """An analytic function of this germ, which must be bounded."""
+        _, centre, small = self.split()
+        if not (small.parts or small.error):
+            return self.monomial(taylor(centre, 1)[0])
+        scale, ball = small.envelope
+        reach = centre + ball * _ZERO_TO_ONE * scale.supremum(self.start)
+        if scale.trend == 0:
+            return self.bounded(taylor(centre + ball, 1)[0])
+        algebraic = not scale.growth and scale.power < 0
+        count = min(self.length, _MAX_PARTS)
+        if algebraic:
+            count = math.ceil(self.length / max(-float(scale.power), 1))
+        known = taylor(centre, count)
+        if not all(c.is_finite() for c in known):
+            raise NoExpansionError
+        result = self.bounded(taylor(reach, count + 1)[count])
+        for coefficient in reversed(known):
+            result = result * small + self.monomial(coefficient)
+        return result
+
+    def _normalised(self) -> tuple[arb, Scale, Germ]:
+        """(c, scale, g) with this germ = c * scale * g, where g tends to 1 if there is a limit."""
+        if self.parts:
+            scale, leader = self.parts[0][0], self.parts[0][1][0]
+            ratio = self.scaled(1 / leader, scale**-1)
+            one = (UNIT, arb_poly([1, *ratio.parts[0][1].coeffs()[1:]]))
+            return (
+                leader,
+                scale,
+                Germ(self.start, self.length, (one, *ratio.parts[1:]), ratio.error),
+            )
+        if self.error is None or self.error[1].contains(0):
+            raise TooShortError
+        scale, leader = self.error[0], self.error[1].mid()
+        return leader, scale, self.scaled(1 / leader, scale**-1)
+
+    def __pow__(self, power: Rational) -> Germ:
+        if isinstance(power, int) and power > 0:
+            if power == 1:
+                return self
+            half = self ** (power // 2)
+            return half * half * self if power % 2 else half * half
+        leader, scale, ratio = self._normalised()
+        raised = ratio.apply(partial(_binomial_series, fmpq(power)))
+        factor = leader**power
+        if not factor.is_finite():
+            raise NoExpansionError
+        return raised.scaled(factor, scale**power)
+
+    def log(self) -> Germ:
+        leader, scale, ratio = self._normalised()
+        if scale.logs or not leader > 0:
+            raise NoExpansionError
+        terms = [*scale.growth, (LOG_Y, scale.power), (UNIT, leader.log())]
+        return self.of([(s, arb_poly([c])) for s, c in terms]) + ratio.apply(LOG.taylor)
+
+    def exp(self) -> Germ:
+        large, constant, small = self.split()
+        growth, power = [], 0
+        for scale, coefficient in large:
+            if scale == LOG_Y:
+                power = nearby_rational(coefficient)
+            elif (scale / LOG_Y).trend > 0:
+                growth.append((scale, nearby_rational(coefficient)))
+            else:
+                raise NoExpansionError
+        result = small.apply(from_series(lambda t: t.exp()))
+        return result.scaled(constant.exp(), Scale(collect(growth), power))
+
+
+def _binomial_series(power: fmpq, x: arb, count: int) -> list[arb]:
+    """Taylor coefficients of x^power. At x = 1 they are exact, so that equal terms cancel."""
+    found = [arb(1) if x == 1 else x**power if x > 0 else arb.nan()]
+    for k in range(1, count):
+        found.append(found[-1] * arb(power - k + 1) / (x * k))
+    return found
+
+
+def _times(first: Error, second: Error) -> Error:
+    return first[0] * second[0], first[1] * second[1]
+
+
+def _merge(parts: Sequence[Part]) -> list[Part]:
+    """Parts added where their scales differ by a whole power of y, with no leading zeros."""
+    merged: list[Part] = []
+    for scale, poly in parts:
+        for index, (other, known) in enumerate(merged):
+            if scale.growth == other.growth and scale.logs == other.logs:
+                gap = fmpq(other.power - scale.power)
+                if gap.q == 1 and abs(gap) < 4096:
+                    steps = int(gap)
+                    merged[index] = (
+                        (other, known + poly.left_shift(steps))
+                        if steps >= 0
+                        else (scale, poly + known.left_shift(-steps))
+                    )
+                    break
+        else:
+            merged.append((scale, poly))
+    stripped = []
+    for scale, poly in merged:
+        zeros = 0
+        while zeros < poly.length() and not sign(poly[zeros]):
+            zeros += 1
+        if zeros < poly.length():
+            stripped.append(
+                (scale.lowered(zeros), poly.right_shift(zeros)) if zeros else (scale, poly)
+            )
+    return largest_first(stripped)
+
+
+def _terms_above(part: Part, floor: Scale) -> int:
+    """How many of the part's terms are larger than `floor`."""
+    ratio = part[0] / floor
+    if ratio.trend <= 0:
+        return 0
+    if ratio.growth:
+        return int(part[1].length())
+    steps = fmpq(ratio.power)
+    return int(steps.ceil()) + int(steps.q == 1 and ratio.logs > 0)

@@ -1,0 +1,183 @@
+"""Root isolation by subdivision: no box is passed over until it is shown to hold no root."""
+
+from collections import deque
+from enum import Enum, auto
+from itertools import pairwise
+
+from flint import arb, arb_poly, arb_series, ctx
+
+from symrob.calculus.ball.balls import (
+    Number,
+    UnresolvedError,
+    between,
+    check_time,
+    doubt,
+    plus_or_minus,
+    power_of_two,
+    sign,
+)
+from symrob.calculus.ball.expressions.evaluation import (
+    ceiling,
+    evaluator,
+    series,
+    signed_value,
+    taylor_form,
+    value_at,
+)
+from symrob.calculus.ball.expressions.smooth import Smooth
+from symrob.calculus.ball.solving import root_between
+
+_ORDER = 6
+_HIGH_ORDER = 20
+_MAX_BOXES = 30_000
+_NEGLIGIBLE = power_of_two(-40)
+
+
+class _Box(Enum):
+    EMPTY = auto()
+    MONOTONE = auto()
+    CANCELLING = auto()  # the terms are resolved, but their sum is lost in the bounds
+    UNKNOWN = auto()
+
+
+def refine(f: Smooth, lower: Number, upper: Number, final_sign: int) -> arb:
+    """The one root of f between two points, where f ends with `final_sign`."""
+    value = evaluator(f, arb)
+    return root_between(lambda x: value(x) * final_sign, lower, upper)
+
+
+def isolate(f: Smooth, lower: Number, upper: Number, patient: bool = True) -> list[Number]:
+    """The roots of f between two finite points, at which f is regular and not 0."""
+    judge = _Judge(f)
+    queue, suspects = deque([(lower, upper)] if lower < upper else []), []
+    for _ in range(_MAX_BOXES if patient else _MAX_BOXES // 40):
+        if not queue:
+            break
+        check_time()
+        left, right = queue.popleft()
+        middle = between(left, right)
+        verdict = judge(arb(left).union(arb(right))) if left < middle < right else _Box.CANCELLING
+        if verdict is _Box.UNKNOWN:
+            queue += [(left, middle), (middle, right)]
+        elif verdict is not _Box.EMPTY:
+            suspects.append((left, right, verdict))
+    else:
+        raise UnresolvedError("a function changes too quickly for its roots to be isolated")
+    points: list[Number] = []
+    for left, right, verdict in sorted(suspects, key=lambda box: arb(box[0]).mid()):
+        if not (points and points[-1] is left):
+            points.append(left)
+        if verdict is _Box.CANCELLING:
+            points += _turning_points(f, left, right)
+        points.append(right)
+    return roots_among(f, points, [sign(signed_value(f, x)) for x in points])
+
+
+def roots_among(f: Smooth, points: list[Number], signs: list[int]) -> list[Number]:
+    """The roots of f, given its signs at points between which it has at most one."""
+    roots = []
+    for k in range(1, len(points)):
+        if signs[k - 1] * signs[k] < 0:
+            roots.append(refine(f, points[k - 1], points[k], signs[k]))
+        elif signs[k] == 0 and signs[k - 1] and k + 1 < len(points):
+            roots.append(points[k])
+    return roots
+
+
+def _turning_points(f: Smooth, left: Number, right: Number) -> list[Number]:
+    """Sample points in a box, with the extrema between them, where f may touch 0."""
+    doubt("where terms cancel almost exactly, signs were read from samples")
+    grid = [left, *((arb(left) + arb(right - left) * k / 4).mid() for k in (1, 2, 3)), right]
+    slopes = [sign(value_at(f.derivative, x)) for x in grid]
+    points = []
+    for (a, b), (before, after) in zip(pairwise(grid), pairwise(slopes), strict=True):
+        if before * after < 0:
+            points.append(refine(f.derivative, a, b, after))
+        points.append(b)
+    return points[:-1]
+
+
+class _Judge:
+    """Decides boxes for f divided by its locally largest exponential, which has the same roots."""
+
+    def __init__(self, f: Smooth) -> None:
+        self._factors, self._exponents = zip(*f.by_growth, strict=True)
+        self._terms = [[Smooth((term,)) for term in factor.terms] for factor in self._factors]
+        self._gaps: dict[tuple[int, int], Smooth] = {}
+
+    def _gap(self, index: int, top: int) -> Smooth:
+        if (index, top) not in self._gaps:
+            self._gaps[index, top] = self._exponents[index] - self._exponents[top]
+        return self._gaps[index, top]
+
+    def __call__(self, ball: arb) -> _Box:
+        centre = ball.mid()
+        levels = [evaluator(exponent, arb)(centre).mid() for exponent in self._exponents]
+        top = max(range(len(levels)), key=levels.__getitem__)
+        factors = [evaluator(factor, arb)(ball) for factor in self._factors]
+        sizes = {
+            index: factor.abs_upper() * ceiling(self._gap(index, top), ball).exp()
+            for index, factor in enumerate(factors)
+            if index != top
+        }
+        opposed = [size for k, size in sizes.items() if not _agree(factors[k], factors[top])]
+        if factors[top].abs_lower() > sum(opposed, arb(0)):
+            return _Box.EMPTY
+        # Tiny terms cannot make a root, so they are looked at only where one may be.
+        floor = abs(evaluator(self._factors[top], arb)(centre)) * _NEGLIGIBLE
+        tiny = {index: size for index, size in sizes.items() if size < floor}
+        others = [index for index in sizes if index not in tiny]
+        verdict = self._by_taylor(ball, top, others, plus_or_minus(sum(tiny.values(), arb(0))))
+        if tiny and verdict in (_Box.MONOTONE, _Box.CANCELLING):
+            return self._by_taylor(ball, top, list(sizes), arb(0))
+        return verdict
+
+    def _series(self, x: arb, count: int, top: int, others: list[int]) -> tuple[arb_series, arb]:
+        """The series at a point, and the size of the terms that were summed for it."""
+        total = series(self._factors[top], x, count)
+        magnitude = sum(abs(evaluator(term, arb)(x)) for term in self._terms[top])
+        for index in others:
+            part = (
+                series(self._factors[index], x, count)
+                * series(self._gap(index, top), x, count).exp()
+            )
+            total, magnitude = total + part, magnitude + abs(part[0])
+        return total, magnitude
+
+    def _by_taylor(self, ball: arb, top: int, others: list[int], error: arb) -> _Box:
+        centre, radius = ball.mid(), ball.rad()
+        order = _ORDER
+        at_centre, magnitude = self._series(centre, order, top, others)
+        spread = _size(at_centre, radius)
+        if spread * 256 < magnitude:
+            # Where terms cancel, only a high order brings the remainder below what is left.
+            order = _HIGH_ORDER
+            at_centre, _ = self._series(centre, order, top, others)
+        on_ball = series(self._factors[top], ball, order + 1)
+        for index in others:
+            gap = self._gap(index, top)
+            tight = taylor_form(series(gap, centre, order), series(gap, ball, order + 1), radius)
+            on_ball += (
+                series(self._factors[index], ball, order + 1)
+                * arb_series(tight, prec=order + 1).exp()
+            )
+        model = taylor_form(at_centre, on_ball, radius)
+        if _excludes_zero(on_ball[0] + error) or _excludes_zero(model[0] + error):
+            return _Box.EMPTY
+        if _excludes_zero(on_ball[1]) or _excludes_zero(model[1]):
+            return _Box.MONOTONE
+        lost = spread + abs(on_ball[order]) * radius**order < magnitude * _NEGLIGIBLE
+        tiny = radius < abs(centre) * power_of_two(12 - ctx.prec) + power_of_two(-8 * ctx.prec)
+        return _Box.CANCELLING if lost or tiny else _Box.UNKNOWN
+
+
+def _size(at_centre: arb_series, radius: arb) -> arb:
+    return arb_poly([abs(c) for c in at_centre.coeffs()])(radius)
+
+
+def _agree(first: arb, second: arb) -> bool:
+    return bool((first > 0 and second > 0) or (first < 0 and second < 0))
+
+
+def _excludes_zero(x: arb) -> bool:
+    return bool(x > 0 or x < 0)

@@ -1,0 +1,1 @@
+"""Fast work in double precision: evaluation on arrays, bounds over boxes, and searches."""

@@ -1,0 +1,279 @@
+"""Where the greatest value of a weighted mean can lie, by branch and bound in doubles."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from contextlib import suppress
+from copy import copy
+from functools import reduce
+from itertools import product
+from typing import NamedTuple
+
+import numpy as np
+import sympy as sp
+
+from symrob.calculus.ball.balls import check_time
+from symrob.calculus.doubles.enclosures import (
+    Encloser,
+    Enclosure,
+    Flags,
+    in_primitives,
+    is_bounded_soundly,
+    slope_of,
+    switches_of,
+)
+from symrob.calculus.doubles.ufuncs import Doubles
+from symrob.errors import PrecisionError
+
+# Nothing beyond this is looked at. Its tenth power is still a double.
+HORIZON = 1e30
+
+# Sums that differ by this share of their terms' size are equal to within rounding.
+_ROUNDING = 1e-13
+# Wide intervals are cut evenly in asinh(x / _UNIT): by orders of magnitude, down to this one.
+_UNIT = 1e-9
+_NARROWEST = 2.0**-34  # as a share of the interval's distance from 0
+_FEW = 16
+_POOLS, _SPLIT = 1000, 10
+_MAX_INTERVALS = 12_000
+_MAX_EVALUATIONS = 400_000_000
+_CHUNK = 30_000  # doubles in one array, so that a few of them stay in the processor's cache
+
+
+class WeightedBoxes(NamedTuple):
+    """A distribution, as the probabilities of small boxes or of points."""
+
+    boxes: Mapping[sp.Symbol, Enclosure]
+    masses: Doubles
+
+
+class Zone(NamedTuple):
+    """An interval that the bounds could not rule out. It is `width` of the finest ones wide."""
+
+    lower: float
+    upper: float
+    width: int
+    ceiling: float
+
+
+class Survey(NamedTuple):
+    """The greatest value is at least `floor`, and is reached in the `zones` or at their ends."""
+
+    zones: list[Zone]
+    floor: float
+
+
+class _Bounds(NamedTuple):
+    ceiling: Doubles  # on each interval
+    floor: Doubles  # at its middle
+    direction: Doubles  # 1 or -1 if the mean is monotone there, or else 0
+    is_settled: Flags  # whether cutting it further would teach nothing
+
+
+class WeightedMean:
+    """x -> the mean of an expression over weighted boxes, with bounds on any interval of x."""
+
+    def __init__(self, expression: sp.Expr, variable: sp.Symbol, weighted: WeightedBoxes) -> None:
+        self.variable, (self.boxes, self._masses) = variable, weighted
+        self._expression = in_primitives(expression, variable)
+        self._slope = slope_of(self._expression, variable)
+        self._jumps = switches_of(self._expression, variable)
+        # A kink is a jump in the slope.
+        self.switches = list(dict.fromkeys([*self._jumps, *switches_of(self._slope, variable)]))
+        self._fixed: dict[sp.Expr, Enclosure] = {}
+        self._surveys: dict[tuple[tuple[float, float], bool], Survey] = {}
+        self._tolerance = _ROUNDING + abs(self._masses.sum() - 1)
+
+    def _over(self, lower: Doubles | float, upper: Doubles | float, snap: bool = False) -> Encloser:
+        start = np.reshape(lower, (-1, 1))
+        span = Enclosure(start, start if upper is lower else np.reshape(upper, (-1, 1)))
+        return Encloser(self.variable, span, self._fixed, self.boxes, snap)
+
+    def _mean(self, values: Doubles) -> Doubles:
+        values = np.atleast_2d(values)
+        with np.errstate(all="ignore"):
+            return values[:, 0] if values.shape[1] == 1 else values @ self._masses
+
+    def _rounded_out(self, terms: Enclosure) -> tuple[float, float]:
+        slack = self._tolerance * self._mean(terms.size)[0]
+        return self._mean(terms.lower)[0] - slack, self._mean(terms.upper)[0] + slack
+
+    def value(self, x: float) -> tuple[float, float]:
+        """Bounds at a point. They are NaN where the mean is not defined."""
+        return self._rounded_out(self._over(x, x, snap=True)(self._expression))
+
+    def slope(self, x: float) -> tuple[float, float]:
+        return self._rounded_out(self._over(x, x)(self._slope))
+
+    def is_flat(self, lower: float, upper: float) -> bool:
+        """Whether the slopes cancel, which is more than that they are too small for a double."""
+        return bool(self._is_flat(self._over(lower, upper)(self._slope))[0])
+
+    def _is_flat(self, slopes: Enclosure) -> Flags:
+        net = np.maximum(-self._mean(slopes.lower), self._mean(slopes.upper))
+        return np.isfinite(net) & (net <= self._tolerance * self._mean(slopes.size))
+
+    def resolves(self, zone: Zone) -> bool:
+        """Whether the expression varies more from box to box than it does within them."""
+        middle = (zone.lower + zone.upper) / 2
+        terms = self._over(middle, middle)(self._expression)
+        with np.errstate(all="ignore"):
+            within = self._mean(terms.upper - terms.lower - self._tolerance * terms.size)
+            between = self._mean(np.abs(terms.upper - self._mean(terms.upper)))
+        return not within[0] > between[0] / 3
+
+    def switching(self, switch: sp.Expr, lower: float, upper: float) -> Flags:
+        """The boxes in which a switch may change between the two ends."""
+        steps = self._over(lower, upper)(switch)
+        return np.broadcast_to(steps.lower < steps.upper, (1, len(self._masses)))[0]
+
+    def _bounds(self, lower: Doubles, upper: Doubles, middle: Doubles) -> _Bounds:
+        check_time()
+        over, mean = self._over(lower, upper), self._mean
+        values, slopes = over(self._expression), over(self._slope)
+        central = self._over(middle, middle)(self._expression)
+        jumps = reduce(
+            np.logical_or,
+            (over(switch).lower < over(switch).upper for switch in self._jumps),
+            np.zeros((len(lower), 1), bool),
+        )
+        is_smooth = ~jumps.any(axis=1)
+        if not is_smooth.all():
+            slopes = Enclosure(*(np.where(jumps, 0.0, end) for end in slopes))
+        least, most = mean(slopes.lower), mean(slopes.upper)
+        # By the mean value theorem where nothing jumps, so that the terms' slopes can cancel.
+        climb = np.maximum(most * (upper - middle), least * (lower - middle))
+        tight = mean(np.where(jumps, values.upper, central.upper)) + climb
+        plain = mean(values.upper)
+        ceiling = np.where(tight < plain, tight, plain)
+        bottom, top = mean(central.lower), mean(central.upper)
+        slack = np.nan_to_num(self._tolerance * mean(central.size), posinf=0.0)
+        blur = self._tolerance * mean(slopes.size)
+        rises = (least > blur) | ((least == 0) & (most > 0) & (len(self.switches) == 0))
+        falls = (most < -blur) | ((most == 0) & (least < 0) & (len(self.switches) == 0))
+        return _Bounds(
+            # Where the mean has no value there is nothing to find.
+            np.where(np.isnan(plain), -np.inf, ceiling + slack),
+            np.where(np.isnan(bottom), -np.inf, bottom - slack),
+            is_smooth * (1.0 * rises - falls),
+            (is_smooth & self._is_flat(slopes))
+            | (np.isfinite(top - bottom) & (ceiling - top <= top - bottom + slack)),
+        )
+
+    def survey(self, start: float, stop: float, whole: bool) -> Survey:
+        """Rule out all of an interval but a few zones. With `whole`, only integers count."""
+        key = (max(start, -HORIZON), min(stop, HORIZON)), whole
+        if key not in self._surveys:
+            self._surveys[key] = self._survey(self._coarse_survey(*key), *key)
+        return self._surveys[key]
+
+    def _coarse_survey(self, ends: tuple[float, float], whole: bool) -> Survey:
+        """Many points on a line are first pooled, and then set apart where a switch matters."""
+        found, count = Survey([Zone(*ends, 1, np.inf)], -np.inf), len(self._masses)
+        if count < 4 * _POOLS or len(self.boxes) != 1 or not is_bounded_soundly(self._expression):
+            return found
+        ((symbol, (points, upper)),) = self.boxes.items()
+        if points is not upper:
+            return found
+        order = np.argsort(points)
+        points, masses = points[order], self._masses[order]
+        starts = np.arange(0, count, count // _POOLS)
+        with suppress(PrecisionError):
+            while len(starts) < count / 2:
+                stops = np.r_[starts[1:], count]
+                boxes = {symbol: Enclosure(points[starts], points[stops - 1])}
+                pooled = copy(self)
+                pooled.boxes, pooled._masses = boxes, np.add.reduceat(masses, starts)
+                pooled._fixed = {}
+                found = pooled._survey(found, ends, whole)
+                split = np.zeros(len(starts), bool)
+                for switch, zone in product(self.switches, found.zones):
+                    split |= pooled.switching(switch, zone.lower, zone.upper) & switch.has(symbol)
+                split &= points[starts] < points[stops - 1]
+                if not split.any():
+                    break
+                stride = np.maximum((stops - starts) // _SPLIT, 1)
+                finer = map(np.arange, starts[split], stops[split], stride[split])
+                starts = np.unique(np.concatenate([starts, *finer]))
+        return found
+
+    def _survey(self, earlier: Survey, ends: tuple[float, float], whole: bool) -> Survey:
+        if not earlier.zones:
+            return earlier
+        count = len(self._masses)
+        # Few rounds of many parts spare Python's overhead, and many of few spare arithmetic.
+        parts, stride = 2 if count > _CHUNK / 4 else 4, max(_CHUNK // count, 1)
+        lower, upper, *_ = np.array(earlier.zones).T
+        lower, upper = cut(lower, upper, parts, whole)
+        floor, kept, spent = earlier.floor, [], 0
+        while len(lower):
+            spent += len(lower)
+            if spent > min(_MAX_INTERVALS, _MAX_EVALUATIONS / count):
+                raise PrecisionError(
+                    "The expected utility could not be bounded closely enough to find its maximum: "
+                    "it oscillates, or is too flat. Narrow the actions, or list some, with among=."
+                )
+            middle = np.floor((lower + upper) / 2) if whole else (lower + upper) / 2
+            with np.errstate(all="ignore"):
+                chunks = [
+                    self._bounds(*(x[k : k + stride] for x in (lower, upper, middle)))
+                    for k in range(0, len(lower), stride)
+                ]
+            found = _Bounds(*map(np.concatenate, zip(*chunks, strict=True)))
+            floor = max(floor, found.floor.max())
+            # A monotone interval hands its best point on to its neighbour, if it has one.
+            rises, falls = found.direction > 0, found.direction < 0
+            handed_on = (rises & (upper < ends[1])) | (falls & (lower > ends[0]))
+            alive = (found.ceiling >= floor) & (found.ceiling > -np.inf)
+            scale = np.maximum(np.maximum(-lower, upper), _UNIT)
+            done = found.is_settled | (upper - lower <= _NARROWEST * scale)
+            if whole:
+                # Integers are taken one by one, unless they are many and all as good.
+                done = (lower == upper) | (done & ~rises & ~falls & (upper - lower > _FEW))
+                lower, upper = np.where(rises, upper, lower), np.where(falls, lower, upper)
+            else:
+                alive &= ~handed_on
+            kept.append(np.c_[lower, upper, found.ceiling][alive & done])
+            lower, upper = cut(lower[alive & ~done], upper[alive & ~done], parts, whole)
+        survivors = np.concatenate(kept)
+        return Survey(_zones(survivors[survivors[:, 2] >= floor], ends, whole), float(floor))
+
+
+def cut(lower: Doubles, upper: Doubles, parts: int, whole: bool) -> tuple[Doubles, Doubles]:
+    """The parts of each interval in turn. A wide one is cut by orders of magnitude."""
+    even = np.linspace(lower, upper, parts + 1, axis=1)
+    first, last = np.arcsinh(lower / _UNIT), np.arcsinh(upper / _UNIT)
+    graded = _UNIT * np.sinh(np.linspace(first, last, parts + 1, axis=1))
+    is_wide = upper - lower > np.minimum(np.abs(lower), np.abs(upper))
+    edges = np.where(is_wide[:, None], graded, even)
+    edges[:, 0], edges[:, -1] = lower, upper
+    if not whole:
+        return edges[:, :-1].ravel(), edges[:, 1:].ravel()
+    starts, stops = np.floor(edges[:, :-1]) + 1, np.floor(edges[:, 1:])
+    starts[:, 0], stops[:, :-1] = lower, np.minimum(stops[:, :-1], upper[:, None] - 1)
+    starts[:, 1:] = stops[:, :-1] + 1
+    return starts[starts <= stops], stops[starts <= stops]
+
+
+def _bridge(*zones: Zone) -> float:
+    """The widest gap across which zones are joined, since a zone's fringes come in shreds."""
+    return 4 * min(zone.upper - zone.lower for zone in zones)
+
+
+def _zones(intervals: Doubles, ends: tuple[float, float], whole: bool) -> list[Zone]:
+    zones: list[Zone] = []
+    for lower, upper, ceiling in intervals[np.argsort(intervals[:, 0])].tolist():
+        # A little more on each side keeps a peak or a kink off the zone's ends.
+        margin = 0.0 if whole else min((upper - lower) / 8, 2.0**-10 * min(abs(lower), abs(upper)))
+        margin = margin or (not whole) * _NARROWEST * _UNIT
+        zone = Zone(max(lower - margin, ends[0]), min(upper + margin, ends[1]), 1, ceiling)
+        while zones and zone.lower - zones[-1].upper <= (1 if whole else _bridge(zone, zones[-1])):
+            last = zones.pop()
+            zone = Zone(
+                min(last.lower, zone.lower),
+                max(last.upper, zone.upper),
+                last.width + zone.width,
+                max(last.ceiling, zone.ceiling),
+            )
+        zones.append(zone)
+    return zones

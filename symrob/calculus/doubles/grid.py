@@ -1,0 +1,65 @@
+"""A formula tried out on a fine grid in doubles, to learn where a costly search should start."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from flint import arb
+
+from symrob.calculus.ball.balls import UnresolvedError, deadline
+from symrob.calculus.ball.route import NumericRoute
+from symrob.calculus.ball.solving import root_near
+from symrob.calculus.doubles.pieces import gauss_rule, landmarks_of, vectorised
+from symrob.calculus.functions.measure import Measure
+from symrob.calculus.functions.piecewise import Piecewise
+from symrob.calculus.functions.samples import Samples
+from symrob.calculus.functions.tables import PointMasses
+from symrob.calculus.route import Number
+
+_BITS = 52
+
+
+def rehearsed_root(
+    rising: Callable[[arb], Number],
+    origin: Number,
+    search: Callable[..., Number],
+    measure: Any,
+    *functions: Any,
+) -> arb | None:
+    """The root of `rising`, if it is next to what search(measure, *functions) finds in doubles.
+
+    Its distance from `origin` sets the scale.
+    """
+    if not (isinstance(measure, Measure) and isinstance(measure.route, NumericRoute)):
+        return None
+    rough = NumericRoute({}, _BITS)
+    try:
+        with np.errstate(all="ignore"):
+            # The functions remember their turning points, so those are found on their own route.
+            sampled = _on_grid(rough, measure, functions)
+            start = rough.run(lambda _: search(*sampled), deadline())
+    except (UnresolvedError, ArithmeticError):
+        return None
+    if not (isinstance(start, arb) and start.is_finite()):
+        return None
+    start, size = start.mid(), abs(start - origin).mid()
+    limits = start - size / 64, start + size / 64
+    return root_near(rising, start, size * 2.0**-36, limits) if size > 0 else None
+
+
+def _on_grid(route: Any, measure: Measure, functions: tuple[Piecewise, ...]) -> list[Any]:
+    nodes, weights = gauss_rule(landmarks_of(measure.density, *functions))
+    masses = vectorised(measure.density.cells, measure.divisor)(nodes) * weights
+    nodes, masses = nodes[masses > 1e-290], masses[masses > 1e-290]
+    masses = np.r_[masses, [float(mass / measure.divisor) for _, mass in measure.atoms]]
+
+    def sampled(f: Piecewise) -> Samples:
+        # A typical value is the unit, since a likelihood may be far too small for a double.
+        values = [f.value(arb(x)) for x in nodes[:: 1 + len(nodes) // 30]]
+        values += [run.first for run in f.runs if not isinstance(run.first, float)]
+        values += [f(x) for x, _ in measure.atoms]
+        unit = max(abs(arb(x or 0)).mid() for x in (0, *values)) or arb(1)
+        at_atoms = [float(f(x) / unit) for x, _ in measure.atoms]
+        return Samples(route, np.r_[vectorised(f.cells, unit)(nodes), at_atoms], unit)
+
+    return [PointMasses(Samples(route, masses)), *map(sampled, functions)]

@@ -1,0 +1,151 @@
+"""Every point of a set of numbers at which a function is greatest."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterable, Iterator
+from functools import cmp_to_key
+from typing import NamedTuple
+
+import sympy as sp
+
+from symrob.calculus.functions.piecewise import Piecewise
+from symrob.calculus.route import NoClosedFormError, Number, Route
+from symrob.calculus.values.region import Span
+from symrob.errors import InputError
+
+# The most integers that are tried, or listed as tied, one by one.
+MAX_LISTED = 2000
+
+
+class Candidate(NamedTuple):
+    """A point or a flat interval that has this value, or a point at which it is only a limit."""
+
+    value: Number
+    span: Span
+    attained: bool = True
+
+    @property
+    def is_vague(self) -> bool:
+        """Whether its value is only a bound over a whole interval."""
+        return not self.attained and self.span.lower is not self.span.upper
+
+    @property
+    def is_endless(self) -> bool:
+        """Whether its value is the limit at an infinite end."""
+        return self.span.lower is self.span.upper and self.span.lower in (-math.inf, math.inf)
+
+
+def point(x: Number) -> Span:
+    return Span(x, x, False, False)
+
+
+def candidates_of(f: Piecewise) -> Iterator[Candidate]:
+    """Where f may be greatest strictly inside its domain, and its limits at jumps and ends."""
+    route, edges = f.route, f.edges
+    inner = [x for x in edges if not any(x is end for end in f.domain)]
+    runs = _defined(f).runs
+    for (lower, upper, _), direction, first, last in runs:
+        if direction is None:
+            yield Candidate(last, Span(lower, upper), attained=False)
+        elif route.compare(lower, upper) == 0:
+            continue
+        elif direction == 0:
+            yield Candidate(first, Span(lower, upper))
+        else:
+            value, x = (last, upper) if direction > 0 else (first, lower)
+            is_turn = not route.is_infinite(x) and not any(x is edge for edge in edges)
+            yield Candidate(value, point(x), attained=is_turn)
+    for x in inner:
+        if all(route.compare(x, end) for end in f.domain) and (value := f(x)) is not None:
+            yield Candidate(value, point(x))
+
+
+def _defined(f: Piecewise) -> Piecewise:
+    return Piecewise(f.route, [cell for cell in f.cells if cell.form is not None], f)
+
+
+def whole_candidates(
+    route: Route, candidates: Iterable[Candidate], value: Callable[[Number], Number]
+) -> Iterator[Candidate]:
+    """The integers that may be best, given the real numbers that may be. `value` may be None."""
+    if not route.can_solve:
+        raise NoClosedFormError
+    nearby: set[int] = set()
+    for candidate in candidates:
+        lower, upper = (
+            float(route.express(x) if isinstance(x, sp.Expr) else x) for x in candidate.span[:2]
+        )
+        # One more on each side, in case an end is nearly whole.
+        nearby.update(
+            math.floor(x) + k for x in (lower, upper) if math.isfinite(x) for k in range(-1, 3)
+        )
+        if candidate.attained and upper - lower <= MAX_LISTED:
+            nearby.update(range(math.ceil(lower), math.ceil(upper)))
+        elif lower < upper or math.isinf(lower):
+            yield candidate._replace(attained=False)
+    for x in (route.atom(sp.Integer(k)) for k in sorted(nearby)):
+        if (found := value(x)) is not None:
+            yield Candidate(found, point(x))
+
+
+def greatest(route: Route, candidates: list[Candidate]) -> list[Span]:
+    """The maximal intervals and single points at which the greatest value is attained."""
+    if not candidates:
+        raise InputError("The expected utility is not defined for any action. Check among=.")
+    least, positions = route.least([-candidate.value for candidate in candidates])
+    tied = [candidates[k] for k in positions]
+    # By cases, equal values may be written differently. That matters at the ends of the winners.
+    ends = [
+        x for c in tied if not c.attained or c.span.lower is not c.span.upper for x in c.span[:2]
+    ]
+    tied += [
+        c
+        for k, c in enumerate(candidates)
+        if k not in positions
+        and c.attained
+        and any(c.span.lower is c.span.upper is x for x in ends)
+        and route.compare(-c.value, least) == 0
+    ]
+    if not any(c.attained for c in tied):
+        for limit in sorted(tied, key=lambda c: not c.is_endless):
+            if not limit.is_vague:
+                raise no_best(route, limit.span.lower)
+    if any(c.is_vague for c in tied):
+        raise InputError(
+            "Too many actions may be best to list: the expected utility oscillates without end, "
+            f"or is the same for over {MAX_LISTED:,} integers. Bound the actions with among=."
+        )
+    return _joined(route, [c.span for c in tied if c.attained])
+
+
+def no_best(route: Route, limit: Number) -> InputError:
+    if route.is_infinite(limit):
+        return InputError(
+            "No action is best: the expected utility keeps rising. Bound the actions with among=."
+        )
+    return InputError(
+        f"No action is best: the expected utility rises towards {sp.sstr(route.sketch(limit))}, "
+        "where it drops or the actions end. Close that end of among=, or define the utility there "
+        "with <= or >=."
+    )
+
+
+def _joined(route: Route, spans: list[Span]) -> list[Span]:
+    def order(first: Span, second: Span) -> int:
+        return route.compare(first.lower, second.lower) or first.left_open - second.left_open
+
+    found: list[Span] = []
+    for span in sorted(spans, key=cmp_to_key(order)):
+        last = found[-1] if found else None
+        if (
+            last is None
+            or route.compare(last.upper, span.lower)
+            or last.right_open & span.left_open
+        ):
+            found.append(span)
+        elif span.lower is not span.upper:
+            found[-1] = span._replace(lower=last.lower, left_open=last.left_open)
+        else:
+            found[-1] = last._replace(right_open=False)
+    return found

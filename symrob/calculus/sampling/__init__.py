@@ -1,0 +1,1 @@
+"""The Monte Carlo error of a result that rests on simulated draws."""

@@ -1,0 +1,252 @@
+"""The exact route with free parameters: where a sign is not settled, the answer is by cases."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cmp_to_key
+from itertools import permutations
+from typing import Any
+
+import sympy as sp
+from sympy.logic.boolalg import Boolean
+
+from symrob.calculus.route import Cell, Formula, NoClosedFormError, NotIntegrableError
+from symrob.calculus.symbolic.facts import ANY, Fact, Facts, Signs, alternatives
+from symrob.calculus.symbolic.products import multiplied_out
+from symrob.calculus.symbolic.route import ExactRoute, Unknown
+from symrob.calculus.symbolic.tidy import tidy
+from symrob.errors import DivergenceError, InputError
+
+MAX_CASES = 200
+
+
+@dataclass(frozen=True)
+class Case:
+    """Part of the parameter space: `given`, and the choices on `path`.
+
+    `ties` are the path's equalities, solved for a parameter. A refused case has an `error`.
+    """
+
+    given: Facts
+    path: tuple[Fact, ...] = ()
+    ties: dict[sp.Symbol, sp.Expr] = field(default_factory=dict)
+    result: Any = None
+    error: InputError | None = None
+    route: CaseRoute | None = None
+
+    @property
+    def facts(self) -> Facts:
+        stated = [*self.given.facts, *self.path]
+        return Facts([Fact(multiplied_out(e.xreplace(self.ties)), signs) for e, signs in stated])
+
+    @property
+    def needed(self) -> list[Fact]:
+        """The path, less the facts that follow from the others."""
+        needed = list(self.path)
+        for fact in self.path:
+            others = [other for other in needed if other is not fact]
+            if Facts([*self.given.facts, *others]).signs(fact.expression) <= fact.signs:
+                needed = others
+        return needed
+
+    def samples(self, symbols: Sequence[sp.Symbol]) -> Iterator[dict[sp.Symbol, sp.Expr]]:
+        for point in self.facts.samples([s for s in symbols if s not in self.ties]):
+            yield point | {symbol: value.xreplace(point) for symbol, value in self.ties.items()}
+
+    def then(self, fact: Fact) -> Case:
+        ties = self.ties
+        if fact.signs == {0}:
+            for symbol in sorted(fact.expression.free_symbols, key=str, reverse=True):
+                slope = fact.expression.diff(symbol)
+                if slope.is_number and slope != 0:
+                    tie = {symbol: multiplied_out(symbol - fact.expression / slope)}
+                    ties = {s: value.xreplace(tie) for s, value in ties.items()} | tie
+                    break
+        return replace(self, path=(*self.path, fact), ties=ties)
+
+
+class CaseRoute(ExactRoute):
+    """Follows one case. Each choice that it has to make adds the other cases to `pending`."""
+
+    can_solve = False
+
+    def __init__(
+        self, bindings: Mapping[sp.Symbol, sp.Expr], case: Case, pending: list[Case]
+    ) -> None:
+        super().__init__({s: value.xreplace(case.ties) for s, value in bindings.items()})
+        self.case = case
+        self._facts = case.facts
+        self._pending = pending
+
+    def _choose(self, expression: sp.Expr, options: list[Signs]) -> None:
+        first, *others = options
+        self._pending += [self.case.then(Fact(expression, signs)) for signs in reversed(others)]
+        self.case = self.case.then(Fact(expression, first))
+        self._facts += Fact(expression, first)
+
+    def _settle(self, expression: sp.Expr, ties_matter: bool) -> int:
+        signs = self._facts.signs(expression)
+        if not signs:
+            raise _EmptyCaseError
+        if len(signs) == 1:
+            return min(signs)
+        if not ties_matter and not {-1, 1} <= signs:
+            return min(signs - {0})
+        if (simpler := self._facts.equivalent(expression)) != expression:
+            return self._settle(simpler, ties_matter)
+        if expression.is_Mul:
+            return int(sp.prod(self._settle(factor, ties_matter) for factor in expression.args))
+        if expression.is_Pow and expression.exp.is_number:
+            base = self._settle(expression.base, ties_matter)
+            return base if expression.exp.is_odd else abs(base)
+        if ties_matter:
+            self._choose(expression, [frozenset({s}) for s in (1, -1, 0) if s in signs])
+        else:
+            self._choose(expression, [signs - {1}, frozenset({1})])
+        return -1 if not ties_matter or 1 not in signs else 1
+
+    def _ordered(self, x: sp.Expr, y: sp.Expr, ties_matter: bool) -> int:
+        if x == y:
+            return 0
+        if self.is_infinite(x) or self.is_infinite(y):
+            return int(sp.sign(x)) if self.is_infinite(x) else -int(sp.sign(y))
+        return self._settle(sp.sympify(x - y), ties_matter)
+
+    def compare(self, x: sp.Expr, y: sp.Expr) -> int:
+        return self._ordered(x, y, ties_matter=True)
+
+    def order(self, x: sp.Expr, y: sp.Expr) -> int:
+        return self._ordered(x, y, ties_matter=False)
+
+    def least(self, values: Sequence[sp.Expr]) -> tuple[sp.Expr, list[int]]:
+        values = [tidy(value) for value in values]
+        # Ruling out the values that are surely not least first saves cases.
+        negative = [v for v in values if v is -sp.oo or self._facts.signs(v) == {-1}]
+        rivals = [
+            v
+            for v in values
+            if v is not sp.oo and not (negative and -1 not in self._facts.signs(v))
+        ]
+        best = min(rivals or values, key=cmp_to_key(self.order))
+        return best, [k for k, value in enumerate(values) if value == best]
+
+    def express(self, x: sp.Expr) -> sp.Expr:
+        if sp.sympify(x).has(*self.unknowns):
+            raise NoClosedFormError
+        return self.tidy(sp.sympify(x))
+
+    def tidy(self, x: sp.Expr) -> sp.Expr:
+        def resolved(argument: sp.Expr) -> sp.Expr:
+            signs = self._facts.signs(argument)
+            return sp.Abs(argument) if {-1, 1} <= signs else -argument if -1 in signs else argument
+
+        return tidy(x.replace(sp.Abs, resolved))
+
+    def invert(self, cell: Cell, level: sp.Expr, direction: int) -> sp.Expr:
+        roots = set(self._roots(cell.form - level, cell.lower, cell.upper)[1])
+        if len(roots) != 1:
+            raise NoClosedFormError
+        return roots.pop()
+
+    def unknown_integral(self, cell: Cell) -> sp.Expr:
+        return self.name("I", Unknown("integral", cell.form, cell.lower, cell.upper))
+
+    def solve(
+        self, name: str, f: Callable[[sp.Expr], sp.Expr], lower: sp.Expr, upper: sp.Expr
+    ) -> sp.Expr:
+        raise NoClosedFormError
+
+
+class _EmptyCaseError(Exception):
+    """The facts contradict each other."""
+
+
+def explore(
+    formula: Formula[Any], bindings: Mapping[sp.Symbol, sp.Expr], conditions: Boolean
+) -> list[Case]:
+    """The formula's result in every case. `bindings` must name every parameter."""
+    pending: list[Case] = []
+    done: list[Case] = []
+    for facts in alternatives(conditions):
+        case = Case(Facts([fact for fact in facts.facts if fact.signs != {0}]))
+        for fact in facts.facts:
+            case = case.then(fact) if fact.signs == {0} else case
+        pending.append(replace(case, given=facts, path=()))
+    for _ in range(MAX_CASES):
+        if not pending:
+            return done
+        case = pending.pop()
+        if not case.facts.consistent:
+            continue
+        route = CaseRoute(bindings, case, pending)
+        try:
+            outcome: dict[str, Any] = {"result": formula(route)}
+        except InputError as error:
+            outcome = {"error": error}
+        except NotIntegrableError as error:
+            outcome = {"error": DivergenceError(f"An integral diverges at {error.point}.")}
+        except _EmptyCaseError:
+            continue
+        done.append(replace(route.case, route=route, **outcome))
+    raise NoClosedFormError
+
+
+def by_cases(cases: Sequence[Case]) -> list[tuple[Any, Boolean]]:
+    """(result, condition) pairs, to be read in order, with cases of equal result joined."""
+    answered = [case for case in cases if case.error is None]
+    if not answered:
+        raise cases[0].error or NoClosedFormError
+    several = len({case.given for case in cases}) > 1
+    general = sorted(answered, key=lambda case: len(case.ties))
+    groups: dict[Any, list[Case]] = {}
+    for case in general:
+        # A formula that also holds on a boundary takes that boundary in.
+        same = [result for result in groups if _specialises(result, case)]
+        nearest = max(
+            same,
+            key=lambda r: max(_shared(case, other) for other in groups[r]),
+            default=case.result,
+        )
+        groups.setdefault(nearest, []).append(case)
+    pairs = [
+        (result, sp.Or(*(_condition(case, several) for case in _joined(group))))
+        for result, group in groups.items()
+    ]
+    pairs.sort(key=lambda pair: sp.count_ops(pair[1]))
+    if len(answered) == len(cases):
+        pairs[-1] = (pairs[-1][0], sp.true)
+    return pairs
+
+
+def _specialises(result: Any, case: Case) -> bool:
+    if result == case.result:
+        return True
+    special = result.xreplace(case.ties) if case.ties else result
+    if not isinstance(special, sp.Expr):
+        return bool(special == case.result)
+    return not special.has(sp.nan, sp.zoo) and (
+        special == case.result or tidy(special - case.result) == 0
+    )
+
+
+def _shared(first: Case, second: Case) -> int:
+    return len({fact.expression for fact in first.path} & {fact.expression for fact in second.path})
+
+
+def _joined(cases: list[Case]) -> list[Case]:
+    """Cases that differ in a single choice become one."""
+    for first, second in permutations(cases, 2):
+        ours, theirs = dict(first.path), dict(second.path)
+        differing = [e for e in ours | theirs if ours.get(e, ANY) != theirs.get(e, ANY)]
+        if first.given is second.given and len(differing) == 1:
+            ours[differing[0]] = ours.get(differing[0], ANY) | theirs.get(differing[0], ANY)
+            merged = Case(
+                first.given, tuple(Fact(*pair) for pair in ours.items() if pair[1] != ANY)
+            )
+            return _joined([merged, *(c for c in cases if c is not first and c is not second)])
+    return cases
+
+
+def _condition(case: Case, with_given: bool) -> Boolean:
+    return sp.And(*(f.relation for f in [*(case.given.facts if with_given else ()), *case.needed]))

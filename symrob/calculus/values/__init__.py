@@ -1,0 +1,1 @@
+"""Results: numbers and sets that are defined by a formula and worked out on demand."""

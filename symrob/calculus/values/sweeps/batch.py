@@ -1,0 +1,264 @@
+"""A route that takes many values of the parameters through a formula at once, in doubles.
+
+Its numbers are SymPy expressions whose symbols stand for arrays. Where the points disagree on a
+sign, it follows the majority and leaves the others to a later pass. It shares no root finding and
+no quadrature with the ball route, so the two can check each other.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from contextlib import suppress
+from functools import cmp_to_key, partial
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+import sympy as sp
+
+from symrob.calculus.doubles.arrays import compiled
+from symrob.calculus.doubles.ufuncs import Doubles
+from symrob.calculus.route import Cell, Formula, NoClosedFormError, Number, Stretch
+from symrob.calculus.symbolic.products import coefficients
+from symrob.calculus.symbolic.route import ExactRoute, X
+from symrob.calculus.values.scope import Scope
+from symrob.calculus.values.sweeps.elementwise import (
+    Family,
+    Rows,
+    integrals,
+    rising_root,
+    sign_changes,
+)
+from symrob.errors import InputError
+from symrob.time_limit import check_limit
+
+_TIE = 1e-13  # of the size of its terms: a difference below this may be rounding
+_MAX_LANDMARKS = 6
+_FAR = 1e12  # stands for infinity in a limit that no rule gives
+
+
+class Pass(NamedTuple):
+    """The points that took one path through a formula, and their values: nan if it refused them."""
+
+    rows: Rows
+    values: Doubles
+
+
+class _NoPointsLeftError(Exception):
+    """Doubles cannot decide the next step for any of the points."""
+
+
+def one_pass(
+    formula: Formula[Number], scope: Scope, columns: Mapping[sp.Symbol, Doubles]
+) -> tuple[Pass, Rows]:
+    """The pass that most of the points take, and the points that are left to another one."""
+    route = BatchRoute(scope.bindings, columns)
+    with np.errstate(all="ignore"):
+        try:
+            for check in scope.checks:
+                check(route)
+            if any(route.sign(margin(route)) < 0 for margin in scope.margins):
+                raise InputError("The preference does not hold.")
+            values = route.doubles(formula(route))
+            found = Pass(route.rows[~np.isnan(values)], values[~np.isnan(values)])
+        except InputError:
+            found = Pass(route.rows, np.full(len(route.rows), np.nan))
+        except _NoPointsLeftError:
+            found = Pass(route.rows[:0], np.empty(0))
+    return found, np.sort(np.concatenate([route.rows[:0], *route.postponed]))
+
+
+class BatchRoute(ExactRoute):
+    """`rows` are the points that it still follows."""
+
+    seeks_closed_form = False
+
+    def __init__(
+        self, bindings: Mapping[sp.Symbol, sp.Expr], columns: Mapping[sp.Symbol, Doubles]
+    ) -> None:
+        twins = {s: sp.Dummy(s.name, real=True, integer=s.is_integer) for s in columns}
+        super().__init__(twins | {s: value.xreplace(twins) for s, value in bindings.items()})
+        self._count = len(next(iter(columns.values())))
+        self.rows = np.arange(self._count)
+        self.postponed: list[Rows] = []
+        self._arrays = {twins[symbol]: column for symbol, column in columns.items()}
+        self._symbols: dict[Hashable, sp.Dummy] = {}
+        self._definitions: dict[sp.Symbol, Callable[[], Doubles]] = {}
+
+    # From expressions to arrays
+
+    def doubles(self, x: Number) -> Doubles:
+        """Its value at each of the rows."""
+        check_limit()
+        x = sp.sympify(x)
+        if x.is_infinite:
+            return np.full(len(self.rows), float(x) if x.is_extended_real else np.nan)
+        return self._family(x)(np.zeros(len(self.rows)), np.arange(len(self.rows)))
+
+    def _family(self, form: sp.Expr) -> Family:
+        symbols = list(form.free_symbols - {X})
+        function, columns = compiled(form, [X, *symbols]), list(map(self._column, symbols))
+        return lambda x, rows: function(x, *(column[rows] for column in columns))
+
+    def _column(self, symbol: sp.Symbol) -> Doubles:
+        if symbol not in self._arrays:
+            self._store(symbol, self._definitions[symbol]())
+        return self._arrays[symbol][self.rows]
+
+    def _store(self, symbol: sp.Symbol, values: Doubles) -> None:
+        self._arrays[symbol] = np.full(self._count, np.nan)
+        self._arrays[symbol][self.rows] = values
+
+    def _defined(self, key: Hashable, definition: Callable[[], Doubles]) -> sp.Symbol:
+        """One symbol for each key, so that a search repeats no algebra as its trial value moves."""
+        symbol = self._symbols.setdefault(key, sp.Dummy(real=True))
+        self._definitions[symbol] = definition
+        return symbol
+
+    # Decisions
+
+    def _majority(self, outcomes: Doubles) -> int:
+        """The commonest outcome, to whose rows the route narrows. Those with nan are given up."""
+        known = ~np.isnan(outcomes)
+        if not known.any():
+            raise _NoPointsLeftError
+        if (outcomes == outcomes[0]).all():
+            return int(outcomes[0])
+        kinds, counts = np.unique(outcomes[known], return_counts=True)
+        chosen = outcomes == kinds[counts.argmax()]
+        self.postponed.append(self.rows[known & ~chosen])
+        self.rows = self.rows[chosen]
+        return int(kinds[counts.argmax()])
+
+    def compare(self, x: Number, y: Number) -> int:
+        if x == y:
+            return 0
+        if self.is_infinite(x) or self.is_infinite(y):
+            return int(sp.sign(x)) if self.is_infinite(x) else -int(sp.sign(y))
+        if (gap := sp.sympify(x - y)).is_Rational:
+            return int(sp.sign(gap))
+        terms = np.array([self.doubles(term) for term in sp.Add.make_args(gap)])
+        total = terms.sum(axis=0)
+        return self._majority(np.sign(total) * ~(np.abs(total) < _TIE * np.abs(terms).sum(axis=0)))
+
+    def least(self, values: Sequence[Number]) -> tuple[Number, list[int]]:
+        best = min(values, key=cmp_to_key(self.compare))
+        return best, [k for k, value in enumerate(values) if not self.compare(value, best)]
+
+    def express(self, x: Number) -> sp.Expr:
+        return sp.sympify(x)
+
+    # Roots
+
+    def stretches(self, form: sp.Expr, lower: Number, upper: Number) -> list[Stretch]:
+        with suppress(NoClosedFormError):
+            return super().stretches(form, lower, upper)
+        cell = Cell(lower, upper, form)
+        (signs, roots), rows = self._sign_changes(cell), self.rows
+        count, sign = divmod(self._majority(3 * (~np.isnan(roots)).sum(axis=1) + signs + 1), 3)
+        edges = [self._defined((cell, k), partial(self._root, cell, k)) for k in range(count)]
+        for symbol, values in zip(edges, roots[np.isin(rows, self.rows)].T, strict=False):
+            self._store(symbol, values)
+        return [
+            Stretch(left, right, (sign - 1) * (-1) ** k)
+            for k, (left, right) in enumerate(pairwise([lower, *edges, upper]))
+        ]
+
+    def _sign_changes(self, cell: Cell) -> tuple[Doubles, Doubles]:
+        return sign_changes(self._family(cell.form), self._edges(cell))
+
+    def _root(self, cell: Cell, index: int) -> Doubles:
+        roots = self._sign_changes(cell)[1]
+        return roots[:, index] if index < roots.shape[1] else np.full(len(roots), np.nan)
+
+    def _edges(self, cell: Cell) -> Doubles:
+        lower, upper = self.doubles(cell.lower), self.doubles(cell.upper)
+        marks = [np.nan_to_num(self.doubles(x)) for x in landmarks(cell.form, X)[:_MAX_LANDMARKS]]
+        inner = np.clip(np.sort(marks or [np.zeros(len(lower))], axis=0), lower, upper)
+        edges = np.vstack([lower, inner, upper]).T
+        return np.delete(
+            edges, 1 + np.flatnonzero((np.diff(edges[:, :-1]) <= 0).all(axis=0)), axis=1
+        )
+
+    def invert(self, cell: Cell, level: Number, direction: int) -> Number:
+        def root() -> Doubles:
+            rising = self._family(direction * (cell.form - level))
+            return rising_root(rising, self.doubles(cell.lower), self.doubles(cell.upper))
+
+        return self._defined((cell, level, direction), root)
+
+    def solve(
+        self, name: str, f: Callable[[Number], Number], lower: Number, upper: Number
+    ) -> Number:
+        def root() -> Doubles:
+            ends = self.doubles(lower), self.doubles(upper)
+            return rising_root(partial(self._tried, f, symbol), *ends)
+
+        return (symbol := self._defined(object(), root))
+
+    def _tried(
+        self, f: Callable[[Number], Number], symbol: sp.Symbol, trials: Doubles, which: Rows
+    ) -> Doubles:
+        """f at trial values, which may take different paths through it. Nothing of them is kept."""
+        saved = self.rows, self.postponed, self._arrays, self.memo
+        rows, values = self.rows[which], np.full(self._count, np.nan)
+        trial = np.full(self._count, np.nan)
+        trial[rows], pending = trials, [rows]
+        try:
+            while pending:
+                self.rows, self.postponed = pending.pop(), pending
+                self._arrays, self.memo = saved[2] | {symbol: trial}, dict(saved[3])
+                with suppress(_NoPointsLeftError):
+                    if len(self.rows):
+                        found = self.doubles(f(symbol))
+                        values[self.rows] = found
+        finally:
+            self.rows, self.postponed, self._arrays, self.memo = saved
+        return values[rows]
+
+    # Limits and integrals
+
+    def limits(self, cell: Cell) -> tuple[Number, Number]:
+        with suppress(NoClosedFormError):
+            return super().limits(cell)
+        return self._limit(cell.form, cell.lower), self._limit(cell.form, cell.upper)
+
+    def _limit(self, form: sp.Expr, end: Number) -> Number:
+        def nearby() -> Doubles:
+            places = np.clip(self.doubles(end), -_FAR, _FAR)
+            return self._family(form)(places, np.arange(len(places)))
+
+        values = nearby()
+        growth = self._majority(np.sign(values) * (np.abs(values) > _FAR**0.5))
+        return growth * sp.oo if growth else self._defined((form, end), nearby)
+
+    def unknown_integral(self, cell: Cell) -> sp.Expr:
+        def integral() -> Doubles:
+            edges = self._edges(cell)
+            alike = not sp.Tuple(*cell).free_symbols - {X}
+            found = integrals(self._family(cell.form), edges[:1] if alike else edges)
+            return np.broadcast_to(found, len(edges))
+
+        return self._defined(cell, integral)
+
+    def check_convergence(self, cell: Cell) -> None:
+        self._majority(0 * self.doubles(self.integrate(cell)))
+
+
+def landmarks(expression: sp.Basic, x: sp.Symbol) -> list[sp.Expr]:
+    """The zeros of the lines in x, and the vertices of the parabolas, that lie inside functions.
+
+    Narrow features lie next to them. Those that move with other symbols come first.
+    """
+    found = set()
+    for node in expression.atoms(sp.Function, sp.Pow, sp.Min, sp.Max, sp.Rel):
+        parts = [node.lhs - node.rhs] if isinstance(node, sp.Rel) else node.args
+        if isinstance(node, sp.Min | sp.Max):
+            parts = [first - second for first, second in pairwise(node.args)]
+        for part in parts:
+            if isinstance(part, sp.Expr) and part.has(x) and part.is_polynomial(x):
+                with suppress(NoClosedFormError):
+                    *lower, leading = coefficients(part, x)
+                    if len(lower) in (1, 2):
+                        found.add(-lower[-1] / (len(lower) * leading))
+    return sorted(found, key=lambda mark: (mark.is_number, sp.default_sort_key(mark)))

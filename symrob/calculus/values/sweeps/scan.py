@@ -1,0 +1,132 @@
+"""Where a formula changes sign along one parameter, as far as trial values can show."""
+
+from __future__ import annotations
+
+import math
+import time
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from symrob.calculus.doubles.ufuncs import Doubles
+from symrob.calculus.values.sweeps.sweep import AtPoint, in_doubles
+from symrob.display.progress import progress
+from symrob.errors import PrecisionError
+from symrob.time_limit import OutOfTime, time_limit
+
+_EVEN_STEPS = 1500
+_REACH = np.geomspace(1e-6, 1e9, 91)  # distances from a centre, six to each power of ten
+_MAX_CENTRES = 9
+_MAX_MARKS = 500
+_ROUNDS = 4  # of refinement, each of which is eight times as fine
+_REFINED_EACH_ROUND = 6
+_SPOT_CHECKS = 7
+_PATIENCE = 40  # a solve may take this many times as long as the first
+_MAX_MISSES = 3
+
+
+class Bracket(NamedTuple):
+    """Two close values, between which a formula ceases to be negative (1) or becomes so (-1)."""
+
+    lower: float
+    upper: float
+    direction: int
+
+
+def sign_changes(
+    job: AtPoint, ends: tuple[float, float], marks: Sequence[Doubles], solves: int
+) -> list[Bracket]:
+    """Narrow features are expected near the `marks`. About `solves` points are solved singly."""
+
+    def allowed(places: Doubles) -> Doubles:
+        places = np.unique(np.round(places) if job.symbols[0].is_integer else places)
+        return places[(places > ends[0]) & (places < ends[1])]
+
+    solved = _Solver(job)
+    grid, values = _first_values(solved, allowed(_grid(*ends, marks)), solves)
+    for _ in range(_ROUNDS):
+        cells = _suspect_cells(values)
+        finer = allowed(np.linspace(grid[cells], grid[cells + 1], 9)[1:-1])
+        grid, first = np.unique(np.r_[grid, finer], return_index=True)
+        values = np.r_[values, solved(finer)][first]
+    signs = np.where(values == 0, 1, np.sign(values))
+    changes = np.flatnonzero(signs[1:] * signs[:-1] < 0)
+    return [Bracket(grid[k], grid[k + 1], int(signs[k + 1])) for k in changes]
+
+
+def _grid(lower: float, upper: float, marks: Sequence[Doubles]) -> Doubles:
+    """Even steps, the marks, and steps that grow away from them, from 0 and from the ends."""
+    marks = [np.unique(m[(m > lower) & (m < upper)]) for m in marks]
+    centres = [x for m in marks if len(m) for x in dict.fromkeys(m[[0, len(m) // 2, -1]])]
+    centres = [x for x in (0, lower, upper, *centres[:_MAX_CENTRES]) if np.isfinite(x)]
+    inner = _thinned(np.unique(np.concatenate([[], *marks])), _MAX_MARKS)
+    parts = [inner, (inner[1:] + inner[:-1]) / 2]
+    parts += [x + side * _REACH * min(upper - lower, 1) for x in centres for side in (-1, 1)]
+    if np.isfinite(upper - lower):
+        parts.append(np.linspace(lower, upper, _EVEN_STEPS))
+    else:
+        parts.append(centres[-1] + np.sinh(np.linspace(-14, 14, _EVEN_STEPS)) / 10)
+    return np.concatenate(parts)
+
+
+def _thinned(points: Doubles, most: int) -> Doubles:
+    return points[np.unique(np.linspace(0, len(points) - 1, min(most, len(points))).astype(int))]
+
+
+def _first_values(solved: _Solver, grid: Doubles, solves: int) -> tuple[Doubles, Doubles]:
+    """All of the grid that doubles can do at once, and as much of the rest as can be afforded."""
+    job = solved.job
+    values, known = np.full(len(grid), np.nan), np.zeros(len(grid), dtype=bool)
+    for rows, found in in_doubles(job, grid[:, None]) if job.scope.reach.closed_forms else ():
+        values[rows], known[rows] = found, found != 0  # 0 may be an underflow
+    spots = _thinned(np.flatnonzero(known).astype(float), _SPOT_CHECKS).astype(int)
+    if not np.array_equal(np.sign(solved(grid[spots])), np.sign(values[spots]), True):
+        known[:] = False
+    singles = _thinned(np.flatnonzero(~known).astype(float), solves).astype(int)
+    values[singles], known[singles] = solved(grid[singles]), True
+    return grid[known], values[known]
+
+
+class _Solver:
+    """Single solves. Far out, a problem can grow so hard that a scan would never end."""
+
+    def __init__(self, job: AtPoint) -> None:
+        self.job, self._seconds, self._misses = job, math.inf, 0
+
+    def __call__(self, places: Doubles) -> Doubles:
+        values = np.full(len(places), np.nan)
+        with progress(len(places), "trial values") as advance:
+            for k in np.argsort(np.abs(places)):
+                values[k] = self._at(places[k])
+                advance(1)
+        return values
+
+    def _at(self, place: float) -> float:
+        start = time.process_time()
+        try:
+            with time_limit(self._seconds, interrupt=False):
+                value = self.job([place])
+        except PrecisionError:
+            return math.nan
+        except OutOfTime:
+            self._misses += 1
+            if self._misses < _MAX_MISSES:
+                return math.nan
+            raise PrecisionError(
+                f"The margin is too slow to work out at {self.job.symbols[0]} = {place:.3g}. Give "
+                "a narrower range with within=."
+            ) from None
+        if math.isinf(self._seconds) and not math.isnan(value):
+            self._seconds = _PATIENCE * max(time.process_time() - start, 0.02)
+        return value
+
+
+def _suspect_cells(values: Doubles) -> np.ndarray:
+    """Those at the border of where it is defined, and on both sides of its deepest dips to 0."""
+    borders = np.flatnonzero(np.isnan(values[1:]) != np.isnan(values[:-1]))
+    with np.errstate(all="ignore"):
+        left, right = values[:-2] / values[1:-1], values[2:] / values[1:-1]
+    depths = np.where((left > 1 + 1e-9) & (right > 1 + 1e-9), np.maximum(left, right), 0)
+    dips = np.argsort(-depths)[: min(_REFINED_EACH_ROUND // 2, np.count_nonzero(depths))]
+    return np.r_[borders[:_REFINED_EACH_ROUND], dips, dips + 1]

@@ -1,0 +1,1 @@
+"""Questions about a whole problem: Bayes actions, ranges, rules and tipping points."""

@@ -1,0 +1,335 @@
+"""The actions that maximise the posterior expected utility."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterable, Iterator
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import TYPE_CHECKING
+
+import sympy as sp
+
+from symrob.calculus.ball.balls import UnresolvedError
+from symrob.calculus.functions.maxima import (
+    Candidate,
+    candidates_of,
+    greatest,
+    point,
+    whole_candidates,
+)
+from symrob.calculus.functions.piecewise import Piecewise, inner_point
+from symrob.calculus.functions.splitting import number, point_value
+from symrob.calculus.route import Formula, NoClosedFormError, Number, Route
+from symrob.calculus.sampling.subsamples import active_subsample
+from symrob.calculus.values.closed_forms import cases_of
+from symrob.calculus.values.region import Region, Span
+from symrob.calculus.values.scope import Scope
+from symrob.calculus.values.solutions import closed_along
+from symrob.calculus.values.value import Value
+from symrob.decision.analyses.action_search import search_for
+from symrob.decision.analyses.rules import Ranking
+from symrob.decision.beliefs.base import model_of
+from symrob.decision.beliefs.finite import FiniteBelief
+from symrob.errors import DivergenceError, InputError
+from symrob.inputs.action_sets import ActionPart, Lattice, action_parts
+from symrob.inputs.expressions import unify
+
+if TYPE_CHECKING:
+    from symrob.decision.problem import Problem
+
+# Up to this many integers are simply tried in turn.
+_FEW_ACTIONS = 12
+# Up to this many states are summed exactly. The work grows as the square of their number.
+_FEW_STATES = 40
+# A range of up to this many is sifted for the primes, say, which are then tried in turn.
+_FEW_SIFTED = 200
+# SymPy's assumptions about the kind of a number, and those that `action_parts` searches within.
+_KINDS = (
+    "integer", "even", "odd", "prime", "composite", "noninteger", "rational", "irrational",
+    "algebraic", "transcendental",
+)  # fmt: skip
+_SEARCHED = ("real", "integer", "even", "odd", "positive", "negative", "nonpositive", "zero")
+# Actions tie if their expected utilities agree to this many digits.
+_TIE_DIGITS = 60
+_SEARCHED_TIE_DIGITS = 30
+
+
+def best_actions(
+    problem: Problem, among: sp.Set | Iterable[Hashable] | None
+) -> list[Hashable | Value | Region]:
+    if not isinstance(problem.utility, dict) and isinstance(among, sp.Set | None):
+        problem.alternative(0)  # refuses a problem that has no action
+        return _best_in_set(problem, sp.S.Reals if among is None else among)
+    if isinstance(among, range) and problem.action and len(among) > _FEW_ACTIONS:
+        found = _best_in_set(problem, sp.sympify(among))
+        return [sp.Integer(round(float(x))) for x in found if isinstance(x, Value)]
+    if isinstance(among, str) or not isinstance(among, Iterable | None):
+        raise InputError(f"among= takes a list of alternatives or a SymPy set, not {among!r}.")
+    if not (options := problem.alternatives(among)):
+        raise InputError("among= is empty. List at least one alternative.")
+    values = [problem.expected(option) for option in options]
+    labels = [option.label for option in Ranking(problem, options).greatest(values)]
+    for label in () if isinstance(problem.utility, dict) else labels:
+        _require_kind(label, problem.action, _kinds(problem.action))
+    return labels
+
+
+def _kinds(action: sp.Symbol) -> dict[str, bool]:
+    """What the symbol's assumptions say of the kind of number, as opposed to its sign."""
+    return {kind: holds for kind in _KINDS if (holds := action.assumptions0.get(kind)) is not None}
+
+
+def _unsearched_kinds(action: sp.Symbol) -> dict[str, bool]:
+    """Those that do not follow from the sign and the spacing of the actions that are searched."""
+    searched = {name: True for name in _SEARCHED if action.assumptions0.get(name)}
+    return dict(_kinds(action).items() - _kinds(sp.Dummy(**searched)).items())
+
+
+def _require_kind(
+    best: sp.Expr | Value | Region, action: sp.Symbol, kinds: dict[str, bool]
+) -> None:
+    """The best of a wider set is the best of the allowed actions only if it is one of them."""
+    if isinstance(best, Value) and kinds:
+        best = sp.Rational(float(best)) if best.by_rule is None else best.by_rule
+    for kind, holds in kinds.items():
+        if isinstance(best, Region) or getattr(best, f"is_{kind}") is (not holds):
+            raise InputError(
+                f"The best action would be {best}, but the assumptions of {action} imply "
+                f"{kind}={holds}. Drop them, or list only actions that they allow with among=."
+            )
+
+
+def _best_in_set(problem: Problem, among: sp.Set) -> list[Hashable | Value | Region]:
+    among = among.xreplace(unify([among], [*problem.belief.variables, *problem.scope.free]))
+    if among.has(*problem.belief.variables, problem.action):
+        raise InputError(f"among={among} must be free of the state and of the action symbol.")
+    scope, kinds = problem.scope.extended(among.free_symbols), _unsearched_kinds(problem.action)
+    is_short = isinstance(among, sp.Range) and not among.free_symbols and among.size <= _FEW_SIFTED
+    if kinds and problem.action.is_integer and is_short:
+        among = sp.FiniteSet(*among)
+    parts = [
+        part
+        for given in action_parts(among, problem.action)
+        for part in _parts(problem, scope, given)
+    ]
+    formula = partial(_best, tuple(parts))
+    searched = any(isinstance(part, _Range) and part.is_searched for part in parts)
+    shape = _shape(formula, scope, _SEARCHED_TIE_DIGITS if searched else _TIE_DIGITS)
+    found = [
+        Value(partial(_action, formula, shape, k), scope)
+        if is_point
+        else Region(partial(_tied, formula, shape, k), scope)
+        for k, is_point in enumerate(shape)
+    ]
+    for best in found:
+        _require_kind(best, problem.action, kinds)
+    return [*found]
+
+
+def _parts(problem: Problem, scope: Scope, given: ActionPart) -> Iterator[_Single | _Range]:
+    if isinstance(given, sp.Interval):
+        yield _Range(problem, scope, given)
+    elif not isinstance(given, Lattice):
+        yield _Single(problem, given)
+    elif given.last - given.first < _FEW_ACTIONS:
+        for k in range(given.first, given.last + 1):
+            yield _Single(problem, given.origin + given.step * k)
+    else:
+        yield _Range(problem, scope, sp.Interval(given.first, given.last), given)
+
+
+def _mean(problem: Problem, route: Route, x: Number) -> Number:
+    """The expected utility of an action, or None if its utility is not a real number."""
+    model = model_of(route, problem)
+    # What is free of the state needs no integral, and may be of a size that slows the rest's.
+    sure, uncertain = problem.utility.as_independent(*problem.belief.variables, as_Add=True)
+    try:
+        if (known := point_value(route, sure, {problem.action: route.constant(x)})) is None:
+            return None
+        utility = model.function(uncertain, "utility", {problem.action: x})
+        return known + model.posterior_mean(utility, "The expected utility")
+    except DivergenceError:
+        raise
+    except InputError:
+        return None
+
+
+@dataclass(frozen=True, eq=False)
+class _Single:
+    problem: Problem
+    action: sp.Expr
+
+    def candidates(self, route: Route) -> list[Candidate]:
+        x = number(route, self.action)
+        if self.problem.scope.reach.in_doubles:
+            # This sum knows its own rounding error, which is what tells a tie.
+            problem = self.problem
+            mean = partial(_mean, problem, route)
+            value = search_for(
+                model_of(route, problem), problem.utility, problem.action, mean
+            ).value(x)
+        else:
+            value = _mean(self.problem, route, x)
+        return [] if value is None else [Candidate(value, point(x))]
+
+
+@dataclass(frozen=True, eq=False)
+class _Range:
+    """The actions in an interval, or those of a lattice whose indices lie in it."""
+
+    problem: Problem
+    scope: Scope
+    within: sp.Interval
+    lattice: Lattice | None = None
+
+    @cached_property
+    def _index(self) -> sp.Symbol:
+        return sp.Dummy(self.problem.action.name, real=True)
+
+    @cached_property
+    def _written_action(self) -> sp.Expr:
+        lattice = self.lattice
+        return self._index if lattice is None else lattice.origin + lattice.step * self._index
+
+    @cached_property
+    def _utility(self) -> sp.Expr:
+        return self.problem.utility.xreplace({self.problem.action: self._written_action})
+
+    @property
+    def _has_few_states(self) -> bool:
+        belief = self.problem.belief
+        return isinstance(belief, FiniteBelief) and len(belief.states) <= _FEW_STATES
+
+    @cached_property
+    def _closed(self) -> sp.Expr | None:
+        """The expected utility inside the interval, if the rules give it for all actions there."""
+        if isinstance(self.problem.belief, FiniteBelief):
+            return None
+        mean = partial(self.problem.alternative(self._written_action).expected, self.problem)
+        try:
+            closed = closed_along(mean, self.scope, self._index, self.within)
+        except InputError as error:
+            # The utility may be real at an end alone, where the search will find it.
+            if self.scope.free or isinstance(error, DivergenceError):
+                raise
+            return None
+        has_gaps = isinstance(closed, sp.Piecewise) and closed.args[-1].cond != sp.true
+        return None if has_gaps else closed
+
+    @property
+    def is_searched(self) -> bool:
+        return not self._has_few_states and self._closed is None
+
+    def _action_at(self, route: Route, index: Number) -> Number:
+        if self.lattice is None or route.is_infinite(index):
+            return index
+        return route.atom(self.lattice.origin) + route.atom(self.lattice.step) * index
+
+    def _mean_at(self, route: Route, index: Number) -> Number:
+        return _mean(self.problem, route, self._action_at(route, index))
+
+    def _function(self, route: Route, span: Span) -> Piecewise | None:
+        if self.is_searched:
+            return None
+        if not isinstance(belief := self.problem.belief, FiniteBelief):
+            return Piecewise.of(route, self._closed, self._index, span[:2])
+        model = model_of(route, self.problem)
+        masses = {sp.Dummy(real=True): mass / model.evidence for mass in model.weight.masses.values}
+        total = sp.Add(*map(sp.Mul, masses, belief.tabulated(self._utility)))
+        return Piecewise.of(route, total, self._index, span[:2], masses)
+
+    def candidates(self, route: Route) -> list[Candidate]:
+        ends = [number(route, end) for end in self.within.args[:2]]
+        if route.compare(*ends) > 0:
+            raise InputError(f"The interval {self.within} is empty. Give its lower end first.")
+        span = Span(*ends, *map(bool, self.within.args[2:]))
+        f = self._function(route, span)
+        # Between the integers a formula may have no value, though it has one at them.
+        if f is None or (self.lattice and any(cell.form is None for cell in f.cells)):
+            model, mean = model_of(route, self.problem), partial(self._mean_at, route)
+            search = search_for(model, self._utility, self._index, mean)
+            found = search.candidates(span, whole=self.lattice is not None)
+        else:
+            found = self._by_formula(f, span)
+        if self.lattice is None:
+            return found
+        return [
+            c._replace(span=point(self._action_at(route, c.span.lower))) if c.attained else c
+            for c in found
+        ]
+
+    def _by_formula(self, f: Piecewise, span: Span) -> list[Candidate]:
+        route, found = f.route, list(candidates_of(f))
+        closed = [x for x, is_open in zip(span[:2], span[2:], strict=True) if not is_open]
+        if self.lattice is None:
+            # The formula holds inside the interval only, and the utility may jump at an end.
+            for x in closed:
+                if (value := self._at_end(f, x)) is not None:
+                    found.append(Candidate(value, point(x)))
+            return found
+
+        def value_at(x: Number) -> Number:
+            sides = route.compare(x, span.lower), route.compare(span.upper, x)
+            return None if min(sides) < 0 else f(x) if min(sides) > 0 else self._at_end(f, x)
+
+        ends = [Candidate(None, point(x)) for x in closed]
+        return list(whole_candidates(route, found + ends, value_at))
+
+    def _at_end(self, f: Piecewise, x: Number) -> Number:
+        try:
+            return self._mean_at(f.route, x)
+        except DivergenceError:
+            # Where the formula too runs off to infinity, its limit speaks for the end.
+            if f(x) is not None:
+                raise
+            return None
+
+
+def _best(parts: tuple[_Single | _Range, ...], route: Route) -> list[Span]:
+    return greatest(route, [candidate for part in parts for candidate in part.candidates(route)])
+
+
+def _shape_on(formula: Formula[list[Span]], route: Route) -> tuple[bool, ...]:
+    return tuple(span.lower is span.upper for span in route.once(formula))
+
+
+def _shape(formula: Formula[list[Span]], scope: Scope, tie_digits: int) -> tuple[bool, ...]:
+    """For each best action, or range of them, whether it is a single one."""
+    if not scope.free:
+        shape = scope.settle(partial(_shape_on, formula))
+        return shape if shape == (True,) else scope.settle(partial(_shape_on, formula), tie_digits)
+    try:
+        cases = cases_of(lambda route: sp.sympify(_shape_on(formula, route)), scope)
+    except NoClosedFormError:
+        names = ", ".join(map(str, scope.free))
+        raise InputError(
+            f"The best action has no closed form in {names}. Give those parameters values first."
+        ) from None
+    shapes = {tuple(map(bool, found)) for found, _ in cases}
+    if (True,) in shapes:
+        return (True,)
+    if len(shapes) > 1:
+        raise InputError("The number of best actions depends on the parameters. Give them values.")
+    return shapes.pop()
+
+
+def _tied(
+    formula: Formula[list[Span]], shape: tuple[bool, ...], k: int, route: Route
+) -> list[Span]:
+    if _shape_on(formula, route) == shape:
+        return [route.once(formula)[k]]
+    if active_subsample():
+        # On some of the draws others tie. The middle of those is near enough for an error bar.
+        spans = route.once(formula)
+        span = spans[(2 * k + 1) * len(spans) // (2 * len(shape))]
+        return [point(inner_point(route, *span[:2])) if shape[k] else span]
+    if route.bindings:
+        raise InputError(
+            "At these values of the parameters other actions tie for the best. Put the values in "
+            "the problem, and best() will list them all."
+        )
+    raise UnresolvedError("some actions could not be told apart")
+
+
+def _action(formula: Formula[list[Span]], shape: tuple[bool, ...], k: int, route: Route) -> Number:
+    return _tied(formula, shape, k, route)[0].lower

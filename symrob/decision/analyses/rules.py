@@ -1,0 +1,146 @@
+"""Ranges of posterior expectations over a class of priors, and the decision rules built on them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import sympy as sp
+
+from symrob.calculus.functions.splitting import number
+from symrob.calculus.route import Number, Route
+from symrob.calculus.values.scope import Scope
+from symrob.calculus.values.value import Value
+from symrob.decision.analyses.ranges import extreme_mean
+from symrob.decision.beliefs.base import Function, Model, model_of
+from symrob.decision.comparison import Alternative, Pair
+from symrob.decision.neighbourhoods.priors.base import PriorClass
+from symrob.decision.siege import check_size
+from symrob.errors import InputError
+
+if TYPE_CHECKING:
+    from symrob.decision.problem import Problem
+
+
+_ROUNDING = 1e-12
+
+
+@dataclass(frozen=True, eq=False)
+class Credal:
+    """A problem's prior, widened to a class of a given size."""
+
+    problem: Problem
+    family: PriorClass
+    size: sp.Expr
+
+    def scope(self, parameters: set[sp.Symbol]) -> Scope:
+        if not isinstance(self.family, PriorClass):
+            raise InputError(
+                f"{self.family!r} is not a class of priors. Write, for instance, "
+                "prior=Contamination()."
+            )
+        parameters = parameters | self.size.free_symbols | self.family.parameters
+        return self.problem.scope.extended(parameters, sp.true, self._check, self._check_evidence)
+
+    def _check(self, route: Route) -> None:
+        check_size(route, self.size, self.family)
+        self.family.check_model(model_of(route, self.problem))
+
+    def _check_evidence(self, route: Route) -> None:
+        model, size = model_of(route, self.problem), number(route, self.size)
+        if self.family.holds_stated_prior or route.compare(size, 1) < 0:
+            return
+        negated = model.likelihood.scaled(route.atom(sp.S.NegativeOne))
+        if not route.sign(self.family.lower(negated, model.prior, size)):
+            raise InputError(
+                f"The data are impossible under every prior in '{self.family}' at the size 1. Use "
+                "a smaller size, or another centre."
+            )
+
+    def range(self, quantity: Alternative) -> tuple[Value, Value]:
+        scope = self.scope(quantity.parameters | self.problem.parameters_in(quantity.utility))
+        return Value(partial(self._bound, quantity, 1), scope), Value(
+            partial(self._bound, quantity, -1), scope
+        )
+
+    def _bound(self, quantity: Alternative, side: int, route: Route) -> Number:
+        model = model_of(route, self.problem)
+        return self._extreme(side, model, quantity.on(model))
+
+    def _extreme(self, side: int, model: Model, h: Function) -> Number:
+        likelihood = model.likelihood.without_ends(*model.open_ends)
+        size = number(model.route, self.size)
+        with model.converging("The posterior expectation"):
+            return extreme_mean(side, self.family, size, model.prior, h, likelihood)
+
+    def lower_advantage(self, pair: Pair, route: Route) -> Number:
+        """The least margin, over the stated prior's evidence."""
+        contest = pair.on(route)
+        model, size = contest.model, number(route, self.size)
+        return (
+            self.family.lower_at(contest.psi, model.prior, size) * model.normaliser / model.evidence
+        )
+
+    def least_gain(self, pair: Pair, route: Route) -> Number:
+        """The least posterior mean of the difference in utility."""
+        contest = pair.on(route)
+        return self._extreme(1, contest.model, contest.utilities[0] - contest.utilities[1])
+
+
+class Ranking:
+    """Comparisons of the options' utilities. In doubles, a gap within rounding is a tie."""
+
+    def __init__(self, problem: Problem, options: list[Alternative]) -> None:
+        def largest(route: Route) -> float:
+            utilities = [option.on(model_of(route, problem)) for option in options]
+            return max(abs(float(e.value)) for u in utilities for e in (u.infimum, u.supremum))
+
+        self._options = options
+        self._slack = (
+            _ROUNDING * problem.scope.settle(largest) if problem.scope.reach.in_doubles else 0
+        )
+
+    def exceeds(self, first: Any, second: Any) -> bool:
+        return bool(float(first) > float(second) + self._slack if self._slack else first > second)
+
+    def reaching(self, values: list[Value], floor: Value) -> list[Alternative]:
+        pairs = zip(self._options, values, strict=True)
+        return [option for option, value in pairs if not self.exceeds(floor, value)]
+
+    def greatest(self, values: list[Value]) -> list[Alternative]:
+        return self.reaching(values, max(values))
+
+
+def _maximality(credal: Credal, options: list[Alternative]) -> list[Alternative]:
+    scope, ranking = credal.scope(set()), Ranking(credal.problem, options)
+
+    def beats(first: Alternative, second: Alternative) -> bool:
+        pair = Pair(credal.problem, first, second)
+        advantage = Value(partial(credal.lower_advantage, pair), scope)
+        if ranking.exceeds(0, advantage):
+            return False
+        # It is also 0 under a prior that makes the data impossible, which has no posterior.
+        gain = Value(partial(credal.least_gain, pair), scope)
+        return ranking.exceeds(advantage, 0) or ranking.exceeds(gain, 0)
+
+    return [a for a in options if not any(beats(b, a) for b in options if b is not a)]
+
+
+def _gamma(side: int, credal: Credal, options: list[Alternative]) -> list[Alternative]:
+    values = [credal.range(option)[side] for option in options]
+    return Ranking(credal.problem, options).greatest(values)
+
+
+def _interval_dominance(credal: Credal, options: list[Alternative]) -> list[Alternative]:
+    lowers, uppers = zip(*map(credal.range, options), strict=True)
+    return Ranking(credal.problem, options).reaching(list(uppers), max(lowers))
+
+
+RULES: dict[str, Callable[[Credal, list[Alternative]], list[Any]]] = {
+    "maximality": _maximality,
+    "gamma_maximin": partial(_gamma, 0),
+    "gamma_maximax": partial(_gamma, 1),
+    "interval_dominance": _interval_dominance,
+}

@@ -1,0 +1,292 @@
+"""The values of one parameter at which a preference flips."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property, partial, reduce
+from itertools import pairwise
+
+import numpy as np
+import sympy as sp
+from flint import arb
+
+from symrob.calculus.ball.balls import UnresolvedError, doubt
+from symrob.calculus.ball.route import NumericRoute
+from symrob.calculus.doubles.arrays import compiled
+from symrob.calculus.doubles.ufuncs import Doubles
+from symrob.calculus.functions.piecewise import Piecewise
+from symrob.calculus.functions.splitting import number, overlay
+from symrob.calculus.route import NoClosedFormError, Number, Route
+from symrob.calculus.symbolic.fixed import FixedRoute
+from symrob.calculus.values.conditions import Known, known_conditions
+from symrob.calculus.values.scope import Scope
+from symrob.calculus.values.solutions import closed_along, listed
+from symrob.calculus.values.sweeps.batch import landmarks
+from symrob.calculus.values.sweeps.scan import Bracket, sign_changes
+from symrob.calculus.values.sweeps.sweep import AtPoint
+from symrob.calculus.values.value import Value
+from symrob.decision.beliefs.base import model_of
+from symrob.decision.beliefs.draws import Draws
+from symrob.decision.comparison import Pair, least_of
+from symrob.errors import InputError, PrecisionError, SymrobError
+from symrob.time_limit import showing
+
+Ends = tuple[Number, Number]
+
+_MAX_DEGREE = 8
+_NEXT_TO = 1e-11  # relative: the problem must be well posed this close to a flip, on both sides
+_TIE = arb(2) ** -1000  # stands for a margin of 0, which is no reversal
+_WIDENINGS = 16  # of a bracket, fivefold each
+_MAX_SCANNED = 100  # flips; a scan that shows more has surely missed others
+_TOO_MANY = "The preference flips too often to list. Give a narrower range with within=."
+_SOLVES = 200  # for a scan, at some milliseconds each
+_DRAWS_SCANNED = 40_000_000  # a scan over draws evaluates about this many in all
+_STATES = 200  # that stand for the posterior in placing a scan's trial values
+
+
+class TippingPoints(list[Value]):
+    """The flips from left to right. If `complete`, it is proved that there are no others."""
+
+    def __init__(self, flips: Iterable[Value], complete: bool) -> None:
+        super().__init__(flips)
+        self.complete = complete
+
+    def __repr__(self) -> str:
+        caveat = " (not proved complete: a very narrow reversal may have been missed)"
+        with showing():
+            return super().__repr__() + caveat * (not self.complete)
+
+
+class _UnconfirmedError(InputError):
+    pass
+
+
+@dataclass(frozen=True, eq=False)
+class Tipping:
+    """`scope` still has the parameter free, and does not require the preference to hold."""
+
+    pairs: tuple[Pair, ...]
+    parameter: sp.Symbol
+    within: sp.Interval
+    scope: Scope
+
+    def points(self) -> TippingPoints:
+        others = [symbol for symbol in self.scope.free if symbol != self.parameter]
+        stated = sp.And.make_args(self.scope.conditions & self.scope.requirements)
+        scope = Scope(reach=self.scope.reach).extended(
+            [*others, *self.within.free_symbols],
+            sp.And(*(part for part in stated if not part.has(self.parameter))),
+        )
+        if self._degree is None and self._closed_forms is None:
+            return TippingPoints(self._scanned(scope), complete=False)
+        flips = listed(self._flips, scope, "flips")
+        return TippingPoints(flips, bool(scope.free) or scope.settle(self._is_proved))
+
+    def _is_proved(self, route: Route) -> bool:
+        route.once(self._flips)
+        return isinstance(route, NumericRoute) and not (route.doubts | route.latest_doubts)
+
+    def _flips(self, route: Route) -> list[Number]:
+        ends = number(route, self.within.start), number(route, self.within.end)
+        if isinstance(route, NumericRoute) and self._degree is not None:
+            flips, known = _sign_changes(self._interpolated(route, ends)), Known(sp.true, False)
+        elif self._closed_forms is not None:
+            known = self._well_posed
+            inside = sp.Piecewise((1, known.condition), (0, True))
+            *margins, posed = (
+                Piecewise.of(route, form, self.parameter, ends).filled()
+                for form in (*self._closed_forms, inside)
+            )
+            flips = _sign_changes(margins, posed)
+        else:
+            raise NoClosedFormError
+        return [x for x in flips if known.is_complete or self._is_posed_around(route, x)]
+
+    def _is_posed_around(self, route: Route, flip: Number) -> bool:
+        if not isinstance(route, NumericRoute | FixedRoute):
+            raise NoClosedFormError
+        x = float(route.numeric(flip) if isinstance(route, FixedRoute) else flip)
+        given = {s: value for s, value in route.bindings.items() if s in self.scope.free}
+        step = _NEXT_TO * (abs(x) or 1)
+        sides = np.array([x - step, x + step])
+        try:
+            for side in [np.ceil(x) - 1, np.floor(x) + 1] if self.parameter.is_integer else sides:
+                self.scope.bind(given | {self.parameter: float(side)})
+        except InputError:
+            return False
+        return True
+
+    def _margins(self, route: NumericRoute, value: Number) -> list[Number]:
+        exact = arb(value).fmpq() if isinstance(value, arb) else value
+        other = NumericRoute({**route.bindings, self.parameter: route.express(exact)}, route.bits)
+        other.hints = route.hints if self._degree is not None else {}
+        return [pair.on(other).raw_margin for pair in self.pairs]
+
+    # A margin that is a polynomial in the parameter
+
+    @cached_property
+    def _degree(self) -> int | None:
+        """The margin's degree, if the parameter enters as a weight or a price does."""
+        problem, degrees = self.pairs[0].problem, []
+        weights, rest = problem.belief.weights_and_rest
+        if any(part.has(self.parameter) for part in rest):
+            return None
+        for parts in (self._utilities, _entries(problem.likelihood), weights):
+            degrees.append(max((_degree(part, self.parameter) for part in parts), default=0))
+        return int(sum(degrees)) if sum(degrees) <= _MAX_DEGREE else None
+
+    @property
+    def _utilities(self) -> list[sp.Expr]:
+        options = [option for pair in self.pairs for option in (pair.chosen, pair.rival)]
+        return [entry for option in options for entry in _entries(option.expression)]
+
+    def _interpolated(self, route: NumericRoute, ends: Ends) -> list[Piecewise]:
+        """A polynomial is known everywhere from a few of its values."""
+        assert self._degree is not None
+        lower, upper = map(float, ends)
+        # With a node next to 0, a small root keeps its digits in a wide range.
+        first = float(np.clip(0, lower, upper))
+        reach = max(lower - first, upper - first, key=abs)
+        reach = reach if np.isfinite(reach) else np.copysign(max(abs(first), 1), reach)
+        gap = sp.Rational(f"{reach / (self._degree + 1):.2e}")
+        nodes = [sp.Rational(repr(first)) + k * gap for k in range(self._degree + 1)]
+        bases = [
+            sp.Mul(*((self.parameter - x) / (node - x) for x in nodes if x != node))
+            for node in nodes
+        ]
+        functions = [Piecewise.of(route, basis, self.parameter, ends) for basis in bases]
+        values = [self._margins(route, route.atom(node)) for node in nodes]
+        return [
+            reduce(Piecewise.__add__, map(Piecewise.scaled, functions, column))
+            for column in zip(*values, strict=True)
+        ]
+
+    # A margin with a closed form
+
+    @cached_property
+    def _closed_forms(self) -> list[sp.Expr] | None:
+        margins = [partial(pair.read, "raw_margin") for pair in self.pairs]
+        found = [closed_along(m, self.scope, self.parameter, self.within) for m in margins]
+        return None if any(margin is None for margin in found) else found
+
+    @cached_property
+    def _well_posed(self) -> Known:
+        assert self._closed_forms is not None
+        scope = self.scope.extended([], self.within.interior.as_relational(self.parameter))
+        return reduce(Known.__and__, (known_conditions(m, scope) for m in self._closed_forms))
+
+    # Any other margin
+
+    def _scanned(self, scope: Scope) -> list[Value]:
+        ends = self.within.start, self.within.end
+        if scope.free:
+            raise InputError(
+                f"This has no closed form in {', '.join(map(str, scope.free))}. Give those "
+                "parameters values first."
+            )
+        span, belief = (float(ends[0]), float(ends[1])), self.pairs[0].problem.belief
+        solves = _DRAWS_SCANNED // len(belief) if isinstance(belief, Draws) else 0
+        job = AtPoint(partial(least_of, self.pairs, "advantage"), self.scope, [self.parameter])
+        brackets = sign_changes(
+            job, span, self._marks(span), min(max(solves, _SOLVES), 10 * _SOLVES)
+        )
+        if len(brackets) > _MAX_SCANNED:
+            raise InputError(_TOO_MANY)
+        limits = [span[0], *((a.upper + b.lower) / 2 for a, b in pairwise(brackets)), span[1]]
+        found = []
+        for bracket, between in zip(brackets, pairwise(limits), strict=False):
+            with suppress(_UnconfirmedError, PrecisionError):
+                scope.settle(flip := partial(self._flip_in, bracket, between))
+                found.append(Value(flip, scope))
+        return found
+
+    def _flip_in(self, bracket: Bracket, limits: tuple[float, float], route: Route) -> Number:
+        """Rounding, or a subsample of the draws, may move it a little outside its bracket."""
+        route.require_digits()
+        assert isinstance(route, NumericRoute)
+        doubt("the flips were looked for on a grid")
+
+        def rising(x: Number) -> Number:
+            least = route.least(self._margins(route, x))[0]
+            return bracket.direction * (_TIE if least == 0 else least)
+
+        lower, upper, _ = bracket
+        for widened in range(_WIDENINGS):
+            with suppress(InputError):
+                heights = [arb(rising(arb(x))) for x in (lower, upper)]
+                if any(height.contains(0) for height in heights):
+                    raise UnresolvedError("the margin's terms cancel")
+                if heights[0] < 0 < heights[1]:
+                    flip = route.solve(self.parameter.name, rising, arb(lower), arb(upper))
+                    if not widened or self._is_posed_around(route, flip):
+                        return flip
+                    break
+            step = 2 * (upper - lower)
+            lower = max(lower - step, (lower + limits[0]) / 2)
+            upper = min(upper + step, (upper + limits[1]) / 2)
+        raise _UnconfirmedError("This flip does not show in ball arithmetic, or on these draws.")
+
+    def _marks(self, span: tuple[float, float]) -> list[Doubles]:
+        """The values at which a feature of one input meets the states that matter."""
+        problem, scope = self.pairs[0].problem, self.scope
+        inputs = [*self._utilities, *_entries(problem.likelihood), *problem.belief.expressions]
+        whole, variables = sp.Tuple(*inputs), problem.belief.variables
+        marks = landmarks(whole, self.parameter)
+        samples: list[dict[sp.Symbol, Doubles]] = [{}]
+        if len(variables) == 1:
+            fixed = [x for x in landmarks(whole, variables[0]) if x.is_number]
+            samples.append({variables[0]: np.array(fixed, dtype=float)})
+        trials = np.clip([-1, 1, sum(span) / 2 if np.isfinite(sum(span)) else 1], *span)
+        for trial in dict.fromkeys(trials.tolist()) if variables else ():
+            with suppress(SymrobError):
+                bound = scope.bind({self.parameter: trial})
+                samples.append(bound.settle(lambda r: model_of(r, problem).scenarios(_STATES), 6))
+        return [
+            np.concatenate(
+                [[]]
+                + [
+                    np.atleast_1d(compiled(mark, list(states))(*states.values()))
+                    for states in samples
+                    if mark.free_symbols <= states.keys()
+                ]
+            )
+            for mark in marks
+        ]
+
+
+def _sign_changes(margins: list[Piecewise], posed: Piecewise | None = None) -> list[Number]:
+    """Where the least margin turns negative or ceases to be, with `posed` not 0 on either side."""
+    least = reduce(Piecewise.minimum, margins)
+    if any(part.sign is None for part in least.signs.stretches):
+        raise InputError(_TOO_MANY)
+    route, cells = least.route, (posed or least.constant(least.route.atom(sp.S.One))).cells
+    parts = [
+        (upper, sign == -1, form != route.zero)
+        for lower, upper, (sign, form) in overlay(route, [least.signs.stretches, cells])
+        if route.compare(lower, upper)
+    ]
+    return [
+        edge
+        for (edge, negative, before), (_, then_negative, after) in pairwise(parts)
+        if negative != then_negative and before and after
+    ]
+
+
+def _entries(given: sp.Expr | dict[object, sp.Expr]) -> list[sp.Expr]:
+    return list(given.values()) if isinstance(given, dict) else [given]
+
+
+def _degree(expression: sp.Expr, x: sp.Symbol) -> float:
+    if not expression.has(x) or expression == x:
+        return int(expression == x)
+    if expression.is_Add or expression.is_Mul:
+        degrees = [_degree(part, x) for part in expression.args]
+        return max(degrees) if expression.is_Add else sum(degrees)
+    if isinstance(expression, sp.Piecewise) and not any(
+        pair.cond.has(x) for pair in expression.args
+    ):
+        return max(_degree(pair.expr, x) for pair in expression.args)
+    base, power = expression.as_base_exp()
+    return int(power) * _degree(base, x) if power.is_Integer and power > 1 else np.inf

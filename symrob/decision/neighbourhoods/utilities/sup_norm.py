@@ -1,0 +1,267 @@
+"""The sup-norm neighbourhood of the utility (Ruggeri et al., 2003, Section 3)."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import sympy as sp
+
+from symrob.calculus.functions.measure import Measure
+from symrob.calculus.functions.piecewise import Piecewise
+from symrob.calculus.functions.splitting import number
+from symrob.calculus.route import Number, Route
+from symrob.calculus.values.region import lies_in, spans
+from symrob.decision.comparison import Contest, Pair
+from symrob.decision.neighbourhoods.base import Attack, Neighbourhood
+from symrob.decision.neighbourhoods.utilities.invariance import require_shift_invariance
+from symrob.display.printing import Line, Math
+from symrob.errors import InputError
+from symrob.inputs.expressions import as_expression
+
+
+@dataclass(frozen=True, repr=False)
+class SupNorm(Neighbourhood):
+    """Utilities v with |v - u| <= ε everywhere, and within `bounds` = (L, H) if they are given.
+
+    By default v depends on θ - c alone, as u must, and without bounds the threshold is
+    N / ∫|Δ| (Proposition 1). With `per_action`, each alternative's utility moves by itself, and
+    without bounds the threshold is half the advantage.
+
+    >>> import sympy as sp, symrob as sr
+    >>> theta, c = sp.symbols("theta c", real=True)
+    >>> problem = sr.Problem(sp.exp(-abs(theta - c)), sp.exp(-abs(theta)), state=theta, action=c)
+    >>> problem.prefer(0, over=1).threshold(utility=sr.SupNorm(bounds=(0, 1))).size.evalf(8)
+    0.17396960
+    """
+
+    bounds: tuple[Any, Any] | None = None
+    per_action: bool = False
+
+    perturbs = ("utility",)
+
+    def __post_init__(self) -> None:
+        if self.bounds is None:
+            return
+        try:
+            lower, upper = self.bounds
+        except (TypeError, ValueError):
+            raise InputError(
+                f"bounds must be a pair such as (0, 1), not {self.bounds!r}."
+            ) from None
+        lower = as_expression(-sp.oo if lower is None else lower, "lower bound")
+        upper = as_expression(sp.oo if upper is None else upper, "upper bound")
+        if (upper - lower).is_extended_nonpositive or lower == upper:
+            raise InputError(f"The bounds ({lower}, {upper}) are empty. Give the lower one first.")
+        object.__setattr__(self, "bounds", (lower, upper))
+
+    @property
+    def limits(self) -> tuple[sp.Expr, sp.Expr]:
+        return self.bounds or (-sp.oo, sp.oo)
+
+    @property
+    def parameters(self) -> set[sp.Symbol]:
+        return set(sp.Tuple(*self.limits).free_symbols)
+
+    def lines(self) -> list[Line]:
+        within = (" within ", Math(sp.Interval(*self.bounds))) if self.bounds else ()
+        return [Line("sup norm", *within, ", each action by itself" * self.per_action)]
+
+    def describe(self, size: Any, noun: str) -> Line:
+        return Line("the utility is off by more than ", Math(size), " somewhere")
+
+    def accept(self, pair: Pair) -> None:
+        if not self.per_action:
+            require_shift_invariance(pair.problem, "Use SupNorm(per_action=True).")
+
+    def check(self, contest: Contest) -> None:
+        if self.bounds is None:
+            return
+        route = contest.route
+        if self.per_action:
+            places: list[Any] = [
+                (u, contest.model.weight, str(contest.model.state or "the state"))
+                for u in contest.utilities
+            ]
+        else:
+            name = f"{contest.model.state} - {contest.pair.chosen.action}"
+            places = [(contest.kernel, weight, name) for weight in contest.shifted_weights]
+        for utility, weight, name in places:
+            for side, bound in zip((-1, 1), self.bounds, strict=True):
+                beyond = utility.against(number(route, bound)).where(side)
+                if where := weight.where_massive(beyond):
+                    model = contest.model if self.per_action else contest.model.on_line
+                    raise InputError(
+                        f"The utility is {'above' if side > 0 else 'below'} its bound {bound} for "
+                        f"{name} in ({model.shown(*where)}). Widen the bounds, or rescale it."
+                    )
+
+    def at_size(self, contest: Contest, size: Number) -> Attack:
+        return _UtilityAttack(contest.route.once(Stakes, contest, self), size)
+
+    def at_threshold(self, contest: Contest) -> Attack:
+        return self.at_size(contest, contest.route.once(Stakes, contest, self).threshold())
+
+    def band(self, utility: Piecewise, size: Number) -> list[Piecewise]:
+        """The lowest and the highest utility in the neighbourhood."""
+        route, edges = utility.route, []
+        for side, limit in zip((-1, 1), self.limits, strict=True):
+            bound, shift = number(route, limit), side * size
+            free = route.is_infinite(bound)
+            edges.append(
+                utility + utility.constant(shift) if free else utility.clipped(shift, bound, side)
+            )
+        return edges
+
+    def clipped(self, route: Route, utility: sp.Expr, change: sp.Expr) -> tuple[sp.Expr, sp.Expr]:
+        """As `band`, in SymPy."""
+        lower, upper = map(route.substituted, self.limits)
+        return (
+            utility - change
+            if lower.is_infinite
+            else sp.Max(lower, utility - change, evaluate=False),
+            utility + change
+            if upper.is_infinite
+            else sp.Min(upper, utility + change, evaluate=False),
+        )
+
+
+class _Side(NamedTuple):
+    """A utility that the adversary moves in `direction` as far as `bound`, and its weight."""
+
+    utility: Piecewise
+    weight: Measure
+    direction: int
+    bound: Number
+
+    def shortfall(self, size: Number) -> Number:
+        """The harm that the bound prevents."""
+        level = self.bound - self.direction * size
+        stuck = self.utility.against(level).where(self.direction)
+        return self.direction * (
+            self.weight.integral(self.utility, stuck) - level * self.weight.mass(stuck)
+        )
+
+
+class Stakes:
+    """The margin as ∫ v dP - ∫ v dM, for two measures of equal mass."""
+
+    def __init__(self, route: Route, contest: Contest, norm: SupNorm) -> None:
+        self.route, self.contest, self.norm = route, contest, norm
+        self.bounds = [number(route, bound) for bound in norm.limits]
+
+    def _weight(self, direction: int) -> Measure:
+        contest = self.contest
+        return contest.model.weight if self.norm.per_action else contest.delta.part(-direction)
+
+    @cached_property
+    def spread(self) -> Number:
+        """∫|Δ|, or 2∫w: what a unit of change costs where no bound is in the way."""
+        contest, route = self.contest, self.route
+        if self.norm.per_action:
+            with route.step(
+                "Lowering one utility and raising the other costs 2D for each unit."
+            ) as step:
+                step.shows("S", spread := 2 * contest.model.evidence, "2 * D")
+            return spread
+        with route.step(
+            "The worst utility is lower where Δ is positive, and higher elsewhere."
+        ) as step:
+            step.shows("Delta", contest.delta.density.signs)
+        with route.step(
+            "Each unit of change costs S, the integral of |Δ|. As Δ integrates to 0, S is twice "
+            "its positive part."
+        ) as step:
+            step.shows("S", spread := 2 * self._weight(-1).mass())
+        return spread
+
+    @cached_property
+    def _sides(self) -> list[_Side]:
+        contest = self.contest
+        return [
+            _Side(
+                contest.utilities[k] if self.norm.per_action else contest.kernel,
+                self._weight(direction),
+                direction,
+                bound,
+            )
+            for k, (direction, bound) in enumerate(zip((-1, 1), self.bounds, strict=True))
+            if not self.route.is_infinite(bound)
+        ]
+
+    def lower_margin(self, size: Number) -> Number:
+        """Equation (3) and its bounded form, up to the prior's normaliser."""
+        return self.contest.raw_margin - size * self.spread + self._shortfall(size)
+
+    def _shortfall(self, size: Number) -> Number:
+        return sum((side.shortfall(size) for side in self._sides), self.route.atom(sp.S.Zero))
+
+    def threshold(self) -> Number:
+        route, contest = self.route, self.contest
+        if not self.norm.per_action and route.order(*contest.actions) == 0:
+            return route.atom(sp.oo)
+        free = contest.raw_margin / self.spread
+        with route.step(
+            "Without bounds on the utility, the worst margin N − εS reaches 0 at N / S."
+        ) as step:
+            step.shows("epsilon_0" if self._sides else "epsilon", free, "N / S")
+        with route.step(""):
+            if not self._sides or route.sign(free) <= 0 or route.sign(self._shortfall(free)) <= 0:
+                return free
+        most = self.bounds[1] - self.bounds[0] if len(self._sides) == 2 else route.atom(sp.oo)
+        reason = (
+            "Where the utility is within ε of a bound it cannot move by the full ε. Adding that "
+            "back to N − εS gives the worst margin, which is set to 0."
+        )
+        with route.step(reason) as step:
+            size = route.solve("epsilon", lambda size: -self.lower_margin(size), free, most)
+            step.shows("epsilon", size)
+        return size
+
+
+class _UtilityAttack(Attack):
+    def __init__(self, stakes: Stakes, size: Number) -> None:
+        super().__init__(stakes.contest, size)
+        self._stakes = stakes
+
+    @property
+    def margin(self) -> Number:
+        return self._stakes.lower_margin(self.size) / self.contest.model.normaliser
+
+    def utility(self) -> Any:
+        route, pair, norm = self.route, self.contest.pair, self._stakes.norm
+        change = route.express(self.size)
+        if norm.per_action:
+            return moved_per_action(self.contest, norm, change)
+        original = super().utility()
+        gap, signs = pair.problem.state - pair.chosen.action, self.contest.delta.density.signs
+        moved = dict(zip((1, -1), norm.clipped(route, original, change), strict=True))
+        atoms = [
+            (moved.get(route.sign(m), original), sp.Eq(gap, route.express(t)))
+            for t, m in self.contest.delta.atoms
+        ]
+        regions = [
+            (moved[side], lies_in(route, spans(route, signs.where(side), points=False), gap))
+            for side in moved
+        ]
+        return sp.Piecewise(*atoms, *regions, (original, True))
+
+
+def moved_per_action(contest: Contest, norm: SupNorm, change: sp.Expr) -> Any:
+    """The chosen alternative's utility lowered, and its rival's raised."""
+    route, pair = contest.route, contest.pair
+    original = route.substituted(pair.problem.utility)
+
+    def moved(utility: Any, side: int) -> Any:
+        if isinstance(utility, dict):
+            return {state: moved(payoff, side).doit() for state, payoff in utility.items()}
+        return norm.clipped(route, utility, change)[side]
+
+    if isinstance(original, dict):
+        return original | {
+            option.label: moved(original[option.label], k)
+            for k, option in enumerate((pair.chosen, pair.rival))
+        }
+    lowered, raised = norm.clipped(route, original, change)
+    chosen = sp.Eq(pair.chosen.action, route.substituted(pair.chosen.label))
+    rival = sp.Eq(pair.chosen.action, route.substituted(pair.rival.label))
+    return sp.Piecewise((lowered, chosen), (raised, rival), (original, True))

@@ -1,0 +1,1 @@
+"""The estimators that users call, the rules that they share, and their results."""

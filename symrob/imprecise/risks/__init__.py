@@ -1,0 +1,1 @@
+"""The least and the greatest mean loss over the data that the observations allow."""

@@ -1,0 +1,88 @@
+"""Flags that say whether a value is only a limit."""
+
+from collections.abc import Iterable, Set
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from symrob.errors import InputError
+from symrob.inputs.columns import Floats, as_float
+from symrob.inputs.entries.text_columns import Range, distinct
+from symrob.inputs.rows import Rows
+
+Mask = NDArray[np.bool_]
+
+_TRUE = {"true", "t", "yes", "y", 1}
+_FALSE = {"false", "f", "no", "n", 0}
+_BELOW = {"<", "<=", "nd", "bdl"}
+_ABOVE = {">", ">="}
+# Laboratories' qualifiers. Beside yes and no, U may be "unknown" and J "ja".
+_UNDETECTED = {"u", "uj"}
+_NO_LIMIT = {"", "j"}  # J marks a value that was detected, and estimated.
+
+
+class _Flags(NamedTuple):
+    """The rows whose flag is true, and those whose flag names a direction itself."""
+
+    true: Mask
+    below: Mask
+    above: Mask
+
+
+def censored_ends(
+    ends: tuple[Floats, Floats], below: object, above: object, within: Range, rows: Rows
+) -> tuple[Floats, Floats]:
+    """The ends, opened as far as `within` on the side that each row's flags say."""
+    lower, upper = ends
+    left, right = _flags(below, rows), _flags(above, rows)
+    is_below, is_above = left.true | left.below, right.true | right.above
+    faults = {
+        "The flag says '<', but is not among those for values below their limit": right.below
+        & ~is_below,
+        "The flag says '>', but is not among those for values above their limit (give the "
+        "remarks as `above` too)": left.above & ~is_above,
+        "The value is flagged as both below and above its limit": is_below & is_above,
+        "The limit leaves no value within=({:g}, {:g}), so it may have been rounded".format(
+            *within
+        ): (is_below & (upper == within[0])) | (is_above & (lower == within[1])),
+    }
+    for fault, faulty in faults.items():
+        if faulty.any():
+            raise InputError(f"{fault}, in {rows.listed(faulty)}. Mend that.")
+    return np.where(is_below, within[0], lower), np.where(is_above, within[1], upper)
+
+
+def are_remarks(entries: Iterable[object]) -> bool:
+    """Beside remarks such as <, a blank is no remark. Beside true and false, it is missing."""
+    flags = set(map(_flag, entries))
+    return bool(flags & (_BELOW | _ABOVE | _UNDETECTED | {"="})) and not flags & (_TRUE | _FALSE)
+
+
+def _flag(entry: object) -> object:
+    return str(entry).lower() if (number := as_float(entry)) is None else number
+
+
+def _flags(column: object, rows: Rows) -> _Flags:
+    count = int(rows.kept.sum())
+    if column is None or isinstance(column, bool | np.bool_):
+        column = np.full(count, bool(column))
+    entries, places = distinct(column, "flags")
+    if len(places) != count:
+        raise InputError(
+            f"There are {len(places):,} flags for {count:,} values. Give one for each."
+        )
+    flags = list(map(_flag, entries))
+    known = {*_TRUE, *_FALSE, *_BELOW, *_ABOVE, "="}
+    if are_remarks(entries):
+        known |= _UNDETECTED | _NO_LIMIT
+
+    def among(marks: Set[object]) -> Mask:
+        return np.array([flag in marks for flag in flags])[places]
+
+    if (faulty := ~among(known)).any():
+        raise InputError(
+            f"The flag is neither true nor false in {rows.listed(faulty)}. Give booleans, or "
+            "else remarks: <, ND or U below a limit, > above one, and =, J or a blank for neither."
+        )
+    return _Flags(among(_TRUE), among(_BELOW | _UNDETECTED), among(_ABOVE))
