@@ -1,1 +1,1 @@
-"""Text, HTML and plots. This layer knows no mathematics."""
+"""Text, Markdown, LaTeX and plots. This layer knows no mathematics."""

@@ -1,8 +1,8 @@
 """Derivations: numbered steps, each a sentence and some equations."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import sympy as sp
 
@@ -21,9 +21,9 @@ _PREAMBLE = r"""\documentclass{article}
 class Equation(NamedTuple):
     """Expressions that are equal, from left to right. A last one with Floats is approximate."""
 
-    sides: tuple[Any, ...]
+    sides: tuple[sp.Basic, ...]
 
-    def _joined(self, write: Any, equal: str, close: str) -> str:
+    def _joined(self, write: Callable[[sp.Basic], str], equal: str, close: str) -> str:
         first, *rest = self.sides
         return write(first) + "".join(
             (close if side.is_Float else equal) + write(side) for side in rest
@@ -45,25 +45,42 @@ class Step(NamedTuple):
 class Derivation(Displayed):
     """The steps that a computation took.
 
-    `meanings` gives a value to each symbol and function that the steps name, and to each free
-    parameter a value at which they hold, so that every equation can be checked.
+    A result's `derivation()` makes one. It displays as text in a terminal, and as typeset
+    mathematics in Jupyter.
+
+    Parameters
+    ----------
+    steps : list of Step
+        Each has a sentence, its `reason`, and some `equations`.
+    meanings : mapping, optional
+        A value for each symbol and function that the steps name, and for each free parameter a
+        value at which they hold, so that every equation can be checked.
     """
 
     steps: list[Step]
-    meanings: Mapping[Any, Any] = field(default_factory=dict)
+    meanings: Mapping[sp.Basic, sp.Basic] = field(default_factory=dict)
 
     def lines(self) -> list[Line]:
-        return [
-            line
-            for number, step in enumerate(self.steps, 1)
-            for line in (
-                Line(f"{number}. ", step.reason),
-                *(Line(f"     {e}") for e in step.equations),
-            )
-        ]
+        lines = []
+        for number, step in enumerate(self.steps, 1):
+            lines.append(Line(f"{number}. ", step.reason))
+            lines += [Line(f"     {equation}") for equation in step.equations]
+        return lines
 
     def markdown(self, title: str = "", fenced: bool = True) -> str:
-        """Git hosts want formulas `fenced` as math blocks, and Jupyter wants them in $$."""
+        """The steps as Markdown.
+
+        Parameters
+        ----------
+        title : str, optional
+            A heading, which is shown as plain text.
+        fenced : bool, default=True
+            Whether formulas are math blocks, as Git hosts want them, or in $$, as Jupyter does.
+
+        Returns
+        -------
+        str
+        """
         start, stop = ("```math", "```") if fenced else ("$$", "$$")
         blocks = [f"## {markdown_text(title)}"] if title else []
         for number, step in enumerate(self.steps, 1):
@@ -72,25 +89,32 @@ class Derivation(Displayed):
         return "\n\n".join(blocks) + "\n"
 
     def latex(self, title: str = "", document: bool = True) -> str:
-        """A whole document, or with `document=False` a list that needs only amsmath."""
+        """The steps as LaTeX.
+
+        Parameters
+        ----------
+        title : str, optional
+            A heading, which is shown as plain text.
+        document : bool, default=True
+            Whether to give a whole document, or only a list that needs the package amsmath.
+
+        Returns
+        -------
+        str
+        """
         display = r"\[\fitted{%s}\]" if document else r"\[%s\]"
-        items = [
-            "\n".join(
-                [
-                    rf"\item{{}} {step.reason.latex()}",
-                    *(display % e.latex() for e in step.equations),
-                ]
-            )
-            for step in self.steps
-        ]
-        heading = [rf"\section*{{{latex_text(title)}}}"] if title else []
-        body = "\n".join([*heading, r"\begin{enumerate}", *items, r"\end{enumerate}"]) + "\n"
+        lines = [rf"\section*{{{latex_text(title)}}}"] if title else []
+        lines.append(r"\begin{enumerate}")
+        for step in self.steps:
+            lines.append(rf"\item{{}} {step.reason.latex()}")
+            lines += [display % equation.latex() for equation in step.equations]
+        body = "\n".join(lines) + "\n\\end{enumerate}\n"
         return _PREAMBLE + body + "\\end{document}\n" if document else body
 
     def _repr_markdown_(self) -> str:
         return self.markdown(fenced=False)
 
 
-def equation(*sides: Any) -> Equation:
+def equation(*sides: sp.Basic | int) -> Equation:
     """An equation without repeated sides."""
     return Equation(tuple(dict.fromkeys(map(sp.sympify, sides))))

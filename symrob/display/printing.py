@@ -4,7 +4,7 @@ import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
 from decimal import Decimal
-from typing import Any, NamedTuple
+from typing import NamedTuple, Protocol, TypeAlias
 
 import sympy as sp
 from mpmath import libmp
@@ -14,7 +14,12 @@ from sympy.printing.str import StrPrinter
 from symrob.time_limit import showing
 
 _SAFE_NAME = re.compile(r"[A-Za-z][A-Za-z0-9]*(_[A-Za-z0-9]+)?")
-_FARTHEST_PLACE = 6
+_FARTHEST_PLACE = 6  # More zeros than these are harder to count than an exponent is to read.
+_LONGEST_NUMBER = 10**12  # A longer numerator or denominator says less than the digits do.
+_MOST_BITS = 14_000  # Python refuses to write out an integer of more than 4,300 digits.
+_LAST_GLYPH = "\u017e"  # pdflatex's default fonts end with the accented Latin letters.
+_GUARD_DIGITS = 20  # so that rounding twice gives what rounding once would
+_PERCENT_DIGITS = 3  # as in 10.9%, which is all that a sentence needs
 _LATEX_ESCAPES = {
     "\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}",
     "<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}",
@@ -26,10 +31,21 @@ _LATEX_ESCAPES = {
 }  # fmt: skip
 
 
+# SymPy's printers also take Python's numbers, a name, and a tuple of any of these.
+Formula: TypeAlias = "sp.Basic | Decimal | float | str | tuple[Formula, ...]"
+
+
+class BinaryFloat(Protocol):
+    """A number that mpmath can read: its sign, significand, exponent and length in bits."""
+
+    @property
+    def _mpf_(self) -> tuple[int, int, int, int]: ...
+
+
 class Math(NamedTuple):
     """A formula inside a line of text."""
 
-    expression: Any
+    expression: Formula
 
 
 class Line:
@@ -40,7 +56,7 @@ class Line:
             piece for part in parts for piece in (part.parts if isinstance(part, Line) else [part])
         ]
 
-    def _render(self, words: Callable[[str], str], formula: Callable[[Any], str]) -> str:
+    def _render(self, words: Callable[[str], str], formula: Callable[[Formula], str]) -> str:
         return "".join(
             words(p) if isinstance(p, str) else formula(p.expression) for p in self.parts
         )
@@ -49,10 +65,14 @@ class Line:
         return self._render(str, plain)
 
     def markdown(self) -> str:
-        return self._render(markdown_text, lambda expression: f"${latex(expression)}$")
+        return self._render(markdown_text, _inline)
 
     def latex(self) -> str:
-        return self._render(latex_text, lambda expression: f"${latex(expression)}$")
+        return self._render(latex_text, _inline)
+
+
+def _inline(expression: Formula) -> str:
+    return f"${latex(expression)}$"
 
 
 class Displayed(ABC):
@@ -76,10 +96,8 @@ def joined(lines: Iterable[Line], separator: str) -> Line:
 
 def is_short(expression: sp.Expr, characters: int = 160) -> bool:
     """Whether a reader would rather see the expression than its digits."""
-    numbers = expression.atoms(sp.Rational)
-    return (
-        all(max(abs(n.p), n.q) < 10**12 for n in numbers) and len(plain(expression)) <= characters
-    )
+    longest = max((max(abs(n.p), n.q) for n in expression.atoms(sp.Rational)), default=0)
+    return longest < _LONGEST_NUMBER and len(plain(expression)) <= characters
 
 
 def markdown_text(text: str) -> str:
@@ -89,11 +107,15 @@ def markdown_text(text: str) -> str:
 
 def latex_text(text: str) -> str:
     # pdflatex stops at a character that it has no glyph for, so those are given by number.
-    return "".join(_LATEX_ESCAPES.get(c, c if c <= "\u017e" else f"[U+{ord(c):04X}]") for c in text)
+    return "".join(_LATEX_ESCAPES.get(c, c if c <= _LAST_GLYPH else _code_point(c)) for c in text)
 
 
-def to_digits(number: Any, digits: int) -> sp.Float:
-    """A Float that prints as the correctly rounded decimal of anything with an `_mpf_`."""
+def _code_point(character: str) -> str:
+    return f"[U+{ord(character):04X}]"
+
+
+def to_digits(number: BinaryFloat, digits: int) -> sp.Float:
+    """A Float that prints as the number's correctly rounded decimal."""
     bits = libmp.dps_to_prec(digits)
     nearest, decimal = libmp.mpf_pos(number._mpf_, bits, "n"), libmp.to_str(number._mpf_, digits)
     if libmp.to_str(nearest, digits) != decimal:  # rounding to binary crossed a decimal midpoint
@@ -153,10 +175,7 @@ class _Latex(LatexPrinter):
         if _SAFE_NAME.fullmatch(symbol.name):
             return str(super()._print_Symbol(symbol, style))
         # MathJax and LaTeX agree on \mathrm and on these escapes, but not on those inside \text.
-        escaped = (
-            _MATH_ESCAPES.get(c, _MATH_NAMES.get(c, c if c.isascii() else f"[U+{ord(c):04X}]"))
-            for c in symbol.name
-        )
+        escaped = (_MATH_ESCAPES.get(c, c if c.isascii() else _code_point(c)) for c in symbol.name)
         return rf"\mathrm{{{''.join(escaped)}}}"
 
     _print_Dummy = _print_Symbol
@@ -171,7 +190,7 @@ _MATH_NAMES = {
 }  # fmt: skip
 _MATH_ESCAPES = {
     "\\": r"\backslash ", "^": r"\wedge ", "~": r"\sim ", " ": r"\ ", "<": r"{<}", ">": r"{>}",
-    "`": "'", "\n": r"\ ", **{c: "\\" + c for c in "&%$#_{}"},
+    "`": "'", "\n": r"\ ", **{c: "\\" + c for c in "&%$#_{}"}, **_MATH_NAMES,
 }  # fmt: skip
 
 
@@ -179,40 +198,39 @@ def _in_order(union: sp.Union) -> list[sp.Set]:
     return list(union.args) if union.free_symbols else sorted(union.args, key=lambda part: part.inf)
 
 
-def plain(expression: Any) -> str:
+def plain(expression: Formula) -> str:
     return str(_Plain({"full_prec": False}).doprint(_printable(expression)))
 
 
-def latex(expression: Any) -> str:
-    return str(
-        _Latex({"full_prec": False, "inv_trig_style": "full"}).doprint(_printable(expression))
-    )
+def latex(expression: Formula) -> str:
+    printer = _Latex({"full_prec": False, "inv_trig_style": "full"})
+    return str(printer.doprint(_printable(expression)))
 
 
-def _printable(expression: Any) -> Any:
-    """Python refuses to write out an integer of more than 4,300 digits."""
+def _printable(expression: Formula) -> Formula:
     if not isinstance(expression, sp.Basic):
         return expression
-    huge = (n for n in expression.atoms(sp.Rational) if max(abs(n.p), n.q).bit_length() > 14_000)
+    huge = (
+        n for n in expression.atoms(sp.Rational) if max(abs(n.p), n.q).bit_length() > _MOST_BITS
+    )
     return expression.xreplace({n: n.evalf(15) for n in huge})
 
 
-def rounded(expression: Any, digits: int = 6) -> Any:
+def rounded(expression: sp.Basic, digits: int = 6) -> sp.Basic:
     """The expression with its long numbers cut down to a few digits."""
     if not isinstance(expression, sp.Basic):
         return expression
     long = [n for n in expression.atoms(sp.Float, sp.Rational) if n.is_Float or n.q > 10**digits]
+    short = {n: to_digits(sp.Float(n, digits + _GUARD_DIGITS), digits) for n in long}
     with sp.evaluate(not expression.has(sp.Max, sp.Min)):
-        return expression.xreplace({n: to_digits(sp.Float(n, digits + 20), digits) for n in long})
+        return expression.xreplace(short)
 
 
-def share(size: Any) -> Line:
+def share(size: sp.Expr) -> Line:
     """A probability as a percentage, unless it is a formula."""
     if not size.is_Number:
         return Line("a share ", Math(size))
-    digits = (
-        3
-        if size.is_Rational
-        else min(len(str(size).partition("e")[0].replace(".", "").lstrip("0")), 3)
-    )
-    return Line(f"{float(f'{100 * float(size):.{digits}g}'):g}%")
+    known = len(str(size).partition("e")[0].replace(".", "").lstrip("0"))
+    digits = _PERCENT_DIGITS if size.is_Rational else min(known, _PERCENT_DIGITS)
+    percent = float(f"{100 * float(size):.{digits}g}")  # Read back, so that 1e+01 shows as 10.
+    return Line(f"{percent:g}%")

@@ -2,13 +2,12 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any
 
-DELAY_SECONDS = 2.0
+DELAY_SECONDS = 2.0  # A bar that is gone sooner than this would only flicker.
 
 
 @contextmanager
-def progress(total: int, unit: str) -> Iterator[Callable[[int], Any]]:
+def progress(total: int, unit: str) -> Iterator[Callable[[int], object]]:
     """Gives a function that takes the number of further units done."""
     from tqdm import tqdm
 

@@ -11,8 +11,8 @@ from typing import Any, Literal, get_args
 import numpy as np
 from numpy.typing import NDArray
 
-from symrob.errors import InputError
-from symrob.inputs.rows import Rows, aligned, index_of, rows_listed
+from symrob.errors import InputError, RowList
+from symrob.inputs.rows import Rows, aligned, index_of
 
 __all__ = [
     "Floats",
@@ -30,7 +30,6 @@ __all__ = [
     "is_missing",
     "is_time",
     "is_unordered",
-    "rows_listed",
 ]
 
 Floats = NDArray[np.float64]
@@ -197,7 +196,7 @@ def as_weights(weights: object, count: int) -> Floats:
             f"There are {len(column):,} weights for {count:,} rows. Give one for each."
         )
     if len(bad := np.flatnonzero((column < 0) | np.isinf(column))):
-        raise InputError(f"The weights are negative or infinite in {rows_listed(bad)}. Mend them.")
+        raise InputError(f"The weights are negative or infinite in {RowList(bad)}. Mend them.")
     if not column.any():
         raise InputError("All weights are 0. Give some row a positive one.")
     return column
@@ -216,7 +215,7 @@ def as_weight_kind(kind: WeightKind | None, weights: Floats | None) -> WeightKin
         raise InputError(f"weight_kind is {kind!r}, but there are no weights. Give them too.")
     if kind == "counts" and len(bad := np.flatnonzero(weights != np.round(weights))):
         raise InputError(
-            f"Counts are whole numbers, unlike the weights in {rows_listed(bad)}. Mend them, or "
+            f"Counts are whole numbers, unlike the weights in {RowList(bad)}. Mend them, or "
             "give weight_kind='sampling'."
         )
     return kind

@@ -10,21 +10,13 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from symrob.errors import InputError
+from symrob.errors import InputError, RowList
 
 if TYPE_CHECKING:
     import pandas as pd
 
 Name = TypeVar("Name", bound=Hashable)
 Positions = NDArray[np.intp]
-
-_MAX_LISTED = 5
-
-
-def rows_listed(rows: Sequence[object] | NDArray[np.generic]) -> str:
-    """How many rows, and the first few."""
-    shown = ", ".join(str(row) for row in rows[:_MAX_LISTED]) + ", …" * (len(rows) > _MAX_LISTED)
-    return f"row {shown}" if len(rows) == 1 else f"{len(rows):,} rows: {shown}"
 
 
 def index_of(column: object) -> pd.Index | None:
@@ -70,10 +62,10 @@ class Rows:
             return Rows(None, kept, (self.origin[0], self.origin[1][positions]))
         return Rows(None, kept, None if self.kept.all() else (len(self.kept), positions))
 
-    def listed(self, faulty: NDArray[np.bool_]) -> str:
+    def listed(self, faulty: NDArray[np.bool_]) -> RowList:
         """The kept rows in which a mask is true, by their labels or their first positions."""
         positions = np.flatnonzero(self.kept)[faulty]
-        return rows_listed(positions if self.index is None else self.index[positions])
+        return RowList(positions.tolist() if self.index is None else self.index[positions])
 
 
 def aligned(columns: Mapping[Name, Any]) -> dict[Name, Any]:
@@ -174,7 +166,7 @@ def _by_label(name: Hashable, index: pd.Index, layouts: list[_Layout]) -> Positi
         )
     places = labels.to_flat_index().get_indexer(index.to_flat_index())
     if (places < 0).any():
-        raise _unmatched(name, other, rows_listed(index[places < 0]))
+        raise _unmatched(name, other, RowList(index[places < 0]))
     return keys[places]
 
 
@@ -195,10 +187,11 @@ def _by_position(name: Hashable, length: int, layouts: list[_Layout]) -> Positio
     return fitting[0].keys
 
 
-def _unmatched(having: Hashable, lacking: Hashable, rows: str) -> InputError:
+def _unmatched(having: Hashable, lacking: Hashable, rows: RowList) -> InputError:
     return InputError(
-        f"Rows pair by their index, and some of those in {having} are not in {lacking} ({rows}). "
-        "Select the same rows of both, or pass arrays to pair them by position."
+        f"Rows pair by their index, and some of those in {having} are not in {lacking} (",
+        rows,
+        "). Select the same rows of both, or pass arrays to pair them by position.",
     )
 
 

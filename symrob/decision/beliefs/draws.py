@@ -224,7 +224,9 @@ class DrawsModel(TableModel):
         if not (expression in symbols or (finite := np.isfinite(values)).all()):
             rows = Rows(self.draws.index, np.ones_like(finite)).listed(~finite)
             raise InputError(
-                f"The {role} is NaN or infinite in {rows}. Define it there, or drop those draws."
+                f"The {role} is NaN or infinite in ",
+                rows,
+                ". Define it there, or drop those draws.",
             )
         self._read(symbols)
         return Samples(self.route, values, unit, self.draws.support)

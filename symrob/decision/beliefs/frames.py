@@ -108,5 +108,5 @@ def _as_draws(values: object, symbol: sp.Symbol, count: int) -> Floats:
     column = as_numbers(values, f"draws of {symbol}", _REMEDIES)
     if (infinite := np.isinf(column)).any():
         rows = Rows(index_of(values), np.broadcast_to(True, len(column))).listed(infinite)
-        raise InputError(f"The draws of {symbol} are infinite in {rows}. {_REMEDIES[1]}")
+        raise InputError(f"The draws of {symbol} are infinite in ", rows, f". {_REMEDIES[1]}")
     return column

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 import sympy as sp
 
-from symrob.errors import InputError
-from symrob.inputs.columns import aligned, as_column, is_missing, rows_listed
+from symrob.errors import InputError, RowList
+from symrob.inputs.columns import aligned, as_column, is_missing
 from symrob.inputs.expressions import as_expression, unify
 
 MAX_OBSERVATIONS = 1_000_000
@@ -72,8 +72,8 @@ def _column(values: object, name: str) -> list[object]:
         if column.dtype != object or not all(isinstance(x, Hashable) for x in column[~missing]):
             raise InputError(f"The {name} must be one column of numbers. Convert them.")
     if missing.any():
-        rows = rows_listed(np.flatnonzero(missing))
-        raise InputError(f"The {name} are missing in {rows}. Drop those rows.")
+        rows = RowList(np.flatnonzero(missing).tolist())
+        raise InputError(f"The {name} are missing in ", rows, ". Drop those rows.")
     # As a double, a narrower float would show digits that were never typed.
     return list(column) if column.dtype in (np.float16, np.float32) else column.tolist()
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from symrob.display import data_plots
 from symrob.display.printing import Displayed, Line
-from symrob.errors import InputError
+from symrob.errors import InputError, Option, RowList
 from symrob.inputs.columns import (
     Floats,
     WeightKind,
@@ -31,7 +31,6 @@ from symrob.inputs.rows import (
     has_rows,
     index_of,
     pairing,
-    rows_listed,
     taken,
 )
 
@@ -356,7 +355,10 @@ def _least_quantile(values: Array, weights: Array, p: float) -> float:
 
 def infinite_upper_risk(rows: Array) -> InputError:
     return InputError(
-        "The upper risk is infinite everywhere, because the data are unbounded in "
-        f"{rows_listed(rows)}. Cap them with within=, bearing in mind that the cap drives the "
-        "estimate, or use the rule 'minimin' or 'black_box'."
+        "The upper risk is infinite everywhere, because the data are unbounded in ",
+        RowList(rows.tolist()),
+        ". Cap them with ",
+        Option("within"),
+        ", bearing in mind that the cap drives the estimate, or use the rule 'minimin' or "
+        "'black_box'.",
     )

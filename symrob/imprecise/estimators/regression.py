@@ -8,7 +8,7 @@ import numpy as np
 
 from symrob.display import data_plots
 from symrob.display.printing import Line
-from symrob.errors import InputError
+from symrob.errors import InputError, RowList
 from symrob.imprecise.data.covariates import columns_of, matching
 from symrob.imprecise.data.intervals import Intervals, as_intervals
 from symrob.imprecise.data.sample import Sample, paired
@@ -17,7 +17,7 @@ from symrob.imprecise.estimators.linear_model import LinearModel
 from symrob.imprecise.estimators.rules import Risk, RuleFit, check_rule
 from symrob.imprecise.risks.loss_risk import symbolic_risk
 from symrob.imprecise.risks.losses import NAMED, check_width
-from symrob.inputs.columns import Floats, WeightKind, rows_listed
+from symrob.inputs.columns import Floats, WeightKind
 
 Array = Any
 
@@ -66,7 +66,9 @@ def regress(
             | ((response.upper != 0) & (response.upper != 1))
         )
         if len(bad):
-            raise InputError(f"The label is not 0, 1 or [0, 1] in {rows_listed(bad)}. Recode it.")
+            raise InputError(
+                "The label is not 0, 1 or [0, 1] in ", RowList(bad.tolist()), ". Recode it."
+            )
     _check_rank(covariates, weights)
     names = ["intercept", *covariates]
     if not named:

@@ -173,7 +173,8 @@ def _estimate(risk: LossRisk, values: list[Floats]) -> Floats:
         return np.asarray(risk.with_precise(values).minimum(MIDDLE).point)
     except InputError as error:
         raise InputError(
-            f"Some compatible data have no estimate, so the set has no bounds. For them: {error}"
+            "Some compatible data have no estimate, so the set has no bounds. For them: ",
+            *error.parts,
         ) from None
 
 

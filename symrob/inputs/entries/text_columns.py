@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from symrob.errors import InputError
+from symrob.errors import InputError, RowList
 from symrob.inputs.columns import Floats, as_column, as_float, is_binned
 from symrob.inputs.entries.ambiguities import ambiguities
 from symrob.inputs.entries.codes import Codes, hashable
 from symrob.inputs.entries.reading import Clue, Notation, Reading, UnreadableError, normalised, read
-from symrob.inputs.rows import Positions, rows_listed
+from symrob.inputs.rows import Positions
 
 Range = tuple[float, float]
 
@@ -121,7 +121,7 @@ def _refusal(
         for entry in faulty[:_MAX_LISTED]:
             place = next(k for k, other in enumerate(entries) if other is entry)
             rows = [names[row] for row in np.flatnonzero(places == place)]
-            shown.append(f"{str(entry)[:40]!r} ({rows_listed(rows)})")
+            shown.append(f"{str(entry)[:40]!r} ({RowList(rows)})")
         more = len(faulty) - len(shown)
         return "; ".join(shown) + f"; and {more} more" * bool(more)
 
