@@ -11,7 +11,8 @@ import sympy as sp
 from symrob.calculus.functions.measure import Measure
 from symrob.calculus.functions.piecewise import Piecewise
 from symrob.calculus.functions.splitting import number
-from symrob.calculus.route import Number, Route
+from symrob.calculus.number import Number
+from symrob.calculus.route import Route
 from symrob.decision.beliefs.base import Function, Model, model_of
 from symrob.display.printing import Line, Math
 
@@ -60,8 +61,8 @@ class Pair:
     chosen: Alternative
     rival: Alternative
 
-    def on(self, route: Route) -> Contest:
-        return route.once(Contest, self)
+    def on(self, route: Route) -> Comparison:
+        return route.once(Comparison, self)
 
     def read(self, name: str, route: Route) -> Any:
         return getattr(self.on(route), name)
@@ -84,7 +85,7 @@ def least_of(pairs: tuple[Pair, ...], name: str, route: Route) -> Number:
     return values[0] if len(values) == 1 else route.least(values)[0]
 
 
-class Contest:
+class Comparison:
     def __init__(self, route: Route, pair: Pair) -> None:
         self.route = route
         self.pair = pair

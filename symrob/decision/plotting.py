@@ -14,7 +14,7 @@ from symrob.calculus.functions.piecewise import Piecewise
 from symrob.calculus.route import Route
 from symrob.decision.beliefs.finite import FiniteBelief
 from symrob.decision.beliefs.line import LineBelief
-from symrob.decision.comparison import Contest
+from symrob.decision.comparison import Comparison
 from symrob.display import decision_plots, plots
 from symrob.errors import InputError
 from symrob.inputs.expressions import as_expression
@@ -26,17 +26,17 @@ if TYPE_CHECKING:
 Array = Any
 
 
-def _grid(contest: Contest, also: Any = ()) -> Array:
+def _grid(comparison: Comparison, also: Any = ()) -> Array:
     """States that cover the bulk of the posterior and Ψ's extremes, with extra points at kinks."""
-    model: Any = contest.model
+    model: Any = comparison.model
     (states,) = model.scenarios(60).values()
-    extremes = [e.location for e in (contest.psi.infimum, contest.psi.supremum) if e.attained]
+    extremes = [e.location for e in (comparison.psi.infimum, comparison.psi.supremum) if e.attained]
     core = np.array([states[0], states[-1], *map(float, (*extremes, *also))])
     core = core[np.isfinite(core)]
     margin = 0.15 * (np.ptp(core) or 1)
     least, most = map(float, model.domain)
     lower, upper = np.clip([core.min() - margin, core.max() + margin], least, most)
-    marks = landmarks_of(contest.psi, model.raw_prior.density)
+    marks = landmarks_of(comparison.psi, model.raw_prior.density)
     near = (
         marks[:, None]
         + (upper - lower) * np.r_[-1, 1][:, None, None] * np.geomspace(1e-9, 1e-3, 12)
@@ -67,12 +67,12 @@ def signs(preference: Preference, name: str, threshold: Threshold | None, ax: An
     moved = _spans(threshold)
 
     def curve(route: Route) -> tuple[Array, Array, str]:
-        contest = preference.pair.on(route)
-        grid = _grid(contest, [x for span in moved for x in span])
+        comparison = preference.pair.on(route)
+        grid = _grid(comparison, [x for span in moved for x in span])
         if name == "Ψ":
-            return grid, *_drawable(contest.psi, 1, grid)
-        grid = np.unique(np.concatenate([grid - float(action) for action in contest.actions]))
-        return grid, *_drawable(contest.delta.density, contest.model.normaliser, grid)
+            return grid, *_drawable(comparison.psi, 1, grid)
+        grid = np.unique(np.concatenate([grid - float(action) for action in comparison.actions]))
+        return grid, *_drawable(comparison.delta.density, comparison.model.normaliser, grid)
 
     grid, values, unit = preference.scope.settle(curve)
     state = _name(preference.problem.state)
@@ -131,12 +131,12 @@ def _prior(outcome: Any, ax: Any) -> Any:
     marks = [*map(float, worst.atoms), *(x for span in moved for x in span)]
 
     def arrays(route: Route) -> tuple[Array, list[Array], list[dict[float, float]]]:
-        contest = outcome.pair.on(route)
-        stated, grid = contest.model.prior, _grid(contest, marks)
-        density = contest.model.function(as_expression(worst.density, "prior"), "prior")
+        comparison = outcome.pair.on(route)
+        stated, grid = comparison.model.prior, _grid(comparison, marks)
+        density = comparison.model.function(as_expression(worst.density, "prior"), "prior")
         # A density ratio's witness is a prior only up to a constant.
         total = 1.0
-        if contest.model.is_proper:
+        if comparison.model.is_proper:
             total = float(density.integral()) + float(sum(worst.atoms.values()))
         curves = [
             vectorised(stated.density.cells, stated.divisor),
@@ -184,10 +184,10 @@ def _histogram(outcome: Any, ax: Any) -> Any:
     """The difference in utility, under the stated and the worst distribution."""
 
     def arrays(route: Route) -> tuple[Array, Array]:
-        contest = outcome.pair.on(route)
-        gain = contest.utilities[0] - contest.utilities[1]
+        comparison = outcome.pair.on(route)
+        gain = comparison.utilities[0] - comparison.utilities[1]
         gain = getattr(gain, "samples", gain)
-        return gain.values * float(gain.unit), contest.model.posterior_in_doubles()[1]
+        return gain.values * float(gain.unit), comparison.model.posterior_in_doubles()[1]
 
     gains, weights = outcome.scope.settle(arrays)
     worst = (

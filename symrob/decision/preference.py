@@ -9,7 +9,8 @@ import sympy as sp
 from sympy.logic.boolalg import Boolean
 
 from symrob.calculus.functions.pointwise import Pointwise
-from symrob.calculus.route import Formula, Number, Route
+from symrob.calculus.number import Number
+from symrob.calculus.route import Formula, Route
 from symrob.calculus.sampling.monte_carlo import Probability
 from symrob.calculus.values.region import Region, Span, spans
 from symrob.calculus.values.scope import Scope
@@ -18,7 +19,7 @@ from symrob.decision import plotting
 from symrob.decision.analyses.tipping import Tipping, TippingPoints
 from symrob.decision.beliefs.draws import Draws
 from symrob.decision.beliefs.line import LineBelief
-from symrob.decision.comparison import Contest, Pair, least_of
+from symrob.decision.comparison import Comparison, Pair, least_of
 from symrob.decision.neighbourhoods.base import Neighbourhood
 from symrob.decision.neighbourhoods.joint.neighbourhood import joint
 from symrob.decision.neighbourhoods.priors.base import PriorClass
@@ -48,21 +49,24 @@ class Signs(Displayed):
 
 
 def _where(pair: Pair, function: str, sign: int, route: Route) -> list[Span]:
-    contest = pair.on(route)
+    comparison = pair.on(route)
     return spans(
-        route, (contest.psi if function == "psi" else route.once(_delta, contest)).signs.where(sign)
+        route,
+        (comparison.psi if function == "psi" else route.once(_delta, comparison)).signs.where(sign),
     )
 
 
-def _delta(route: Route, contest: Contest) -> Any:
-    return contest.delta.density.on(route.atom(-sp.oo), route.atom(sp.oo))
+def _delta(route: Route, comparison: Comparison) -> Any:
+    return comparison.delta.density.on(route.atom(-sp.oo), route.atom(sp.oo))
 
 
 def _regret(pairs: tuple[Pair, ...], as_probability: bool, route: Route) -> Number:
-    contests = [pair.on(route) for pair in pairs]
-    model = contests[0].model
+    comparisons = [pair.on(route) for pair in pairs]
+    model = comparisons[0].model
 
-    gains = [chosen - rival for chosen, rival in (contest.utilities for contest in contests)]
+    gains = [
+        chosen - rival for chosen, rival in (comparison.utilities for comparison in comparisons)
+    ]
     gain = reduce(Pointwise.minimum, gains)
     if as_probability:
         with model.converging("The posterior"):

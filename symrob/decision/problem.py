@@ -98,6 +98,8 @@ class Problem(Displayed):
             set().union(*map(symbols_of, parts)) - same.keys() - {*belief.variables, action}
         )
         scope = Scope(requirements=self.belief.requirements(self.likelihood), reach=belief.reach)
+        if isinstance(self.state, sp.Symbol):
+            scope = scope.extended([], variable=self.state)
         self.scope = scope.extended(parameters, sp.true, self._check)
         self._frozen = True
 

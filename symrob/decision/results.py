@@ -20,7 +20,7 @@ from symrob.decision.beliefs.distributions import Distribution
 from symrob.decision.beliefs.finite import FiniteBelief
 from symrob.decision.beliefs.line import LineBelief
 from symrob.decision.comparison import Pair
-from symrob.decision.neighbourhoods.base import Attack
+from symrob.decision.neighbourhoods.base import LeastFavourable
 from symrob.decision.neighbourhoods.priors.base import UnnamedWorstError
 from symrob.decision.siege import Siege
 from symrob.display.derivation import Derivation
@@ -40,13 +40,13 @@ class _Outcome(Displayed):
         self.scope = scope
         self._belief = preference.problem.belief
 
-    def _formula(self, getter: str | Callable[[Attack], Any]) -> Any:
+    def _formula(self, getter: str | Callable[[LeastFavourable], Any]) -> Any:
         return partial(self.siege.read, attrgetter(getter) if isinstance(getter, str) else getter)
 
     @cached_property
     def pair(self) -> Pair:
         pairs = self.siege.pairs
-        return pairs[0] if len(pairs) == 1 else self.scope.settle(self._formula("contest.pair"))
+        return pairs[0] if len(pairs) == 1 else self.scope.settle(self._formula("comparison.pair"))
 
     @property
     def rival(self) -> Any:
@@ -138,32 +138,32 @@ class _Outcome(Displayed):
         return Line("domain: ", self._belief.describe_domain(self.preference.problem))
 
 
-def _moves_all(attack: Attack) -> bool:
-    moved, domain = attack.moved, attack.contest.model.on_line.domain
-    return len(moved) == 1 and not any(map(attack.route.compare, moved[0], domain))
+def _moves_all(worst: LeastFavourable) -> bool:
+    moved, domain = worst.moved, worst.comparison.model.on_line.domain
+    return len(moved) == 1 and not any(map(worst.route.compare, moved[0], domain))
 
 
-def _masses(attack: Attack) -> sp.Tuple:
-    return sp.Tuple(*attack.prior().atoms.values())
+def _masses(worst: LeastFavourable) -> sp.Tuple:
+    return sp.Tuple(*worst.prior().atoms.values())
 
 
-def _density_and_atoms(attack: Attack) -> tuple[sp.Expr, tuple[Any, ...]]:
-    found = attack.prior()
+def _density_and_atoms(worst: LeastFavourable) -> tuple[sp.Expr, tuple[Any, ...]]:
+    found = worst.prior()
     return found.density, tuple(found.atoms.items())
 
 
-def _sits_on_irrational_edge(attack: Attack) -> bool:
-    points = [x for _, x, _ in attack.parts if any(x is edge for edge in attack.psi.edges)]
-    return any(attack.route.express(x).is_Float for x in points)
+def _sits_on_irrational_edge(worst: LeastFavourable) -> bool:
+    points = [x for _, x, _ in worst.parts if any(x is edge for edge in worst.psi.edges)]
+    return any(worst.route.express(x).is_Float for x in points)
 
 
-def _places(digits: int, attack: Attack) -> list[str]:
-    model, found = attack.contest.model, []
-    for _, lower, upper in attack.parts:
+def _places(digits: int, worst: LeastFavourable) -> list[str]:
+    model, found = worst.comparison.model, []
+    for _, lower, upper in worst.parts:
         if not hasattr(model, "domain"):
             found.append(f"to {model.shown(lower)}")
             continue
-        ends = [plain(rounded(attack.route.express(x), digits)) for x in (lower, upper)]
+        ends = [plain(rounded(worst.route.express(x), digits)) for x in (lower, upper)]
         edge = ", on the edge of the domain" * any(lower is end for end in model.domain)
         found.append(
             f"to {ends[0]}{edge}" if lower is upper else f"evenly over ({', '.join(ends)})"

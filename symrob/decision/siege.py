@@ -9,7 +9,7 @@ import sympy as sp
 from symrob.calculus.functions.splitting import number
 from symrob.calculus.route import Route
 from symrob.decision.comparison import Pair
-from symrob.decision.neighbourhoods.base import Attack, Neighbourhood
+from symrob.decision.neighbourhoods.base import LeastFavourable, Neighbourhood
 from symrob.errors import InputError
 
 
@@ -34,26 +34,26 @@ class Siege:
     neighbourhood: Neighbourhood
     size: sp.Expr | None = None
 
-    def on(self, route: Route) -> Attack:
-        """The attack through the rival that is the greatest threat."""
+    def on(self, route: Route) -> LeastFavourable:
+        """The worst through the rival that is the greatest threat."""
         return route.once(self._attack)
 
-    def _attack(self, route: Route) -> Attack:
-        contests = [pair.on(route) for pair in self.pairs]
+    def _attack(self, route: Route) -> LeastFavourable:
+        comparisons = [pair.on(route) for pair in self.pairs]
         if self.size is None:
-            attacks = [self.neighbourhood.at_threshold(contest) for contest in contests]
+            members = [self.neighbourhood.at_threshold(comparison) for comparison in comparisons]
         else:
-            attacks = [
-                self.neighbourhood.at_size(contest, number(route, self.size))
-                for contest in contests
+            members = [
+                self.neighbourhood.at_size(comparison, number(route, self.size))
+                for comparison in comparisons
             ]
-        if len(attacks) == 1:
-            return attacks[0]
-        return attacks[
-            route.least([a.size if self.size is None else a.margin for a in attacks])[1][0]
+        if len(members) == 1:
+            return members[0]
+        return members[
+            route.least([a.size if self.size is None else a.margin for a in members])[1][0]
         ]
 
-    def read(self, getter: Callable[[Attack], Any], route: Route) -> Any:
+    def read(self, getter: Callable[[LeastFavourable], Any], route: Route) -> Any:
         return getter(self.on(route))
 
     def check(self, route: Route) -> None:

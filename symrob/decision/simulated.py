@@ -10,7 +10,7 @@ from symrob.calculus.sampling.monte_carlo import Seed, for_interval, replicated_
 from symrob.calculus.values.scope import Scope
 from symrob.calculus.values.value import Value
 from symrob.decision.beliefs.draws import Draws, DrawsModel
-from symrob.decision.neighbourhoods.base import Attack
+from symrob.decision.neighbourhoods.base import LeastFavourable
 from symrob.decision.results import Threshold
 from symrob.display.printing import Line
 from symrob.display.tables import Tabular
@@ -26,12 +26,12 @@ class _Unreversed(Value):
         return [Line(f"no reversal among {self.draws:,} draws")]
 
 
-def _means(attack: Attack) -> list[float]:
-    model = attack.contest.model
+def _means(worst: LeastFavourable) -> list[float]:
+    model = worst.comparison.model
     assert isinstance(model, DrawsModel)
-    if attack.route.is_infinite(attack.size):
+    if worst.route.is_infinite(worst.size):
         raise InputError("There is no reversal among these draws. Simulate more.")
-    return model.means(model.masses.values, attack.prior())
+    return model.means(model.masses.values, worst.prior())
 
 
 class Shifts(Tabular, dict[Hashable, tuple[float, float]]):

@@ -9,11 +9,15 @@ import sympy as sp
 from flint import acb, arb, ctx
 from sympy.simplify.fu import TR8
 
-from symrob.calculus.ball.balls import UnresolvedError, doubt, plus_or_minus
+from symrob.calculus.ball.balls import assume, plus_or_minus
 from symrob.calculus.ball.expressions.evaluation import series
+from symrob.calculus.forms import Cell
 from symrob.calculus.functions.piecewise import Piecewise
 from symrob.calculus.functions.splitting import number
-from symrob.calculus.route import Cell, NotIntegrableError, Number, Route
+from symrob.calculus.number import Number
+from symrob.calculus.proof import Unproved
+from symrob.calculus.route import NotIntegrableError, Route, UnresolvedError
+from symrob.calculus.symbolic.route import SymbolicRoute
 from symrob.errors import DivergenceError, InputError, PrecisionError
 
 _OSCILLATING = (
@@ -75,15 +79,15 @@ def _divergence(
 ) -> DivergenceError | PrecisionError:
     """Why a function that is not absolutely integrable has no integral, or that this is open."""
     route = f.route
-    if route.seeks_closed_form:
+    if isinstance(route, SymbolicRoute):
         if definite.may_oscillate:
             route.require_digits()
         return Diverges()
     signs = set()
     for cell in f.cells:
-        for lower, upper, sign in route.stretches(cell.form, cell.lower, cell.upper):
+        for lower, upper, sign in route.forms.stretches(cell.form, cell.lower, cell.upper):
             try:
-                route.check_convergence(Cell(lower, upper, cell.form))
+                route.forms.check_convergence(Cell(lower, upper, cell.form))
             except NotIntegrableError:
                 signs.add(sign)
     if signs <= {None}:
@@ -119,7 +123,7 @@ def _with_waves(f: Piecewise, waves: dict[sp.Expr, sp.Expr], x: sp.Symbol) -> Nu
     for end, side in ((0, -1), (-1, 1)):
         if route.is_infinite(core[end]):
             core[end] = side * reach
-            if f.cells[end].form != route.zero:
+            if f.cells[end].form != route.forms.zero:
                 mirrored = [sp.Tuple(*pair).xreplace({x: side * x}) for pair in waves.items()]
                 total += _tail(route, mirrored, x, reach)
     return total + f.between(*core)
@@ -144,11 +148,11 @@ def _tail(route: Route, waves: list[sp.Tuple], x: sp.Symbol, start: Number) -> N
         if route.sign(ratio.last):
             raise Diverges
         far = arb(2 * max(float(run.cell.lower) for run in (phase, ratio)))
-        while not abs(frequency(far)) * far > 64 * 2 ** (ctx.prec / _BY_PARTS):
+        while not abs(frequency(far)) * far > 64 * 2 ** (ctx.prec / _BY_PARTS):  # type: ignore[arg-type]
             if (far := 2 * far) > 1e60:
                 raise UnresolvedError("an oscillation is too slow to be summed")
         rest = _by_parts(ratio.cell, frequency.cells[-1], far)
-        rest *= acb(0, route.value(phase.cell.form, far)).exp()
+        rest *= acb(0, route.forms.value(phase.cell.form, far)).exp()
         total += beyond(amplitude * signed).between(start, far)
         total += rest.real if isinstance(wave, sp.cos) else rest.imag
     return total + beyond(steady).integral()
@@ -156,7 +160,7 @@ def _tail(route: Route, waves: list[sp.Tuple], x: sp.Symbol, start: Number) -> N
 
 def _by_parts(ratio: Cell, frequency: Cell, far: arb) -> acb:
     """∫ g exp(iφ) from `far` on is exp(iφ) Σ i^(k+1) r_k, with r_0 = g/φ' and r_k = r_(k-1)'/φ'."""
-    doubt("an oscillating tail was summed as an asymptotic series")
+    assume(Unproved.ASYMPTOTIC_SERIES)
     term, rate = (series(cell.form, far, _BY_PARTS + 2) for cell in (ratio, frequency))
     total = acb(0)
     for k in range(_BY_PARTS):

@@ -12,8 +12,10 @@ import sympy as sp
 from mpmath.libmp import prec_to_dps
 from sympy.logic.boolalg import Boolean
 
+from symrob.calculus.forms import Form
 from symrob.calculus.functions.splitting import point_value
-from symrob.calculus.route import Form, Number, Route
+from symrob.calculus.number import Number
+from symrob.calculus.route import Route
 from symrob.calculus.values.conditions import known_conditions
 from symrob.calculus.values.scope import Scope
 from symrob.calculus.values.value import Value
@@ -61,10 +63,10 @@ def _evaluate(outer: sp.Expr, integrals: Mapping[sp.Symbol, Definite], route: Ro
     failures = []
     for slot, definite in integrals.items():
         try:
-            forms[slot] = route.constant(integral(route, definite))
+            forms[slot] = route.forms.constant(integral(route, definite))
         except InputError as error:
             # It may lie in a branch that is not taken.
-            forms[slot] = None
+            forms[slot] = None  # type: ignore[assignment]
             failures.append(
                 error if outer == slot or not isinstance(error, Diverges) else Diverges()
             )

@@ -10,7 +10,7 @@ from sympy import Rational as R
 from sympy.codegen.numpy_nodes import logaddexp
 
 import symrob as sr
-from symrob.calculus.ball.route import NumericRoute
+from symrob.calculus.ball.route import BallRoute
 from symrob.calculus.doubles.arrays import compiled, compiled_in_logs
 from symrob.calculus.doubles.rounding import with_error
 from symrob.calculus.functions.splitting import point_value
@@ -66,10 +66,10 @@ def points_of(expression):
 
 def in_balls(expression, symbols, point):
     def value(route):
-        forms = {s: route.leaf(R(str(v))) for s, v in zip(symbols, point, strict=True)}
+        forms = {s: route.forms.leaf(R(str(v))) for s, v in zip(symbols, point, strict=True)}
         return point_value(route, expression, forms)
 
-    found = NumericRoute({}, 80).run(value)
+    found = BallRoute({}, 80).run(value).value
     return np.nan if found is None else float(found)
 
 

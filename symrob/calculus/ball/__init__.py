@@ -1,1 +1,1 @@
-"""The numeric route: any number of digits, in ball arithmetic."""
+"""The ball route: any number of digits, in ball arithmetic."""

@@ -1,4 +1,4 @@
-"""Numbers on the numeric route, its working precision, and its record of unproved steps.
+"""Numbers on the ball route, its working precision, and its record of unproved steps.
 
 A number is an exact `fmpq`, a ball `arb` that holds the true value, or the float ±inf.
 """
@@ -16,30 +16,27 @@ from typing import Any
 
 from flint import arb, ctx, fmpq
 
+from symrob.calculus.proof import Unproved
+from symrob.calculus.route import UnresolvedError
 from symrob.time_limit import check_limit
 
 Number = Any
 
 SERIES_LIMIT = 80
-QUASI_RANDOM = "it rests on quasi-random points"
 
 # flint's and mpmath's precisions are global to the process, so one thread computes at a time.
 LOCK = threading.RLock()
 
 _ticks = count()
-_run: ContextVar[tuple[set[str], float]] = ContextVar("run")
-
-
-class UnresolvedError(Exception):
-    """A step failed at this precision and may succeed at a higher one."""
+_run: ContextVar[tuple[set[Unproved], float]] = ContextVar("run")
 
 
 @contextmanager
-def working(bits: int, doubts: set[str], deadline: float) -> Iterator[None]:
-    """Compute with `bits` bits, adding to `doubts` each step that is not proved."""
+def working(bits: int, unproved: set[Unproved], deadline: float) -> Iterator[None]:
+    """Compute with `bits` bits, adding to `unproved` each step that is not proved."""
     with LOCK:
         saved = ctx.prec, ctx.cap
-        token = _run.set((doubts, deadline))
+        token = _run.set((unproved, deadline))
         try:
             ctx.prec, ctx.cap = bits, SERIES_LIMIT
             yield
@@ -48,9 +45,9 @@ def working(bits: int, doubts: set[str], deadline: float) -> Iterator[None]:
             _run.reset(token)
 
 
-def doubt(reason: str) -> None:
+def assume(step: Unproved) -> None:
     """Record that the result now rests on a step that is not proved."""
-    _run.get()[0].add(reason)
+    _run.get()[0].add(step)
 
 
 def deadline() -> float:
@@ -59,14 +56,14 @@ def deadline() -> float:
 
 
 @contextmanager
-def doubts_apart() -> Iterator[set[str]]:
-    """Gives the doubts that arise inside. They go on the record too."""
-    record, doubts = _run.get()[0], set[str]()
+def unproved_inside() -> Iterator[set[Unproved]]:
+    """Gives the unproved steps that are taken inside. They go on the record too."""
+    record, inside = _run.get()[0], set[Unproved]()
     try:
-        with working(ctx.prec, doubts, deadline()):
-            yield doubts
+        with working(ctx.prec, inside, deadline()):
+            yield inside
     finally:
-        record |= doubts
+        record |= inside
 
 
 def check_time() -> None:
@@ -82,7 +79,7 @@ def is_infinite(x: Number) -> bool:
 
 
 def sign(x: Number) -> int:
-    """The sign of x. A ball around 0 counts as 0, which is a doubt."""
+    """The sign of x. A ball around 0 counts as 0, which is not proved."""
     if x > 0:
         return 1
     if x < 0:
@@ -90,7 +87,7 @@ def sign(x: Number) -> int:
     if isinstance(x, arb) and not x.is_zero():
         if not x.is_finite():
             raise UnresolvedError("a value could not be bounded")
-        doubt("two numbers that agree to the working precision were taken to be equal")
+        assume(Unproved.TIE)
     return 0
 
 
@@ -137,7 +134,7 @@ def nearby_rational(x: arb) -> fmpq:
     """The ball's value if it is exact, else a simple fraction that equal balls share."""
     if x.is_exact():
         return x.fmpq()
-    doubt("an irrational exponent was rounded")
+    assume(Unproved.ROUNDED_EXPONENT)
     mantissa, exponent = x.mid().man_exp()
     length = mantissa.bit_length()
     simple = Fraction(int(mantissa), 2**length).limit_denominator(2 ** (ctx.prec // 2 - 6))

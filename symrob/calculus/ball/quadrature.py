@@ -11,7 +11,6 @@ from symrob.calculus.ball.asymptotics import ends
 from symrob.calculus.ball.asymptotics.expansion import End
 from symrob.calculus.ball.balls import (
     Number,
-    UnresolvedError,
     check_time,
     is_infinite,
     plus_or_minus,
@@ -20,7 +19,7 @@ from symrob.calculus.ball.balls import (
 )
 from symrob.calculus.ball.expressions.evaluation import Evaluator, evaluator, value_at
 from symrob.calculus.ball.expressions.smooth import Smooth, X, constant
-from symrob.calculus.route import NotIntegrableError
+from symrob.calculus.route import NotIntegrableError, UnresolvedError
 
 Knot = tuple[Number, arb]  # a point, and the integral up to it from some fixed point
 

@@ -7,7 +7,7 @@ from flint import arb, ctx, fmpq_poly
 
 from symrob.calculus.ball.asymptotics.ends import bounds_on, first_start, sampled_sign, settled_sign
 from symrob.calculus.ball.asymptotics.expansion import End
-from symrob.calculus.ball.balls import Number, UnresolvedError, between, compare, doubt, sign
+from symrob.calculus.ball.balls import Number, assume, between, compare, sign
 from symrob.calculus.ball.expressions.evaluation import constant_value, signed_value, value_at
 from symrob.calculus.ball.expressions.powers import evident_sign, log_of_size
 from symrob.calculus.ball.expressions.primitives import ATAN, ERFCX, LOG
@@ -23,7 +23,9 @@ from symrob.calculus.ball.expressions.smooth import (
     total,
 )
 from symrob.calculus.ball.subdivision import isolate, refine
-from symrob.calculus.route import Stretch
+from symrob.calculus.forms import Stretch
+from symrob.calculus.proof import Unproved
+from symrob.calculus.route import UnresolvedError
 
 _MAX_CLEARED_TERMS = 12
 _MAX_CLEARED_FACTORS = 6
@@ -235,7 +237,7 @@ def _crossing(f: Smooth, left: Number, right: Number, final_sign: int) -> Number
 
 def _scan(f: Smooth, end: End, x: Number) -> tuple[Number, list[Number]]:
     """Roots of an oscillating f out to a horizon, which recedes as the precision grows."""
-    doubt("a function oscillates for ever, and was followed only so far")
+    assume(Unproved.ENDLESS_OSCILLATION)
     roots: list[Number] = []
     y = end.distance(x).mid()
     for _ in range(ctx.prec):

@@ -4,14 +4,8 @@ from collections.abc import Callable, Sequence
 
 from flint import arb, ctx
 
-from symrob.calculus.ball.balls import (
-    Number,
-    UnresolvedError,
-    between,
-    check_time,
-    is_infinite,
-    power_of_two,
-)
+from symrob.calculus.ball.balls import Number, between, check_time, is_infinite, power_of_two
+from symrob.calculus.route import UnresolvedError
 
 Sample = tuple[arb, arb]
 

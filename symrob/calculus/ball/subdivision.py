@@ -8,10 +8,9 @@ from flint import arb, arb_poly, arb_series, ctx
 
 from symrob.calculus.ball.balls import (
     Number,
-    UnresolvedError,
+    assume,
     between,
     check_time,
-    doubt,
     plus_or_minus,
     power_of_two,
     sign,
@@ -26,6 +25,8 @@ from symrob.calculus.ball.expressions.evaluation import (
 )
 from symrob.calculus.ball.expressions.smooth import Smooth
 from symrob.calculus.ball.solving import root_between
+from symrob.calculus.proof import Unproved
+from symrob.calculus.route import UnresolvedError
 
 _ORDER = 6
 _HIGH_ORDER = 20
@@ -86,7 +87,7 @@ def roots_among(f: Smooth, points: list[Number], signs: list[int]) -> list[Numbe
 
 def _turning_points(f: Smooth, left: Number, right: Number) -> list[Number]:
     """Sample points in a box, with the extrema between them, where f may touch 0."""
-    doubt("where terms cancel almost exactly, signs were read from samples")
+    assume(Unproved.SAMPLED_SIGNS)
     grid = [left, *((arb(left) + arb(right - left) * k / 4).mid() for k in (1, 2, 3)), right]
     slopes = [sign(value_at(f.derivative, x)) for x in grid]
     points = []

@@ -6,20 +6,21 @@ from typing import Any
 import numpy as np
 from flint import arb
 
-from symrob.calculus.ball.balls import UnresolvedError, deadline
-from symrob.calculus.ball.route import NumericRoute
+from symrob.calculus.ball.balls import deadline
+from symrob.calculus.ball.route import BallRoute
 from symrob.calculus.ball.solving import root_near
 from symrob.calculus.doubles.pieces import gauss_rule, landmarks_of, vectorised
 from symrob.calculus.functions.measure import Measure
 from symrob.calculus.functions.piecewise import Piecewise
 from symrob.calculus.functions.samples import Samples
 from symrob.calculus.functions.tables import PointMasses
-from symrob.calculus.route import Number
+from symrob.calculus.number import Number
+from symrob.calculus.route import UnresolvedError
 
 _BITS = 52
 
 
-def rehearsed_root(
+def root_from_grid(
     rising: Callable[[arb], Number],
     origin: Number,
     search: Callable[..., Number],
@@ -30,14 +31,14 @@ def rehearsed_root(
 
     Its distance from `origin` sets the scale.
     """
-    if not (isinstance(measure, Measure) and isinstance(measure.route, NumericRoute)):
+    if not (isinstance(measure, Measure) and isinstance(measure.route, BallRoute)):
         return None
-    rough = NumericRoute({}, _BITS)
+    rough = BallRoute({}, _BITS)
     try:
         with np.errstate(all="ignore"):
             # The functions remember their turning points, so those are found on their own route.
             sampled = _on_grid(rough, measure, functions)
-            start = rough.run(lambda _: search(*sampled), deadline())
+            start = rough.run(lambda _: search(*sampled), deadline()).value
     except (UnresolvedError, ArithmeticError):
         return None
     if not (isinstance(start, arb) and start.is_finite()):

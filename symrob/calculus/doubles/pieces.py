@@ -11,7 +11,7 @@ from symrob.calculus.ball.balls import Number
 from symrob.calculus.ball.expressions.evaluation import constant_value
 from symrob.calculus.ball.expressions.smooth import ONE, Base, Call, Smooth, Term, atom
 from symrob.calculus.doubles.ufuncs import log_erfc, ufunc
-from symrob.calculus.route import Cell
+from symrob.calculus.forms import Cell
 
 Array = Any
 Vectorised = Callable[[Array], Array]

@@ -22,7 +22,8 @@ from symrob.calculus.functions.samples import Samples
 from symrob.calculus.functions.sobol import Box, Masses
 from symrob.calculus.functions.splitting import point_value
 from symrob.calculus.functions.tables import Marks, PointMasses
-from symrob.calculus.route import NotIntegrableError, Number
+from symrob.calculus.number import Number
+from symrob.calculus.route import NotIntegrableError
 from symrob.errors import InputError, PrecisionError
 
 Array = Any
@@ -67,28 +68,24 @@ class Field(Pointwise):
 
     def _extremum(self, side: int) -> Extremum:
         """The best sample or corner, polished. Far probes tell whether it is only a limit."""
-        box, samples = self.box, self.samples
-        key = Field, box.in_doubles(self.expression), side
-        if key not in self.route.hints:
-            in_logs, unit = compiled_in_logs(key[1], box.variables), float(samples.unit.log())
+        expression, samples = self.box.in_doubles(self.expression), self.samples
+        return self.route.kept(
+            (Field, expression, side), lambda: self._polished(expression, samples, side)
+        )
 
-            def f(points: Array) -> Array:
-                signs, logs = in_logs(*points)
-                with np.errstate(all="ignore"):
-                    return np.nan_to_num(
-                        side * signs * np.exp(logs - unit),
-                        nan=np.inf,
-                        posinf=np.inf,
-                        neginf=-np.inf,
-                    )
+    def _polished(self, expression: sp.Expr, samples: Samples, side: int) -> Extremum:
+        box = self.box
+        in_logs, unit = compiled_in_logs(expression, box.variables), float(samples.unit.log())
 
-            value, point, attained = _minimum(f, box.points, side * samples.values, box.limits)
-            self.route.hints[key] = (
-                side * (value if np.isinf(value) else arb(value) * samples.unit),
-                point,
-                attained,
-            )
-        return Extremum(*self.route.hints[key])
+        def f(points: Array) -> Array:
+            signs, logs = in_logs(*points)
+            with np.errstate(all="ignore"):
+                values = side * signs * np.exp(logs - unit)
+                return np.nan_to_num(values, nan=np.inf, posinf=np.inf, neginf=-np.inf)
+
+        value, point, attained = _minimum(f, box.points, side * samples.values, box.limits)
+        value = value if np.isinf(value) else arb(value) * samples.unit
+        return Extremum(side * value, point, attained)
 
     def point_below(self, level: Number) -> Array:
         return self.infimum.location
@@ -211,7 +208,7 @@ class BoxMeasure:
         box, whole = self._box, self.weighted(f)
         masses = sp.Add(*(mass for _, mass in whole._atoms))
         at_atoms = point_value(
-            self.route, masses, {s: self.route.constant(x) for s, x in box.constants.items()}
+            self.route, masses, {s: self.route.forms.constant(x) for s, x in box.constants.items()}
         )
         if (total := whole._iterated) is None:
             self._check_followed()

@@ -8,7 +8,8 @@ from sympy.logic.boolalg import Boolean
 
 from symrob.calculus.functions.piecewise import Piecewise
 from symrob.calculus.functions.splitting import number, point_value
-from symrob.calculus.route import NoClosedFormError, Number, Route
+from symrob.calculus.number import Number
+from symrob.calculus.route import NoClosedFormError, Route
 from symrob.calculus.values.closed_forms import closed_form
 from symrob.calculus.values.scope import Scope
 from symrob.errors import InputError
@@ -39,7 +40,9 @@ def _term(
     route: Route, term: sp.Expr, ends: dict[sp.Symbol, Any], fixed: dict[sp.Symbol, Number]
 ) -> Number | None:
     if not ends:
-        return point_value(route, term, {symbol: route.constant(x) for symbol, x in fixed.items()})
+        return point_value(
+            route, term, {symbol: route.forms.constant(x) for symbol, x in fixed.items()}
+        )
     *others, last = ends
     outer, inner = term.as_independent(last, as_Add=False)
     rest = {variable: ends[variable] for variable in others}

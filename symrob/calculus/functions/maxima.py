@@ -10,7 +10,8 @@ from typing import NamedTuple
 import sympy as sp
 
 from symrob.calculus.functions.piecewise import Piecewise
-from symrob.calculus.route import NoClosedFormError, Number, Route
+from symrob.calculus.number import Number
+from symrob.calculus.route import NoClosedFormError, Route
 from symrob.calculus.values.region import Span
 from symrob.errors import InputError
 

@@ -10,7 +10,7 @@ import sympy as sp
 
 from symrob.calculus.functions.piecewise import Piecewise
 from symrob.calculus.functions.subsets import Subset
-from symrob.calculus.route import Number
+from symrob.calculus.number import Number
 from symrob.errors import InputError
 
 
@@ -97,12 +97,14 @@ class Measure:
     @property
     def is_null(self) -> bool:
         route, cells = self.route, self.density.cells
-        empty = all(form == route.zero or not route.compare(a, b) for a, b, form in cells)
+        empty = all(form == route.forms.zero or not route.compare(a, b) for a, b, form in cells)
         return empty and not any(route.sign(mass) for _, mass in self.atoms)
 
     def where_massive(self, subset: Subset) -> tuple[Number, ...]:
         """The ends of some interval in the subset that has mass, or nothing."""
-        places = [c[:2] for c in self.density.masked(subset).cells if c.form != self.route.zero]
+        places = [
+            c[:2] for c in self.density.masked(subset).cells if c.form != self.route.forms.zero
+        ]
         return next(iter(places + [(x, x) for x, _ in self.atoms if x in subset]), ())
 
     def portion(self, subset: Subset, mass: Number) -> tuple[Subset, Number]:

@@ -9,10 +9,12 @@ from typing import Any
 
 import sympy as sp
 
+from symrob.calculus.forms import Cell, Stretch
 from symrob.calculus.functions.pointwise import Extremum, Pointwise, Run
 from symrob.calculus.functions.splitting import JUMPS, Splitter, overlay, point_value
 from symrob.calculus.functions.subsets import Subset
-from symrob.calculus.route import Cell, Number, Route, Stretch
+from symrob.calculus.number import Number
+from symrob.calculus.route import Route
 from symrob.errors import PrecisionError
 
 _MANY_CELLS = 16
@@ -44,22 +46,26 @@ class Piecewise(Pointwise):
         fixed: Mapping[sp.Symbol, Number] | None = None,
     ) -> Piecewise:
         """The expression as a function of `variable`, with the `fixed` symbols at their values."""
-        forms = {symbol: route.constant(x) for symbol, x in (fixed or {}).items()}
-        cells = Splitter(route, {**forms, variable: route.variable}).split(expression, *domain)
+        forms = {symbol: route.forms.constant(x) for symbol, x in (fixed or {}).items()}
+        cells = Splitter(route, {**forms, variable: route.forms.variable}).split(
+            expression, *domain
+        )
 
         # Among many kinks, the limits from each side cost far less than the whole expression.
         by_limits = len(cells) > _MANY_CELLS and not expression.has(*JUMPS)
 
         def at_edge(x: Number) -> Number:
             if by_limits:
-                return None
-            return point_value(route, expression, {**forms, variable: route.constant(x)})
+                return None  # type: ignore[return-value]
+            return point_value(route, expression, {**forms, variable: route.forms.constant(x)})
 
         return cls(route, cells, at_edge)
 
     def filled(self) -> Piecewise:
         """The function with 0 on the cells where it has no value."""
-        cells = [c._replace(form=self.route.zero) if c.form is None else c for c in self.cells]
+        cells = [
+            c._replace(form=self.route.forms.zero) if c.form is None else c for c in self.cells
+        ]
         return Piecewise(self.route, cells, self._at_edge)
 
     def without_ends(self, left: bool, right: bool) -> Piecewise:
@@ -89,18 +95,18 @@ class Piecewise(Pointwise):
         """As calling the function, but the answer is not remembered."""
         route, touching = self.route, []
         if any(x is end for end in self._excluded):
-            return None
+            return None  # type: ignore[return-value]
         for cell in self._cells_near(x):
             after, before = route.compare(x, cell.lower), route.compare(cell.upper, x)
             if after > 0 and before > 0:
-                return None if cell.form is None else route.value(cell.form, x)
+                return None if cell.form is None else route.forms.value(cell.form, x)  # type: ignore[return-value]
             if after >= 0 and before >= 0:
                 touching.append((cell, after))
         value = self._at_edge(x) if touching else None
         if value is not None or not touching or any(cell.form is None for cell, _ in touching):
-            return value
-        value, equal = route.least([route.limits(cell)[side] for cell, side in touching])
-        return value if len(equal) == len(touching) and not route.is_infinite(value) else None
+            return value  # type: ignore[return-value]
+        value, equal = route.least([route.forms.limits(cell)[side] for cell, side in touching])
+        return value if len(equal) == len(touching) and not route.is_infinite(value) else None  # type: ignore[return-value]
 
     def _cells_near(self, x: Number) -> list[Cell]:
         if len(self.cells) <= _MANY_CELLS:
@@ -123,7 +129,7 @@ class Piecewise(Pointwise):
 
     def constant(self, value: Number) -> Piecewise:
         return Piecewise(
-            self.route, [Cell(*self.domain, self.route.constant(value))], lambda _: value
+            self.route, [Cell(*self.domain, self.route.forms.constant(value))], lambda _: value
         )
 
     def exp(self) -> Piecewise:
@@ -131,10 +137,14 @@ class Piecewise(Pointwise):
 
         def at_edge(x: Number) -> Number:
             return (
-                None if self(x) is None else route.constant_of(route.exp(route.constant(self(x))))
+                None  # type: ignore[return-value]
+                if self(x) is None
+                else route.forms.constant_of(route.forms.exp(route.forms.constant(self(x))))
             )
 
-        return Piecewise(route, [c._replace(form=route.exp(c.form)) for c in self.cells], at_edge)
+        return Piecewise(
+            route, [c._replace(form=route.forms.exp(c.form)) for c in self.cells], at_edge
+        )
 
     def shifted(self, by: Number, direction: int = 1) -> Piecewise:
         """x -> f(direction * x + by)."""
@@ -142,7 +152,7 @@ class Piecewise(Pointwise):
         ends = [self.cells[0].lower, *(cell.upper for cell in self.cells)][::direction]
         ends = [direction * (x if route.is_infinite(x) else x - by) for x in ends]
         cells = [
-            Cell(ends[k], ends[k + 1], route.shift(cell.form, by, direction))
+            Cell(ends[k], ends[k + 1], route.forms.shift(cell.form, by, direction))
             for k, cell in enumerate(self.cells[::direction])
         ]
         return Piecewise(route, cells, lambda x: self(direction * x + by))
@@ -153,9 +163,9 @@ class Piecewise(Pointwise):
         if lower is start and upper is stop:
             return self
         everywhere = [
-            Cell(route.atom(-sp.oo), start, route.zero),
+            Cell(route.atom(-sp.oo), start, route.forms.zero),
             *self.cells,
-            Cell(stop, route.atom(sp.oo), route.zero),
+            Cell(stop, route.atom(sp.oo), route.forms.zero),
         ]
         cells = []
         for cell in everywhere:
@@ -187,7 +197,11 @@ class Piecewise(Pointwise):
             joined.append(Cell(lower, upper, inside))
         for lower, upper, (form, inside) in overlay(route, [self.cells, joined]):
             chosen = (
-                route.either(form, route.zero) if inside is None else form if inside else route.zero
+                route.forms.either(form, route.forms.zero)
+                if inside is None
+                else form
+                if inside
+                else route.forms.zero
             )
             yield Cell(lower, upper, chosen)
 
@@ -196,8 +210,8 @@ class Piecewise(Pointwise):
     def integral(self, over: Subset | None = None) -> Number:
         total = self.route.atom(sp.S.Zero)
         for cell in self.cells if over is None else self._inside(over):
-            if cell.form != self.route.zero:
-                total = total + self.route.integrate(cell)
+            if cell.form != self.route.forms.zero:
+                total = total + self.route.forms.integrate(cell)
         return total
 
     def between(self, lower: Number, upper: Number) -> Number:
@@ -206,15 +220,17 @@ class Piecewise(Pointwise):
 
     def check_convergence(self) -> None:
         for cell in self.cells:
-            if cell.form != self.route.zero:
-                self.route.check_convergence(cell)
+            if cell.form != self.route.forms.zero:
+                self.route.forms.check_convergence(cell)
 
     # Signs and levels
 
     @cached_property
     def signs(self) -> Subset:
         """The sign chart: `signs.where(1)` is the set on which the function is positive."""
-        stretches = [s for c in self.cells for s in self.route.stretches(c.form, c.lower, c.upper)]
+        stretches = [
+            s for c in self.cells for s in self.route.forms.stretches(c.form, c.lower, c.upper)
+        ]
         return self._chart(stretches, self.route.atom(sp.S.Zero))
 
     def against(self, level: Number) -> Subset:
@@ -228,7 +244,7 @@ class Piecewise(Pointwise):
             elif direction is None:
                 stretches.append(Stretch(cell.lower, cell.upper, None))
             else:
-                x = route.invert(cell, level, direction)
+                x = route.forms.invert(cell, level, direction)
                 stretches += [Stretch(cell.lower, x, start), Stretch(x, cell.upper, stop)]
         return self._chart(stretches, level)
 
@@ -243,12 +259,14 @@ class Piecewise(Pointwise):
     def runs(self) -> list[Run]:
         route, runs = self.route, []
         for whole in self.cells:
-            for lower, upper, sign in route.stretches(route.derivative(whole.form), *whole[:2]):
+            for lower, upper, sign in route.forms.stretches(
+                route.forms.derivative(whole.form), *whole[:2]
+            ):
                 cell = Cell(lower, upper, whole.form)
                 if sign == 0:
-                    ends = (route.value(whole.form, inner_point(route, lower, upper)),) * 2
+                    ends = (route.forms.value(whole.form, inner_point(route, lower, upper)),) * 2
                 else:
-                    ends = route.bounds(cell) if sign is None else route.limits(cell)
+                    ends = route.forms.bounds(cell) if sign is None else route.forms.limits(cell)
                 runs.append(Run(cell, sign, *ends))
         return runs
 
@@ -314,7 +332,7 @@ class Piecewise(Pointwise):
             return inner_point(route, *below[0][:2])
         if route.order(last if direction > 0 else first, level) <= 0:
             return inner_point(route, cell.lower, cell.upper)
-        return route.invert(cell, level, direction)
+        return route.forms.invert(cell, level, direction)
 
 
 def inner_point(route: Route, lower: Number, upper: Number) -> Number:

@@ -8,7 +8,8 @@ from collections.abc import Callable
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from symrob.calculus.route import Cell, Number
+from symrob.calculus.forms import Cell
+from symrob.calculus.number import Number
 
 
 class Pointwise(ABC):

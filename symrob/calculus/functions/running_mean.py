@@ -5,7 +5,8 @@ from functools import cached_property
 
 from symrob.calculus.functions.piecewise import Piecewise, inner_point
 from symrob.calculus.functions.pointwise import Extremum
-from symrob.calculus.route import NotIntegrableError, Number
+from symrob.calculus.number import Number
+from symrob.calculus.route import NotIntegrableError
 from symrob.errors import InputError
 
 _MAX_STRIDES = 200
@@ -55,7 +56,7 @@ class RunningMean:
         """From the centre outwards."""
         route, f, centre = self.route, self._halves[side], self._centre
 
-        def slope(z: Number, height: Number = None) -> Number:
+        def slope(z: Number, height: Number = None) -> Number:  # type: ignore[assignment]
             height = f.value(z) if height is None else height
             return (z - centre) * height - side * self._area(f, z, side)
 
@@ -74,7 +75,7 @@ class RunningMean:
                     and self._ends_above(f, far, last, side)
                 ):
                     z = route.solve("z", slope, *run.cell[:2])
-                    yield Extremum(route.value(run.cell.form, z), z, True)
+                    yield Extremum(route.forms.value(run.cell.form, z), z, True)
                 if route.is_infinite(far):
                     yield Extremum(last, far, False, run)
                 else:

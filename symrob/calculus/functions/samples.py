@@ -12,7 +12,8 @@ from flint import arb
 
 from symrob.calculus.functions.pointwise import Extremum
 from symrob.calculus.functions.tables import Marks, Table
-from symrob.calculus.route import Number, Route
+from symrob.calculus.number import Number
+from symrob.calculus.route import Route
 
 Array = Any
 
@@ -68,7 +69,7 @@ class Samples(Table):
         return self._like(self.values * other.values, (self.unit * other.unit).mid())
 
     def constant(self, value: Number) -> Samples:
-        size, direction = abs(arb(value)).mid(), float(value > 0) - float(value < 0)
+        size, direction = abs(arb(value)).mid(), float(value > 0) - float(value < 0)  # type: ignore[operator]
         return self._like(
             np.broadcast_to(direction, self.values.shape), size if direction else 1e-300
         )
@@ -81,7 +82,7 @@ class Samples(Table):
         top = values.max()
         return self._like(
             np.exp((values - top) * float(self.unit)),
-            self._number(top).exp().mid(),
+            self._number(top).exp().mid(),  # type: ignore[attr-defined]
         )
 
     def masked(self, subset: Marks) -> Samples:

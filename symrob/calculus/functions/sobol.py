@@ -10,11 +10,12 @@ import numpy as np
 import sympy as sp
 from flint import arb
 
-from symrob.calculus.ball.balls import QUASI_RANDOM, doubt
 from symrob.calculus.doubles.arrays import compiled_in_logs, rescaled
 from symrob.calculus.doubles.cancellation import accurate_in_logs, may_lose_digits
 from symrob.calculus.functions.samples import Samples
-from symrob.calculus.route import Number, Route
+from symrob.calculus.number import Number
+from symrob.calculus.proof import Unproved
+from symrob.calculus.route import Route
 from symrob.errors import InputError
 
 Array = Any
@@ -96,30 +97,29 @@ class Box:
     @cached_property
     def _edges(self) -> Array:
         """For each axis, bins that hold about equal shares of the guides' mass."""
-        key = Box, self._guides
-        if key not in self.route.hints:
-            guides = [
-                compiled_in_logs(self.in_doubles(g), self.variables)
-                for g in dict.fromkeys(self._guides)
-            ]
-            edges = self._even_edges
-            for seed in range(10):
-                unit = self._sobol(_PILOT_POINTS, seed)
-                points, volumes = self._placed(unit, edges)
-                shares = [_tempered(guide(*points)[1] + volumes) for guide in guides]
-                edges = np.array(
-                    [_rebinned(*axis, shares, len(unit)) for axis in zip(edges, unit, strict=True)]
-                )
-            self.route.hints[key] = edges
-        return self.route.hints[key]
+        return self.route.kept((Box, self._guides), self._adapted_edges)
+
+    def _adapted_edges(self) -> Array:
+        guides = [
+            compiled_in_logs(self.in_doubles(g), self.variables)
+            for g in dict.fromkeys(self._guides)
+        ]
+        edges = self._even_edges
+        for seed in range(10):
+            unit = self._sobol(_PILOT_POINTS, seed)
+            points, volumes = self._placed(unit, edges)
+            shares = [_tempered(guide(*points)[1] + volumes) for guide in guides]
+            edges = np.array(
+                [_rebinned(*axis, shares, len(unit)) for axis in zip(edges, unit, strict=True)]
+            )
+        return edges
 
     @cached_property
     def _sample(self) -> tuple[Array, Array]:
-        self.route.require_digits(_SAMPLED)
-        doubt(QUASI_RANDOM)
-        self.route.root_bits = 26
+        numerics = self.route.numerics(_SAMPLED)
+        numerics.assume(Unproved.QUASI_RANDOM)
         # The seed follows the precision, which gives each replicate its own scrambling.
-        return self._placed(self._sobol(_POINTS, getattr(self.route, "bits", 0)), self._edges)
+        return self._placed(self._sobol(_POINTS, numerics.bits), self._edges)
 
     @property
     def points(self) -> Array:

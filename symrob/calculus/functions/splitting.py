@@ -9,7 +9,9 @@ from typing import Any
 import sympy as sp
 from sympy.logic.boolalg import Boolean
 
-from symrob.calculus.route import Cell, Form, NoClosedFormError, Number, Route
+from symrob.calculus.forms import Cell, Form
+from symrob.calculus.number import Number
+from symrob.calculus.route import NoClosedFormError, Route
 from symrob.errors import InputError
 from symrob.inputs.expressions import RELATIONS, as_relations
 
@@ -65,7 +67,7 @@ def point_value(route: Route, expression: sp.Expr, symbols: Mapping[sp.Symbol, F
     """The value where each symbol is a constant form, or None if it is not a real number."""
     ends = route.atom(sp.S.Zero), route.atom(sp.S.One)
     form = Splitter(route, symbols, at_point=True).split(expression, *ends)[0].form
-    return None if form is None else route.constant_of(form)
+    return None if form is None else route.forms.constant_of(form)  # type: ignore[return-value]
 
 
 class Splitter:
@@ -77,6 +79,7 @@ class Splitter:
         self._route = route
         self._symbols = symbols
         self._at_point = at_point
+        self._in_long_product = False
 
     def split(self, node: sp.Expr, lower: Number, upper: Number) -> list[Cell]:
         route = self._route
@@ -84,14 +87,16 @@ class Splitter:
             return self._leaf(node, lower, upper)
         if isinstance(node, sp.Piecewise):
             return self._branches(node.args, lower, upper)
-        rewritten = KINKS[node.func](*node.args) if node.func in KINKS else route.rewritten(node)
+        rewritten = (
+            KINKS[node.func](*node.args) if node.func in KINKS else route.forms.rewritten(node)
+        )
         if rewritten is not None:
             return self.split(rewritten, lower, upper)
         if not _is_crowd(node):
             return self._from_arguments(node, lower, upper)
         split = partial(self._crowd, node, lower, upper)
-        if all(self._symbols.get(symbol) is route.variable for symbol in node.free_symbols):
-            return route.shared(node, split, lower, upper)
+        if all(self._symbols.get(symbol) is route.forms.variable for symbol in node.free_symbols):
+            return route.forms.shared(node, split, lower, upper)
         return split()
 
     def _from_arguments(self, node: sp.Expr, lower: Number, upper: Number) -> list[Cell]:
@@ -99,11 +104,11 @@ class Splitter:
         return self._joined(node, [self.split(argument, lower, upper) for argument in arguments])
 
     def _crowd(self, node: sp.Expr, lower: Number, upper: Number) -> list[Cell]:
-        was_crowded, self._route.crowded = self._route.crowded, True
+        was_inside, self._in_long_product = self._in_long_product, True
         try:
             return self._from_arguments(node, lower, upper)
         finally:
-            self._route.crowded = was_crowded
+            self._in_long_product = was_inside
 
     def _joined(self, node: sp.Expr, layers: list[list[Cell]]) -> list[Cell]:
         route, cells = self._route, []
@@ -113,8 +118,8 @@ class Splitter:
         for left, right, forms in overlay(route, layers):
             if any(form is None for form in forms):
                 # A factor that is 0 on a whole interval switches the others off.
-                off = node.is_Mul and not self._at_point and route.zero in forms
-                cells.append(Cell(left, right, route.zero if off else None))
+                off = node.is_Mul and not self._at_point and route.forms.zero in forms
+                cells.append(Cell(left, right, route.forms.zero if off else None))
             else:
                 cells += self._combine(node, forms, left, right)
         return cells
@@ -127,26 +132,28 @@ class Splitter:
             bound = route.bindings[node]
             if isinstance(bound, sp.Basic):
                 return Splitter(route, {}, self._at_point).split(bound, lower, upper)
-            return [Cell(lower, upper, route.constant(bound))]
+            return [Cell(lower, upper, route.forms.constant(bound))]
         if not (node.is_Rational or node.is_Symbol or node.is_NumberSymbol):
             return [Cell(lower, upper, None)]
-        return [Cell(lower, upper, route.leaf(node))]
+        return [Cell(lower, upper, route.forms.leaf(node))]
 
     def _combine(
         self, node: sp.Expr, forms: list[Form], lower: Number, upper: Number
     ) -> list[Cell]:
         route, first = self._route, forms[0]
         if node.is_Add:
-            return [Cell(lower, upper, route.total(forms))]
+            return [Cell(lower, upper, route.forms.total(forms))]
         if node.is_Mul:
-            forms = route.gathered(forms, lower, upper) if _is_crowd(node) else forms
+            forms = route.forms.gathered(forms, lower, upper) if _is_crowd(node) else forms
             return [Cell(lower, upper, reduce(operator.mul, forms))]
         if isinstance(node, sp.Abs):
-            return self._select(first, lower, upper, -first, route.zero, first)
+            return self._select(first, lower, upper, -first, route.forms.zero, first)
         if isinstance(node, sp.sign):
-            return self._select(first, lower, upper, self._whole(-1), route.zero, self._whole(1))
+            return self._select(
+                first, lower, upper, self._whole(-1), route.forms.zero, self._whole(1)
+            )
         if isinstance(node, sp.Heaviside):
-            return self._select(first, lower, upper, route.zero, forms[1], self._whole(1))
+            return self._select(first, lower, upper, route.forms.zero, forms[1], self._whole(1))
         if isinstance(node, sp.Max | sp.Min):
             cells = [Cell(lower, upper, first)]
             for rival in forms[1:]:
@@ -154,13 +161,15 @@ class Splitter:
             return cells
         if isinstance(node, sp.floor):
             return self._steps(Cell(lower, upper, first), node)
-        return route.apply(node, forms, lower, upper)
+        return route.forms.apply(node, forms, lower, upper, self._in_long_product)
 
     def _whole(self, n: int) -> Form:
-        return self._route.leaf(sp.Integer(n))
+        return self._route.forms.leaf(sp.Integer(n))
 
     def _select(self, test: Form, lower: Number, upper: Number, *choices: Form) -> list[Cell]:
-        return self._route.by_sign(test, lower, upper, lambda part: choices[(part.sign or 0) + 1])
+        return self._route.forms.by_sign(
+            test, lower, upper, lambda part: choices[(part.sign or 0) + 1]
+        )
 
     def _extreme(self, node: sp.Expr, cell: Cell, rival: Form) -> list[Cell]:
         below, above = (rival, cell.form) if isinstance(node, sp.Max) else (cell.form, rival)
@@ -168,8 +177,8 @@ class Splitter:
 
     def _steps(self, cell: Cell, node: sp.Expr) -> list[Cell]:
         route, values = self._route, []
-        for lower, upper, _ in route.stretches(route.derivative(cell.form), *cell[:2]):
-            values += [route.express(x) for x in route.limits(Cell(lower, upper, cell.form))]
+        for lower, upper, _ in route.forms.stretches(route.forms.derivative(cell.form), *cell[:2]):
+            values += [route.express(x) for x in route.forms.limits(Cell(lower, upper, cell.form))]
         if not all(v.is_number for v in values):
             raise NoClosedFormError("the steps move with the parameters")
         if not all(v.is_finite for v in values) or max(values) - min(values) > MAX_STEPS:
@@ -182,7 +191,9 @@ class Splitter:
         if least == most:
             return [cell._replace(form=self._whole(least))]
         middle, cells = (least + most + 1) // 2, []
-        for lower, upper, sign in self._route.stretches(cell.form - self._whole(middle), *cell[:2]):
+        for lower, upper, sign in self._route.forms.stretches(
+            cell.form - self._whole(middle), *cell[:2]
+        ):
             steps = (least, middle - 1) if sign == -1 else (middle, most)
             cells += self._staircase(Cell(lower, upper, cell.form), *steps)
         return cells
@@ -196,7 +207,8 @@ class Splitter:
             if holds is None:
                 both = [self.split(expression, left, right), self._branches(rest, left, right)]
                 cells += [
-                    Cell(a, b, self._route.either(*f)) for a, b, f in overlay(self._route, both)
+                    Cell(a, b, None if None in f else self._route.forms.either(*f))
+                    for a, b, f in overlay(self._route, both)
                 ]
             elif holds:
                 cells += self.split(expression, left, right)
@@ -228,8 +240,8 @@ class Splitter:
             if first is None or second is None:
                 cells.append(Cell(left, right, _holds_at_infinity(condition, signs)))
                 continue
-            for a, b, sign in route.stretches(first - second, left, right):
-                cells.append(Cell(a, b, None if sign is None else sign in signs))
+            for a, b, sign in route.forms.stretches(first - second, left, right):
+                cells.append(Cell(a, b, None if sign is None else sign in signs))  # type: ignore[arg-type]
         return cells
 
 

@@ -5,7 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
 
-from symrob.calculus.route import Number, Route, Stretch
+from symrob.calculus.forms import Stretch
+from symrob.calculus.number import Number
+from symrob.calculus.route import Route
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,8 @@ import numpy as np
 import sympy as sp
 
 from symrob.calculus.functions.pointwise import Extremum, Pointwise
-from symrob.calculus.route import Number, Route
+from symrob.calculus.number import Number
+from symrob.calculus.route import Route
 
 Array = Any
 
@@ -60,7 +61,13 @@ class Table(Pointwise):
 
     def exp(self) -> Table:
         route = self.route
-        return Table(route, [route.constant_of(route.exp(route.constant(x))) for x in self.values])
+        return Table(
+            route,
+            [
+                route.forms.constant_of(route.forms.exp(route.forms.constant(x)))
+                for x in self.values
+            ],
+        )
 
     def masked(self, subset: Marks) -> Table:
         return Table(

@@ -21,7 +21,8 @@ from flint import arb
 from numpy.typing import NDArray
 
 from symrob.calculus.ball.balls import is_infinite
-from symrob.calculus.route import Formula, Number, Route
+from symrob.calculus.number import Number
+from symrob.calculus.route import Formula, Route
 from symrob.calculus.sampling.chains import slowest
 from symrob.calculus.sampling.subsamples import Subsample
 from symrob.calculus.values.scope import Scope
@@ -44,7 +45,7 @@ _MOST_FAILURES = 0.16  # the share of halves that lie more than one standard err
 # Draws that lack the rare large weights have both a bias and too small an error. With lognormal
 # weights, simulated intervals reach their level if the weights' concentration counts this often.
 _UNSEEN_WEIGHTS = 12
-_ROOT_BITS = 40  # beyond these, a search for a root on a half only meets rounding
+
 _SHORT_TABLE = 20  # rows
 _STEADY_DIGITS = 10  # of a value that is the same on every half
 
@@ -262,13 +263,9 @@ def _half(count: int, batches: int, rng: np.random.Generator) -> NDArray[np.bool
 def _on_rows(
     formula: Formula[Sequence[Number]], scope: Scope, units: list[arb], kept: NDArray[np.bool_]
 ) -> list[float]:
-    def roughly(route: Route) -> Sequence[Number]:
-        route.root_bits = _ROOT_BITS
-        return formula(route)
-
     try:
         with Subsample(kept).active():
-            return list(map(_over, scope.settle(roughly), units))
+            return list(map(_over, scope.settle(formula), units))
     except SymrobError:
         return [math.nan] * len(units)
 

@@ -1,1 +1,1 @@
-"""The exact route: closed forms by rule, by cases where parameters are free."""
+"""The symbolic route: closed forms by rule, by cases where parameters are free."""

@@ -1,4 +1,4 @@
-"""The exact route with free parameters: where a sign is not settled, the answer is by cases."""
+"""The symbolic route with free parameters: where a sign is not settled, the answer is by cases."""
 
 from __future__ import annotations
 
@@ -11,10 +11,11 @@ from typing import Any
 import sympy as sp
 from sympy.logic.boolalg import Boolean
 
-from symrob.calculus.route import Cell, Formula, NoClosedFormError, NotIntegrableError
+from symrob.calculus.forms import Cell
+from symrob.calculus.route import Formula, NoClosedFormError, NotIntegrableError
 from symrob.calculus.symbolic.facts import ANY, Fact, Facts, Signs, alternatives
 from symrob.calculus.symbolic.products import multiplied_out
-from symrob.calculus.symbolic.route import ExactRoute, Unknown
+from symrob.calculus.symbolic.route import SymbolicRoute, Unknown
 from symrob.calculus.symbolic.tidy import tidy
 from symrob.errors import DivergenceError, InputError
 
@@ -66,7 +67,7 @@ class Case:
         return replace(self, path=(*self.path, fact), ties=ties)
 
 
-class CaseRoute(ExactRoute):
+class CaseRoute(SymbolicRoute):
     """Follows one case. Each choice that it has to make adds the other cases to `pending`."""
 
     can_solve = False

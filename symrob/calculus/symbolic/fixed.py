@@ -1,6 +1,6 @@
-"""The exact route when every parameter has a value.
+"""The symbolic route when every parameter has a value.
 
-The numeric route decides every sign and finds every root. The rules then put closed forms to
+The ball route decides every sign and finds every root. The rules then put closed forms to
 those numbers where they can, and the others are carried along as named unknowns.
 """
 
@@ -11,27 +11,29 @@ from typing import Any
 import sympy as sp
 from flint import arb, fmpq
 
-from symrob.calculus.ball.route import NumericRoute
+from symrob.calculus.ball.route import BallRoute
+from symrob.calculus.forms import Cell, Stretch
 from symrob.calculus.functions.piecewise import Piecewise
 from symrob.calculus.functions.splitting import number
-from symrob.calculus.route import Cell, NoClosedFormError, NotIntegrableError, Number, Stretch
+from symrob.calculus.number import Number
+from symrob.calculus.route import NoClosedFormError, NotIntegrableError
 from symrob.calculus.symbolic.crossings import polynomial_roots, sign_factors
 from symrob.calculus.symbolic.limits import limit_by_rule
 from symrob.calculus.symbolic.products import coefficients, multiplied_out
-from symrob.calculus.symbolic.route import ExactRoute, Unknown, X
+from symrob.calculus.symbolic.route import SymbolicRoute, Unknown, X
 from symrob.calculus.symbolic.tidy import tidy
 from symrob.errors import InputError
 
 
-class FixedRoute(ExactRoute):
+class FixedRoute(SymbolicRoute):
     """Use it inside `oracle.run`, after the oracle has itself been through the formula."""
 
-    def __init__(self, bindings: Mapping[sp.Symbol, Any], oracle: NumericRoute) -> None:
+    def __init__(self, bindings: Mapping[sp.Symbol, Any], oracle: BallRoute) -> None:
         super().__init__(bindings)
         self._solutions = oracle.solutions
         self._balls: dict[sp.Symbol, Number] = {}
         self._inverses: dict[tuple[Cell, sp.Expr], sp.Expr] = {}
-        self._oracle = NumericRoute(self._balls, oracle.bits)
+        self._oracle = BallRoute(self._balls, oracle.bits)
 
     def numeric(self, x: sp.Expr) -> Number:
         return self._oracle.once(number, sp.sympify(x))
@@ -76,7 +78,7 @@ class FixedRoute(ExactRoute):
         for before, after in zip(chart.stretches, [*chart.stretches[1:], None], strict=True):
             if before.sign is None:
                 raise NoClosedFormError
-            # The numeric route also cuts at points that are no roots, for its own convenience.
+            # The ball route also cuts at points that are no roots, for its own convenience.
             if (
                 after is None
                 or after.sign != before.sign
@@ -122,7 +124,7 @@ class FixedRoute(ExactRoute):
 
     def limits(self, cell: Cell) -> tuple[sp.Expr, sp.Expr]:
         cells = self._function(cell).cells
-        values = self._oracle.limits(cells[0])[0], self._oracle.limits(cells[-1])[1]
+        values = self._oracle.forms.limits(cells[0])[0], self._oracle.forms.limits(cells[-1])[1]
         return self._limit(cell, cell.lower, values[0]), self._limit(cell, cell.upper, values[1])
 
     def _limit(self, cell: Cell, end: sp.Expr, value: Number) -> sp.Expr:
@@ -165,13 +167,13 @@ class FixedRoute(ExactRoute):
     def _mirrors(self, cell: Cell, other: Cell, turn: int, default: sp.Expr) -> bool:
         """Whether a reflection takes one cell to `turn` times the other. This proves ties."""
         pairs = [(cell.lower, other.upper), (cell.upper, other.lower)]
-        if any(a.is_infinite or b.is_infinite for a, b in pairs if a != -b):
+        if any(a.is_infinite or b.is_infinite for a, b in pairs if a != -b):  # type: ignore[attr-defined]
             return False
-        sums = {multiplied_out(a + b) for a, b in pairs if not a.is_infinite} or {default}
+        sums = {multiplied_out(a + b) for a, b in pairs if not a.is_infinite} or {default}  # type: ignore[attr-defined]
         if len(sums) > 1 or (total := sums.pop()).has(sp.Float):
             return False
         gap = cell._replace(form=cell.form - turn * other.form.xreplace({X: total - X}))
-        return all(part.form == self._oracle.zero for part in self._function(gap).cells)
+        return all(part.form == self._oracle.forms.zero for part in self._function(gap).cells)
 
     def solve(
         self, name: str, f: Callable[[sp.Expr], sp.Expr], lower: sp.Expr, upper: sp.Expr

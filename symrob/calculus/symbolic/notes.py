@@ -1,4 +1,4 @@
-"""What an exact route writes down as it goes. It is turned into a derivation only on demand."""
+"""What an symbolic route writes down as it goes. It is turned into a derivation only on demand."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager

@@ -1,4 +1,4 @@
-"""What the exact routes share: SymPy expressions as numbers and forms, and the rules."""
+"""What the symbolic routes share: SymPy expressions as numbers and forms, and the rules."""
 
 from abc import abstractmethod
 from collections.abc import Mapping
@@ -9,7 +9,8 @@ from typing import Any, NamedTuple
 
 import sympy as sp
 
-from symrob.calculus.route import Cell, NoClosedFormError, Notes, Route, Stretch
+from symrob.calculus.forms import Cell, Forms, Stretch
+from symrob.calculus.route import NoClosedFormError, Notes, Route
 from symrob.calculus.symbolic import polynomials
 from symrob.calculus.symbolic.crossings import polynomial_roots, sign_factors
 from symrob.calculus.symbolic.integrals import Span, integrate_by_rule
@@ -32,21 +33,24 @@ class Unknown(NamedTuple):
     upper: sp.Expr
 
 
-class ExactRoute(Route):
+class SymbolicRoute(Route, Forms[sp.Expr]):
     """Where no rule applies, a number gets a symbol, whose meaning is kept in `unknowns`."""
 
     zero = sp.S.Zero
     variable = X
-    seeks_closed_form = True
 
     def __init__(self, bindings: Mapping[sp.Symbol, Any]) -> None:
         super().__init__(bindings)
+        self.forms = self
         self.unknowns: dict[sp.Symbol, Unknown] = {}
         self._integrals: dict[Cell, tuple[sp.Expr, list[str]]] = {}
         self.notebook = Notebook()
 
     def step(self, reason: str) -> AbstractContextManager[Notes]:
         return self.notebook.step(reason)
+
+    def require_digits(self, reason: str = "") -> None:
+        raise NoClosedFormError(reason)
 
     def atom(self, expression: sp.Expr) -> sp.Expr:
         return expression
@@ -68,7 +72,12 @@ class ExactRoute(Route):
         return None if target is None else node.rewrite(target, deep=False, piecewise=False)
 
     def apply(
-        self, node: sp.Expr, forms: list[sp.Expr], lower: sp.Expr, upper: sp.Expr
+        self,
+        node: sp.Expr,
+        forms: list[sp.Expr],
+        lower: sp.Expr,
+        upper: sp.Expr,
+        in_long_product: bool,
     ) -> list[Cell]:
         if (
             (node.is_Pow or node.func is sp.gamma)
@@ -174,7 +183,7 @@ class ExactRoute(Route):
         return form.xreplace({X: x})
 
     def integrate(self, cell: Cell) -> sp.Expr:
-        lower, upper = (end if end.is_infinite else multiplied_out(end) for end in cell[:2])
+        lower, upper = (end if end.is_infinite else multiplied_out(end) for end in cell[:2])  # type: ignore[attr-defined]
         cell = Cell(lower, upper, cell.form)
         if cell not in self._integrals:
             try:

@@ -12,14 +12,20 @@ import sympy as sp
 from flint import arb
 from sympy.logic.boolalg import Boolean
 
-from symrob.calculus.ball.balls import LOCK, UnresolvedError
-from symrob.calculus.ball.route import EXPRESSED_DIGITS, NumericRoute
+from symrob.calculus.ball.balls import LOCK
+from symrob.calculus.ball.route import EXPRESSED_DIGITS, BallRoute
 from symrob.calculus.functions.splitting import number
-from symrob.calculus.route import Formula, NoClosedFormError, NotIntegrableError, Number, Route
+from symrob.calculus.number import Number
+from symrob.calculus.route import (
+    Formula,
+    NoClosedFormError,
+    NotIntegrableError,
+    UnresolvedError,
+)
 from symrob.calculus.symbolic.cases import Case, by_cases, explore
 from symrob.calculus.symbolic.facts import Facts, alternatives
 from symrob.calculus.symbolic.fixed import FixedRoute
-from symrob.calculus.symbolic.route import ExactRoute, Unknown
+from symrob.calculus.symbolic.route import SymbolicRoute, Unknown
 from symrob.calculus.symbolic.search import Search
 from symrob.calculus.symbolic.tidy import tidy
 from symrob.calculus.values.digits import estimate
@@ -48,7 +54,7 @@ class OutOfTimeError(NoClosedFormError):
 
 @contextmanager
 def under_rules(scope: Scope, seconds: float = RULE_SECONDS) -> Iterator[None]:
-    """The border of the exact route: whatever stops the rules leaves as `NoClosedFormError`."""
+    """The border of the symbolic route: whatever stops the rules leaves as `NoClosedFormError`."""
     if (spent := seconds_showing()) is not None:
         allowed = _SHOWN_SYMBOLIC_SECONDS if scope.free else _SHOWN_SECONDS
         if spent > 2 * allowed:
@@ -95,40 +101,33 @@ def _known_exactly(formula: Formula[Number], scope: Scope) -> sp.Expr | None:
     with suppress(UnresolvedError, PrecisionError):
         if not scope.reach.closed_forms:
             return _if_rational(estimate(formula, scope, 15).value)
-        value, route = scope.run(formula, bits_for(15), deadline=deadline_for(0))
-        return None if route.doubts else _if_rational(value)
+        run = scope.run(formula, bits_for(15), deadline=deadline_for(0))
+        return _if_rational(run.value) if run.is_proved else None
     return None
 
 
 def _if_rational(value: Number) -> sp.Expr | None:
-    """Values that the numeric route itself knows exactly: rational numbers and infinities."""
-    return None if isinstance(value, arb) else NumericRoute({}, 0).express(value)
+    """Values that the ball route itself knows exactly: rational numbers and infinities."""
+    return None if isinstance(value, arb) else BallRoute({}, 0).express(value)
 
 
-def fixed_route(formula: Formula[Any], scope: Scope) -> tuple[FixedRoute, NumericRoute]:
-    """An exact route for the formula, and the numeric one that has been through it already."""
-
-    def as_far_as_closed(route: Route) -> None:
-        route.seeks_closed_form = True
-        try:
-            with suppress(NoClosedFormError):
-                formula(route)
-        finally:
-            route.seeks_closed_form = False
-
-    _, oracle = scope.run(as_far_as_closed, bits_for(_ORACLE_DIGITS), deadline=deadline_for(0))
+def fixed_route(formula: Formula[Any], scope: Scope) -> tuple[FixedRoute, BallRoute]:
+    """An symbolic route for the formula, and the numeric one that has been through it already."""
+    oracle = scope.route(bits_for(_ORACLE_DIGITS))
+    with suppress(NoClosedFormError):
+        oracle.run(formula, deadline_for(0), closed_part_only=True)
     return FixedRoute(scope.bindings, oracle), oracle
 
 
-def on_fixed_route(formula: Formula[Any], scope: Scope) -> tuple[Any, FixedRoute, NumericRoute]:
+def on_fixed_route(formula: Formula[Any], scope: Scope) -> tuple[Any, FixedRoute, BallRoute]:
     """The formula's result in closed forms and named unknowns, and the two routes it took."""
     route, oracle = fixed_route(formula, scope)
     return beside(oracle, lambda: formula(route)), route, oracle
 
 
-def beside(oracle: NumericRoute, job: Callable[[], Any]) -> Any:
+def beside(oracle: BallRoute, job: Callable[[], Any]) -> Any:
     """Run at the oracle's precision, keeping the job's unproved steps off the oracle's record."""
-    return NumericRoute({}, oracle.bits).run(lambda _: job(), deadline_for(0))
+    return BallRoute({}, oracle.bits).run(lambda _: job(), deadline_for(0)).value
 
 
 def _fixed(formula: Formula[Number], scope: Scope, search: bool) -> sp.Expr:
@@ -150,13 +149,13 @@ def _fixed(formula: Formula[Number], scope: Scope, search: bool) -> sp.Expr:
 def _reject(candidate: sp.Expr, searched: bool) -> NoReturn:
     """SymPy's answers are often wrong, but a wrong one from the rules is a fault in them."""
     if not searched:
-        _log.info("The closed form %s failed its check against the numeric route.", candidate)
+        _log.info("The closed form %s failed its check against the ball route.", candidate)
     raise NoClosedFormError
 
 
 def _searched(
     expression: sp.Expr,
-    route: ExactRoute,
+    route: SymbolicRoute,
     search: Search,
     confirmed: Callable[[sp.Symbol, sp.Expr], bool],
 ) -> sp.Expr:
@@ -179,7 +178,7 @@ def _searched(
 
 
 def _matches(candidate: sp.Expr, formula: Formula[Number], scope: Scope) -> bool:
-    """Whether a constant expression has the value that the numeric route finds."""
+    """Whether a constant expression has the value that the ball route finds."""
     truth = estimate(formula, scope, _CHECKED_DIGITS).require(_FEWEST_CHECKED_DIGITS).value
     try:
         claim = (
@@ -288,14 +287,14 @@ def _by_cases(formula: Formula[Number], scope: Scope, search: bool) -> sp.Expr:
 
 
 def confirm_refusal(case: Case, formula: Formula[Any], scope: Scope, twins: Twins) -> None:
-    """A case may be left out only if the numeric route refuses it too."""
+    """A case may be left out only if the ball route refuses it too."""
     if any(outcomes_in(case, formula, scope, twins)):
         _log.info("The rules refused a case that has a value: %s", case.error)
         raise NoClosedFormError
 
 
 def outcomes_in(case: Case, formula: Formula[Any], scope: Scope, twins: Twins) -> Iterator[bool]:
-    """At a few points of the case, whether the numeric route gets through the formula."""
+    """At a few points of the case, whether the ball route gets through the formula."""
     for point in islice(case.samples(list(twins.back)), _SAMPLES_BY_RULE):
         try:
             values = {twins.back[twin]: value for twin, value in point.items()}
@@ -311,7 +310,7 @@ def outcomes_in(case: Case, formula: Formula[Any], scope: Scope, twins: Twins) -
 def _checked(
     case: Case, formula: Formula[Number], scope: Scope, twins: Twins, searched: bool
 ) -> Case:
-    """The case, once its result has matched the numeric route at some points inside it."""
+    """The case, once its result has matched the ball route at some points inside it."""
     compared, refusal = 0, None
     for point in islice(case.samples(list(twins.back)), 3 * _SAMPLES_BY_SEARCH):
         values = {twins.back[twin]: value for twin, value in point.items()}

@@ -10,7 +10,8 @@ from weakref import WeakKeyDictionary
 import sympy as sp
 from sympy.logic.boolalg import Boolean
 
-from symrob.calculus.route import Formula, NoClosedFormError, NotIntegrableError, Number
+from symrob.calculus.number import Number
+from symrob.calculus.route import Formula, NoClosedFormError, NotIntegrableError
 from symrob.calculus.symbolic.cases import CaseRoute, by_cases, explore
 from symrob.calculus.symbolic.facts import Fact, Facts, alternatives, is_satisfiable
 from symrob.calculus.symbolic.monotone import is_never_negative

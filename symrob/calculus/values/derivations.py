@@ -7,14 +7,14 @@ from typing import Any
 
 import sympy as sp
 
-from symrob.calculus.ball.balls import UnresolvedError
 from symrob.calculus.functions.piecewise import Piecewise
 from symrob.calculus.functions.subsets import Subset
 from symrob.calculus.functions.tables import Table
-from symrob.calculus.route import Formula, NoClosedFormError, Number
+from symrob.calculus.number import Number
+from symrob.calculus.route import Formula, NoClosedFormError, UnresolvedError
 from symrob.calculus.symbolic.cases import Case, CaseRoute, by_cases, explore
 from symrob.calculus.symbolic.notes import Note
-from symrob.calculus.symbolic.route import ExactRoute, X
+from symrob.calculus.symbolic.route import SymbolicRoute, X
 from symrob.calculus.symbolic.tidy import tidy
 from symrob.calculus.values.closed_forms import Twins, beside, fixed_route, under_rules
 from symrob.calculus.values.scope import Scope
@@ -49,7 +49,7 @@ def _with_numbers(formula: Formula[Number], scope: Scope) -> tuple[list[Step], d
         except (NoClosedFormError, UnresolvedError) as error:
             why = str(error) or "the rules do not cover what comes next"
             ending.append(Step(Line(f"From here on the work is numeric: {why}.")))
-        writer = _Writer(route, {}, lambda x: oracle.express(route.numeric(x)))
+        writer = _Writer(route, scope.variable, {}, lambda x: oracle.express(route.numeric(x)))
         return writer.steps() + ending, writer.meanings
 
     found: tuple[list[Step], dict[Any, Any]] = beside(oracle, written)
@@ -83,7 +83,7 @@ def _with_parameters(formula: Formula[Number], scope: Scope) -> tuple[list[Step]
             formula(route)
         case = route.case
     point = {twins.back[s]: x for s, x in next(case.samples(list(twins.back)), {}).items()}
-    writer = _Writer(route, twins.back, None, point)
+    writer = _Writer(route, scope.variable, twins.back, None, point)
     supposed = [f.relation.xreplace(twins.back) for f in case.needed]
     given = sorted(sp.And.make_args(scope.all_conditions), key=str)
     facts = [Line(Math(f)) for f in (*given, *supposed) if f != sp.true]
@@ -95,10 +95,15 @@ class _Writer:
     """`evaluate` gives the digits of a number, if all parameters are fixed."""
 
     def __init__(
-        self, route: ExactRoute, back: dict[Any, Any], evaluate: Any, point: Any = ()
+        self,
+        route: SymbolicRoute,
+        variable: sp.Symbol,
+        back: dict[Any, Any],
+        evaluate: Any,
+        point: Any = (),
     ) -> None:
         self._route, self._evaluate = route, evaluate
-        self._names = {**back, X: route.letter}
+        self._names = {**back, X: variable}
         self.meanings: dict[Any, Any] = dict(point)
         self._taken = {str(symbol) for symbol in self._names.values()}
         self._primed: dict[str, sp.Symbol] = {}
@@ -203,7 +208,7 @@ class _Writer:
             return []
         if isinstance(value, Piecewise):
             function, body = (
-                sp.Function(symbol.name)(self._route.letter),
+                sp.Function(symbol.name)(self._names[X]),
                 self._named(_as_cases(value)),
             )
             self.meanings[function] = body

@@ -5,8 +5,10 @@ from typing import NamedTuple
 
 from flint import arb, ctx, fmpq
 
-from symrob.calculus.ball.balls import LOCK, QUASI_RANDOM, UnresolvedError, is_infinite
-from symrob.calculus.route import Formula, Number
+from symrob.calculus.ball.balls import LOCK, is_infinite
+from symrob.calculus.number import Number
+from symrob.calculus.proof import Unproved
+from symrob.calculus.route import Formula, UnresolvedError
 from symrob.calculus.values.scope import Scope, deadline_for, precisions
 from symrob.errors import PrecisionError
 
@@ -15,12 +17,12 @@ _STUDENT_99 = 4.04  # with five degrees of freedom
 
 
 class Estimate(NamedTuple):
-    """A value as an exact rational, an infinity or a ball. `doubts` are its unproved steps."""
+    """A value as an exact rational, an infinity or a ball. It rests on the `unproved` steps."""
 
     value: Number
-    doubts: frozenset[str]
+    unproved: frozenset[Unproved]
     obstacle: str = ""  # why it has fewer digits than were asked for
-    own_doubts: bool = False  # whether some surely arose in its own work, not on a shared route
+    is_inherited: bool = False  # whether those steps were all taken for other results
 
     def require(self, digits: int) -> "Estimate":
         if self.digits >= digits or self.is_bound:
@@ -42,31 +44,31 @@ class Estimate(NamedTuple):
     def is_bound(self) -> bool:
         """Whether it could not be told from 0, so that only a bound on its size is known."""
         vague = isinstance(self.value, arb) and not self.value.is_zero()
-        return vague and self.value.contains(0) and not self.obstacle
+        return vague and self.value.contains(0) and not self.obstacle  # type: ignore[attr-defined]
 
 
 def estimate(formula: Formula[Number], scope: Scope, digits: int, fresh: bool = False) -> Estimate:
     """The value to `digits` digits, a bound if it vanishes to far more, or as much as was had."""
-    earlier: Number = None
+    earlier: Number = None  # type: ignore[assignment]
     best, last = Estimate(arb.nan(), frozenset()), arb.nan()
     reason = "its terms cancel, or its error bound does not shrink"
-    deadline, own_doubts, words = deadline_for(digits), False, -1
+    deadline, is_inherited, words = deadline_for(digits), True, -1
     for bits in precisions(digits):
         try:
-            value, route = scope.run(formula, bits, fresh, deadline)
+            value, own, inherited = scope.run(formula, bits, fresh, deadline)
         except UnresolvedError as error:
             reason = str(error)
             continue
-        own_doubts |= bool(route.latest_doubts)
-        found = Estimate(fmpq(value) if isinstance(value, int) else value, frozenset(route.doubts))
+        is_inherited &= not own
+        found = Estimate(fmpq(value) if isinstance(value, int) else value, own | inherited)
         if scope.reach.in_doubles:
             return _in_doubles(found.value)
-        if QUASI_RANDOM in found.doubts:
+        if Unproved.QUASI_RANDOM in found.unproved:
             return _replicated(formula, scope, found, bits, deadline)
         ball = arb(found.value)
-        agreed, earlier = _agreed(found, earlier, bits) if found.doubts else found, found.value
+        agreed, earlier = _agreed(found, earlier, bits) if found.unproved else found, found.value
         if agreed is not None and agreed.digits >= digits:
-            return agreed._replace(own_doubts=own_doubts)
+            return agreed._replace(is_inherited=is_inherited)
         best = agreed or best
         # More precision is no help against an error that does not come from rounding.
         stalled = last.is_finite() and last.rad() > 0 and not ball.rad() * 2**16 < last.rad()
@@ -84,7 +86,7 @@ def _in_doubles(value: Number) -> Estimate:
     reason = "it was computed in doubles"
     if isinstance(value, arb):
         value = arb(value.mid(), abs(value.mid()) * 2.0**-56)
-    return Estimate(value, frozenset({reason}), reason)
+    return Estimate(value, frozenset({Unproved.DOUBLES}), reason)
 
 
 def _replicated(
@@ -94,17 +96,19 @@ def _replicated(
     try:
         values = [
             first.value,
-            *(scope.run(formula, bits + k, deadline=deadline)[0] for k in range(1, _REPLICATES)),
+            *(scope.run(formula, bits + k, deadline=deadline).value for k in range(1, _REPLICATES)),
         ]
     except UnresolvedError as error:
-        return Estimate(arb.nan(), first.doubts, str(error))
+        return Estimate(arb.nan(), first.unproved, str(error))
     if not any(isinstance(value, arb) for value in values) and len(set(map(str, values))) == 1:
         return first
     centres = [arb(value).mid() for value in values]
     mean = sum(centres, arb(0)) / _REPLICATES
     variance = sum(((x - mean) * (x - mean) for x in centres), arb(0)).upper() / (_REPLICATES - 1)
     radius = _STUDENT_99 * (variance / _REPLICATES).sqrt() + abs(mean) * 1e-11
-    return Estimate(arb(mean.mid(), radius.upper()), first.doubts, QUASI_RANDOM)
+    return Estimate(
+        arb(mean.mid(), radius.upper()), first.unproved, "it rests on quasi-random points"
+    )
 
 
 def _agreed(found: Estimate, earlier: Number, bits: int) -> Estimate | None:
@@ -119,4 +123,4 @@ def _agreed(found: Estimate, earlier: Number, bits: int) -> Estimate | None:
         return None
     with LOCK, ctx.workprec(bits):
         value, before = arb(found.value), arb(earlier)
-        return Estimate(value + arb(0, abs(value.mid() - before.mid()).upper()), found.doubts)
+        return Estimate(value + arb(0, abs(value.mid() - before.mid()).upper()), found.unproved)

@@ -9,10 +9,10 @@ from typing import Any, NamedTuple
 import sympy as sp
 from sympy.logic.boolalg import Boolean
 
-from symrob.calculus.ball.balls import UnresolvedError
 from symrob.calculus.functions.splitting import overlay
 from symrob.calculus.functions.subsets import Subset
-from symrob.calculus.route import Formula, NoClosedFormError, Number, Route
+from symrob.calculus.number import Number
+from symrob.calculus.route import Formula, NoClosedFormError, Route, UnresolvedError
 from symrob.calculus.values.closed_forms import cases_of
 from symrob.calculus.values.scope import Scope
 from symrob.calculus.values.value import Value

@@ -13,9 +13,9 @@ from typing import Any, NamedTuple, TypeVar
 import sympy as sp
 from sympy.logic.boolalg import Boolean
 
-from symrob.calculus.ball.balls import LOCK, QUASI_RANDOM, UnresolvedError
-from symrob.calculus.ball.route import NumericRoute
-from symrob.calculus.route import Formula
+from symrob.calculus.ball.balls import LOCK
+from symrob.calculus.ball.route import BallRoute, Run
+from symrob.calculus.route import Formula, UnresolvedError
 from symrob.calculus.sampling.subsamples import active_subsample
 from symrob.calculus.symbolic.facts import alternatives
 from symrob.errors import InputError, PrecisionError
@@ -25,11 +25,13 @@ T = TypeVar("T")
 Guard = Callable[["Scope"], None]
 
 TIME_LIMIT = 30.0
+_X = sp.Symbol("x", real=True)
 
 _CHECK_DIGITS = 6
 _GUARD_BITS = 36
 _MAX_ROUTES = 8
-_MAX_REMEMBERED = 400
+_HALF_ROOT_BITS = 40  # beyond these, a search on half of the draws only meets rounding
+_DOUBLE_ROOT_BITS = 50  # all that a sum in doubles supports
 
 
 def bits_for(digits: int) -> int:
@@ -37,7 +39,7 @@ def bits_for(digits: int) -> int:
 
 
 def deadline_for(digits: int) -> float:
-    """The thread's CPU time at which to give up, so that no input can hang the numeric route."""
+    """The thread's CPU time at which to give up, so that no input can hang the ball route."""
     return time.thread_time() + TIME_LIMIT * max(digits / 100, 1) ** 2
 
 
@@ -74,8 +76,9 @@ class Scope:
     bindings: dict[sp.Symbol, sp.Expr] = field(default_factory=dict)
     margins: tuple[Formula[Any], ...] = ()
     reach: Reach = field(default_factory=Reach)
+    variable: sp.Symbol = _X  # what a derivation calls the variable of its integrals
     foreseen_digits: int | None = None  # if results will be wanted to these, checks use them too
-    _routes: dict[int, NumericRoute] = field(default_factory=dict, repr=False)
+    _routes: dict[int, BallRoute] = field(default_factory=dict, repr=False)
 
     def __getstate__(self) -> dict[str, Any]:
         return self.__dict__ | {"_routes": {}}
@@ -173,40 +176,43 @@ class Scope:
 
     def run(
         self, formula: Formula[T], bits: int, fresh: bool = False, deadline: float = math.inf
-    ) -> tuple[T, NumericRoute]:
-        """The formula's result on the numeric route, and that route."""
+    ) -> Run[T]:
+        """The formula's result on the ball route. A `fresh` one has done no other work."""
+        with LOCK:
+            return self.route(bits, fresh).run(formula, deadline)
+
+    def route(self, bits: int, fresh: bool = False) -> BallRoute:
+        """The ball route at this precision, which all results within the scope share."""
         if self.free:
             names = ", ".join(map(str, self.free))
             raise InputError(
                 f"This depends on the free parameters {names}. Give them values with "
                 "the result's .subs({...}), or put numbers in the problem, or ask for .exact."
             )
-        with LOCK:
-            bits = bits_for(15) if self.reach.in_doubles else bits
+        bits = bits_for(15) if self.reach.in_doubles else bits
+        root_bits = _DOUBLE_ROOT_BITS if self.reach.in_doubles else None
+        if subsample := active_subsample():
             # Work on some of the draws must not mix with that on all of them.
-            routes = {} if active_subsample() else self._routes
-            route = routes.pop(bits, None)
-            if (
-                route is None
-                or fresh
-                or QUASI_RANDOM in route.doubts
-                or len(route.memo) > _MAX_REMEMBERED
-            ):
-                earlier, route = [*routes.values()][-1:], NumericRoute(self.bindings, bits)
-                route.hints = (
-                    earlier[0].hints if earlier and len(earlier[0].hints) < _MAX_REMEMBERED else {}
-                )
-            routes[bits] = route
-            if len(routes) > _MAX_ROUTES:
-                del routes[next(iter(routes))]
-            return route.run(formula, deadline), route
+            is_half = subsample.kept is not None
+            return BallRoute(self.bindings, bits, _HALF_ROOT_BITS if is_half else root_bits)
+        routes = self._routes
+        route = routes.pop(bits, None)
+        if route is None or fresh or not route.is_reusable:
+            latest = next(reversed(routes.values()), None)
+            route = (
+                latest.at_precision(bits) if latest else BallRoute(self.bindings, bits, root_bits)
+            )
+        routes[bits] = route
+        if len(routes) > _MAX_ROUTES:
+            del routes[next(iter(routes))]
+        return route
 
     def settle(self, formula: Formula[T], digits: int = 15) -> T:
         """The formula's result at the first precision that resolves every step."""
         reason, deadline = None, deadline_for(digits)
         for bits in precisions(digits):
             try:
-                return self.run(formula, bits, deadline=deadline)[0]
+                return self.run(formula, bits, deadline=deadline).value
             except UnresolvedError as error:
                 reason = error
         raise PrecisionError(

@@ -4,8 +4,8 @@ from functools import partial
 
 import sympy as sp
 
-from symrob.calculus.ball.balls import UnresolvedError
-from symrob.calculus.route import Formula, Number, Route
+from symrob.calculus.number import Number
+from symrob.calculus.route import Formula, Route, UnresolvedError
 from symrob.calculus.values.closed_forms import built, closed_form
 from symrob.calculus.values.scope import Scope
 from symrob.calculus.values.value import Value

@@ -18,9 +18,10 @@ import sympy as sp
 from flint import arb, ctx, fmpq
 from sympy.logic.boolalg import Boolean
 
-from symrob.calculus.ball.balls import LOCK, UnresolvedError, is_infinite
+from symrob.calculus.ball.balls import LOCK, is_infinite
 from symrob.calculus.functions.splitting import number
-from symrob.calculus.route import Formula, NoClosedFormError, Number
+from symrob.calculus.number import Number
+from symrob.calculus.route import Formula, NoClosedFormError, UnresolvedError
 from symrob.calculus.sampling.monte_carlo import Replicates, Seed, for_interval, replicated
 from symrob.calculus.values.closed_forms import OutOfTimeError, branches, closed_form, derived
 from symrob.calculus.values.conditions import conditions_of, known_conditions
@@ -148,7 +149,7 @@ class Value(Displayed):
 
     @cached_property
     def exact(self) -> sp.Expr | None:
-        """A closed form that has been checked against the numeric route, or None.
+        """A closed form that has been checked against the ball route, or None.
 
         Where the rules give none, SymPy's general solvers get five seconds to find one.
         """
@@ -218,17 +219,17 @@ class Value(Displayed):
 
     def _proved(self, n: int) -> Estimate:
         found = self._estimate(n)
-        if found.doubts and not found.own_doubts and self.scope.reach.closed_forms:
+        if found.unproved and found.is_inherited and self.scope.reach.closed_forms:
             # Another result's unproved step may have been on the record of the shared route.
             with suppress(UnresolvedError):
-                if not self.scope.run(self.formula, bits_for(n), True, deadline_for(n))[1].doubts:
+                if self.scope.run(self.formula, bits_for(n), True, deadline_for(n)).is_proved:
                     found = self._best = estimate(self.formula, self.scope, n, fresh=True)
         return found
 
     def enclosure(self, n: int = 15) -> tuple[sp.Expr, sp.Expr] | None:
         """(lower, upper), n digits apart and proved in ball arithmetic, or None without a proof."""
         found = self._proved(n)
-        if found.doubts or found.obstacle:
+        if found.unproved or found.obstacle:
             return None
         if isinstance(found.value, float):
             return (self.evalf(),) * 2
@@ -281,15 +282,15 @@ class Value(Displayed):
     def is_negative(self) -> bool:
         """As `self < 0`, but a few bits are tried first."""
         with suppress(UnresolvedError):
-            value, route = self.scope.run(
+            run = self.scope.run(
                 self.formula, bits_for(self.scope.check_digits), deadline=deadline_for(0)
             )
-            if not route.doubts and (value > 0 or value < 0):
+            if run.is_proved and ((value := arb(run.value)) > 0 or value < 0):
                 return bool(value < 0)
         if digits := self.scope.foreseen_digits:
             found = estimate(self.formula, self.scope, digits)
             if found.digits >= 1:
-                return bool(found.value < 0)
+                return bool(found.value < 0)  # type: ignore[operator]
         return self._compare(0) < 0
 
     def _compare(self, other: Any) -> int:
@@ -355,7 +356,7 @@ class Value(Displayed):
         """What the digits rest on: "exact" (a short closed form), "proved" or "estimated"."""
         if self.by_rule is not None and is_short(self.by_rule):
             return "exact"
-        return "estimated" if self._proved(_DOUBLE_DIGITS).doubts else "proved"
+        return "estimated" if self._proved(_DOUBLE_DIGITS).unproved else "proved"
 
     def compact(self, digits: int = _SHOWN_DIGITS) -> sp.Expr:
         """For the end of an interval: a very short closed form, or else digits."""

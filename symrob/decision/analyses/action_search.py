@@ -15,14 +15,16 @@ import numpy as np
 import sympy as sp
 from flint import arb, ctx, fmpq
 
-from symrob.calculus.ball.balls import UnresolvedError, doubt, power_of_two, sign
+from symrob.calculus.ball.balls import assume, power_of_two, sign
 from symrob.calculus.ball.solving import root_between
 from symrob.calculus.doubles.branch_and_bound import HORIZON, WeightedBoxes, WeightedMean, Zone
 from symrob.calculus.doubles.enclosures import UNDERFLOW, Enclosure, Flags, enclosure_over
 from symrob.calculus.doubles.ufuncs import Doubles
 from symrob.calculus.functions.maxima import MAX_LISTED, Candidate, point
 from symrob.calculus.functions.piecewise import Piecewise
-from symrob.calculus.route import Number
+from symrob.calculus.number import Number
+from symrob.calculus.proof import Unproved
+from symrob.calculus.route import UnresolvedError
 from symrob.calculus.values.region import Span
 from symrob.decision.analyses.posterior_intervals import MASS_TOLERANCE, posterior_intervals
 from symrob.decision.beliefs.base import Model
@@ -58,7 +60,7 @@ class ActionSearch:
 
     def __init__(self, model: Model, utility: sp.Expr, action: sp.Symbol, mean: Mean) -> None:
         model.route.require_digits("the best action is found by bounds in doubles")
-        doubt("other actions were ruled out by bounds in doubles")
+        assume(Unproved.SEARCH_IN_DOUBLES)
         self.model, self.route, self.action = model, model.route, action
         self._utility, self._mean = self.route.substituted(utility), mean
 
@@ -97,10 +99,9 @@ class ActionSearch:
     @cached_property
     def bounded(self) -> WeightedMean:
         key = WeightedMean, self.model.problem, self._utility, str(self.route.bindings)
-        if key not in self.route.hints:
-            self.route.hints[key] = WeightedMean(self._utility, self.action, self.weighted_boxes())
-        found: WeightedMean = self.route.hints[key]
-        return found
+        return self.route.kept(
+            key, lambda: WeightedMean(self._utility, self.action, self.weighted_boxes())
+        )
 
     def candidates(self, within: Span, whole: bool) -> list[Candidate]:
         zones, floor = self.bounded.survey(float(within.lower), float(within.upper), whole)
@@ -116,7 +117,7 @@ class ActionSearch:
         if zones and all(arb(c.value) < floor - MASS_TOLERANCE * abs(floor) for c in found):
             raise UnresolvedError("the expected utility's peak was not where its bounds put it")
         top = max((arb(c.value).lower() for c in found), default=0)
-        tied = [c for c in found if not c.value < top]
+        tied = [c for c in found if not c.value < top]  # type: ignore[operator]
         if not whole and any(c.is_vague for c in tied) and not any(c.is_endless for c in tied):
             raise UnresolvedError("the expected utility is too flat for its peak to be placed")
         return found
@@ -170,7 +171,7 @@ class ActionSearch:
                 yield from self._between_cuts(span, hard, zone.width > _NARROW, rising_from)
         for x in points:
             value = self.value(x)
-            if value is not None and all(value > limit for limit in rising_from[id(x)]):
+            if value is not None and all(value > limit for limit in rising_from[id(x)]):  # type: ignore[operator]
                 yield Candidate(value, point(x))
 
     def _to_infinity(self, span: Span, is_hard: bool, zone: Zone) -> list[Candidate]:
@@ -181,7 +182,7 @@ class ActionSearch:
         )
         if is_hard and self.bounded.is_flat(lower, upper):
             return [Candidate(self.value(arb(min(max(lower, 0.0), upper))), span)]
-        return [self._at_horizon(x, zone) for x in span[:2] if self.route.is_infinite(x)]
+        return [self._at_horizon(x, zone) for x in span[:2] if self.route.is_infinite(x)]  # type: ignore[arg-type]
 
     def _between_cuts(
         self, span: Span, hard: list[bool], is_wide: bool, rising_from: dict[int, list[Number]]
@@ -201,12 +202,12 @@ class ActionSearch:
         for side, inward in ((0, 1), (-1, -1)):
             end = span[:2][side]
             if signed and hard[side] and (limit := self.value(inside[side])) is not None:
-                if signed[side][1] * inward < 0:
+                if signed[side][1] * inward < 0:  # type: ignore[operator]
                     yield Candidate(limit, point(end), attained=False)
                 elif id(end) in rising_from:
                     rising_from[id(end)].append(limit)
         for (a, before), (b, after) in pairwise(signed):
-            if before > 0 > after:
+            if before > 0 > after:  # type: ignore[operator]
                 known = [(a, -arb(before).mid()), (b, -arb(after).mid())]
                 top = root_between(partial(self._fall, step), a, b, known, self.root_bits)
                 yield Candidate(self.value(top.mid()), point(top))
@@ -250,10 +251,10 @@ class DrawsSearch(ActionSearch):
     root_bits = _DOUBLE_BITS
 
     def value(self, x: Number) -> Number:
-        return _ball(*self.bounded.value(float(x)))
+        return _ball(*self.bounded.value(float(x)))  # type: ignore[return-value]
 
     def slope(self, x: arb, step: arb) -> Number:
-        return _ball(*self.bounded.slope(float(x)))
+        return _ball(*self.bounded.slope(float(x)))  # type: ignore[return-value]
 
     def is_flat(self, start: arb, stop: arb) -> bool:
         return self.bounded.is_flat(float(start), float(stop))
@@ -312,7 +313,7 @@ class LineSearch(ActionSearch):
         ((state, (lower, upper)),), weight = boxes.items(), self.model.weight
         held = np.isin(lower, [float(x) for x, _ in weight.atoms])
         for cell in weight.density.cells:
-            if cell.form != self.route.zero:
+            if cell.form != self.route.forms.zero:
                 held |= (upper >= float(cell.lower)) & (lower <= float(cell.upper))
         for part in _parts_in_state(self._utility, self.action):
             held &= ~_overflows_harmlessly(enclosure_over(part, boxes), masses * held)

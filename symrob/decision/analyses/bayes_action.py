@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING
 
 import sympy as sp
 
-from symrob.calculus.ball.balls import UnresolvedError
 from symrob.calculus.functions.maxima import (
     Candidate,
     candidates_of,
@@ -19,7 +18,8 @@ from symrob.calculus.functions.maxima import (
 )
 from symrob.calculus.functions.piecewise import Piecewise, inner_point
 from symrob.calculus.functions.splitting import number, point_value
-from symrob.calculus.route import Formula, NoClosedFormError, Number, Route
+from symrob.calculus.number import Number
+from symrob.calculus.route import Formula, NoClosedFormError, Route, UnresolvedError
 from symrob.calculus.sampling.subsamples import active_subsample
 from symrob.calculus.values.closed_forms import cases_of
 from symrob.calculus.values.region import Region, Span
@@ -144,14 +144,14 @@ def _mean(problem: Problem, route: Route, x: Number) -> Number:
     # What is free of the state needs no integral, and may be of a size that slows the rest's.
     sure, uncertain = problem.utility.as_independent(*problem.belief.variables, as_Add=True)
     try:
-        if (known := point_value(route, sure, {problem.action: route.constant(x)})) is None:
+        if (known := point_value(route, sure, {problem.action: route.forms.constant(x)})) is None:
             return None
         utility = model.function(uncertain, "utility", {problem.action: x})
         return known + model.posterior_mean(utility, "The expected utility")
     except DivergenceError:
         raise
     except InputError:
-        return None
+        return None  # type: ignore[return-value]
 
 
 @dataclass(frozen=True, eq=False)
@@ -242,7 +242,7 @@ class _Range:
         ends = [number(route, end) for end in self.within.args[:2]]
         if route.compare(*ends) > 0:
             raise InputError(f"The interval {self.within} is empty. Give its lower end first.")
-        span = Span(*ends, *map(bool, self.within.args[2:]))
+        span = Span(*ends, *map(bool, self.within.args[2:]))  # type: ignore[arg-type]
         f = self._function(route, span)
         # Between the integers a formula may have no value, though it has one at them.
         if f is None or (self.lattice and any(cell.form is None for cell in f.cells)):
@@ -270,9 +270,9 @@ class _Range:
 
         def value_at(x: Number) -> Number:
             sides = route.compare(x, span.lower), route.compare(span.upper, x)
-            return None if min(sides) < 0 else f(x) if min(sides) > 0 else self._at_end(f, x)
+            return None if min(sides) < 0 else f(x) if min(sides) > 0 else self._at_end(f, x)  # type: ignore[return-value]
 
-        ends = [Candidate(None, point(x)) for x in closed]
+        ends = [Candidate(None, point(x)) for x in closed]  # type: ignore[arg-type]
         return list(whole_candidates(route, found + ends, value_at))
 
     def _at_end(self, f: Piecewise, x: Number) -> Number:
@@ -282,7 +282,7 @@ class _Range:
             # Where the formula too runs off to infinity, its limit speaks for the end.
             if f(x) is not None:
                 raise
-            return None
+            return None  # type: ignore[return-value]
 
 
 def _best(parts: tuple[_Single | _Range, ...], route: Route) -> list[Span]:

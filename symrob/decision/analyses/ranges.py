@@ -6,9 +6,9 @@ negative.
 
 import sympy as sp
 
-from symrob.calculus.doubles.grid import rehearsed_root
+from symrob.calculus.doubles.grid import root_from_grid
 from symrob.calculus.functions.box import Field
-from symrob.calculus.route import Number
+from symrob.calculus.number import Number
 from symrob.decision.beliefs.base import Distributed, Function
 from symrob.decision.neighbourhoods.priors.base import PriorClass
 
@@ -30,7 +30,7 @@ def extreme_mean(
     likelihood: Function,
 ) -> Number:
     def rehearse(*sampled: Function) -> Number:
-        return _Search(side, family, size, *sampled).regular_root()
+        return _Search(side, family, size, *sampled).regular_root()  # type: ignore[return-value]
 
     search = _Search(side, family, size, prior, h, likelihood)
     if family.holds_every_prior(h.route, size):
@@ -38,7 +38,7 @@ def extreme_mean(
     if not family.holds_stated_prior and not search.move_inside():
         return search.inner
     if family.is_costly and h.route.sign(size) and search.is_bounded:
-        root = rehearsed_root(search.rising, search.start, rehearse, prior, h, likelihood)
+        root = root_from_grid(search.rising, search.start, rehearse, prior, h, likelihood)
         if root is not None:
             return root
     root = search.regular_root()

@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING, Any
 import sympy as sp
 
 from symrob.calculus.functions.splitting import number
-from symrob.calculus.route import Number, Route
+from symrob.calculus.number import Number
+from symrob.calculus.route import Route
 from symrob.calculus.values.scope import Scope
 from symrob.calculus.values.value import Value
 from symrob.decision.analyses.ranges import extreme_mean
@@ -77,16 +78,18 @@ class Credal:
 
     def lower_advantage(self, pair: Pair, route: Route) -> Number:
         """The least margin, over the stated prior's evidence."""
-        contest = pair.on(route)
-        model, size = contest.model, number(route, self.size)
+        comparison = pair.on(route)
+        model, size = comparison.model, number(route, self.size)
         return (
-            self.family.lower_at(contest.psi, model.prior, size) * model.normaliser / model.evidence
+            self.family.lower_at(comparison.psi, model.prior, size)
+            * model.normaliser
+            / model.evidence
         )
 
     def least_gain(self, pair: Pair, route: Route) -> Number:
         """The least posterior mean of the difference in utility."""
-        contest = pair.on(route)
-        return self._extreme(1, contest.model, contest.utilities[0] - contest.utilities[1])
+        comparison = pair.on(route)
+        return self._extreme(1, comparison.model, comparison.utilities[0] - comparison.utilities[1])
 
 
 class Ranking:

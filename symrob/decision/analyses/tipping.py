@@ -12,13 +12,15 @@ import numpy as np
 import sympy as sp
 from flint import arb
 
-from symrob.calculus.ball.balls import UnresolvedError, doubt
-from symrob.calculus.ball.route import NumericRoute
+from symrob.calculus.ball.balls import assume
+from symrob.calculus.ball.route import BallRoute
 from symrob.calculus.doubles.arrays import compiled
 from symrob.calculus.doubles.ufuncs import Doubles
 from symrob.calculus.functions.piecewise import Piecewise
 from symrob.calculus.functions.splitting import number, overlay
-from symrob.calculus.route import NoClosedFormError, Number, Route
+from symrob.calculus.number import Number
+from symrob.calculus.proof import Unproved
+from symrob.calculus.route import NoClosedFormError, Route, UnresolvedError
 from symrob.calculus.symbolic.fixed import FixedRoute
 from symrob.calculus.values.conditions import Known, known_conditions
 from symrob.calculus.values.scope import Scope
@@ -86,11 +88,11 @@ class Tipping:
 
     def _is_proved(self, route: Route) -> bool:
         route.once(self._flips)
-        return isinstance(route, NumericRoute) and not (route.doubts | route.latest_doubts)
+        return isinstance(route, BallRoute) and not route._rests_on
 
     def _flips(self, route: Route) -> list[Number]:
         ends = number(route, self.within.start), number(route, self.within.end)
-        if isinstance(route, NumericRoute) and self._degree is not None:
+        if isinstance(route, BallRoute) and self._degree is not None:
             flips, known = _sign_changes(self._interpolated(route, ends)), Known(sp.true, False)
         elif self._closed_forms is not None:
             known = self._well_posed
@@ -105,7 +107,7 @@ class Tipping:
         return [x for x in flips if known.is_complete or self._is_posed_around(route, x)]
 
     def _is_posed_around(self, route: Route, flip: Number) -> bool:
-        if not isinstance(route, NumericRoute | FixedRoute):
+        if not isinstance(route, BallRoute | FixedRoute):
             raise NoClosedFormError
         x = float(route.numeric(flip) if isinstance(route, FixedRoute) else flip)
         given = {s: value for s, value in route.bindings.items() if s in self.scope.free}
@@ -118,10 +120,12 @@ class Tipping:
             return False
         return True
 
-    def _margins(self, route: NumericRoute, value: Number) -> list[Number]:
+    def _margins(self, route: BallRoute, value: Number) -> list[Number]:
         exact = arb(value).fmpq() if isinstance(value, arb) else value
-        other = NumericRoute({**route.bindings, self.parameter: route.express(exact)}, route.bits)
-        other.hints = route.hints if self._degree is not None else {}
+        kept = route._kept if self._degree is not None else None
+        other = BallRoute(
+            {**route.bindings, self.parameter: route.express(exact)}, route.bits, kept=kept
+        )
         return [pair.on(other).raw_margin for pair in self.pairs]
 
     # A margin that is a polynomial in the parameter
@@ -142,7 +146,7 @@ class Tipping:
         options = [option for pair in self.pairs for option in (pair.chosen, pair.rival)]
         return [entry for option in options for entry in _entries(option.expression)]
 
-    def _interpolated(self, route: NumericRoute, ends: Ends) -> list[Piecewise]:
+    def _interpolated(self, route: BallRoute, ends: Ends) -> list[Piecewise]:
         """A polynomial is known everywhere from a few of its values."""
         assert self._degree is not None
         lower, upper = map(float, ends)
@@ -205,8 +209,8 @@ class Tipping:
     def _flip_in(self, bracket: Bracket, limits: tuple[float, float], route: Route) -> Number:
         """Rounding, or a subsample of the draws, may move it a little outside its bracket."""
         route.require_digits()
-        assert isinstance(route, NumericRoute)
-        doubt("the flips were looked for on a grid")
+        assert isinstance(route, BallRoute)
+        assume(Unproved.SEARCH_IN_DOUBLES)
 
         def rising(x: Number) -> Number:
             least = route.least(self._margins(route, x))[0]
@@ -263,7 +267,7 @@ def _sign_changes(margins: list[Piecewise], posed: Piecewise | None = None) -> l
         raise InputError(_TOO_MANY)
     route, cells = least.route, (posed or least.constant(least.route.atom(sp.S.One))).cells
     parts = [
-        (upper, sign == -1, form != route.zero)
+        (upper, sign == -1, form != route.forms.zero)
         for lower, upper, (sign, form) in overlay(route, [least.signs.stretches, cells])
         if route.compare(lower, upper)
     ]

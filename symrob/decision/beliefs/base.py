@@ -12,7 +12,8 @@ import numpy as np
 import sympy as sp
 from sympy.logic.boolalg import Boolean
 
-from symrob.calculus.route import NotIntegrableError, Number, Route
+from symrob.calculus.number import Number
+from symrob.calculus.route import NotIntegrableError, Route
 from symrob.calculus.symbolic.facts import Fact
 from symrob.calculus.values.scope import Reach
 from symrob.display.printing import Line, plain
@@ -117,7 +118,6 @@ class Model(ABC):
         self.route = route
         self.problem = problem
         self.state = problem.state
-        route.letter = self.state if isinstance(self.state, sp.Symbol) else route.letter
 
     @abstractmethod
     def function(

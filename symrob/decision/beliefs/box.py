@@ -14,7 +14,8 @@ from symrob.calculus.functions.box import BoxMeasure, Field
 from symrob.calculus.functions.piecewise import Piecewise
 from symrob.calculus.functions.sobol import Box
 from symrob.calculus.functions.splitting import number
-from symrob.calculus.route import Number, Route
+from symrob.calculus.number import Number
+from symrob.calculus.route import Route
 from symrob.calculus.values.scope import Reach
 from symrob.calculus.values.value import Value
 from symrob.decision.beliefs.base import Belief, Change, Model, Part, refuse_table

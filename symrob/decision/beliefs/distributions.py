@@ -8,7 +8,8 @@ import sympy as sp
 
 from symrob.calculus.functions.piecewise import Piecewise
 from symrob.calculus.functions.splitting import number
-from symrob.calculus.route import Number, Route
+from symrob.calculus.number import Number
+from symrob.calculus.route import Route
 from symrob.calculus.values.scope import Scope
 from symrob.decision.beliefs.random_variables import density_of, probabilities_of
 from symrob.display.printing import Displayed, Line, Math, joined, rounded
@@ -124,7 +125,9 @@ def hull(
     route: Route, densities: Sequence[Piecewise], points: Sequence[Number] = ()
 ) -> tuple[Number, Number]:
     """The ends of the least interval that holds the densities' supports and the points."""
-    cells = [cell for density in densities for cell in density.cells if cell.form != route.zero]
+    cells = [
+        cell for density in densities for cell in density.cells if cell.form != route.forms.zero
+    ]
     if not cells:
         return densities[0].domain
     lowers, uppers = [*(c.lower for c in cells), *points], [*(c.upper for c in cells), *points]

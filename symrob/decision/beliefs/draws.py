@@ -16,7 +16,8 @@ from symrob.calculus.doubles.arrays import rescaled
 from symrob.calculus.doubles.cancellation import accurate, accurate_in_logs, may_lose_digits
 from symrob.calculus.functions.samples import Samples
 from symrob.calculus.functions.splitting import number
-from symrob.calculus.route import Number, Route
+from symrob.calculus.number import Number
+from symrob.calculus.route import Route
 from symrob.calculus.sampling.chains import Chains, Selector, concentration, effective_count
 from symrob.calculus.sampling.monte_carlo import ROUNDING
 from symrob.calculus.sampling.subsamples import active_subsample
@@ -136,7 +137,7 @@ class DrawsModel(TableModel):
     def __init__(self, route: Route, problem: Problem, draws: Draws) -> None:
         super().__init__(route, problem)
         route.require_digits("the draws are summed and sorted in doubles")
-        route.root_bits, subsample = 50, active_subsample()
+        subsample = active_subsample()
         self.draws = self._all_draws = draws
         self._readings = None
         self._rows: Selector | slice = slice(None)

@@ -12,7 +12,8 @@ import sympy as sp
 
 from symrob.calculus.functions.splitting import number, point_value
 from symrob.calculus.functions.tables import PointMasses, Table
-from symrob.calculus.route import Number, Route
+from symrob.calculus.number import Number
+from symrob.calculus.route import Route
 from symrob.decision.beliefs.base import Belief, Change, Model, Part
 from symrob.decision.beliefs.distributions import Distribution, check_probabilities
 from symrob.decision.beliefs.line import LineBelief
@@ -148,7 +149,7 @@ class FiniteModel(TableModel):
         self, given: Any, role: str, fixed: Mapping[sp.Symbol, Number] | None = None
     ) -> Table:
         route, values = self.route, []
-        symbols = {symbol: route.constant(x) for symbol, x in (fixed or {}).items()}
+        symbols = {symbol: route.forms.constant(x) for symbol, x in (fixed or {}).items()}
         for state, entry in zip(self._states, self._belief.tabulated(given, role), strict=True):
             if (value := point_value(route, entry, symbols)) is None:
                 raise InputError(

@@ -14,7 +14,8 @@ from symrob.calculus.doubles.pieces import gauss_rule, landmarks_of, vectorised
 from symrob.calculus.functions.measure import Atom, Measure
 from symrob.calculus.functions.piecewise import Piecewise
 from symrob.calculus.functions.splitting import number
-from symrob.calculus.route import Number, Route
+from symrob.calculus.number import Number
+from symrob.calculus.route import Route
 from symrob.calculus.values.region import lies_in, spans
 from symrob.calculus.values.value import Value
 from symrob.decision.beliefs.base import (
@@ -154,10 +155,10 @@ class LineModel(Model):
             factors.append(number(route, weight))
             if belief.normalise_parts:
                 # Kept for other values of the weights, as a search for a tipping point needs.
-                key = "mass", density, str(self.domain), getattr(route, "bits", id(route))
-                if key not in route.hints or density.free_symbols & route.bindings.keys():
-                    route.hints[key] = self._mass_of(part, density)
-                factors[-1] /= route.hints[key]
+                mass = partial(self._mass_of, part, density)
+                key = LineModel, density, str(self.domain), getattr(route, "bits", route)
+                varies = density.free_symbols & route.bindings.keys()
+                factors[-1] /= mass() if varies else route.kept(key, mass)
         return factors
 
     def _mass_of(self, part: Piecewise, density: sp.Expr) -> Number:

@@ -8,7 +8,8 @@ from sympy.logic.boolalg import Boolean
 
 from symrob.calculus.functions.piecewise import Piecewise
 from symrob.calculus.functions.splitting import number
-from symrob.calculus.route import NotIntegrableError, Number, Route
+from symrob.calculus.number import Number
+from symrob.calculus.route import NotIntegrableError, Route
 from symrob.calculus.values.scope import Scope
 from symrob.calculus.values.value import Value
 from symrob.errors import InputError

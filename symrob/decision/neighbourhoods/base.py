@@ -5,21 +5,21 @@ from typing import Any
 
 import sympy as sp
 
-from symrob.calculus.route import Number
+from symrob.calculus.number import Number
 from symrob.calculus.values.scope import Reach
 from symrob.decision.beliefs.base import Change, Part
-from symrob.decision.comparison import Contest, Pair
+from symrob.decision.comparison import Comparison, Pair
 from symrob.display.printing import Displayed, Line
 
 
-class Attack(ABC):
-    """The worst that a neighbourhood can do to a contest, at one size and on one route."""
+class LeastFavourable(ABC):
+    """The worst that a neighbourhood can do to a comparison, at one size and on one route."""
 
-    def __init__(self, contest: Contest, size: Number) -> None:
-        self.contest = contest
-        self.route = contest.route
+    def __init__(self, comparison: Comparison, size: Number) -> None:
+        self.comparison = comparison
+        self.route = comparison.route
         self.size = size
-        self.psi = contest.psi
+        self.psi = comparison.psi
 
     @property
     @abstractmethod
@@ -46,16 +46,16 @@ class Attack(ABC):
         lowered = [
             subset for subset, factor in self.change.factors if self.route.compare(factor, 1) < 0
         ]
-        return self.contest.model.sources(lowered)
+        return self.comparison.model.sources(lowered)
 
     def utility(self) -> Any:
         """The worst utility, as the problem would take it."""
-        return self.route.substituted(self.contest.pair.problem.utility)
+        return self.route.substituted(self.comparison.pair.problem.utility)
 
     def prior(self) -> Any:
         """The worst prior."""
-        written = self.route.substituted(self.contest.pair.psi)
-        return self.contest.model.changed(self.change, self.parts, self.psi, written)
+        written = self.route.substituted(self.comparison.pair.psi)
+        return self.comparison.model.changed(self.change, self.parts, self.psi, written)
 
 
 class Neighbourhood(Displayed):
@@ -72,15 +72,15 @@ class Neighbourhood(Displayed):
     def accept(self, pair: Pair) -> None:
         """Raise if this kind of problem does not suit the neighbourhood."""
 
-    def check(self, contest: Contest) -> None:
+    def check(self, comparison: Comparison) -> None:
         """Raise if the problem's numbers do not suit the neighbourhood."""
 
     @abstractmethod
-    def at_size(self, contest: Contest, size: Number) -> Attack: ...
+    def at_size(self, comparison: Comparison, size: Number) -> LeastFavourable: ...
 
     @abstractmethod
-    def at_threshold(self, contest: Contest) -> Attack:
-        """The attack at the least size that can reverse the ranking."""
+    def at_threshold(self, comparison: Comparison) -> LeastFavourable:
+        """The worst at the least size that can reverse the ranking."""
 
     @abstractmethod
     def describe(self, size: Any, noun: str) -> Line:

@@ -12,7 +12,8 @@ from flint import arb
 
 from symrob.calculus.functions.piecewise import Piecewise
 from symrob.calculus.functions.splitting import number
-from symrob.calculus.route import Number, Route
+from symrob.calculus.number import Number
+from symrob.calculus.route import Route
 from symrob.calculus.values.scope import Reach, Scope
 from symrob.calculus.values.value import Value
 from symrob.display import data_plots, plots
@@ -137,7 +138,9 @@ class DistanceFit(Fit):
             raise InputError(
                 "Symbolic counts need a model with one parameter. Give the counts as numbers."
             )
-        self._scope = Scope().extended(symbols, sp.And(*(n >= 0 for n in counts)))
+        self._scope = Scope(variable=family.parameters[0]).extended(
+            symbols, sp.And(*(n >= 0 for n in counts))
+        )
 
     @cached_property
     def _in_doubles(self) -> RuleFit:

@@ -38,7 +38,7 @@ class InCounts(Value):
         }
         return Value(
             partial(answer, family, *self._question),
-            Scope().extended(symbols, sp.sympify(rest > 0)),
+            Scope(variable=family.parameters[0]).extended(symbols, sp.sympify(rest > 0)),
         ), meanings
 
     @cached_property

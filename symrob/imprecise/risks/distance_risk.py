@@ -8,9 +8,11 @@ from typing import Any
 
 import sympy as sp
 
+from symrob.calculus.forms import Cell
 from symrob.calculus.functions.piecewise import Piecewise
 from symrob.calculus.functions.splitting import number, overlay, point_value
-from symrob.calculus.route import Cell, Number, Route
+from symrob.calculus.number import Number
+from symrob.calculus.route import Route
 from symrob.errors import InputError
 from symrob.imprecise.data.categories import DISTANCES, Compatible, Group
 
@@ -67,12 +69,14 @@ class OnLine:
 
     def __init__(self, route: Route, family: Family) -> None:
         self.route, self.family = route, family
-        route.letter = family.parameters[0]
         self._ends = tuple(number(route, end) for end in family.domain[0].args[:2])
 
     def _function(self, expression: Any, ends: Any = None) -> Piecewise:
         found = Piecewise.of(
-            self.route, sp.sympify(expression), self.family.parameters[0], ends or self._ends
+            self.route,
+            sp.sympify(expression),
+            self.family.parameters[0],
+            ends or self._ends,  # type: ignore[arg-type]
         )
         if any(cell.form is None for cell in found.cells):
             raise InputError(
@@ -117,7 +121,7 @@ class OnLine:
         return lower
 
     def _continuous(self, cells: list[Cell]) -> Piecewise:
-        return Piecewise(self.route, cells, lambda _: None)
+        return Piecewise(self.route, cells, lambda _: None)  # type: ignore[arg-type, return-value]
 
     def _nearest(self, done: Group, so_far: sp.Expr, lower: Number, upper: Number) -> list[Cell]:
         family, distance = self.family, DISTANCES[self.family.distance]
@@ -152,7 +156,7 @@ class OnLine:
             slopes = [
                 s
                 for c in f.cells
-                for s in route.stretches(route.derivative(c.form), c.lower, c.upper)
+                for s in route.forms.stretches(route.forms.derivative(c.form), c.lower, c.upper)
             ]
             return (
                 next((s.lower for s in slopes if s.sign != -1), self._ends[1]),
@@ -235,4 +239,6 @@ def answer(family: Family, rule: str, part: Any, route: Route) -> Number:
     if part != "risk":
         return line.ends(rule)[part]
     least = line.risk(rule)
-    return point_value(route, DISTANCES[family.distance].finish(_X), {_X: route.constant(least)})
+    return point_value(
+        route, DISTANCES[family.distance].finish(_X), {_X: route.forms.constant(least)}
+    )

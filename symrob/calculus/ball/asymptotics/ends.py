@@ -22,8 +22,7 @@ from symrob.calculus.ball.asymptotics.germs import (
 from symrob.calculus.ball.asymptotics.scales import Scale
 from symrob.calculus.ball.balls import (
     Number,
-    UnresolvedError,
-    doubt,
+    assume,
     is_infinite,
     plus_or_minus,
     power_of_two,
@@ -31,11 +30,11 @@ from symrob.calculus.ball.balls import (
 )
 from symrob.calculus.ball.expressions.evaluation import evaluator, value_at
 from symrob.calculus.ball.expressions.smooth import Smooth
-from symrob.calculus.route import NotIntegrableError
+from symrob.calculus.proof import Unproved
+from symrob.calculus.route import NotIntegrableError, UnresolvedError
 
 T = TypeVar("T")
 
-_SAMPLED = "the behaviour at an end was estimated from samples"
 _LONGEST = 32
 _FADING_WAVES = (
     "besselj", "bessely", "airyai", "airybi", "airyaiprime", "airybiprime", "Si", "Ci", "fresnels",
@@ -161,7 +160,7 @@ def tail(f: Smooth, end: End, other: Number) -> Tail:
             f.cache[key] = _sampled_tail(f, end, other)
     found: Tail = f.cache[key]
     if found.sampled:
-        doubt(_SAMPLED)
+        assume(Unproved.SAMPLED_END)
     return found
 
 
@@ -274,7 +273,7 @@ def _scale_integral(scale: Scale, y: arb) -> arb:
 def _samples(f: Smooth, end: End, other: Number) -> list[tuple[arb, arb]]:
     start = first_start(end, other)
     key = "samples", str((end, start)), ctx.prec
-    doubt(_SAMPLED)
+    assume(Unproved.SAMPLED_END)
     if key not in f.cache:
         f.cache[key] = _ladder(f, end, start)
     return list(f.cache[key])
@@ -282,7 +281,7 @@ def _samples(f: Smooth, end: End, other: Number) -> list[tuple[arb, arb]]:
 
 def _ladder(f: Smooth, end: End, start: arb, stride: float = 1.4) -> list[tuple[arb, arb]]:
     """(y, f) at ever longer strides towards the end, for as long as f can be evaluated."""
-    doubt(_SAMPLED)
+    assume(Unproved.SAMPLED_END)
     found, height = [], 0.0
     while height < 1.5 * ctx.prec:
         with ctx.workprec(30):

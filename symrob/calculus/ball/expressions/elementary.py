@@ -25,7 +25,7 @@ from symrob.calculus.ball.expressions.smooth import (
     exp,
     whole,
 )
-from symrob.calculus.route import Cell, Route, Stretch
+from symrob.calculus.forms import Cell, Forms, Stretch
 
 _TWO = constant(2)
 _MAX_FACTORS = 200  # of a polynomial that is quick to write out
@@ -90,16 +90,21 @@ REWRITES: dict[Any, Callable[..., sp.Expr | None]] = {
 
 
 def apply(
-    route: Route, node: sp.Expr, forms: list[Smooth], lower: Number, upper: Number
+    calculus: Forms[Smooth],
+    node: sp.Expr,
+    forms: list[Smooth],
+    lower: Number,
+    upper: Number,
+    crowded: bool,
 ) -> list[Cell] | None:
     """The node's function of these forms, or None if it is not an elementary one."""
     first, function = erfc_complement(forms[0]), node.func
     if function is sp.Pow:
-        return _power(route, first, forms[1], lower, upper)
+        return _power(calculus, first, forms[1], lower, upper, crowded)
     if function is sp.exp:
         return [Cell(lower, upper, exp(first))]
     if function is sp.log:
-        return _on_balanced(route, first, lower, upper, partial(_logarithm, route))
+        return _on_balanced(calculus, first, lower, upper, partial(_logarithm, crowded), crowded)
     if function in (sp.sin, sp.cos, sp.atan):
         if first == ZERO:
             return [Cell(lower, upper, ONE if function is sp.cos else ZERO)]
@@ -107,12 +112,12 @@ def apply(
             Cell(lower, upper, call({sp.sin: SIN, sp.cos: COS, sp.atan: ATAN}[function], first))
         ]
     if function in (sp.erf, sp.erfc):
-        cells = route.by_sign(first, lower, upper, lambda part: _erfc(first, part.sign))
-        if route.crowded and len(cells) > 1:
+        cells = calculus.by_sign(first, lower, upper, lambda part: _erfc(first, part.sign))
+        if crowded and len(cells) > 1:
             cells = [Cell(lower, upper, exp(call(LOG_ERFC, first)))]
-        return cells if function is sp.erfc else [c._replace(form=ONE - c.form) for c in cells]
+        return cells if function is sp.erfc else [c._replace(form=ONE - c.form) for c in cells]  # type: ignore[operator]
     if function in (sp.gamma, sp.loggamma):
-        parts = route.stretches(first, lower, upper)
+        parts = calculus.stretches(first, lower, upper)
         if all(part.sign == 1 for part in parts) or function is sp.loggamma:
             logarithm = call(LGAMMA, first)
             form = exp(logarithm) if function is sp.gamma else logarithm
@@ -129,7 +134,12 @@ def _erfc(z: Smooth, side: int | None) -> Smooth:
 
 
 def _power(
-    route: Route, base: Smooth, exponent: Smooth, lower: Number, upper: Number
+    calculus: Forms[Smooth],
+    base: Smooth,
+    exponent: Smooth,
+    lower: Number,
+    upper: Number,
+    crowded: bool,
 ) -> list[Cell]:
     rational = exponent.poly is not None and exponent.is_constant
     power = whole(exponent.poly[0]) if rational and exponent.poly is not None else None
@@ -140,41 +150,38 @@ def _power(
 
     def raised(positive: Smooth, part: Stretch) -> Smooth | None:
         if part.sign == 0:
-            signs = {s.sign for s in route.stretches(exponent, part.lower, part.upper)}
+            signs = {s.sign for s in calculus.stretches(exponent, part.lower, part.upper)}
             return ZERO if signs == {1} else ONE if signs == {0} else None
         if part.sign == -1 and not isinstance(power, int):
             return None
         if power is None:
-            return exp(exponent * log_of_size(positive, between(*part[:2]), route.crowded))
+            return exp(exponent * log_of_size(positive, between(*part[:2]), crowded))
         if isinstance(power, int) and -STEEP <= power < 0:
             return positive**power
-        size = power_of_size(positive, power, between(*part[:2]), route.crowded)
+        size = power_of_size(positive, power, between(*part[:2]), crowded)
         return -size if part.sign == -1 and power % 2 else size
 
-    return _on_balanced(route, base, lower, upper, raised)
+    return _on_balanced(calculus, base, lower, upper, raised, crowded)
 
 
 def _on_balanced(
-    route: Route,
+    calculus: Forms[Smooth],
     f: Smooth,
     lower: Number,
     upper: Number,
     build: Callable[[Smooth, Stretch], Smooth | None],
+    crowded: bool,
 ) -> list[Cell]:
     """`build` on each stretch of f, where 1 + exp(z) is first written as exp(z) (1 + exp(-z))."""
     cells = [Cell(lower, upper, f)]
     exponents = list(dict.fromkeys(t.exponent for t in f.terms))
-    if (
-        len(exponents) == 2
-        and not route.crowded
-        and not (gap := exponents[0] - exponents[1]).is_constant
-    ):
+    if len(exponents) == 2 and not crowded and not (gap := exponents[0] - exponents[1]).is_constant:
         cells = []
-        for a, b, side in route.stretches(gap, lower, upper):
+        for a, b, side in calculus.stretches(gap, lower, upper):
             largest = exponents[side == -1]
             cells.append(Cell(a, b, exp(largest) * atom(f * exp(-largest))))
-    return [part for a, b, g in cells for part in route.by_sign(g, a, b, partial(build, g))]
+    return [part for a, b, g in cells for part in calculus.by_sign(g, a, b, partial(build, g))]
 
 
-def _logarithm(route: Route, f: Smooth, part: Stretch) -> Smooth | None:
-    return log_of_size(f, between(*part[:2]), route.crowded) if part.sign == 1 else None
+def _logarithm(crowded: bool, f: Smooth, part: Stretch) -> Smooth | None:
+    return log_of_size(f, between(*part[:2]), crowded) if part.sign == 1 else None

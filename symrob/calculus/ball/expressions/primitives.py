@@ -1,4 +1,4 @@
-"""The functions of one argument from which the numeric route builds all others."""
+"""The functions of one argument from which the ball route builds all others."""
 
 import math
 from collections.abc import Callable

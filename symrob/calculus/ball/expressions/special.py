@@ -9,7 +9,7 @@ import mpmath
 import sympy as sp
 from flint import acb, arb, arb_poly, arb_series, ctx
 
-from symrob.calculus.ball.balls import Number, check_time, doubt, plus_or_minus, power_of_two
+from symrob.calculus.ball.balls import Number, assume, check_time, plus_or_minus, power_of_two
 from symrob.calculus.ball.expressions.evaluation import constant_value
 from symrob.calculus.ball.expressions.primitives import (
     COMPLEX_NAN,
@@ -20,10 +20,10 @@ from symrob.calculus.ball.expressions.primitives import (
     off_negative_axis,
 )
 from symrob.calculus.ball.expressions.smooth import ONE, ZERO, Smooth, call, constant, exp
-from symrob.calculus.route import Cell, Route
+from symrob.calculus.forms import Cell, Forms
+from symrob.calculus.proof import Unproved
 from symrob.errors import InputError
 
-_ESTIMATED = "a function was evaluated by mpmath, which gives no error bound"
 _REAL_RANGES: dict[type[sp.Function], tuple[int | None, int | None]] = {
     **dict.fromkeys(
         (sp.lowergamma, sp.uppergamma, sp.besselk, sp.bessely, sp.Ci, sp.Chi, sp.expint), (0, None)
@@ -50,23 +50,23 @@ def _named(named: sp.Expr) -> Primitive:
 
 
 def special(
-    route: Route, node: sp.Expr, forms: list[Smooth], lower: Number, upper: Number
+    calculus: Forms[Smooth], node: sp.Expr, forms: list[Smooth], lower: Number, upper: Number
 ) -> list[Cell]:
     """The node's function of these forms, which is undefined where it is not real."""
     form = _called(node, forms)
     if form.is_constant:
-        return [Cell(lower, upper, None if route.constant_of(form) is None else form)]
+        return [Cell(lower, upper, None if calculus.constant_of(form) is None else form)]
     cells = [Cell(lower, upper, form)]
     argument = forms[0 if node.func is sp.LambertW else -1]
     for end, outside in zip(_real_range(node), (-1, 1), strict=True):
         if end is not None:
             gap = argument - (constant(end) if isinstance(end, int) else end)
-            cells = [part for cell in cells for part in _cut(route, cell, gap, outside)]
+            cells = [part for cell in cells for part in _cut(calculus, cell, gap, outside)]
     return cells
 
 
-def _cut(route: Route, cell: Cell, gap: Smooth, outside: int) -> list[Cell]:
-    parts = route.stretches(gap, cell.lower, cell.upper)
+def _cut(calculus: Forms[Smooth], cell: Cell, gap: Smooth, outside: int) -> list[Cell]:
+    parts = calculus.stretches(gap, cell.lower, cell.upper)
     if all(part.sign != outside for part in parts):
         return [cell]
     return [Cell(a, b, None if sign == outside else cell.form) for a, b, sign in parts]
@@ -240,7 +240,7 @@ class _Estimate:
         self._fitted = lru_cache(maxsize=64)(self._fit)
 
     def _at(self, z: acb) -> acb:
-        doubt(_ESTIMATED)
+        assume(Unproved.MPMATH)
         check_time()
         point = z.mid()
         if point.imag < 0:
@@ -279,7 +279,7 @@ class _Estimate:
         if count == 1:
             with ctx.workprec(bits):
                 return [self._real(x)]
-        doubt(_ESTIMATED)
+        assume(Unproved.MPMATH)
         # One long fit serves the function and its derivative, in every term that they occur in.
         return self._fitted(*map(int, x.man_exp()), count if count <= 2 else max(count, 8), bits)[
             :count

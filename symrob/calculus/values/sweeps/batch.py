@@ -18,9 +18,11 @@ import sympy as sp
 
 from symrob.calculus.doubles.arrays import compiled
 from symrob.calculus.doubles.ufuncs import Doubles
-from symrob.calculus.route import Cell, Formula, NoClosedFormError, Number, Stretch
+from symrob.calculus.forms import Cell, Stretch
+from symrob.calculus.number import Number
+from symrob.calculus.route import Formula, NoClosedFormError
 from symrob.calculus.symbolic.products import coefficients
-from symrob.calculus.symbolic.route import ExactRoute, X
+from symrob.calculus.symbolic.route import SymbolicRoute, X
 from symrob.calculus.values.scope import Scope
 from symrob.calculus.values.sweeps.elementwise import (
     Family,
@@ -68,10 +70,8 @@ def one_pass(
     return found, np.sort(np.concatenate([route.rows[:0], *route.postponed]))
 
 
-class BatchRoute(ExactRoute):
+class BatchRoute(SymbolicRoute):
     """`rows` are the points that it still follows."""
-
-    seeks_closed_form = False
 
     def __init__(
         self, bindings: Mapping[sp.Symbol, sp.Expr], columns: Mapping[sp.Symbol, Doubles]
@@ -85,14 +85,17 @@ class BatchRoute(ExactRoute):
         self._symbols: dict[Hashable, sp.Dummy] = {}
         self._definitions: dict[sp.Symbol, Callable[[], Doubles]] = {}
 
+    def require_digits(self, reason: str = "") -> None:
+        """It seeks no closed form."""
+
     # From expressions to arrays
 
     def doubles(self, x: Number) -> Doubles:
         """Its value at each of the rows."""
         check_limit()
         x = sp.sympify(x)
-        if x.is_infinite:
-            return np.full(len(self.rows), float(x) if x.is_extended_real else np.nan)
+        if x.is_infinite:  # type: ignore[attr-defined]
+            return np.full(len(self.rows), float(x) if x.is_extended_real else np.nan)  # type: ignore[attr-defined]
         return self._family(x)(np.zeros(len(self.rows)), np.arange(len(self.rows)))
 
     def _family(self, form: sp.Expr) -> Family:
@@ -156,7 +159,7 @@ class BatchRoute(ExactRoute):
         cell = Cell(lower, upper, form)
         (signs, roots), rows = self._sign_changes(cell), self.rows
         count, sign = divmod(self._majority(3 * (~np.isnan(roots)).sum(axis=1) + signs + 1), 3)
-        edges = [self._defined((cell, k), partial(self._root, cell, k)) for k in range(count)]
+        edges = [self._defined((cell, k), partial(self._root, cell, k)) for k in range(count)]  # type: ignore[arg-type]
         for symbol, values in zip(edges, roots[np.isin(rows, self.rows)].T, strict=False):
             self._store(symbol, values)
         return [
@@ -185,7 +188,7 @@ class BatchRoute(ExactRoute):
             rising = self._family(direction * (cell.form - level))
             return rising_root(rising, self.doubles(cell.lower), self.doubles(cell.upper))
 
-        return self._defined((cell, level, direction), root)
+        return self._defined((cell, level, direction), root)  # type: ignore[arg-type]
 
     def solve(
         self, name: str, f: Callable[[Number], Number], lower: Number, upper: Number
@@ -200,20 +203,20 @@ class BatchRoute(ExactRoute):
         self, f: Callable[[Number], Number], symbol: sp.Symbol, trials: Doubles, which: Rows
     ) -> Doubles:
         """f at trial values, which may take different paths through it. Nothing of them is kept."""
-        saved = self.rows, self.postponed, self._arrays, self.memo
+        saved = self.rows, self.postponed, self._arrays, self._memo
         rows, values = self.rows[which], np.full(self._count, np.nan)
         trial = np.full(self._count, np.nan)
         trial[rows], pending = trials, [rows]
         try:
             while pending:
                 self.rows, self.postponed = pending.pop(), pending
-                self._arrays, self.memo = saved[2] | {symbol: trial}, dict(saved[3])
+                self._arrays, self._memo = saved[2] | {symbol: trial}, dict(saved[3])
                 with suppress(_NoPointsLeftError):
                     if len(self.rows):
                         found = self.doubles(f(symbol))
                         values[self.rows] = found
         finally:
-            self.rows, self.postponed, self._arrays, self.memo = saved
+            self.rows, self.postponed, self._arrays, self._memo = saved
         return values[rows]
 
     # Limits and integrals
@@ -230,7 +233,7 @@ class BatchRoute(ExactRoute):
 
         values = nearby()
         growth = self._majority(np.sign(values) * (np.abs(values) > _FAR**0.5))
-        return growth * sp.oo if growth else self._defined((form, end), nearby)
+        return growth * sp.oo if growth else self._defined((form, end), nearby)  # type: ignore[arg-type]
 
     def unknown_integral(self, cell: Cell) -> sp.Expr:
         def integral() -> Doubles:
@@ -239,7 +242,7 @@ class BatchRoute(ExactRoute):
             found = integrals(self._family(cell.form), edges[:1] if alike else edges)
             return np.broadcast_to(found, len(edges))
 
-        return self._defined(cell, integral)
+        return self._defined(cell, integral)  # type: ignore[arg-type]
 
     def check_convergence(self, cell: Cell) -> None:
         self._majority(0 * self.doubles(self.integrate(cell)))

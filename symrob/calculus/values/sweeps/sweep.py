@@ -17,7 +17,8 @@ from sympy.logic.boolalg import Boolean
 from symrob.calculus.doubles.arrays import compiled
 from symrob.calculus.doubles.rounding import with_error
 from symrob.calculus.doubles.ufuncs import Doubles
-from symrob.calculus.route import Formula, NoClosedFormError, Number
+from symrob.calculus.number import Number
+from symrob.calculus.route import Formula, NoClosedFormError
 from symrob.calculus.values.closed_forms import RULE_SECONDS, branches, derived, under_rules
 from symrob.calculus.values.conditions import known_conditions
 from symrob.calculus.values.digits import estimate

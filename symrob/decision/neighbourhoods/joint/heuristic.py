@@ -8,12 +8,13 @@ from typing import Any, NamedTuple
 import sympy as sp
 
 from symrob.calculus.functions.splitting import number
-from symrob.calculus.route import Number, Route
+from symrob.calculus.number import Number
+from symrob.calculus.route import Route
 from symrob.calculus.values.region import Region, Span, spans
 from symrob.calculus.values.value import Value
 from symrob.decision.comparison import Pair
 from symrob.decision.neighbourhoods.joint.neighbourhood import ChainedJoint
-from symrob.decision.neighbourhoods.priors.base import PriorAttack
+from symrob.decision.neighbourhoods.priors.base import LeastFavourablePrior
 from symrob.decision.neighbourhoods.priors.total_variation import TotalVariation
 from symrob.decision.neighbourhoods.utilities.sup_norm import SupNorm
 from symrob.decision.preference import Preference
@@ -131,18 +132,21 @@ class _Steps:
 
     def __init__(self, route: Route, pair: Pair, norm: SupNorm, size: sp.Expr) -> None:
         self._route, self._contest, self._size = route, pair.on(route), number(route, size)
-        contest, family = self._contest, TotalVariation()
-        self._floor = floor = ChainedJoint(norm, family).floor(contest, self._size)
-        self.atom = PriorAttack(contest, self._size, family, floor).parts[0].lower
-        self.theta_hat = contest.actions[0] - self.atom
-        delta, (low, high) = contest.delta.density, norm.band(contest.kernel, self._size)
+        comparison, family = self._contest, TotalVariation()
+        self._floor = floor = ChainedJoint(norm, family).floor(comparison, self._size)
+        self.atom = LeastFavourablePrior(comparison, self._size, family, floor).parts[0].lower
+        self.theta_hat = comparison.actions[0] - self.atom
+        delta, (low, high) = comparison.delta.density, norm.band(comparison.kernel, self._size)
         utility = low.masked(delta.signs.where(0, 1)) + high.masked(delta.signs.where(-1))
-        product = (utility * delta).shifted(-contest.actions[0]).on(*contest.model.on_line.domain)
+        product = (
+            (utility * delta).shifted(-comparison.actions[0]).on(*comparison.model.on_line.domain)
+        )
         self._removed = [
-            subset for subset, _ in family.worst(product, contest.model.prior, self._size).factors
+            subset
+            for subset, _ in family.worst(product, comparison.model.prior, self._size).factors
         ]
-        self._psi = contest.psi_of(
-            *(utility.shifted(-x).on(*contest.model.on_line.domain) for x in contest.actions)
+        self._psi = comparison.psi_of(
+            *(utility.shifted(-x).on(*comparison.model.on_line.domain) for x in comparison.actions)
         )
 
     @cached_property

@@ -7,23 +7,32 @@ from typing import Any
 import sympy as sp
 from flint import arb, ctx
 
-from symrob.calculus.ball.balls import UnresolvedError, plus_or_minus, power_of_two
+from symrob.calculus.ball.balls import plus_or_minus, power_of_two
 from symrob.calculus.ball.solving import root_between, root_near
 from symrob.calculus.functions.piecewise import Piecewise
 from symrob.calculus.functions.subsets import Subset
-from symrob.calculus.route import Number
+from symrob.calculus.number import Number
+from symrob.calculus.route import UnresolvedError
 from symrob.calculus.values.region import Span, lies_in
 from symrob.calculus.values.scope import Reach
 from symrob.decision.analyses.ranges import where_possible
 from symrob.decision.beliefs.base import Change
-from symrob.decision.comparison import Contest, Pair
-from symrob.decision.neighbourhoods.base import Attack, Neighbourhood
+from symrob.decision.comparison import Comparison, Pair
+from symrob.decision.neighbourhoods.base import LeastFavourable, Neighbourhood
 from symrob.decision.neighbourhoods.joint.patterns import Pattern
 from symrob.decision.neighbourhoods.joint.search import Search
-from symrob.decision.neighbourhoods.priors.base import PriorAttack, PriorClass, UnnamedWorstError
+from symrob.decision.neighbourhoods.priors.base import (
+    LeastFavourablePrior,
+    PriorClass,
+    UnnamedWorstError,
+)
 from symrob.decision.neighbourhoods.priors.total_variation import TotalVariation
 from symrob.decision.neighbourhoods.utilities.invariance import require_shift_invariance
-from symrob.decision.neighbourhoods.utilities.sup_norm import Stakes, SupNorm, moved_per_action
+from symrob.decision.neighbourhoods.utilities.sup_norm import (
+    SupNorm,
+    UtilityMargin,
+    moved_per_action,
+)
 from symrob.display.printing import Line
 from symrob.errors import InputError
 from symrob.inputs.expressions import as_expression
@@ -58,70 +67,72 @@ class Joint(Neighbourhood):
         causes = [part.describe(size, noun) for part in (self.norm, self.family)]
         return Line(causes[0], " or ", causes[1], ", even if both are wrong at once")
 
-    def check(self, contest: Contest) -> None:
-        self.norm.check(contest)
-        self.family.check(contest)
+    def check(self, comparison: Comparison) -> None:
+        self.norm.check(comparison)
+        self.family.check(comparison)
 
-    def floor(self, contest: Contest, size: Number) -> Piecewise:
-        chosen, rival = contest.utilities
-        return contest.psi_of(self.norm.band(chosen, size)[0], self.norm.band(rival, size)[1])
+    def floor(self, comparison: Comparison, size: Number) -> Piecewise:
+        chosen, rival = comparison.utilities
+        return comparison.psi_of(self.norm.band(chosen, size)[0], self.norm.band(rival, size)[1])
 
-    def at_size(self, contest: Contest, size: Number) -> Attack:
-        return _SeparateAttack(contest, size, self, self.floor(contest, size))
+    def at_size(self, comparison: Comparison, size: Number) -> LeastFavourable:
+        return _SeparatePair(comparison, size, self, self.floor(comparison, size))
 
-    def _lowest_added(self, contest: Contest, size: Number) -> Number:
+    def _lowest_added(self, comparison: Comparison, size: Number) -> Number:
         """m(ε): the least mean of the lowest Ψ under a distribution that the class may add."""
-        return self.family.reach_of(self.floor(contest, size), contest.model.prior).infimum.value
+        return self.family.reach_of(
+            self.floor(comparison, size), comparison.model.prior
+        ).infimum.value
 
-    def at_threshold(self, contest: Contest) -> Attack:
-        route = contest.route
+    def at_threshold(self, comparison: Comparison) -> LeastFavourable:
+        route = comparison.route
         zero, one = route.atom(sp.S.Zero), route.atom(sp.S.One)
-        alone = route.once(Stakes, contest, self.norm).threshold()
+        alone = route.once(UtilityMargin, comparison, self.norm).threshold()
         if route.is_infinite(alone) or route.sign(alone) <= 0:
-            return self.family.at_size(contest, alone)
-        if route.is_infinite(self._lowest_added(contest, alone * route.atom(_TINY))):
-            return _SeparateAttack(contest, zero, self, self.floor(contest, alone))
+            return self.family.at_size(comparison, alone)
+        if route.is_infinite(self._lowest_added(comparison, alone * route.atom(_TINY))):
+            return _SeparatePair(comparison, zero, self, self.floor(comparison, alone))
         if not self.family.holds_every_prior(route, one):
-            return self.at_size(contest, self._first_reversal(contest, alone))
-        least = self._onset(contest, alone)
+            return self.at_size(comparison, self._first_reversal(comparison, alone))
+        least = self._onset(comparison, alone)
         if route.sign(least) > 0:
-            attack = self.at_size(contest, least)
-            if route.order(least, one) >= 0 or route.order(attack.margin, zero) <= 0:
-                return attack
-        return self._solve(contest, least, alone if route.order(alone, one) < 0 else one)
+            worst = self.at_size(comparison, least)
+            if route.order(least, one) >= 0 or route.order(worst.margin, zero) <= 0:
+                return worst
+        return self._solve(comparison, least, alone if route.order(alone, one) < 0 else one)
 
-    def _onset(self, contest: Contest, alone: Number) -> Number:
+    def _onset(self, comparison: Comparison, alone: Number) -> Number:
         """The size from which the rival can be better in a state that the data allow.
 
         Up to there the margin may rest at 0. From there on it falls strictly.
         """
-        route, zero = contest.route, contest.route.atom(sp.S.Zero)
+        route, zero = comparison.route, comparison.route.atom(sp.S.Zero)
 
         def deficit(size: Number) -> Number:
-            chosen, rival = contest.utilities
+            chosen, rival = comparison.utilities
             gain = self.norm.band(chosen, size)[0] - self.norm.band(rival, size)[1]
-            return -where_possible(gain, contest.model.likelihood, alone).infimum.value
+            return -where_possible(gain, comparison.model.likelihood, alone).infimum.value
 
-        if route.sign(contest.psi.infimum.value) < 0 or route.sign(deficit(zero)) >= 0:
+        if route.sign(comparison.psi.infimum.value) < 0 or route.sign(deficit(zero)) >= 0:
             return zero
         if route.sign(deficit(alone)) <= 0:
             return alone
         return route.solve("epsilon", deficit, zero, alone)
 
-    def _deficit(self, contest: Contest, size: Number) -> Number:
-        return _finite(-self.at_size(contest, size).margin, contest)
+    def _deficit(self, comparison: Comparison, size: Number) -> Number:
+        return _finite(-self.at_size(comparison, size).margin, comparison)
 
-    def _solve(self, contest: Contest, least: Number, most: Number) -> Attack:
-        deficit = partial(self._deficit, contest)
-        return self.at_size(contest, contest.route.solve("epsilon", deficit, least, most))
+    def _solve(self, comparison: Comparison, least: Number, most: Number) -> LeastFavourable:
+        deficit = partial(self._deficit, comparison)
+        return self.at_size(comparison, comparison.route.solve("epsilon", deficit, least, most))
 
-    def _first_reversal(self, contest: Contest, alone: Number) -> Number:
+    def _first_reversal(self, comparison: Comparison, alone: Number) -> Number:
         """For contaminations of a given shape, which may favour the choice.
 
         The margin (1 - ε) N(ε) + ε m(ε) can then rise again. But N and m both fall, so a size that
         is safe stays so until it would fail at its own weights. Such steps reach the first root.
         """
-        route, deficit = contest.route, partial(self._deficit, contest)
+        route, deficit = comparison.route, partial(self._deficit, comparison)
         zero, one = route.atom(sp.S.Zero), route.atom(sp.S.One)
         if route.order(alone, one) < 0 and route.sign(deficit(alone)) >= 0:
             is_root = route.sign(deficit(alone)) == 0
@@ -131,40 +142,42 @@ class Joint(Neighbourhood):
         route.require_digits("the first size at which the margin is 0 is approached from below")
 
         def with_weight(weight: Number, size: Number) -> Number:
-            lowest = self.family.lower(self.floor(contest, size), contest.model.prior, weight)
-            return _finite(-lowest, contest)
+            lowest = self.family.lower(self.floor(comparison, size), comparison.model.prior, weight)
+            return _finite(-lowest, comparison)
 
         safe = alone
         for _ in range(_MAX_STEPS):
-            if safe >= 1:
+            if safe >= 1:  # type: ignore[operator]
                 # Only m is left. It may rest at 0, where the data are impossible.
                 def side(size: Number) -> Number:
                     found = deficit(size)
-                    return found if route.sign(found) else -contest.margin
+                    return found if route.sign(found) else -comparison.margin
 
                 return route.solve("epsilon", side, one, route.atom(sp.oo))
             weight = route.rounded(safe)
             further = route.solve("epsilon", partial(with_weight, weight), safe, route.atom(sp.oo))
             beyond = route.rounded(further + 16 * (further - safe))
-            if (further - safe) * _FINE_STEP < safe and route.sign(deficit(beyond)) > 0:
+            if (further - safe) * _FINE_STEP < safe and route.sign(deficit(beyond)) > 0:  # type: ignore[operator]
                 return route.solve("epsilon", deficit, safe, beyond)
             safe = further
         raise UnresolvedError("the worst margin stays close to 0 over a range of sizes")
 
 
-def _finite(deficit: Number, contest: Contest) -> Number:
-    return contest.margin if contest.route.is_infinite(deficit) else deficit
+def _finite(deficit: Number, comparison: Comparison) -> Number:
+    return comparison.margin if comparison.route.is_infinite(deficit) else deficit
 
 
-class _SeparateAttack(PriorAttack):
-    def __init__(self, contest: Contest, size: Number, joint: Joint, floor: Piecewise) -> None:
-        super().__init__(contest, size, joint.family, floor)
+class _SeparatePair(LeastFavourablePrior):
+    def __init__(
+        self, comparison: Comparison, size: Number, joint: Joint, floor: Piecewise
+    ) -> None:
+        super().__init__(comparison, size, joint.family, floor)
         self._norm = joint.norm
         self._trial = size
 
     def utility(self) -> Any:
         if self._norm.per_action:
-            return moved_per_action(self.contest, self._norm, self.route.express(self.size))
+            return moved_per_action(self.comparison, self._norm, self.route.express(self.size))
         # Only the atom is left of the prior, and it meets the utility at two points.
         branches = self._at_atom()
         return sp.Piecewise(*branches, (super().utility(), True))
@@ -175,11 +188,11 @@ class _SeparateAttack(PriorAttack):
 
     @property
     def _gap(self) -> sp.Expr:
-        return self.contest.model.state - self.contest.pair.chosen.action
+        return self.comparison.model.state - self.comparison.pair.chosen.action
 
     def _at_atom(self) -> list[tuple[sp.Expr, Any]]:
         """The two single points at which the atom meets the utility."""
-        pair, route = self.contest.pair, self.route
+        pair, route = self.comparison.pair, self.route
         return [
             (
                 edge,
@@ -201,63 +214,64 @@ class ChainedJoint(Joint):
     def accept(self, pair: Pair) -> None:
         require_shift_invariance(pair.problem, "Use SupNorm(per_action=True).")
 
-    def check(self, contest: Contest) -> None:
-        super().check(contest)
-        if contest.model.has_atoms:
+    def check(self, comparison: Comparison) -> None:
+        super().check(comparison)
+        if comparison.model.has_atoms:
             raise InputError(
                 "The joint threshold of a shared utility needs a prior without atoms. "
                 "Use SupNorm(per_action=True), whose threshold is a lower bound on it."
             )
 
-    def at_size(self, contest: Contest, size: Number) -> Attack:
-        route = contest.route
-        if route.compare(*contest.actions) == 0:
-            return self.family.at_size(contest, size)
+    def at_size(self, comparison: Comparison, size: Number) -> LeastFavourable:
+        route = comparison.route
+        if route.compare(*comparison.actions) == 0:
+            return self.family.at_size(comparison, size)
         if route.sign(size) == 0 or route.compare(size, 1) >= 0:
-            return super().at_size(contest, size)
+            return super().at_size(comparison, size)
         route.require_digits(_CHAINS)
-        return _ChainedAttack(contest, size, self)
+        return _ChainedPair(comparison, size, self)
 
-    def _solve(self, contest: Contest, least: Number, most: Number) -> Attack:
-        route = contest.route
+    def _solve(self, comparison: Comparison, least: Number, most: Number) -> LeastFavourable:
+        route = comparison.route
         with route.step("The threshold for the utility alone is an upper bound on the joint one."):
             route.require_digits(_CHAINS)
-        search = route.once(Search, contest, self.norm)
-        key = contest.pair, self, *route.bindings.items()
-        if key not in route.hints:
+        search = route.once(Search, comparison, self.norm)
+        key = comparison.pair, self, *route.bindings.items()
+        hints = route.kept(ChainedJoint, dict[object, tuple[arb, arb]])
+        if key not in hints:
             start = root_between(lambda size: -search.rough(size), least, most, bits=10).mid()
             fall = search.rough(start * (1 - 2.0**-5)) - search.rough(start)
-            route.hints[key] = start, (32 * fall / start).mid()
-        start, slope = route.hints[key]
+            hints[key] = start, (32 * fall / start).mid()
+        start, slope = hints[key]
 
         def deficit(size: arb) -> Number:
-            return _finite(-search.lowest(size).margin, contest)
+            return _finite(-search.lowest(size).margin, comparison)
 
         limits = arb(least).lower(), arb(most).upper()
         trial = root_near(deficit, start, start * 2.0**-44, limits, ctx.prec - 10, slope)
         if trial is None:
             trial = root_between(deficit, *limits, bits=ctx.prec - 10)
-        route.hints[key] = (trial := trial.mid()), slope
-        attack = _ChainedAttack(contest, trial, self)
+        hints[key] = (trial := trial.mid()), slope
+        worst = _ChainedPair(comparison, trial, self)
         # The slope is only a guess. The radius stands once the margin shows both signs around it.
-        radius = 1.25 * _finite(attack.margin, contest).abs_upper() / slope
+        radius = 1.25 * _finite(worst.margin, comparison).abs_upper() / slope  # type: ignore[attr-defined]
         radius = radius.max(trial * power_of_two(12 - ctx.prec)).mid()
         while not (
-            (trial - radius <= limits[0] or deficit((trial - radius).mid()) < 0)
-            and (trial + radius >= limits[1] or deficit((trial + radius).mid()) > 0)
+            (trial - radius <= limits[0] or deficit((trial - radius).mid()) < 0)  # type: ignore[operator]
+            and (trial + radius >= limits[1] or deficit((trial + radius).mid()) > 0)  # type: ignore[operator]
         ):
             radius *= 4
-        attack.size = trial + plus_or_minus(radius)
-        return attack
+        worst.size = trial + plus_or_minus(radius)
+        return worst
 
 
-class _ChainedAttack(_SeparateAttack):
+class _ChainedPair(_SeparatePair):
     """It is built at one exact size. `size` may later be widened to a ball around a threshold."""
 
-    def __init__(self, contest: Contest, size: Number, joint: ChainedJoint) -> None:
-        self._search = contest.route.once(Search, contest, joint.norm)
+    def __init__(self, comparison: Comparison, size: Number, joint: ChainedJoint) -> None:
+        self._search = comparison.route.once(Search, comparison, joint.norm)
         self._lowest = self._search.lowest(size)
-        super().__init__(contest, size, joint, self._lowest.floor)
+        super().__init__(comparison, size, joint, self._lowest.floor)
 
     @cached_property
     def margin(self) -> Number:
@@ -278,7 +292,7 @@ class _ChainedAttack(_SeparateAttack):
         offset = self._search.frame.offset
         parts = [(lower + offset, upper + offset) for lower, upper, _ in self._pattern.removed]
         return Change(
-            [(Subset.of(self.route, parts, self.contest.model.on_line.domain), 0)], self._trial
+            [(Subset.of(self.route, parts, self.comparison.model.on_line.domain), 0)], self._trial
         )
 
     @property
@@ -304,7 +318,7 @@ class _ChainedAttack(_SeparateAttack):
             )
             for state, edge in enumerate(self._edges)
         ]
-        elsewhere = self._norm.at_size(self.contest, self._trial).utility()
+        elsewhere = self._norm.at_size(self.comparison, self._trial).utility()
         return sp.Piecewise(*self._at_atom(), *chosen, (elsewhere, True))
 
 

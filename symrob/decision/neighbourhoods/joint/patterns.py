@@ -9,8 +9,8 @@ from flint import arb, ctx, fmpq
 
 from symrob.calculus.ball.solving import root_near
 from symrob.calculus.functions.piecewise import Piecewise
-from symrob.calculus.route import Number
-from symrob.decision.comparison import Contest
+from symrob.calculus.number import Number
+from symrob.decision.comparison import Comparison
 from symrob.decision.neighbourhoods.joint.chains import KEPT, RESOLUTION, Array, Outline
 from symrob.decision.neighbourhoods.utilities.sup_norm import SupNorm
 
@@ -22,25 +22,25 @@ class LostSwitchError(Exception):
 
 
 class Frame:
-    """The contest's functions in t, where the edge from t to t + h is the state t + `offset`."""
+    """The comparison's functions in t, where the edge from t to t + h is the state t + `offset`."""
 
-    def __init__(self, contest: Contest) -> None:
-        self.contest, self.route = contest, contest.route
-        model, (a, b) = contest.model, contest.actions
+    def __init__(self, comparison: Comparison) -> None:
+        self.comparison, self.route = comparison, comparison.route
+        model, (a, b) = comparison.model, comparison.actions
         self.orientation = self.route.compare(b, a)
         self.offset, self.step = (b if self.orientation > 0 else a), (b - a) * self.orientation
         self.line = -np.inf, np.inf
         self.normaliser = model.normaliser
         self.likelihood = model.likelihood.shifted(self.offset).on(*self.line)
         self.prior = model.raw_prior.density.shifted(self.offset).on(*self.line)
-        self.delta = contest.delta.density
-        weights = [weight.density for weight in contest.shifted_weights]
+        self.delta = comparison.delta.density
+        weights = [weight.density for weight in comparison.shifted_weights]
         self.right_weight, self.left_weight = weights[:: self.orientation]
 
     @cached_property
     def corners(self) -> list[Number]:
         """The residues at which some function may jump."""
-        functions = self.contest.kernel, self.likelihood, self.prior
+        functions = self.comparison.kernel, self.likelihood, self.prior
         edges = [x for f in functions for x in f.edges]
         return [
             x - int((arb(x / self.step).mid()).floor().unique_fmpz()) * self.step for x in edges
@@ -52,7 +52,7 @@ class Band:
 
     def __init__(self, frame: Frame, norm: SupNorm, size: Number) -> None:
         self.frame, self.size = frame, size
-        self.edges = norm.band(frame.contest.kernel, size)
+        self.edges = norm.band(frame.comparison.kernel, size)
         gap, delta = self.edges[1] - self.edges[0], frame.delta
         self.against_delta = [gap * delta.masked(delta.signs.where(side)) for side in (-1, 1)]
         self.left = [edge * frame.left_weight for edge in self.edges]
@@ -60,12 +60,12 @@ class Band:
 
     def psi(self, chosen: int, rival: int) -> Piecewise:
         """Ψ_v as a function of θ, with each alternative's utility on the given edge."""
-        contest = self.frame.contest
+        comparison = self.frame.comparison
         first, second = (
-            self.edges[state].shifted(-action).on(*contest.model.on_line.domain)
-            for state, action in zip((chosen, rival), contest.actions, strict=True)
+            self.edges[state].shifted(-action).on(*comparison.model.on_line.domain)
+            for state, action in zip((chosen, rival), comparison.actions, strict=True)
         )
-        return contest.psi_of(first, second)
+        return comparison.psi_of(first, second)
 
     @cached_property
     def highest(self) -> Piecewise:

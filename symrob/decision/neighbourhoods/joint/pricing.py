@@ -13,7 +13,7 @@ from flint import arb, ctx
 from symrob.calculus.ball.balls import check_time, power_of_two
 from symrob.calculus.ball.solving import root_between, root_near
 from symrob.calculus.doubles.pieces import cells_between, landmarks_of
-from symrob.calculus.route import Number
+from symrob.calculus.number import Number
 from symrob.decision.neighbourhoods.joint.chains import Array, outline
 from symrob.decision.neighbourhoods.joint.patterns import Band, LostSwitchError, Pattern
 from symrob.decision.neighbourhoods.joint.survey import Survey
@@ -74,7 +74,7 @@ class Pricing:
 
     def scale(self, level: arb) -> arb:
         """The size of a level, which is never taken to be 0."""
-        model = self._band.frame.contest.model
+        model = self._band.frame.comparison.model
         return (abs(level) + self._band.size * model.evidence / model.normaliser / 64).mid()
 
     def floor(self, level: arb) -> arb:
@@ -106,7 +106,7 @@ class Pricing:
                 frame = self._band.frame
                 return self._with_slack(guess, rows, unsettled * frame.step / frame.normaliser)
             for priced in found:
-                surplus = bool(priced.pattern.mass > self._band.size)
+                surplus = bool(priced.pattern.mass > self._band.size)  # type: ignore[operator]
                 if surplus not in bracket or (priced.level > bracket[surplus].level) == surplus:
                     bracket[surplus] = priced
             if len(bracket) == 2 and self._is_tight(bracket[True], bracket[False]):
@@ -197,7 +197,7 @@ class Pricing:
         # A lower level and twice the sum make it hold for sizes close by.
         level = (optimum.level - scale * 2.0**-16).mid()
         excess = (highest - highest.constant(level)).masked(highest.against(level).where(1))
-        excess *= frame.contest.model.raw_prior.density
+        excess *= frame.comparison.model.raw_prior.density
         breaks = np.flatnonzero(np.diff(rows) > 1)
         ends = np.c_[rows[np.r_[0, breaks + 1]], rows[np.r_[breaks, -1]]].ravel()
         gaps = [-np.inf, *(int(k) * frame.step + frame.offset for k in ends), np.inf]

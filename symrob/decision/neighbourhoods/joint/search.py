@@ -7,16 +7,18 @@ from typing import NamedTuple
 import numpy as np
 from flint import arb
 
-from symrob.calculus.ball.balls import doubt
+from symrob.calculus.ball.balls import assume
 from symrob.calculus.doubles.pieces import landmarks_of, vectorised
 from symrob.calculus.functions.piecewise import Piecewise
-from symrob.calculus.route import Number, Route
-from symrob.decision.comparison import Contest
+from symrob.calculus.number import Number
+from symrob.calculus.proof import Unproved
+from symrob.calculus.route import Route
+from symrob.decision.comparison import Comparison
 from symrob.decision.neighbourhoods.joint.chains import Array, Landscape, Price
 from symrob.decision.neighbourhoods.joint.patterns import Band, Frame, Pattern
 from symrob.decision.neighbourhoods.joint.pricing import Optimum, Pricing
 from symrob.decision.neighbourhoods.joint.survey import Survey
-from symrob.decision.neighbourhoods.utilities.sup_norm import Stakes, SupNorm
+from symrob.decision.neighbourhoods.utilities.sup_norm import SupNorm, UtilityMargin
 
 _MAX_RUNS = 64  # deleted intervals, beyond which full precision takes too long
 _MAX_WITNESS_RUNS = 400
@@ -37,13 +39,13 @@ class Lowest(NamedTuple):
 class Search:
     """Earlier sizes only tell it where to start: each answer is checked at its own size."""
 
-    def __init__(self, route: Route, contest: Contest, norm: SupNorm) -> None:
-        self._norm, self._stakes = norm, route.once(Stakes, contest, norm)
-        self._key = contest.pair, norm, *route.bindings.items()
-        self.frame = frame = Frame(contest)
-        largest = contest.model.likelihood.supremum.value
+    def __init__(self, route: Route, comparison: Comparison, norm: SupNorm) -> None:
+        self._norm, self._stakes = norm, route.once(UtilityMargin, comparison, norm)
+        self._key = comparison.pair, norm, *route.bindings.items()
+        self.frame = frame = Frame(comparison)
+        largest = comparison.model.likelihood.supremum.value
         self._unit = arb(
-            contest.model.evidence / frame.normaliser if route.is_infinite(largest) else largest
+            comparison.model.evidence / frame.normaliser if route.is_infinite(largest) else largest
         ).mid()
         self._checked: Optimum | None = None
         self._crowded = math.inf  # a size at which the paths had too many switches
@@ -51,11 +53,11 @@ class Search:
     @cached_property
     def _survey(self) -> Survey:
         frame = self.frame
-        route, kernel = frame.route, frame.contest.kernel
+        route, kernel = frame.route, frame.comparison.kernel
         density = vectorised(frame.prior.cells, frame.normaliser)
-        faint = route.constant(arb(_FAINT).fmpq())
+        faint = route.forms.constant(arb(_FAINT).fmpq())
         least = vectorised(
-            [c._replace(form=faint) if c.form != route.zero else c for c in frame.prior.cells]
+            [c._replace(form=faint) if c.form != route.forms.zero else c for c in frame.prior.cells]
         )
 
         def prior(t: Array) -> Array:
@@ -75,7 +77,7 @@ class Search:
         points = np.r_[
             0,
             landmarks_of(kernel, frame.likelihood, frame.prior),
-            landmarks_of(frame.contest.psi) - float(frame.offset),
+            landmarks_of(frame.comparison.psi) - float(frame.offset),
             landmarks_of(kernel) - float(frame.step),
         ]
         return Survey(landscape, np.unique(points))
@@ -91,7 +93,7 @@ class Search:
 
     def lowest(self, size: Number) -> Lowest:
         """The lowest margin, as a ball that reaches from a lower bound to a witness's margin."""
-        doubt("the best paths were found at sampled residues")
+        assume(Unproved.SEARCH_IN_DOUBLES)
         band = Band(self.frame, self._norm, size)
         floor = band.psi(0, 1)
         if self.frame.route.is_infinite(floor.infimum.value):
@@ -100,14 +102,14 @@ class Search:
         pricing = Pricing(band, self._survey, self._unit)
         if optimum := self._optimum(pricing, size):
             pattern = optimum.witness()
-            change = pattern.change(band).union(optimum.lower_bound())
+            change = pattern.change(band).union(optimum.lower_bound())  # type: ignore[attr-defined]
             if change.rad() < _WIDE * self._stake(rest):
                 return Lowest(rest + change, pattern, floor)
         return Lowest(rest + self._in_doubles(pricing, float(size), rest), None, floor)
 
     def _stake(self, rest: Number) -> arb:
         """What errors in the margin are measured against."""
-        return arb(self.frame.contest.margin).max(abs(arb(rest)))
+        return arb(self.frame.comparison.margin).max(abs(arb(rest)))
 
     def _start(self, size: Number) -> arb:
         return (self._survey.rough(float(size), rounds=6).level * self._unit).mid()
@@ -126,7 +128,7 @@ class Search:
 
     def _in_doubles(self, pricing: Pricing, size: float, rest: Number) -> arb:
         """For paths with too many switches to refine. Every precision shares the work."""
-        hints = self.frame.route.hints
+        hints = self.frame.route.kept(Search, dict[object, arb])
         if (self._key, size) not in hints:
             hints[self._key, size] = self._survey.rough(size, 500, 60_000, 6)
         fine = hints[self._key, size]
@@ -156,4 +158,4 @@ class Search:
             return None
         pattern = optimum.witness()
         rest = self._under_prior(size) + size * band.psi(0, 1).infimum.value
-        return pattern if margin.overlaps(rest + pattern.change(band)) else None
+        return pattern if margin.overlaps(rest + pattern.change(band)) else None  # type: ignore[attr-defined]

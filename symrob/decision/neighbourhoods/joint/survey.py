@@ -3,8 +3,9 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from symrob.calculus.ball.balls import UnresolvedError, check_time
+from symrob.calculus.ball.balls import check_time
 from symrob.calculus.doubles.pieces import cells_between, edges_around
+from symrob.calculus.route import UnresolvedError
 from symrob.decision.neighbourhoods.joint.chains import (
     Array,
     Blur,

@@ -6,10 +6,11 @@ from typing import Any
 
 import sympy as sp
 
-from symrob.calculus.route import Number, Route
+from symrob.calculus.number import Number
+from symrob.calculus.route import Route
 from symrob.decision.beliefs.base import Change, Distributed, Function, Model, Part, shown
-from symrob.decision.comparison import Contest
-from symrob.decision.neighbourhoods.base import Attack, Neighbourhood
+from symrob.decision.comparison import Comparison
+from symrob.decision.neighbourhoods.base import LeastFavourable, Neighbourhood
 from symrob.display.printing import Line, Math
 from symrob.errors import InputError
 
@@ -77,8 +78,8 @@ class PriorClass(Neighbourhood):
     def describe(self, size: Any, noun: str) -> Line:
         return Line(f"the {noun} is off by more than ", Math(size), " (", *self.lines(), ")")
 
-    def check(self, contest: Contest) -> None:
-        self.check_model(contest.model)
+    def check(self, comparison: Comparison) -> None:
+        self.check_model(comparison.model)
 
     def check_model(self, model: Model) -> None:
         if self.needs_proper_prior and not model.is_proper:
@@ -99,32 +100,32 @@ class PriorClass(Neighbourhood):
         idle = f.route.compare(size, f.route.atom(self.sizes[0])) == 0
         return prior.integral(f) if idle else self.lower(f, prior, size)
 
-    def at_size(self, contest: Contest, size: Number) -> Attack:
-        return PriorAttack(contest, size, self)
+    def at_size(self, comparison: Comparison, size: Number) -> LeastFavourable:
+        return LeastFavourablePrior(comparison, size, self)
 
-    def at_threshold(self, contest: Contest) -> Attack:
-        route, prior = contest.route, contest.model.prior
-        _ = contest.raw_margin  # It is needed later, and a derivation reads best with it first.
+    def at_threshold(self, comparison: Comparison) -> LeastFavourable:
+        route, prior = comparison.route, comparison.model.prior
+        _ = comparison.raw_margin  # It is needed later, and a derivation reads best with it first.
         if self.adds_mass:
             reason = (
                 "Added mass does the most harm where the mean of Ψ is at its infimum m, which is "
                 "found among the turning points, the kinks and the limits at the ends."
             )
             with route.step(reason) as step:
-                step.shows("m", lowest := self.reach_of(contest.psi, prior).infimum.value)
+                step.shows("m", lowest := self.reach_of(comparison.psi, prior).infimum.value)
             if route.sign(lowest) >= 0:
-                return self.at_size(contest, route.atom(sp.oo))
+                return self.at_size(comparison, route.atom(sp.oo))
             if route.is_infinite(lowest):
-                return self.at_size(contest, route.atom(sp.S.Zero))
-        return self.at_size(contest, self.threshold(contest.psi, prior))
+                return self.at_size(comparison, route.atom(sp.S.Zero))
+        return self.at_size(comparison, self.threshold(comparison.psi, prior))
 
 
-class PriorAttack(Attack):
+class LeastFavourablePrior(LeastFavourable):
     def __init__(
-        self, contest: Contest, size: Number, family: PriorClass, psi: Function = None
+        self, comparison: Comparison, size: Number, family: PriorClass, psi: Function = None
     ) -> None:
-        super().__init__(contest, size)
-        self._family, self._prior = family, contest.model.prior
+        super().__init__(comparison, size)
+        self._family, self._prior = family, comparison.model.prior
         self.psi = psi or self.psi
 
     @property
@@ -144,7 +145,7 @@ class PriorAttack(Attack):
     @cached_property
     def margin(self) -> Number:
         return (
-            self.contest.margin
+            self.comparison.margin
             if self._is_idle
             else self._family.lower(self.psi, self._prior, self._share)
         )
@@ -163,7 +164,7 @@ class PriorAttack(Attack):
         if route.is_infinite(self.size):
             return False
         if not self._family.adds_mass:
-            return not self._is_idle or route.order(self.contest.margin, 0) <= 0
+            return not self._is_idle or route.order(self.comparison.margin, 0) <= 0
         lowest = self._reach.infimum
         return bool(lowest.attained or (self._is_idle and not route.is_infinite(lowest.value)))
 
@@ -185,7 +186,7 @@ class PriorAttack(Attack):
             # Far enough down to outweigh all that the rest of the prior can contribute.
             gains = self._prior.integral(self.psi, self.psi.signs.where(1))
             return self._reach.point_below(-2 * gains / self.change.added - 1)
-        slack = route.sign(lowest) * lowest if route.sign(lowest) else self.contest.margin
+        slack = route.sign(lowest) * lowest if route.sign(lowest) else self.comparison.margin
         if route.sign(self.margin) < 0:
             slack = -self.margin
         return self._reach.point_below(lowest + slack * route.atom(_NEARNESS))

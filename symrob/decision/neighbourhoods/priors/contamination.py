@@ -8,7 +8,8 @@ import sympy as sp
 from symrob.calculus.functions.piecewise import Piecewise
 from symrob.calculus.functions.running_mean import RunningMean
 from symrob.calculus.functions.splitting import number
-from symrob.calculus.route import Number, Route
+from symrob.calculus.number import Number
+from symrob.calculus.route import Route
 from symrob.decision.beliefs.base import Change, Distributed, Function, Model, Part
 from symrob.decision.beliefs.line import LineModel
 from symrob.decision.neighbourhoods.priors.base import PriorClass

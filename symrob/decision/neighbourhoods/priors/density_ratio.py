@@ -5,7 +5,7 @@ from typing import Any
 
 import sympy as sp
 
-from symrob.calculus.route import Number
+from symrob.calculus.number import Number
 from symrob.decision.beliefs.base import Change, Distributed, Function
 from symrob.decision.neighbourhoods.priors.base import PriorClass
 from symrob.display.printing import Line, Math

@@ -8,9 +8,9 @@ from typing import Any
 import sympy as sp
 from flint import arb, ctx
 
-from symrob.calculus.ball.balls import UnresolvedError
-from symrob.calculus.doubles.grid import rehearsed_root
-from symrob.calculus.route import NotIntegrableError, Number, Route
+from symrob.calculus.doubles.grid import root_from_grid
+from symrob.calculus.number import Number
+from symrob.calculus.route import NotIntegrableError, Route, UnresolvedError
 from symrob.decision.beliefs.base import Change, Distributed, Function
 from symrob.decision.neighbourhoods.priors.base import PriorClass
 from symrob.display.printing import Line, Math
@@ -148,7 +148,7 @@ class _Tilts:
         def search(prior: Distributed, f: Function) -> Number:
             return _Tilts(f.route, f, prior).where(rising)
 
-        if (rate := rehearsed_root(defined, 0, search, self._prior, self._f)) is not None:
+        if (rate := root_from_grid(defined, 0, search, self._prior, self._f)) is not None:
             return rate
 
         # Short strides, since a tilt that is far too steep is slow to integrate.
@@ -158,7 +158,7 @@ class _Tilts:
                 passed = route.sign(defined(upper)) > 0
             except PrecisionError:
                 # Quasi-random points cannot follow so steep a tilt, but the root may lie before it.
-                if lower == 0 or not upper > lower * _SHORTEST_STRIDE:
+                if lower == 0 or not upper > lower * _SHORTEST_STRIDE:  # type: ignore[operator]
                     raise
                 upper = route.rounded((lower + upper) / 2)
                 continue

@@ -7,7 +7,8 @@ from typing import Any
 
 import sympy as sp
 
-from symrob.calculus.route import Number, Route
+from symrob.calculus.number import Number
+from symrob.calculus.route import Route
 from symrob.decision.beliefs.base import Change, Distributed, Function
 from symrob.decision.neighbourhoods.priors.base import PriorClass
 from symrob.display.printing import Line, share
@@ -64,7 +65,7 @@ class TotalVariation(PriorClass):
         ) as step:
             step.shows("M", capped := _capped_mean(f, prior, level))
             step.shows("epsilon", size := capped / (level - lowest), "M / (lambda - m)")
-        route.memo[_level_for, f, prior, id(size)] = level, size
+        route._memo[_level_for, f, prior, id(size)] = level, size
         return size
 
     def lower(self, f: Function, prior: Distributed, size: Number) -> Number:
@@ -98,12 +99,12 @@ def _capped_mean(f: Function, prior: Distributed, level: Number) -> Number:
 def _level_for(route: Route, f: Function, prior: Distributed, size: Number) -> Number:
     """The level above which f has the mass `size`."""
     key = _level_for, f, prior, id(size)
-    if key not in route.memo:
+    if key not in route._memo:
         level = _crossing(
             f, prior, lambda chart, *moved: size - prior.mass(chart.where(*moved)), f.infimum.value
         )
-        route.memo[key] = level, size
-    return route.memo[key][0]
+        route._memo[key] = level, size
+    return route._memo[key][0]  # type: ignore[index]
 
 
 def _crossing(

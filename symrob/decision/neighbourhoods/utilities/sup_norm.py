@@ -9,10 +9,11 @@ import sympy as sp
 from symrob.calculus.functions.measure import Measure
 from symrob.calculus.functions.piecewise import Piecewise
 from symrob.calculus.functions.splitting import number
-from symrob.calculus.route import Number, Route
+from symrob.calculus.number import Number
+from symrob.calculus.route import Route
 from symrob.calculus.values.region import lies_in, spans
-from symrob.decision.comparison import Contest, Pair
-from symrob.decision.neighbourhoods.base import Attack, Neighbourhood
+from symrob.decision.comparison import Comparison, Pair
+from symrob.decision.neighbourhoods.base import LeastFavourable, Neighbourhood
 from symrob.decision.neighbourhoods.utilities.invariance import require_shift_invariance
 from symrob.display.printing import Line, Math
 from symrob.errors import InputError
@@ -73,33 +74,35 @@ class SupNorm(Neighbourhood):
         if not self.per_action:
             require_shift_invariance(pair.problem, "Use SupNorm(per_action=True).")
 
-    def check(self, contest: Contest) -> None:
+    def check(self, comparison: Comparison) -> None:
         if self.bounds is None:
             return
-        route = contest.route
+        route = comparison.route
         if self.per_action:
             places: list[Any] = [
-                (u, contest.model.weight, str(contest.model.state or "the state"))
-                for u in contest.utilities
+                (u, comparison.model.weight, str(comparison.model.state or "the state"))
+                for u in comparison.utilities
             ]
         else:
-            name = f"{contest.model.state} - {contest.pair.chosen.action}"
-            places = [(contest.kernel, weight, name) for weight in contest.shifted_weights]
+            name = f"{comparison.model.state} - {comparison.pair.chosen.action}"
+            places = [(comparison.kernel, weight, name) for weight in comparison.shifted_weights]
         for utility, weight, name in places:
             for side, bound in zip((-1, 1), self.bounds, strict=True):
                 beyond = utility.against(number(route, bound)).where(side)
                 if where := weight.where_massive(beyond):
-                    model = contest.model if self.per_action else contest.model.on_line
+                    model = comparison.model if self.per_action else comparison.model.on_line
                     raise InputError(
                         f"The utility is {'above' if side > 0 else 'below'} its bound {bound} for "
                         f"{name} in ({model.shown(*where)}). Widen the bounds, or rescale it."
                     )
 
-    def at_size(self, contest: Contest, size: Number) -> Attack:
-        return _UtilityAttack(contest.route.once(Stakes, contest, self), size)
+    def at_size(self, comparison: Comparison, size: Number) -> LeastFavourable:
+        return LeastFavourableUtility(comparison.route.once(UtilityMargin, comparison, self), size)
 
-    def at_threshold(self, contest: Contest) -> Attack:
-        return self.at_size(contest, contest.route.once(Stakes, contest, self).threshold())
+    def at_threshold(self, comparison: Comparison) -> LeastFavourable:
+        return self.at_size(
+            comparison, comparison.route.once(UtilityMargin, comparison, self).threshold()
+        )
 
     def band(self, utility: Piecewise, size: Number) -> list[Piecewise]:
         """The lowest and the highest utility in the neighbourhood."""
@@ -142,31 +145,33 @@ class _Side(NamedTuple):
         )
 
 
-class Stakes:
+class UtilityMargin:
     """The margin as ∫ v dP - ∫ v dM, for two measures of equal mass."""
 
-    def __init__(self, route: Route, contest: Contest, norm: SupNorm) -> None:
-        self.route, self.contest, self.norm = route, contest, norm
+    def __init__(self, route: Route, comparison: Comparison, norm: SupNorm) -> None:
+        self.route, self.comparison, self.norm = route, comparison, norm
         self.bounds = [number(route, bound) for bound in norm.limits]
 
     def _weight(self, direction: int) -> Measure:
-        contest = self.contest
-        return contest.model.weight if self.norm.per_action else contest.delta.part(-direction)
+        comparison = self.comparison
+        return (
+            comparison.model.weight if self.norm.per_action else comparison.delta.part(-direction)
+        )
 
     @cached_property
     def spread(self) -> Number:
         """∫|Δ|, or 2∫w: what a unit of change costs where no bound is in the way."""
-        contest, route = self.contest, self.route
+        comparison, route = self.comparison, self.route
         if self.norm.per_action:
             with route.step(
                 "Lowering one utility and raising the other costs 2D for each unit."
             ) as step:
-                step.shows("S", spread := 2 * contest.model.evidence, "2 * D")
+                step.shows("S", spread := 2 * comparison.model.evidence, "2 * D")
             return spread
         with route.step(
             "The worst utility is lower where Δ is positive, and higher elsewhere."
         ) as step:
-            step.shows("Delta", contest.delta.density.signs)
+            step.shows("Delta", comparison.delta.density.signs)
         with route.step(
             "Each unit of change costs S, the integral of |Δ|. As Δ integrates to 0, S is twice "
             "its positive part."
@@ -176,10 +181,10 @@ class Stakes:
 
     @cached_property
     def _sides(self) -> list[_Side]:
-        contest = self.contest
+        comparison = self.comparison
         return [
             _Side(
-                contest.utilities[k] if self.norm.per_action else contest.kernel,
+                comparison.utilities[k] if self.norm.per_action else comparison.kernel,
                 self._weight(direction),
                 direction,
                 bound,
@@ -190,16 +195,16 @@ class Stakes:
 
     def lower_margin(self, size: Number) -> Number:
         """Equation (3) and its bounded form, up to the prior's normaliser."""
-        return self.contest.raw_margin - size * self.spread + self._shortfall(size)
+        return self.comparison.raw_margin - size * self.spread + self._shortfall(size)
 
     def _shortfall(self, size: Number) -> Number:
         return sum((side.shortfall(size) for side in self._sides), self.route.atom(sp.S.Zero))
 
     def threshold(self) -> Number:
-        route, contest = self.route, self.contest
-        if not self.norm.per_action and route.order(*contest.actions) == 0:
+        route, comparison = self.route, self.comparison
+        if not self.norm.per_action and route.order(*comparison.actions) == 0:
             return route.atom(sp.oo)
-        free = contest.raw_margin / self.spread
+        free = comparison.raw_margin / self.spread
         with route.step(
             "Without bounds on the utility, the worst margin N − εS reaches 0 at N / S."
         ) as step:
@@ -218,26 +223,26 @@ class Stakes:
         return size
 
 
-class _UtilityAttack(Attack):
-    def __init__(self, stakes: Stakes, size: Number) -> None:
-        super().__init__(stakes.contest, size)
+class LeastFavourableUtility(LeastFavourable):
+    def __init__(self, stakes: UtilityMargin, size: Number) -> None:
+        super().__init__(stakes.comparison, size)
         self._stakes = stakes
 
     @property
     def margin(self) -> Number:
-        return self._stakes.lower_margin(self.size) / self.contest.model.normaliser
+        return self._stakes.lower_margin(self.size) / self.comparison.model.normaliser
 
     def utility(self) -> Any:
-        route, pair, norm = self.route, self.contest.pair, self._stakes.norm
+        route, pair, norm = self.route, self.comparison.pair, self._stakes.norm
         change = route.express(self.size)
         if norm.per_action:
-            return moved_per_action(self.contest, norm, change)
+            return moved_per_action(self.comparison, norm, change)
         original = super().utility()
-        gap, signs = pair.problem.state - pair.chosen.action, self.contest.delta.density.signs
+        gap, signs = pair.problem.state - pair.chosen.action, self.comparison.delta.density.signs
         moved = dict(zip((1, -1), norm.clipped(route, original, change), strict=True))
         atoms = [
             (moved.get(route.sign(m), original), sp.Eq(gap, route.express(t)))
-            for t, m in self.contest.delta.atoms
+            for t, m in self.comparison.delta.atoms
         ]
         regions = [
             (moved[side], lies_in(route, spans(route, signs.where(side), points=False), gap))
@@ -246,9 +251,9 @@ class _UtilityAttack(Attack):
         return sp.Piecewise(*atoms, *regions, (original, True))
 
 
-def moved_per_action(contest: Contest, norm: SupNorm, change: sp.Expr) -> Any:
+def moved_per_action(comparison: Comparison, norm: SupNorm, change: sp.Expr) -> Any:
     """The chosen alternative's utility lowered, and its rival's raised."""
-    route, pair = contest.route, contest.pair
+    route, pair = comparison.route, comparison.pair
     original = route.substituted(pair.problem.utility)
 
     def moved(utility: Any, side: int) -> Any:

@@ -1,0 +1,141 @@
+"""The ball route's calculus on one smooth piece of the line."""
+
+from collections.abc import Callable
+from functools import lru_cache
+
+import sympy as sp
+from flint import arb, fmpq
+
+from symrob.calculus.ball import balls, roots
+from symrob.calculus.ball.asymptotics import ends
+from symrob.calculus.ball.asymptotics.expansion import End
+from symrob.calculus.ball.balls import Number
+from symrob.calculus.ball.expressions import elementary, smooth
+from symrob.calculus.ball.expressions.evaluation import evaluator, value_at
+from symrob.calculus.ball.expressions.long_sums import gathered
+from symrob.calculus.ball.expressions.primitives import WAVE
+from symrob.calculus.ball.expressions.smooth import Smooth
+from symrob.calculus.ball.expressions.special import named_constant, special
+from symrob.calculus.ball.quadrature import Antiderivative
+from symrob.calculus.ball.solving import Sample, root_between
+from symrob.calculus.forms import Cell, Forms, Stretch
+from symrob.calculus.route import UnresolvedError
+
+
+@lru_cache(maxsize=4)
+def _shared_split(node: sp.Expr, lower: str, upper: str) -> list[Cell]:
+    """A place for cells that hold at every precision and for all values of the parameters."""
+    return []
+
+
+class BallForms(Forms[Smooth]):
+    """It remembers integrals and inverses, so it serves one working precision."""
+
+    zero = smooth.ZERO
+    variable = smooth.X
+
+    def __init__(self) -> None:
+        self._antiderivatives: dict[Smooth, Antiderivative] = {}
+        self._inverses: dict[tuple[int, int], tuple[Cell, list[Sample]]] = {}
+
+    def leaf(self, node: sp.Expr) -> Smooth:
+        if node.is_Rational:
+            return smooth.constant(fmpq(node.p, node.q))
+        return smooth.exp(smooth.ONE) if node is sp.E else named_constant(node)
+
+    def constant(self, x: Number) -> Smooth:
+        return smooth.constant(x)
+
+    def constant_of(self, form: Smooth) -> Number:
+        value = value_at(form, fmpq(0))
+        return value if arb(value).is_finite() else None
+
+    def total(self, forms: list[Smooth]) -> Smooth:
+        if len(forms) == 2:
+            return forms[0] + forms[1]
+        return smooth.total(term for form in forms for term in form.terms)
+
+    def gathered(self, forms: list[Smooth], lower: Number, upper: Number) -> list[Smooth]:
+        return forms if all(f.is_constant for f in forms) else gathered(forms, lower, upper)
+
+    def shared(
+        self, node: sp.Expr, split: Callable[[], list[Cell]], lower: Number, upper: Number
+    ) -> list[Cell]:
+        found = _shared_split(node, str(lower), str(upper))
+        if not found:
+            with balls.unproved_inside() as unproved:
+                cells = split()
+            if any(isinstance(end, arb) for cell in cells for end in cell[:2]) or unproved:
+                return cells
+            found += cells
+        cells = [found[0]._replace(lower=lower), *found[1:]]
+        return [*cells[:-1], cells[-1]._replace(upper=upper)]
+
+    def rewritten(self, node: sp.Expr) -> sp.Expr | None:
+        rule = elementary.REWRITES.get(node.func)
+        return None if rule is None else rule(*node.args)
+
+    def apply(
+        self,
+        node: sp.Expr,
+        forms: list[Smooth],
+        lower: Number,
+        upper: Number,
+        in_long_product: bool,
+    ) -> list[Cell]:
+        cells = elementary.apply(self, node, forms, lower, upper, in_long_product)
+        return special(self, node, forms, lower, upper) if cells is None else cells
+
+    def either(self, first: Smooth, second: Smooth) -> Smooth:
+        spread = (first - second) * smooth.call(WAVE, smooth.X)
+        return (first + second + spread) * smooth.constant(fmpq(1, 2))
+
+    def exp(self, form: Smooth) -> Smooth:
+        return smooth.exp(form)
+
+    def shift(self, form: Smooth, by: Number, direction: int = 1) -> Smooth:
+        if by == 0 and direction > 0:
+            return form
+        return form.compose((smooth.X if direction > 0 else -smooth.X) + smooth.constant(by))
+
+    def derivative(self, form: Smooth) -> Smooth:
+        return form.derivative
+
+    def value(self, form: Smooth, x: Number) -> Number:
+        return value_at(form, x)
+
+    def limits(self, cell: Cell) -> tuple[Number, Number]:
+        lower, upper, form = cell
+        found = (
+            ends.limit(form, End.of(form, lower, 1), upper),
+            ends.limit(form, End.of(form, upper, -1), lower),
+        )
+        if found[0] is None or found[1] is None:
+            raise UnresolvedError("a limit could not be found")
+        return found
+
+    def bounds(self, cell: Cell) -> tuple[Number, Number]:
+        return ends.bounds_on(cell.form, cell.lower, cell.upper)
+
+    def stretches(self, form: Smooth, lower: Number, upper: Number) -> list[Stretch]:
+        return roots.stretches(form, lower, upper)
+
+    def invert(self, cell: Cell, level: Number, direction: int) -> Number:
+        lower, upper, form = cell
+        if form.poly is not None and form.poly.degree() == 1:
+            return (level - form.poly[0]) / form.poly[1]
+        # Earlier answers on the same cell tell where to start.
+        _, earlier = self._inverses.setdefault((id(cell), direction), (cell, []))
+        value, level = evaluator(form, arb), arb(level)
+        known = [(x, ((height - level) * direction).mid()) for x, height in earlier[-3:]]
+        root = root_between(lambda x: (value(x) - level) * direction, lower, upper, known)
+        earlier.append((root.mid(), level))
+        return root
+
+    def integrate(self, cell: Cell) -> Number:
+        if cell.form not in self._antiderivatives:
+            self._antiderivatives[cell.form] = Antiderivative(cell.form)
+        return self._antiderivatives[cell.form].between(cell.lower, cell.upper)
+
+    def check_convergence(self, cell: Cell) -> None:
+        Antiderivative(cell.form).check_convergence(cell.lower, cell.upper)
