@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import sympy as sp
 
+from symrob.calculus.antiderivatives import polynomial_times_exponential
 from symrob.calculus.route import NoClosedFormError, NotIntegrableError
 from symrob.calculus.symbolic import polynomials
 from symrob.calculus.symbolic.products import (
@@ -134,10 +135,8 @@ def _exponential(f: _Integrand, span: Span) -> sp.Expr | None:
     direction = span.sign(rate)
     if not direction:
         return _polynomial(_Integrand(f.polynomial, {}, sp.S.Zero), span)
-    carried, terms = sp.S.Zero, []
-    for k, c in reversed(list(enumerate(coefficients(f.polynomial, x)))):
-        carried = (c - (k + 1) * carried) / rate
-        terms.append(carried * x**k)
+    found = polynomial_times_exponential(coefficients(f.polynomial, x), rate)
+    terms = [c * x**k for k, c in enumerate(found)]
     return span.across(sp.Add(*terms) * sp.exp(f.exponent), (-direction * sp.oo,))
 
 

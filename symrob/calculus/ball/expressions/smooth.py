@@ -15,6 +15,7 @@ from typing import Any, NamedTuple
 
 from flint import arb, fmpq, fmpq_poly
 
+from symrob.calculus.antiderivatives import polynomial_times_exponential
 from symrob.calculus.ball.balls import Number
 from symrob.calculus.ball.expressions.primitives import (
     ATAN,
@@ -204,9 +205,10 @@ class Smooth:
             rate = exponent.derivative.poly
             if rate is None or rate.degree() > 0 or not all(b.is_constant for b in factors):
                 return None
-            found = poly.integral() if rate.is_zero() else fmpq_poly()
-            while not (rate.is_zero() or poly.is_zero()):
-                found, poly = found + poly / rate[0], -poly.derivative() / rate[0]
+            if rate.is_zero():
+                found = poly.integral()
+            else:
+                found = fmpq_poly(polynomial_times_exponential(poly.coeffs(), rate[0]))
             parts.append(Term(found, factors, exponent))
         return Smooth(tuple(parts))
 
