@@ -16,6 +16,7 @@ import sympy as sp
 from flint import arb
 
 from symrob.calculus.doubles.arrays import compiled_in_logs
+from symrob.calculus.doubles.search import QUICK, Trials, typical_steps
 from symrob.calculus.functions.iterated import iterated_integral
 from symrob.calculus.functions.pointwise import Extremum, Pointwise
 from symrob.calculus.functions.samples import Samples
@@ -92,8 +93,6 @@ class Field(Pointwise):
 
 
 def _minimum(f: Any, points: Array, values: Array, limits: Array) -> tuple[float, Array, bool]:
-    from scipy.optimize import minimize
-
     start = points[:, values.argmin()]
     choices = [
         [x, *(end for end in ends if np.isfinite(end))]
@@ -103,37 +102,18 @@ def _minimum(f: Any, points: Array, values: Array, limits: Array) -> tuple[float
     best = [points[:, k] for k in np.argsort(values)[[0, 30, 300]]] + [
         corners[:, f(corners).argmin()]
     ]
-    options = {"xatol": 1e-10, "fatol": 1e-15, "maxfev": 250 * len(start)}
-    with np.errstate(all="ignore"):
-        found = min(
-            (
-                minimize(
-                    lambda x: float(f(x[:, None])[0]),
-                    x,
-                    method="Nelder-Mead",
-                    bounds=limits,
-                    options=options,
-                )
-                for x in best
-            ),
-            key=lambda result: result.fun,
-        )
-    if found.fun == -np.inf:
-        return -np.inf, found.x, False
+    trials = Trials(points.T, typical_steps(points.T[:1024]), limits)
+    least, value = trials.local_minima(lambda x: float(f(x[:, None])[0]), best, QUICK)[0]
+    if value == -np.inf:
+        return -np.inf, least, False
     middle = np.median(points, axis=1)
-    away = (found.x - middle) * np.isinf(
-        limits[np.arange(len(middle)), (found.x > middle).astype(int)]
-    )
+    away = (least - middle) * np.isinf(limits[np.arange(len(middle)), (least > middle).astype(int)])
     if not away.any():
-        return float(found.fun), found.x, True
-    near, far = f(found.x[:, None] + away[:, None] * [3, 1000])
-    if near > found.fun + 1e-9 * abs(found.fun):
-        return float(found.fun), found.x, True
-    return (
-        (-np.inf if far < found.fun - 1e-3 * abs(found.fun) else float(min(far, found.fun))),
-        found.x,
-        False,
-    )
+        return value, least, True
+    near, far = f(least[:, None] + away[:, None] * [3, 1000])
+    if near > value + 1e-9 * abs(value):
+        return value, least, True
+    return -np.inf if far < value - 1e-3 * abs(value) else float(min(far, value)), least, False
 
 
 class BoxMeasure:

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from symrob.calculus.doubles.search import Minimum
 from symrob.errors import InputError
 from symrob.imprecise.data.sample import Sample
 from symrob.imprecise.estimators.fit import Bounds, Fit
@@ -30,11 +31,6 @@ def check_rule(rule: Any, rules: tuple[str, ...] = RULES) -> None:
             f"The rule must be one of {', '.join(map(repr, rules))}, not {rule!r}. They answer "
             "different questions, so there is no default."
         )
-
-
-class Optimum(NamedTuple):
-    point: Array
-    value: float
 
 
 class Hull(NamedTuple):
@@ -67,7 +63,7 @@ class Risk(ABC):
     def at(self, point: Array, side: int) -> float: ...
 
     @abstractmethod
-    def minimum(self, side: int) -> Optimum: ...
+    def minimum(self, side: int) -> Minimum: ...
 
     @abstractmethod
     def minimisers(self, side: int) -> Hull: ...

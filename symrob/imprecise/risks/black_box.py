@@ -7,10 +7,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from symrob.calculus.doubles.search import MAX_GRID_AXES
 from symrob.errors import InputError
 from symrob.imprecise.estimators.rules import LOWER, MIDDLE, UPPER, Hull
-from symrob.imprecise.risks.envelopes import MAX_GRID_AXES, Box, Envelope, extreme_point, finite_box
-from symrob.imprecise.solvers.search import edge
+from symrob.imprecise.risks.envelopes import Box, Envelope, extreme_point, finite_box
+from symrob.imprecise.solvers.level_sets import edge
 from symrob.inputs.columns import Floats
 
 if TYPE_CHECKING:

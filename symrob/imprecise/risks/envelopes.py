@@ -2,13 +2,13 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import lru_cache
-from itertools import product
 from typing import Any
 
 import numpy as np
 import sympy as sp
 
 from symrob.calculus.doubles.arrays import compiled
+from symrob.calculus.doubles.search import maximise_in_boxes
 from symrob.calculus.functions.piecewise import Piecewise
 from symrob.calculus.route import Route
 from symrob.calculus.values.scope import Scope
@@ -18,9 +18,6 @@ Box = Mapping[sp.Symbol, tuple[Array, Array]]
 
 
 _LINK = sp.Dummy("r", real=True)
-MAX_GRID_AXES = 8
-_MAX_GRID_VALUES = 2_000_000
-_CHUNK = 60_000
 
 
 class Envelope:
@@ -212,36 +209,6 @@ def finite_box(box: Box, reach: float = 1e3) -> Box:
 def extreme_point(
     score: Callable[[list[Array]], Array], box: Box, imprecise: Sequence[sp.Symbol], rounds: int = 7
 ) -> list[Array]:
-    """For each row, a point of its box with a high score, from ever finer grids."""
-    box = finite_box(box)
-    symbols, count = list(box), len(next(iter(box.values()))[0])
-    best = [(lower + upper) / 2 for lower, upper in box.values()]
-    axes = [symbols.index(symbol) for symbol in imprecise]
-    steps = max(
-        2, min(33, int((_MAX_GRID_VALUES / count) ** (1 / len(axes))), int(600 ** (1 / len(axes))))
-    )
-    record = np.full(count, -np.inf)
-
-    def improve(changes: dict[int, Array]) -> None:
-        nonlocal record
-        scores = np.nan_to_num(score([changes.get(k, x) for k, x in enumerate(best)]), nan=-np.inf)
-        choice, columns = scores.argmax(axis=0), np.arange(count)
-        better = scores[choice, columns] > record
-        record = np.maximum(record, scores[choice, columns])
-        for k, values in changes.items():
-            best[k] = np.where(better, values[choice, columns], best[k])
-
-    if len(axes) <= MAX_GRID_AXES:
-        shares = np.array(list(product(np.linspace(0, 1, steps), repeat=len(axes))))
-        for part in np.array_split(shares, min(len(shares), 1 + len(shares) * count // _CHUNK)):
-            improve(
-                {
-                    k: box[symbols[k]][0] + part[:, [j]] * (box[symbols[k]][1] - box[symbols[k]][0])
-                    for j, k in enumerate(axes)
-                }
-            )
-    for level, k in product(range(rounds), axes):
-        lower, upper = box[symbols[k]]
-        offsets = np.linspace(-1, 1, 9)[:, None] * (upper - lower) / (steps - 1) / 4**level
-        improve({k: np.clip(best[k] + offsets, lower, upper)})
-    return best
+    """For each row, a point of its box with a high score."""
+    axes = [list(box).index(symbol) for symbol in imprecise]
+    return maximise_in_boxes(score, list(finite_box(box).values()), axes, rounds)

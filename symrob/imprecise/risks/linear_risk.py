@@ -10,12 +10,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from symrob.calculus.doubles.search import Minimum
 from symrob.errors import InputError, PrecisionError
 from symrob.imprecise.data.intervals import Intervals, infinite_upper_risk
-from symrob.imprecise.estimators.rules import LOWER, MIDDLE, UPPER, Hull, Optimum, Risk
+from symrob.imprecise.estimators.rules import LOWER, MIDDLE, UPPER, Hull, Risk
 from symrob.imprecise.risks.loss_risk import OfPredictor, symbolic_risk
+from symrob.imprecise.solvers.level_sets import edge
 from symrob.imprecise.solvers.newton import Block, Programme
-from symrob.imprecise.solvers.search import edge
 from symrob.inputs.columns import Floats
 
 Array = Any
@@ -239,7 +240,7 @@ class LinearRisk(Risk):
         risks = [self.at(point + sign * shift, side) for sign in (-1, 0, 1)]
         return float(np.ptp(risks)) if np.isfinite(risks).all() else 0.0
 
-    def minimum(self, side: int) -> Optimum:
+    def minimum(self, side: int) -> Minimum:
         best = self._all(side)[0]
         if any(not s.finite and self._ties(s.value, best.value) for s in self._all(side)):
             raise InputError(
@@ -251,7 +252,7 @@ class LinearRisk(Risk):
             [False, *(side == LOWER and x.unbounded.any() for x in self.covariates)]
         )
         beta = np.where(unbounded & (best.beta == 0), best.signs * 1e-13 * self._scale, best.beta)
-        return Optimum(self._public(beta) + 0.0, best.value)
+        return Minimum(self._public(beta) + 0.0, best.value)
 
     def minimisers(self, side: int) -> Hull:
         best, hulls = self._all(side)[0], []
@@ -416,7 +417,7 @@ class _FittedLinearly(OfPredictor):
     def is_convex(self, side: int) -> bool:
         return True
 
-    def minimum(self, side: int) -> Optimum:
+    def minimum(self, side: int) -> Minimum:
         y, *covariates = map(Intervals, self.middle)
         loss, width = self.linear.loss, self.linear.width
         return LinearRisk(loss, y, covariates, self.names, self.shares, width).minimum(MIDDLE)

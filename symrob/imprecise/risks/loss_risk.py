@@ -12,11 +12,12 @@ import numpy as np
 import sympy as sp
 
 from symrob.calculus.doubles.arrays import compiled_in_logs
+from symrob.calculus.doubles.search import Minimum
 from symrob.calculus.functions.splitting import JUMPS
 from symrob.errors import InputError
 from symrob.imprecise.data.intervals import Intervals, infinite_upper_risk
 from symrob.imprecise.data.weights import first_alike
-from symrob.imprecise.estimators.rules import LOWER, MIDDLE, UPPER, Hull, Optimum
+from symrob.imprecise.estimators.rules import LOWER, MIDDLE, UPPER, Hull
 from symrob.imprecise.risks import black_box
 from symrob.imprecise.risks.envelopes import Box, Envelope, finite_box
 from symrob.imprecise.risks.loss_domain import MAGNITUDES, domain_of
@@ -255,7 +256,7 @@ class LossRisk(SearchedRisk):
             )
         return self._convexity[side]
 
-    def minimum(self, side: int) -> Optimum:
+    def minimum(self, side: int) -> Minimum:
         best = super().minimum(side)
         powers = self.loss.atoms(sp.Pow)
         if best.value < 0 and any(p.exp.is_negative and p.has(*self.symbols) for p in powers):

@@ -6,10 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from symrob.calculus.doubles.search import Minimum, Trials, polish, typical_steps
 from symrob.display import data_plots, plots
 from symrob.errors import InputError
-from symrob.imprecise.estimators.rules import LOWER, UPPER, Hull, Optimum, Risk, RuleFit
-from symrob.imprecise.solvers.search import descend, sublevel_ends
+from symrob.imprecise.estimators.rules import LOWER, UPPER, Hull, Risk, RuleFit
+from symrob.imprecise.solvers.level_sets import sublevel_ends
 
 Array = Any
 
@@ -22,7 +23,7 @@ class SearchedRisk(Risk):
 
     limits: Array
     has_kinks = False
-    hints: dict[int, list[Optimum]] | None = None
+    hints: dict[int, list[Minimum]] | None = None
 
     @abstractmethod
     def trials(self) -> Array:
@@ -40,54 +41,29 @@ class SearchedRisk(Risk):
         )
 
     @cached_property
-    def _found(self) -> dict[int, list[Optimum]]:
+    def _found(self) -> dict[int, list[Minimum]]:
         return {}
 
     @cached_property
     def steps(self) -> Array:
         """A typical change in each parameter."""
-        spread = np.subtract(*np.quantile(self.trials(), [0.6, 0.4], axis=0))
-        return np.where(spread > 0, spread, 1.0) / 2
+        return typical_steps(self.trials())
 
-    def local_minima(self, side: int) -> list[Optimum]:
+    def local_minima(self, side: int) -> list[Minimum]:
         if side not in self._found:
-            starts = (
-                [o.point for o in self.hints[side]]
-                if self.hints and side in self.hints
-                else self._starts(side)
-            )
-            found = [
-                Optimum(
-                    *descend(
-                        lambda p: self.at(p, side), start, self._first_step(start), self.limits
-                    )
-                )
-                for start in starts
-            ]
-            self._found[side] = sorted(found, key=lambda optimum: optimum.value)
+            trials = Trials(self.trials(), self.steps, self.limits)
+            if self.hints and side in self.hints:
+                starts = np.array([minimum.point for minimum in self.hints[side]])
+            else:
+                values = np.array([self.roughly(point, side) for point in trials.points])
+                if not np.isfinite(values).any():
+                    self.refuse_infinite(side)
+                count = 2 * _STARTS if len(self.names) == 1 else _STARTS
+                starts = trials.most_promising(values, 1 if self.is_convex(side) else count)
+            self._found[side] = trials.local_minima(lambda p: self.at(p, side), starts)
         return self._found[side]
 
-    def _first_step(self, start: Array) -> Array:
-        """On a line, no further than the next trial, so that the search stays in its basin."""
-        if len(start) > 1:
-            return np.maximum(self.steps / 4, np.abs(start) / 20)
-        gaps = np.sort(np.abs(self.trials()[:, 0] - start[0]))
-        return np.array([max(gaps[min(2, len(gaps) - 1)], 1e-6 * self.steps[0])])
-
-    def _starts(self, side: int) -> list[Array]:
-        trials = self.trials()
-        values = np.array([self.roughly(point, side) for point in trials])
-        if not np.isfinite(values).any():
-            self.refuse_infinite(side)
-        order = np.argsort(values, kind="stable")
-        if trials.shape[1] == 1:
-            padded = np.r_[np.inf, values, np.inf]
-            order = order[((values < padded[:-2]) & (values <= padded[2:]))[order]]
-        return list(
-            trials[order[: 1 if self.is_convex(side) else _STARTS * (1 + (trials.shape[1] == 1))]]
-        )
-
-    def minimum(self, side: int) -> Optimum:
+    def minimum(self, side: int) -> Minimum:
         best = self.local_minima(side)[0]
         if not np.isfinite(best.value):
             self.refuse_infinite(side)
@@ -143,7 +119,7 @@ class SearchedRisk(Risk):
 
         for sign in (-1, 1):
             tilt = sign * np.cos(np.arange(1, len(point) + 1)) * 1e-7 * rise / self.steps
-            moved, _ = descend(
+            moved, _ = polish(
                 partial(tilted, tilt),
                 point,
                 self.steps / 50,
