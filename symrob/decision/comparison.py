@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import sympy as sp
 
-from symrob.calculus.functions.measure import Measure
+from symrob.calculus.functions.line_measure import LineMeasure
 from symrob.calculus.functions.piecewise import Piecewise
 from symrob.calculus.functions.splitting import number
 from symrob.calculus.number import Number
@@ -104,7 +104,7 @@ class Comparison:
         return psi
 
     def psi_of(self, chosen: Function, rival: Function) -> Function:
-        return ((chosen - rival) * self.model.likelihood).without_ends(*self.model.open_ends)
+        return self.model.interior((chosen - rival) * self.model.likelihood)
 
     @cached_property
     def raw_margin(self) -> Number:
@@ -133,7 +133,7 @@ class Comparison:
         return number(self.route, self.pair.chosen.label), number(self.route, self.pair.rival.label)
 
     @cached_property
-    def shifted_weights(self) -> tuple[Measure, Measure]:
+    def shifted_weights(self) -> tuple[LineMeasure, LineMeasure]:
         """w(t + a) and w(t + b), on every t = θ - c that either action can meet."""
         route, line = self.route, self.model.on_line
         (lower, upper), (a, b) = line.domain, self.actions
@@ -145,7 +145,7 @@ class Comparison:
         return line.weight.shifted(a, reach), line.weight.shifted(b, reach)
 
     @cached_property
-    def delta(self) -> Measure:
+    def delta(self) -> LineMeasure:
         """Δ(t) = w(t + a) - w(t + b), up to the prior's normaliser."""
         reason = (
             "Write w for the likelihood times the prior. Substituting θ + a in the choice's "

@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING, Any
 import sympy as sp
 from sympy.logic.boolalg import Boolean
 
-from symrob.calculus.functions.pointwise import Pointwise
+from symrob.calculus.functions.subsets import Span, spans
 from symrob.calculus.number import Number
 from symrob.calculus.route import Formula, Route
 from symrob.calculus.sampling.monte_carlo import Probability
-from symrob.calculus.values.region import Region, Span, spans
+from symrob.calculus.values.region import Region
 from symrob.calculus.values.scope import Scope
 from symrob.calculus.values.value import Value
 from symrob.decision import plotting
@@ -67,7 +67,7 @@ def _regret(pairs: tuple[Pair, ...], as_probability: bool, route: Route) -> Numb
     gains = [
         chosen - rival for chosen, rival in (comparison.utilities for comparison in comparisons)
     ]
-    gain = reduce(Pointwise.minimum, gains)
+    gain = reduce(lambda f, g: f.minimum(g), gains)
     if as_probability:
         with model.converging("The posterior"):
             return model.weight.mass(gain.signs.where(1)) / model.weight.mass(gain.signs)

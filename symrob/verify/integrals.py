@@ -53,7 +53,7 @@ def integral(route: Route, definite: Definite) -> Number:
     if not direction:
         return route.atom(sp.S.Zero)
     f = Piecewise.of(route, integrand, x, (ends[direction < 0], ends[direction > 0]))
-    if any(cell.form is None for cell in f.cells):
+    if f.has_gaps:
         raise InputError(
             f"The integrand {integrand} is not real on the whole range. Narrow the limits."
         )

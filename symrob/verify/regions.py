@@ -12,10 +12,11 @@ import sympy as sp
 from sympy.logic.boolalg import Boolean
 
 from symrob.calculus.functions.piecewise import Piecewise
+from symrob.calculus.functions.subsets import Span, spans
 from symrob.calculus.route import Route
 from symrob.calculus.values.assumptions import assumed
 from symrob.calculus.values.conditions import well_posed
-from symrob.calculus.values.region import Region, Span, spans
+from symrob.calculus.values.region import Region
 from symrob.calculus.values.scope import Scope
 from symrob.display.printing import Line, joined
 from symrob.errors import InputError

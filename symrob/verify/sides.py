@@ -12,7 +12,6 @@ import sympy as sp
 from mpmath.libmp import prec_to_dps
 from sympy.logic.boolalg import Boolean
 
-from symrob.calculus.forms import Form
 from symrob.calculus.functions.splitting import point_value
 from symrob.calculus.number import Number
 from symrob.calculus.route import Route
@@ -42,31 +41,35 @@ def digits_at(value: Value, point: Point) -> Digits:
     return Digits(sp.S.Zero, DIGITS) if bound == 0 else Digits(number, min(bound.digits, DIGITS))
 
 
-def holds(condition: Boolean, route: Route, forms: Mapping[sp.Symbol, Form] | None = None) -> bool:
+def holds(
+    condition: Boolean, route: Route, forms: Mapping[sp.Symbol, Number | None] | None = None
+) -> bool:
     """A comparison of what is not a real number does not hold."""
     indicator = sp.Piecewise((1, condition), (0, True), evaluate=False)
     return bool(point_value(route, indicator, forms or {}) == 1)
 
 
-def extended_value(route: Route, expression: sp.Expr, forms: Mapping[sp.Symbol, Form]) -> Number:
+def extended_value(
+    route: Route, expression: sp.Expr, forms: Mapping[sp.Symbol, Number | None]
+) -> Number:
     """As `point_value`, but a branch may be ±oo."""
     if isinstance(expression, sp.Piecewise):
         chosen = (branch for branch, where in expression.args if holds(where, route, forms))
         return extended_value(route, next(chosen, sp.nan), forms)
     if expression in (sp.oo, -sp.oo):
         return route.atom(expression)
-    return point_value(route, expression, forms)
+    return point_value(route, expression, forms)  # type: ignore[return-value]
 
 
 def _evaluate(outer: sp.Expr, integrals: Mapping[sp.Symbol, Definite], route: Route) -> Number:
-    forms: dict[sp.Symbol, Form] = {}
+    forms: dict[sp.Symbol, Number | None] = {}
     failures = []
     for slot, definite in integrals.items():
         try:
-            forms[slot] = route.forms.constant(integral(route, definite))
+            forms[slot] = integral(route, definite)
         except InputError as error:
             # It may lie in a branch that is not taken.
-            forms[slot] = None  # type: ignore[assignment]
+            forms[slot] = None
             failures.append(
                 error if outer == slot or not isinstance(error, Diverges) else Diverges()
             )

@@ -1,1 +1,1 @@
-"""Functions of the state, and measures to integrate them: on a line, on points and on a box."""
+"""Functions of the state, and measures to integrate them: on a line, and on points."""

@@ -10,9 +10,9 @@ from typing import NamedTuple
 import sympy as sp
 
 from symrob.calculus.functions.piecewise import Piecewise
+from symrob.calculus.functions.subsets import Span
 from symrob.calculus.number import Number
 from symrob.calculus.route import NoClosedFormError, Route
-from symrob.calculus.values.region import Span
 from symrob.errors import InputError
 
 # The most integers that are tried, or listed as tied, one by one.
@@ -45,7 +45,7 @@ def candidates_of(f: Piecewise) -> Iterator[Candidate]:
     """Where f may be greatest strictly inside its domain, and its limits at jumps and ends."""
     route, edges = f.route, f.edges
     inner = [x for x in edges if not any(x is end for end in f.domain)]
-    runs = _defined(f).runs
+    runs = f.without_gaps().runs
     for (lower, upper, _), direction, first, last in runs:
         if direction is None:
             yield Candidate(last, Span(lower, upper), attained=False)
@@ -58,12 +58,8 @@ def candidates_of(f: Piecewise) -> Iterator[Candidate]:
             is_turn = not route.is_infinite(x) and not any(x is edge for edge in edges)
             yield Candidate(value, point(x), attained=is_turn)
     for x in inner:
-        if all(route.compare(x, end) for end in f.domain) and (value := f(x)) is not None:
+        if all(route.compare(x, end) for end in f.domain) and (value := f(x)) is not None:  # type: ignore[assignment]
             yield Candidate(value, point(x))
-
-
-def _defined(f: Piecewise) -> Piecewise:
-    return Piecewise(f.route, [cell for cell in f.cells if cell.form is not None], f)
 
 
 def whole_candidates(

@@ -3,38 +3,38 @@
 from __future__ import annotations
 
 from bisect import bisect_left
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from functools import cached_property, cmp_to_key
-from typing import Any
+from itertools import compress
 
 import sympy as sp
 
 from symrob.calculus.forms import Cell, Stretch
-from symrob.calculus.functions.pointwise import Extremum, Pointwise, Run
-from symrob.calculus.functions.splitting import JUMPS, Splitter, overlay, point_value
-from symrob.calculus.functions.subsets import Subset
-from symrob.calculus.number import Number
+from symrob.calculus.functions.protocols import Extremum, Function, Operation, Run, Subset
+from symrob.calculus.functions.splitting import JUMPS, Splitter, exp, overlay, point_value
+from symrob.calculus.functions.subsets import LineSubset
+from symrob.calculus.number import Ends, Number
 from symrob.calculus.route import Route
 from symrob.errors import PrecisionError
 
-_MANY_CELLS = 16
+_MANY_CELLS = 16  # from here on, bisecting the cells is quicker than trying each in turn
+
+AtEdge = Callable[[Number], Number | None]
 
 
-class Piecewise(Pointwise):
+class Piecewise(Function):
     """A function given by a form on each cell, and by `at_edge` on the points between cells.
 
     Values on edges are kept, since a prior may have an atom on one. They are None where the
-    function is not defined, and are worked out only on demand.
+    function is not defined, and are worked out only on demand. It has no value at `excluded` ends.
     """
 
     def __init__(
-        self, route: Route, cells: list[Cell], at_edge: Callable[[Number], Number]
+        self, route: Route, cells: list[Cell], at_edge: AtEdge, excluded: tuple[Number, ...] = ()
     ) -> None:
-        self.route = route
-        self.cells = cells
-        self._at_edge = at_edge
-        self._known: dict[int, tuple[Number, Number]] = {}
-        self._excluded: list[Number] = []
+        self.route, self.cells = route, cells
+        self._at_edge, self._excluded = at_edge, excluded
+        self._known: dict[int, tuple[Number, Number | None]] = {}
 
     @classmethod
     def of(
@@ -42,41 +42,44 @@ class Piecewise(Pointwise):
         route: Route,
         expression: sp.Expr,
         variable: sp.Symbol,
-        domain: tuple[Number, Number],
+        domain: Ends,
         fixed: Mapping[sp.Symbol, Number] | None = None,
     ) -> Piecewise:
         """The expression as a function of `variable`, with the `fixed` symbols at their values."""
-        forms = {symbol: route.forms.constant(x) for symbol, x in (fixed or {}).items()}
-        cells = Splitter(route, {**forms, variable: route.forms.variable}).split(
-            expression, *domain
-        )
-
+        fixed = fixed or {}
+        cells = Splitter(route, fixed, variable).split(expression, *domain)
         # Among many kinks, the limits from each side cost far less than the whole expression.
-        by_limits = len(cells) > _MANY_CELLS and not expression.has(*JUMPS)
+        if len(cells) > _MANY_CELLS and not expression.has(*JUMPS):
+            return cls(route, cells, lambda _: None)
+        return cls(route, cells, lambda x: point_value(route, expression, {**fixed, variable: x}))
 
-        def at_edge(x: Number) -> Number:
-            if by_limits:
-                return None  # type: ignore[return-value]
-            return point_value(route, expression, {**forms, variable: route.forms.constant(x)})
+    @property
+    def has_gaps(self) -> bool:
+        """Whether it is not a real number on some cell."""
+        return any(cell.form is None for cell in self.cells)
 
-        return cls(route, cells, at_edge)
+    def without_gaps(self) -> Piecewise:
+        """Only the cells on which it has a value, which is enough for its runs and extrema."""
+        return Piecewise(self.route, [cell for cell in self.cells if cell.form is not None], self)
 
     def filled(self) -> Piecewise:
         """The function with 0 on the cells where it has no value."""
-        cells = [
-            c._replace(form=self.route.forms.zero) if c.form is None else c for c in self.cells
-        ]
+        zero = self.route.forms.zero
+        cells = [cell._replace(form=zero) if cell.form is None else cell for cell in self.cells]
         return Piecewise(self.route, cells, self._at_edge)
 
     def without_ends(self, left: bool, right: bool) -> Piecewise:
-        found = Piecewise(self.route, self.cells, self._at_edge)
-        found._excluded = [
-            end for end, is_open in zip(self.domain, (left, right), strict=True) if is_open
-        ]
-        return found
+        """The function on a domain that is open on the left, on the right or both."""
+        excluded = tuple(compress(self.domain, (left, right)))
+        return Piecewise(self.route, self.cells, self._at_edge, excluded)
 
     @property
-    def domain(self) -> tuple[Number, Number]:
+    def support(self) -> list[Cell]:
+        """The cells on which it is not plainly 0."""
+        return [cell for cell in self.cells if cell.form != self.route.forms.zero]
+
+    @property
+    def domain(self) -> Ends:
         return self.cells[0].lower, self.cells[-1].upper
 
     @property
@@ -85,28 +88,29 @@ class Piecewise(Pointwise):
         ends = [self.cells[0].lower, *(cell.upper for cell in self.cells)]
         return [x for x in ends if not self.route.is_infinite(x)]
 
-    def __call__(self, x: Number) -> Number:
+    def __call__(self, x: Number) -> Number | None:
         """The value at x. A gap that has the same limit from each side is filled with it."""
+        # Balls are equal only to themselves, so one x must always give the very same value.
         if id(x) not in self._known:
-            self._known[id(x)] = x, self.value(x)
+            self._known[id(x)] = x, self.value(x)  # Holding x keeps its id from being reused.
         return self._known[id(x)][1]
 
-    def value(self, x: Number) -> Number:
+    def value(self, x: Number) -> Number | None:
         """As calling the function, but the answer is not remembered."""
         route, touching = self.route, []
         if any(x is end for end in self._excluded):
-            return None  # type: ignore[return-value]
+            return None
         for cell in self._cells_near(x):
             after, before = route.compare(x, cell.lower), route.compare(cell.upper, x)
             if after > 0 and before > 0:
-                return None if cell.form is None else route.forms.value(cell.form, x)  # type: ignore[return-value]
+                return None if cell.form is None else route.forms.value(cell.form, x)
             if after >= 0 and before >= 0:
                 touching.append((cell, after))
         value = self._at_edge(x) if touching else None
         if value is not None or not touching or any(cell.form is None for cell, _ in touching):
-            return value  # type: ignore[return-value]
+            return value
         value, equal = route.least([route.forms.limits(cell)[side] for cell, side in touching])
-        return value if len(equal) == len(touching) and not route.is_infinite(value) else None  # type: ignore[return-value]
+        return value if len(equal) == len(touching) and not route.is_infinite(value) else None
 
     def _cells_near(self, x: Number) -> list[Cell]:
         if len(self.cells) <= _MANY_CELLS:
@@ -116,35 +120,23 @@ class Piecewise(Pointwise):
 
     # Arithmetic
 
-    def _combine(self, other: Piecewise, operation: Callable[[Any, Any], Any]) -> Piecewise:
-        def at_edge(x: Number) -> Number:
+    def combined(self, other: Piecewise, operation: Operation) -> Piecewise:
+        def at_edge(x: Number) -> Number | None:
             first, second = self(x), other(x)
             return None if first is None or second is None else operation(first, second)
 
         layers = overlay(self.route, [self.cells, other.cells])
         cells = [Cell(a, b, operation(*forms)) for a, b, forms in layers]
-        found = Piecewise(self.route, cells, at_edge)
-        found._excluded = self._excluded + other._excluded
-        return found
+        return Piecewise(self.route, cells, at_edge, self._excluded + other._excluded)
 
     def constant(self, value: Number) -> Piecewise:
-        return Piecewise(
-            self.route, [Cell(*self.domain, self.route.forms.constant(value))], lambda _: value
-        )
+        whole = Cell(*self.domain, self.route.forms.constant(value))
+        return Piecewise(self.route, [whole], lambda _: value)
 
     def exp(self) -> Piecewise:
         route = self.route
-
-        def at_edge(x: Number) -> Number:
-            return (
-                None  # type: ignore[return-value]
-                if self(x) is None
-                else route.forms.constant_of(route.forms.exp(route.forms.constant(self(x))))
-            )
-
-        return Piecewise(
-            route, [c._replace(form=route.forms.exp(c.form)) for c in self.cells], at_edge
-        )
+        cells = [cell._replace(form=route.forms.exp(cell.form)) for cell in self.cells]
+        return Piecewise(route, cells, lambda x: None if (y := self(x)) is None else exp(route, y))
 
     def shifted(self, by: Number, direction: int = 1) -> Piecewise:
         """x -> f(direction * x + by)."""
@@ -174,67 +166,46 @@ class Piecewise(Pointwise):
             if route.order(left, right) < 0:
                 cells.append(Cell(left, right, cell.form))
 
-        def at_edge(x: Number) -> Number:
+        def at_edge(x: Number) -> Number | None:
             inside = route.compare(start, x) <= 0 <= route.compare(stop, x)
             return self(x) if inside else route.atom(sp.S.Zero)
 
         return Piecewise(route, cells, at_edge)
 
     def masked(self, subset: Subset) -> Piecewise:
-        zero = self.route.atom(sp.S.Zero)
-        return Piecewise(
-            self.route, list(self._inside(subset)), lambda x: self(x) if x in subset else zero
-        )
-
-    def _inside(self, subset: Subset) -> Iterator[Cell]:
-        route = self.route
+        assert isinstance(subset, LineSubset)
+        route, zero = self.route, self.route.forms.zero
         # Neighbouring stretches are joined first, so that each cell is cut as little as possible.
-        joined: list[Cell] = []
+        joined: list[Cell[bool | None]] = []
         for lower, upper, sign in subset.stretches:
             inside = None if sign is None else sign in subset.signs
             if joined and joined[-1].form is inside:
                 lower = joined.pop().lower
             joined.append(Cell(lower, upper, inside))
+        cells = []
         for lower, upper, (form, inside) in overlay(route, [self.cells, joined]):
-            chosen = (
-                route.forms.either(form, route.forms.zero)
-                if inside is None
-                else form
-                if inside
-                else route.forms.zero
-            )
-            yield Cell(lower, upper, chosen)
+            chosen = route.forms.either(form, zero) if inside is None else form if inside else zero
+            cells.append(Cell(lower, upper, chosen))
+        return Piecewise(route, cells, lambda x: self(x) if x in subset else route.atom(sp.S.Zero))
 
     # Integrals
 
-    def integral(self, over: Subset | None = None) -> Number:
-        total = self.route.atom(sp.S.Zero)
-        for cell in self.cells if over is None else self._inside(over):
-            if cell.form != self.route.forms.zero:
-                total = total + self.route.forms.integrate(cell)
-        return total
+    def integral(self) -> Number:
+        return sum(map(self.route.forms.integrate, self.support), self.route.atom(sp.S.Zero))
 
     def between(self, lower: Number, upper: Number) -> Number:
         """The integral over an interval, outside whose domain the function counts as 0."""
         return self.on(lower, upper).integral()
 
-    def check_convergence(self) -> None:
-        for cell in self.cells:
-            if cell.form != self.route.forms.zero:
-                self.route.forms.check_convergence(cell)
-
     # Signs and levels
 
     @cached_property
-    def signs(self) -> Subset:
-        """The sign chart: `signs.where(1)` is the set on which the function is positive."""
-        stretches = [
-            s for c in self.cells for s in self.route.forms.stretches(c.form, c.lower, c.upper)
-        ]
+    def signs(self) -> LineSubset:
+        forms = self.route.forms
+        stretches = [s for c in self.cells for s in forms.stretches(c.form, c.lower, c.upper)]
         return self._chart(stretches, self.route.atom(sp.S.Zero))
 
-    def against(self, level: Number) -> Subset:
-        """The sign chart of f - level. It is cheap to ask at many levels."""
+    def against(self, level: Number) -> LineSubset:
         route, stretches = self.route, []
         for cell, direction, first, last in self.runs:
             order = route.compare if direction == 0 else route.order
@@ -248,26 +219,25 @@ class Piecewise(Pointwise):
                 stretches += [Stretch(cell.lower, x, start), Stretch(x, cell.upper, stop)]
         return self._chart(stretches, level)
 
-    def _chart(self, stretches: list[Stretch], level: Number) -> Subset:
+    def _chart(self, stretches: list[Stretch], level: Number) -> LineSubset:
         def sign_at(x: Number) -> int | None:
             value = self(x)
             return None if value is None else self.route.compare(value, level)
 
-        return Subset(stretches, sign_at)
+        return LineSubset(stretches, sign_at)
 
     @cached_property
     def runs(self) -> list[Run]:
-        route, runs = self.route, []
-        for whole in self.cells:
-            for lower, upper, sign in route.forms.stretches(
-                route.forms.derivative(whole.form), *whole[:2]
-            ):
-                cell = Cell(lower, upper, whole.form)
+        """The cells, cut at every turning point."""
+        forms, runs = self.route.forms, []
+        for start, stop, form in self.cells:
+            for lower, upper, sign in forms.stretches(forms.derivative(form), start, stop):
+                cell = Cell(lower, upper, form)
                 if sign == 0:
-                    ends = (route.forms.value(whole.form, inner_point(route, lower, upper)),) * 2
+                    first = last = forms.value(form, inner_point(self.route, lower, upper))
                 else:
-                    ends = route.forms.bounds(cell) if sign is None else route.forms.limits(cell)
-                runs.append(Run(cell, sign, *ends))
+                    first, last = forms.bounds(cell) if sign is None else forms.limits(cell)
+                runs.append(Run(cell, sign, first, last))
         return runs
 
     # Extrema
@@ -287,12 +257,21 @@ class Piecewise(Pointwise):
         ]
         return sorted(places, key=cmp_to_key(route.order))
 
+    @cached_property
+    def infimum(self) -> Extremum:
+        return self._extremum(1)
+
+    @cached_property
+    def supremum(self) -> Extremum:
+        return self._extremum(-1)
+
     def _extremum(self, side: int) -> Extremum:
         candidates = self._candidates(side)
         value, best = self.route.least([side * candidate.value for candidate in candidates])
         return candidates[best[0]]._replace(value=side * value)
 
     def _candidates(self, side: int) -> list[Extremum]:
+        """Where the infimum (1) or the supremum (-1) may be."""
         route, flats, limits = self.route, [], []
         turns: list[Extremum] = []
         edges = self.edges
@@ -314,12 +293,11 @@ class Piecewise(Pointwise):
                     limits.append(Extremum(value, x, False, run))
                 elif not (turns and turns[-1].location is x):
                     turns.append(Extremum(value, x, True))
-        points = [Extremum(value, x, True) for x in edges if (value := self(x)) is not None]
+        points = [Extremum(y, x, True) for x in edges if (y := self(x)) is not None]
         # Ties go to the first, so a point that can safely be rounded is listed before an edge.
         return flats + turns + points + limits
 
     def point_below(self, level: Number) -> Number:
-        """A point where the function is at most `level`, which must exceed its infimum."""
         route, lowest = self.route, self.infimum
         if lowest.run is None:
             return lowest.location

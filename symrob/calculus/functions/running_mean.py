@@ -4,12 +4,13 @@ from collections.abc import Iterator
 from functools import cached_property
 
 from symrob.calculus.functions.piecewise import Piecewise, inner_point
-from symrob.calculus.functions.pointwise import Extremum
+from symrob.calculus.functions.protocols import Extremum
 from symrob.calculus.number import Number
 from symrob.calculus.route import NotIntegrableError
 from symrob.errors import InputError
 
-_MAX_STRIDES = 200
+_STRIDE = 16  # the factor by which each trial comes closer to a limit
+_MAX_STRIDES = 200  # which reach 1e±240
 
 
 class RunningMean:
@@ -56,7 +57,8 @@ class RunningMean:
         """From the centre outwards."""
         route, f, centre = self.route, self._halves[side], self._centre
 
-        def slope(z: Number, height: Number = None) -> Number:  # type: ignore[assignment]
+        def slope(z: Number, height: Number | None = None) -> Number:
+            """G(z), where f has this height."""
             height = f.value(z) if height is None else height
             return (z - centre) * height - side * self._area(f, z, side)
 
@@ -96,7 +98,6 @@ class RunningMean:
             return True
 
     def point_below(self, level: Number) -> Number:
-        """Some z with M(z) <= level, on the way to an infimum that is only a limit."""
         route, (_, location, _, run) = self.route, self.infimum
         assert run is not None
         z = inner_point(route, *run.cell[:2])
@@ -104,7 +105,7 @@ class RunningMean:
             if route.order(self(z), level) <= 0:
                 break
             if route.is_infinite(location):
-                z = self._centre + (z - self._centre) * 16
+                z = self._centre + (z - self._centre) * _STRIDE
             else:
-                z = location + (z - location) / 16
+                z = location + (z - location) / _STRIDE
         return z

@@ -4,22 +4,22 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable, Sequence
-from functools import cached_property
-from typing import Any
 
 import numpy as np
 from flint import arb
+from numpy.typing import NDArray
 
-from symrob.calculus.functions.pointwise import Extremum
-from symrob.calculus.functions.tables import Marks, Table
+from symrob.calculus.doubles.ufuncs import Doubles
+from symrob.calculus.functions.protocols import Extremum, Operation, Subset
+from symrob.calculus.functions.tables import Table, TableSubset, mask_of
 from symrob.calculus.number import Number
 from symrob.calculus.route import Route
 
-Array = Any
-
 # The rounding error of a value, and that of a sum of differences, relative to their sizes.
 _TIED_VALUES, _TIED_SUMS = 2.0**-48, 2.0**-43
-_CACHED_ROWS = 2**14
+_CACHED_ROWS = 2**14  # so many doubles fit the processor's cache
+_MAY_CANCEL = 2.0**-30  # far above `_TIED_SUMS`, since only a sample of the terms is looked at
+_NO_UNIT = 1e-300  # that of 0, so that in a sum the other term's unit is kept
 
 
 class Samples(Table):
@@ -29,17 +29,23 @@ class Samples(Table):
     `support` marks the others.
     """
 
+    _support: NDArray[np.bool_] | None = None
+    _sorted: _Sorted | None = None
+
     def __init__(
-        self, route: Route, values: Array, unit: Number = 1, support: Array = None
+        self,
+        route: Route,
+        values: Doubles,
+        unit: Number = 1,
+        support: NDArray[np.bool_] | None = None,
     ) -> None:
         self.route, self.values, self.unit, self._support = route, values, arb(unit), support
-        self._sums: dict[Samples, tuple[_Blocks, _Blocks]] = {}
 
     @property
     def is_constant(self) -> bool:
         return bool(self.values.strides[0] == 0)
 
-    def _like(self, values: Array, unit: Number) -> Samples:
+    def _like(self, values: Doubles, unit: Number) -> Samples:
         return Samples(self.route, values, unit, self._support)
 
     def __call__(self, index: int) -> Number:
@@ -51,8 +57,8 @@ class Samples(Table):
     def _double(self, x: Number) -> float:
         return x if isinstance(x, float) else float(arb(x) / self.unit)
 
-    def _combine(self, other: Any, operation: Callable[[Any, Any], Any]) -> Samples:
-        other = getattr(other, "samples", other)
+    def combined(self, other: Table, operation: Operation) -> Samples:
+        assert isinstance(other, Samples)
         if operation is not operator.mul:
             unit = self.unit.max(other.unit).mid()
             first, second = (
@@ -69,10 +75,10 @@ class Samples(Table):
         return self._like(self.values * other.values, (self.unit * other.unit).mid())
 
     def constant(self, value: Number) -> Samples:
-        size, direction = abs(arb(value)).mid(), float(value > 0) - float(value < 0)  # type: ignore[operator]
-        return self._like(
-            np.broadcast_to(direction, self.values.shape), size if direction else 1e-300
-        )
+        ball = arb(value)
+        sign = float(ball > 0) - float(ball < 0)
+        unit = abs(ball).mid() if sign else _NO_UNIT
+        return self._like(np.broadcast_to(sign, self.values.shape), unit)
 
     def exp(self) -> Samples:
         # A point with no mass must not set the unit, or the others might underflow.
@@ -80,15 +86,13 @@ class Samples(Table):
             self.values if self._support is None else np.where(self._support, self.values, -np.inf)
         )
         top = values.max()
-        return self._like(
-            np.exp((values - top) * float(self.unit)),
-            self._number(top).exp().mid(),  # type: ignore[attr-defined]
-        )
+        unit = arb(self._number(top)).exp().mid()
+        return self._like(np.exp((values - top) * float(self.unit)), unit)
 
-    def masked(self, subset: Marks) -> Samples:
-        return self._like(np.where(subset.mask, self.values, 0.0), self.unit)
+    def masked(self, subset: Subset) -> Samples:
+        return self._like(np.where(mask_of(subset), self.values, 0.0), self.unit)
 
-    def sides(self, level: Number) -> Array:
+    def sides(self, level: Number) -> NDArray[np.int8]:
         double = self._double(level)
         return (self.values > double).view(np.int8) - (self.values < double).view(np.int8)
 
@@ -96,60 +100,58 @@ class Samples(Table):
         index = int(self.values.argmin() if side > 0 else self.values.argmax())
         return Extremum(self(index), index, True)
 
-    @cached_property
-    def _sorted(self) -> Array:
-        return np.sort(self.values)
-
     def levels(self, floor: Number) -> Sequence[Number]:
-        return _Levels(self._sorted[np.searchsorted(self._sorted, self._double(floor)) :], self)
+        self._sorted = self._sorted or _Sorted(self)
+        ordered = self._sorted.values
+        return _Levels(ordered[np.searchsorted(ordered, self._double(floor)) :], self._number)
 
-    def total(self, masses: Any, over: Marks | None) -> Number:
-        if (
-            over is not None
-            and "_sorted" in over.function.__dict__
-            and (self is over.function or self.is_constant)
-        ):
-            return self._sorted_total(masses, over)
+    def total(self, masses: Table, over: Subset | None) -> Number:
+        assert isinstance(masses, Samples) and isinstance(over, TableSubset | None)
+        f = over and over.function
+        if over and isinstance(f, Samples) and f._sorted and (self is f or self.is_constant):
+            total = f._sorted.total(masses, f._double(over.level), over.signs, self is f)
+            return arb(total) * masses.unit * (self.unit if self is f else self(0))
         terms = (self * masses).values
         return arb(_sum(terms if over is None else terms[over.mask])) * self.unit * masses.unit
 
-    def _sorted_total(self, masses: Samples, over: Marks) -> Number:
-        """A search over levels sorts once, and then reads each sum from a running total."""
-        f: Any = over.function
-        if masses not in f._sums:
-            ordered = masses.values if masses.is_constant else masses.values[np.argsort(f.values)]
-            f._sums[masses] = _Blocks(ordered), _Blocks(ordered * f._sorted)
-        level = f._double(over.level)
-        cuts = (
-            0,
-            *(int(np.searchsorted(f._sorted, level, side)) for side in ("left", "right")),
-            len(f.values),
-        )
-        sums = f._sums[masses][self is f]
-        total = arb(sum(sums.between(*cuts[sign + 1 : sign + 3]) for sign in over.signs))
-        return total * masses.unit * (self.unit if self is f else self(0))
+
+class _Sorted:
+    """A search over the levels of a function sorts it once, and then reads off each sum."""
+
+    def __init__(self, f: Samples) -> None:
+        self._unsorted, self.values = f.values, np.sort(f.values)
+        self._sums: dict[Samples, tuple[_Blocks, _Blocks]] = {}
+
+    def total(self, masses: Samples, level: float, signs: Sequence[int], times_f: bool) -> float:
+        """The sum of the masses, or of f times them, where f - level has one of the signs."""
+        if masses not in self._sums:
+            ordered = masses.values[slice(None) if masses.is_constant else self._unsorted.argsort()]
+            self._sums[masses] = _Blocks(ordered), _Blocks(ordered * self.values)
+        equal = np.searchsorted(self.values, level), np.searchsorted(self.values, level, "right")
+        cuts, sums = (0, *map(int, equal), len(self.values)), self._sums[masses][times_f]
+        return sum(sums.between(cuts[sign + 1], cuts[sign + 2]) for sign in signs)
 
 
-def _clear_rounding(differences: Array, operand: Array) -> None:
+def _clear_rounding(differences: Doubles, operand: Doubles) -> None:
     """Makes 0.1 + 0.2 tie with 0.3. It works through the rows in parts that fit the cache."""
     for start in range(0, len(differences), _CACHED_ROWS):
         part = differences[start : start + _CACHED_ROWS]
         part[np.abs(part) < _TIED_VALUES * np.abs(operand[start : start + _CACHED_ROWS])] = 0
 
 
-def _sum(terms: Array) -> float:
+def _sum(terms: Doubles) -> float:
     """It is 0 if the terms cancel to within rounding. A sample of them shows whether they may."""
     total, stride = float(terms.sum()), len(terms) // _CACHED_ROWS + 1
-    may_cancel = abs(total) < 2.0**-30 * stride * np.abs(terms[::stride]).sum()
+    may_cancel = abs(total) < _MAY_CANCEL * stride * np.abs(terms[::stride]).sum()
     return 0.0 if may_cancel and abs(total) < _TIED_SUMS * np.abs(terms).sum() else total
 
 
 class _Blocks:
     """Sums over ranges of an array. Unlike a running total, they keep the digits of small ones."""
 
-    _SIZE = 1024
+    _SIZE = 1024  # about the root of a million, where blocks and ends cost the same
 
-    def __init__(self, terms: Array) -> None:
+    def __init__(self, terms: Doubles) -> None:
         self._terms = terms
         self._blocks = (
             terms[: len(terms) // self._SIZE * self._SIZE].reshape(-1, self._SIZE).sum(axis=1)
@@ -166,12 +168,14 @@ class _Blocks:
         return float(ends + self._blocks[first:last].sum())
 
 
-class _Levels(Sequence[Any]):
-    def __init__(self, doubles: Array, function: Samples) -> None:
-        self._doubles, self._function = doubles, function
+class _Levels(Sequence[Number]):
+    """Doubles that become the route's numbers only when they are read."""
+
+    def __init__(self, doubles: Doubles, as_number: Callable[[float], Number]) -> None:
+        self._doubles, self._as_number = doubles, as_number
 
     def __len__(self) -> int:
         return len(self._doubles)
 
-    def __getitem__(self, index: Any) -> Any:
-        return self._function._number(self._doubles[index])
+    def __getitem__(self, index: int) -> Number:  # type: ignore[override]  # It is never sliced.
+        return self._as_number(self._doubles[index])

@@ -15,14 +15,19 @@ from symrob.calculus.route import NoClosedFormError, Route
 from symrob.errors import InputError
 from symrob.inputs.expressions import RELATIONS, as_relations
 
+Values = Mapping[sp.Symbol, Number | None]  # None for a symbol that has no real value
+
 MAX_STEPS = 1000
 JUMPS = (
     sp.Piecewise, sp.sign, sp.Heaviside, sp.floor, sp.ceiling, sp.frac, sp.Mod, sp.KroneckerDelta,
     sp.acot,
 )  # fmt: skip
 
-_CROWD = 16
-_CROWD_OF_SUMS = 4
+# A sum or a product with more parts than this is taken for the likelihood of a sample. Fewer
+# factors suffice if they hold exponentials, since each would be cut where its terms balance.
+_LONG = 16
+_LONG_WITH_EXPONENTIALS = 4
+_JOINED_AT_ONCE = 8  # terms with kinks; more are joined by halves
 
 
 def overlay(
@@ -63,47 +68,52 @@ def number(route: Route, expression: sp.Expr) -> Number:
     return found
 
 
-def point_value(route: Route, expression: sp.Expr, symbols: Mapping[sp.Symbol, Form]) -> Number:
-    """The value where each symbol is a constant form, or None if it is not a real number."""
+def point_value(route: Route, expression: sp.Expr, values: Values) -> Number | None:
+    """The expression with its symbols at these values, or None if it is not a real number."""
     ends = route.atom(sp.S.Zero), route.atom(sp.S.One)
-    form = Splitter(route, symbols, at_point=True).split(expression, *ends)[0].form
-    return None if form is None else route.forms.constant_of(form)  # type: ignore[return-value]
+    form = Splitter(route, values).split(expression, *ends)[0].form
+    return None if form is None else route.forms.constant_of(form)
+
+
+def exp(route: Route, x: Number) -> Number | None:
+    forms = route.forms
+    return forms.constant_of(forms.exp(forms.constant(x)))
 
 
 class Splitter:
-    """Turns expressions into cells. `symbols` gives the form that each symbol stands for."""
+    """Turns expressions in a `variable` into cells, with other symbols `fixed` at their values.
 
-    def __init__(
-        self, route: Route, symbols: Mapping[sp.Symbol, Form], at_point: bool = False
-    ) -> None:
-        self._route = route
-        self._symbols = symbols
-        self._at_point = at_point
+    With no variable, it gives one cell that holds a constant.
+    """
+
+    def __init__(self, route: Route, fixed: Values, variable: sp.Symbol | None = None) -> None:
+        self._route, self._forms, self._variable = route, route.forms, variable
+        self._symbols = {s: x if x is None else route.forms.constant(x) for s, x in fixed.items()}
+        if variable is not None:
+            self._symbols[variable] = self._forms.variable
         self._in_long_product = False
 
     def split(self, node: sp.Expr, lower: Number, upper: Number) -> list[Cell]:
-        route = self._route
         if not node.args or isinstance(node, sp.AccumBounds):  # as SymPy writes atan(1 / 0)
             return self._leaf(node, lower, upper)
         if isinstance(node, sp.Piecewise):
             return self._branches(node.args, lower, upper)
-        rewritten = (
-            KINKS[node.func](*node.args) if node.func in KINKS else route.forms.rewritten(node)
-        )
+        rule = KINKS.get(node.func)
+        rewritten = rule(*node.args) if rule else self._forms.rewritten(node)
         if rewritten is not None:
             return self.split(rewritten, lower, upper)
-        if not _is_crowd(node):
+        if not _is_long(node):
             return self._from_arguments(node, lower, upper)
-        split = partial(self._crowd, node, lower, upper)
-        if all(self._symbols.get(symbol) is route.forms.variable for symbol in node.free_symbols):
-            return route.forms.shared(node, split, lower, upper)
+        split = partial(self._long, node, lower, upper)
+        if node.free_symbols <= {self._variable}:
+            return self._forms.shared(node, split, lower, upper)
         return split()
 
     def _from_arguments(self, node: sp.Expr, lower: Number, upper: Number) -> list[Cell]:
         arguments = [a for a in node.args if not isinstance(a, sp.Tuple)]
         return self._joined(node, [self.split(argument, lower, upper) for argument in arguments])
 
-    def _crowd(self, node: sp.Expr, lower: Number, upper: Number) -> list[Cell]:
+    def _long(self, node: sp.Expr, lower: Number, upper: Number) -> list[Cell]:
         was_inside, self._in_long_product = self._in_long_product, True
         try:
             return self._from_arguments(node, lower, upper)
@@ -112,48 +122,45 @@ class Splitter:
 
     def _joined(self, node: sp.Expr, layers: list[list[Cell]]) -> list[Cell]:
         route, cells = self._route, []
-        if (node.is_Add or node.is_Mul) and len(layers) > 8 and sum(map(len, layers)) > len(layers):
+        if (node.is_Add or node.is_Mul) and _JOINED_AT_ONCE < len(layers) < sum(map(len, layers)):
             # By halves, so that a thousand kinked terms do not cost a million additions.
             layers = [self._joined(node, half) for half in (layers[::2], layers[1::2])]
         for left, right, forms in overlay(route, layers):
             if any(form is None for form in forms):
                 # A factor that is 0 on a whole interval switches the others off.
-                off = node.is_Mul and not self._at_point and route.forms.zero in forms
-                cells.append(Cell(left, right, route.forms.zero if off else None))
+                off = node.is_Mul and self._variable is not None and self._forms.zero in forms
+                cells.append(Cell(left, right, self._forms.zero if off else None))
             else:
                 cells += self._combine(node, forms, left, right)
         return cells
 
     def _leaf(self, node: sp.Expr, lower: Number, upper: Number) -> list[Cell]:
-        route = self._route
         if node in self._symbols:
             return [Cell(lower, upper, self._symbols[node])]
-        if node.is_Symbol and node in route.bindings:
-            bound = route.bindings[node]
-            if isinstance(bound, sp.Basic):
-                return Splitter(route, {}, self._at_point).split(bound, lower, upper)
-            return [Cell(lower, upper, route.forms.constant(bound))]
-        if not (node.is_Rational or node.is_Symbol or node.is_NumberSymbol):
-            return [Cell(lower, upper, None)]
-        return [Cell(lower, upper, route.forms.leaf(node))]
+        if node.is_Symbol and node in self._route.bindings:
+            if not isinstance(bound := self._route.bindings[node], sp.Basic):
+                return [Cell(lower, upper, self._forms.constant(bound))]
+            return Splitter(self._route, {}).split(bound, lower, upper)
+        is_real = node.is_Rational or node.is_Symbol or node.is_NumberSymbol
+        return [Cell(lower, upper, self._forms.leaf(node) if is_real else None)]
 
     def _combine(
         self, node: sp.Expr, forms: list[Form], lower: Number, upper: Number
     ) -> list[Cell]:
-        route, first = self._route, forms[0]
+        first = forms[0]
         if node.is_Add:
-            return [Cell(lower, upper, route.forms.total(forms))]
+            return [Cell(lower, upper, self._forms.total(forms))]
         if node.is_Mul:
-            forms = route.forms.gathered(forms, lower, upper) if _is_crowd(node) else forms
+            forms = self._forms.gathered(forms, lower, upper) if _is_long(node) else forms
             return [Cell(lower, upper, reduce(operator.mul, forms))]
         if isinstance(node, sp.Abs):
-            return self._select(first, lower, upper, -first, route.forms.zero, first)
+            return self._select(first, lower, upper, -first, self._forms.zero, first)
         if isinstance(node, sp.sign):
             return self._select(
-                first, lower, upper, self._whole(-1), route.forms.zero, self._whole(1)
+                first, lower, upper, self._whole(-1), self._forms.zero, self._whole(1)
             )
         if isinstance(node, sp.Heaviside):
-            return self._select(first, lower, upper, route.forms.zero, forms[1], self._whole(1))
+            return self._select(first, lower, upper, self._forms.zero, forms[1], self._whole(1))
         if isinstance(node, sp.Max | sp.Min):
             cells = [Cell(lower, upper, first)]
             for rival in forms[1:]:
@@ -161,15 +168,13 @@ class Splitter:
             return cells
         if isinstance(node, sp.floor):
             return self._steps(Cell(lower, upper, first), node)
-        return route.forms.apply(node, forms, lower, upper, self._in_long_product)
+        return self._forms.apply(node, forms, lower, upper, self._in_long_product)
 
     def _whole(self, n: int) -> Form:
-        return self._route.forms.leaf(sp.Integer(n))
+        return self._forms.leaf(sp.Integer(n))
 
     def _select(self, test: Form, lower: Number, upper: Number, *choices: Form) -> list[Cell]:
-        return self._route.forms.by_sign(
-            test, lower, upper, lambda part: choices[(part.sign or 0) + 1]
-        )
+        return self._forms.by_sign(test, lower, upper, lambda part: choices[(part.sign or 0) + 1])
 
     def _extreme(self, node: sp.Expr, cell: Cell, rival: Form) -> list[Cell]:
         below, above = (rival, cell.form) if isinstance(node, sp.Max) else (cell.form, rival)
@@ -177,8 +182,8 @@ class Splitter:
 
     def _steps(self, cell: Cell, node: sp.Expr) -> list[Cell]:
         route, values = self._route, []
-        for lower, upper, _ in route.forms.stretches(route.forms.derivative(cell.form), *cell[:2]):
-            values += [route.express(x) for x in route.forms.limits(Cell(lower, upper, cell.form))]
+        for lower, upper, _ in self._forms.stretches(self._forms.derivative(cell.form), *cell[:2]):
+            values += [route.express(x) for x in self._forms.limits(Cell(lower, upper, cell.form))]
         if not all(v.is_number for v in values):
             raise NoClosedFormError("the steps move with the parameters")
         if not all(v.is_finite for v in values) or max(values) - min(values) > MAX_STEPS:
@@ -191,14 +196,12 @@ class Splitter:
         if least == most:
             return [cell._replace(form=self._whole(least))]
         middle, cells = (least + most + 1) // 2, []
-        for lower, upper, sign in self._route.forms.stretches(
-            cell.form - self._whole(middle), *cell[:2]
-        ):
+        for lower, upper, sign in self._forms.stretches(cell.form - self._whole(middle), *cell[:2]):
             steps = (least, middle - 1) if sign == -1 else (middle, most)
             cells += self._staircase(Cell(lower, upper, cell.form), *steps)
         return cells
 
-    def _branches(self, pairs: Sequence[Any], lower: Number, upper: Number) -> list[Cell]:
+    def _branches(self, pairs: Sequence[sp.Tuple], lower: Number, upper: Number) -> list[Cell]:
         if not pairs:
             return [Cell(lower, upper, None)]
         (expression, condition), *rest = pairs
@@ -207,7 +210,7 @@ class Splitter:
             if holds is None:
                 both = [self.split(expression, left, right), self._branches(rest, left, right)]
                 cells += [
-                    Cell(a, b, None if None in f else self._route.forms.either(*f))
+                    Cell(a, b, None if None in f else self._forms.either(*f))
                     for a, b, f in overlay(self._route, both)
                 ]
             elif holds:
@@ -216,7 +219,7 @@ class Splitter:
                 cells += self._branches(rest, left, right)
         return cells
 
-    def _truth(self, condition: Boolean, lower: Number, upper: Number) -> list[Cell]:
+    def _truth(self, condition: Boolean, lower: Number, upper: Number) -> list[Cell[bool | None]]:
         """Cells that hold True, False, or None where the condition never stops changing."""
         route = self._route
         if condition in (sp.true, sp.false):
@@ -224,33 +227,32 @@ class Splitter:
         if isinstance(condition, sp.And | sp.Or):
             decisive = isinstance(condition, sp.Or)
             layers = [self._truth(part, lower, upper) for part in condition.args]
-            return [
-                Cell(
-                    a,
-                    b,
-                    decisive if decisive in truths else None if None in truths else not decisive,
-                )
-                for a, b, truths in overlay(route, layers)
-            ]
+            return [Cell(a, b, _joint_truth(decisive, t)) for a, b, t in overlay(route, layers)]
         if not isinstance(condition, sp.Rel):
             return self._truth(as_relations(condition), lower, upper)
-        signs, cells = RELATIONS[condition.rel_op], []
+        signs = RELATIONS[condition.rel_op]
+        cells: list[Cell[bool | None]] = []
         sides = [self.split(side, lower, upper) for side in condition.args]
         for left, right, (first, second) in overlay(route, sides):
             if first is None or second is None:
                 cells.append(Cell(left, right, _holds_at_infinity(condition, signs)))
                 continue
-            for a, b, sign in route.forms.stretches(first - second, left, right):
-                cells.append(Cell(a, b, None if sign is None else sign in signs))  # type: ignore[arg-type]
+            for a, b, sign in self._forms.stretches(first - second, left, right):
+                cells.append(Cell(a, b, None if sign is None else sign in signs))
         return cells
 
 
-def _is_crowd(node: sp.Expr) -> bool:
+def _joint_truth(decisive: bool, truths: list[bool | None]) -> bool | None:
+    """The three-valued "or" if True is `decisive`, and otherwise "and"."""
+    return decisive if decisive in truths else None if None in truths else not decisive
+
+
+def _is_long(node: sp.Expr) -> bool:
     """Whether it has so many parts that it looks like the likelihood of a sample."""
-    if not node.is_Mul or not _CROWD_OF_SUMS < len(node.args) <= _CROWD:
-        return len(node.args) > _CROWD
+    if not node.is_Mul or not _LONG_WITH_EXPONENTIALS < len(node.args) <= _LONG:
+        return len(node.args) > _LONG
     bases = [factor.as_base_exp()[0] for factor in node.args]
-    return sum(base.has(sp.exp, sp.erf, sp.erfc) for base in bases) > _CROWD_OF_SUMS
+    return sum(base.has(sp.exp, sp.erf, sp.erfc) for base in bases) > _LONG_WITH_EXPONENTIALS
 
 
 def _holds_at_infinity(relation: sp.Rel, signs: frozenset[int]) -> bool:
@@ -261,7 +263,7 @@ def _holds_at_infinity(relation: sp.Rel, signs: frozenset[int]) -> bool:
     return False
 
 
-KINKS: dict[Any, Callable[..., sp.Expr]] = {
+KINKS: dict[type[sp.Expr], Callable[..., sp.Expr]] = {
     sp.re: lambda x: x,
     sp.conjugate: lambda x: x,
     sp.UnevaluatedExpr: lambda x: x,

@@ -101,7 +101,7 @@ class FixedRoute(SymbolicRoute):
     def _candidate_roots(self, form: sp.Expr, near: Number) -> Iterator[sp.Expr]:
         def side(expression: sp.Expr) -> int:
             whole_line = self.numeric(-sp.oo), self.numeric(sp.oo)
-            return self._oracle.sign(Piecewise.of(self._oracle, expression, X, whole_line)(near))
+            return self._oracle.sign(Piecewise.of(self._oracle, expression, X, whole_line)(near))  # type: ignore[arg-type]
 
         with suppress(NoClosedFormError):
             for factor in sign_factors(form, X, side):

@@ -8,7 +8,7 @@ from typing import Any
 import sympy as sp
 
 from symrob.calculus.functions.piecewise import Piecewise
-from symrob.calculus.functions.subsets import Subset
+from symrob.calculus.functions.subsets import LineSubset
 from symrob.calculus.functions.tables import Table
 from symrob.calculus.number import Number
 from symrob.calculus.route import Formula, NoClosedFormError, UnresolvedError
@@ -203,7 +203,7 @@ class _Writer:
 
     def _shown(self, remarks: list[Any], name: str, value: Any, formula: str) -> list[Equation]:
         symbol = self._symbol(name)
-        if isinstance(value, Subset):
+        if isinstance(value, LineSubset):
             remarks.append(self._signs(symbol, value))
             return []
         if isinstance(value, Piecewise):
@@ -224,7 +224,7 @@ class _Writer:
         words = {word: self._symbol(word) for word in re.findall(r"[A-Za-z_]+", formula)}
         return [equation(symbol, *([parse(formula, words)] if formula else []), *sides)]
 
-    def _signs(self, symbol: sp.Symbol, chart: Subset) -> Line:
+    def _signs(self, symbol: sp.Symbol, chart: LineSubset) -> Line:
         joined_up: list[Any] = []
         for lower, upper, sign in chart.stretches:
             lower = joined_up.pop()[0] if joined_up and joined_up[-1][2] == sign else lower

@@ -4,13 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from functools import cached_property, partial
-from typing import Any, NamedTuple
+from typing import Any
 
 import sympy as sp
-from sympy.logic.boolalg import Boolean
 
-from symrob.calculus.functions.splitting import overlay
-from symrob.calculus.functions.subsets import Subset
+from symrob.calculus.functions.subsets import Span
 from symrob.calculus.number import Number
 from symrob.calculus.route import Formula, NoClosedFormError, Route, UnresolvedError
 from symrob.calculus.values.closed_forms import cases_of
@@ -19,63 +17,6 @@ from symrob.calculus.values.value import Value
 from symrob.display.printing import Displayed, Line, Math
 from symrob.errors import InputError, SymrobError
 from symrob.inputs.expressions import as_expression
-
-
-class Span(NamedTuple):
-    """An interval on a route. A single point has the same two ends."""
-
-    lower: Number
-    upper: Number
-    left_open: bool = True
-    right_open: bool = True
-
-
-def spans(route: Route, *subsets: Subset, points: bool = True) -> list[Span]:
-    """The maximal intervals of the subsets' union. Without `points`, single points are ignored."""
-    found: list[Span] = []
-
-    def add(span: Span) -> None:
-        if (
-            found
-            and found[-1].upper is span.lower
-            and not (points and found[-1].right_open and span.left_open)
-        ):
-            last = found.pop()
-            span = span._replace(lower=last.lower, left_open=last.left_open)
-        found.append(span)
-
-    def add_point(x: Number) -> None:
-        if points and not route.is_infinite(x) and any(x in subset for subset in subsets):
-            add(Span(x, x, False, False))
-
-    if not subsets:
-        return found
-    start = subsets[0].stretches[0].lower
-    add_point(start)
-    for _, upper, signs in overlay(route, [subset.stretches for subset in subsets]):
-        if None in signs and points:
-            raise InputError(
-                "This region has infinitely many intervals, or more than can be followed. Give "
-                "the problem a bounded domain."
-            )
-        if points and route.compare(start, upper) == 0:
-            continue
-        if any(sign in subset.signs for sign, subset in zip(signs, subsets, strict=True)):
-            add(Span(start, upper))
-        add_point(upper)
-        start = upper
-    return found
-
-
-def lies_in(route: Route, parts: list[Span], x: sp.Expr) -> Boolean:
-    """That x lies in one of the intervals, ends included."""
-    return sp.Or(*(
-        sp.And(
-            route.is_infinite(lower) or x >= route.express(lower),
-            route.is_infinite(upper) or x <= route.express(upper),
-        )
-        for lower, upper, *_ in parts
-    ))  # fmt: skip
 
 
 def as_set(route: Route, parts: list[Span]) -> sp.Set:

@@ -22,10 +22,10 @@ from symrob.calculus.doubles.enclosures import UNDERFLOW, Enclosure, Flags, encl
 from symrob.calculus.doubles.ufuncs import Doubles
 from symrob.calculus.functions.maxima import MAX_LISTED, Candidate, point
 from symrob.calculus.functions.piecewise import Piecewise
+from symrob.calculus.functions.subsets import Span
 from symrob.calculus.number import Number
 from symrob.calculus.proof import Unproved
 from symrob.calculus.route import UnresolvedError
-from symrob.calculus.values.region import Span
 from symrob.decision.analyses.posterior_intervals import MASS_TOLERANCE, posterior_intervals
 from symrob.decision.beliefs.base import Model
 from symrob.decision.beliefs.box import BoxModel

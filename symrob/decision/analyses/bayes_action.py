@@ -18,11 +18,12 @@ from symrob.calculus.functions.maxima import (
 )
 from symrob.calculus.functions.piecewise import Piecewise, inner_point
 from symrob.calculus.functions.splitting import number, point_value
+from symrob.calculus.functions.subsets import Span
 from symrob.calculus.number import Number
 from symrob.calculus.route import Formula, NoClosedFormError, Route, UnresolvedError
 from symrob.calculus.sampling.subsamples import active_subsample
 from symrob.calculus.values.closed_forms import cases_of
-from symrob.calculus.values.region import Region, Span
+from symrob.calculus.values.region import Region
 from symrob.calculus.values.scope import Scope
 from symrob.calculus.values.solutions import closed_along
 from symrob.calculus.values.value import Value
@@ -144,8 +145,8 @@ def _mean(problem: Problem, route: Route, x: Number) -> Number:
     # What is free of the state needs no integral, and may be of a size that slows the rest's.
     sure, uncertain = problem.utility.as_independent(*problem.belief.variables, as_Add=True)
     try:
-        if (known := point_value(route, sure, {problem.action: route.forms.constant(x)})) is None:
-            return None
+        if (known := point_value(route, sure, {problem.action: x})) is None:
+            return None  # type: ignore[return-value]
         utility = model.function(uncertain, "utility", {problem.action: x})
         return known + model.posterior_mean(utility, "The expected utility")
     except DivergenceError:
@@ -245,7 +246,7 @@ class _Range:
         span = Span(*ends, *map(bool, self.within.args[2:]))  # type: ignore[arg-type]
         f = self._function(route, span)
         # Between the integers a formula may have no value, though it has one at them.
-        if f is None or (self.lattice and any(cell.form is None for cell in f.cells)):
+        if f is None or (self.lattice and f.has_gaps):
             model, mean = model_of(route, self.problem), partial(self._mean_at, route)
             search = search_for(model, self._utility, self._index, mean)
             found = search.candidates(span, whole=self.lattice is not None)

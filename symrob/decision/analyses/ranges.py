@@ -6,8 +6,7 @@ negative.
 
 import sympy as sp
 
-from symrob.calculus.doubles.grid import root_from_grid
-from symrob.calculus.functions.box import Field
+from symrob.calculus.functions.grid import root_from_grid
 from symrob.calculus.number import Number
 from symrob.decision.beliefs.base import Distributed, Function
 from symrob.decision.neighbourhoods.priors.base import PriorClass
@@ -45,13 +44,6 @@ def extreme_mean(
     return search.edge() if root is None else root
 
 
-def where_possible(h: Function, likelihood: Function, elsewhere: Number) -> Function:
-    """h on the states in which the data are possible, which alone can carry a posterior."""
-    if isinstance(h, Field) or not (impossible := likelihood.signs.where(0)).has_room:
-        return h
-    return h.masked(likelihood.signs.where(1)) + h.constant(elsewhere).masked(impossible)
-
-
 class _Search:
     """The answer lies between `outer` and `inner`. Some prior's mean is at `start` or beyond."""
 
@@ -71,7 +63,7 @@ class _Search:
         with self._route.step(reason) as step:
             step.shows("T", mean := self._weight.integral(h) / self._weight.mass())
         self.start = self.inner = mean
-        self._possible = where_possible(h, likelihood, mean)
+        self._possible = h.on_support(likelihood, mean)
         self.outer = self._end_of_h(side)
 
     def _end_of_h(self, side: int) -> Number:

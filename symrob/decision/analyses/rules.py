@@ -71,7 +71,7 @@ class Credal:
         return self._extreme(side, model, quantity.on(model))
 
     def _extreme(self, side: int, model: Model, h: Function) -> Number:
-        likelihood = model.likelihood.without_ends(*model.open_ends)
+        likelihood = model.interior(model.likelihood)
         size = number(model.route, self.size)
         with model.converging("The posterior expectation"):
             return extreme_mean(side, self.family, size, model.prior, h, likelihood)

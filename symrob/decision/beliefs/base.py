@@ -22,8 +22,8 @@ from symrob.errors import DivergenceError, InputError
 if TYPE_CHECKING:
     from symrob.decision.problem import Problem
 
-Function = Any  # a Piecewise, a Table or a Field
-Distributed = Any  # a Measure, PointMasses or a BoxMeasure
+Function = Any  # a Piecewise, a Table or a BoxFunction
+Distributed = Any  # a LineMeasure, PointMasses or a BoxMeasure
 
 
 class Part(NamedTuple):
@@ -153,6 +153,10 @@ class Model(ABC):
     @abstractmethod
     def posterior_in_doubles(self) -> tuple[dict[sp.Symbol, Any], Any]:
         """Many states, and masses in proportion to the posterior's."""
+
+    def interior(self, f: Function) -> Function:
+        """f without its values at the open ends of the domain."""
+        return f
 
     def sources(self, subsets: list[Any]) -> Any:
         """The states in the subsets, for the user."""

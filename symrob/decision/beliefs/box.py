@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import sympy as sp
 
-from symrob.calculus.functions.box import BoxMeasure, Field
+from symrob.calculus.box.functions import BoxFunction, BoxMeasure
+from symrob.calculus.box.sobol import Box
 from symrob.calculus.functions.piecewise import Piecewise
-from symrob.calculus.functions.sobol import Box
 from symrob.calculus.functions.splitting import number
 from symrob.calculus.number import Number
 from symrob.calculus.route import Route
@@ -119,14 +119,14 @@ class BoxModel(Model):
 
     def function(
         self, given: Any, role: str, fixed: Mapping[sp.Symbol, Number] | None = None
-    ) -> Field:
+    ) -> BoxFunction:
         refuse_table(given, role)
         given = given.xreplace({s: self._box.symbol_for(x) for s, x in (fixed or {}).items()})
-        return Field(self._box, given)
+        return BoxFunction(self._box, given)
 
     @cached_property
     def raw_prior(self) -> BoxMeasure:
-        return BoxMeasure(Field(self._box, self._density), self._belief.atoms)
+        return BoxMeasure(BoxFunction(self._box, self._density), self._belief.atoms)
 
     def check_signs(self) -> None:
         for expression, role in ((self._density, "prior"), (self.problem.likelihood, "likelihood")):

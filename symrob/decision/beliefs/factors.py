@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import sympy as sp
 
-from symrob.calculus.functions.iterated import closed_integral
+from symrob.calculus.box.iterated import closed_integral
 from symrob.decision.beliefs.distributions import Mixture
 from symrob.decision.beliefs.random_variables import density_of, is_conditioned, probabilities_of
 from symrob.errors import InputError

@@ -149,9 +149,8 @@ class FiniteModel(TableModel):
         self, given: Any, role: str, fixed: Mapping[sp.Symbol, Number] | None = None
     ) -> Table:
         route, values = self.route, []
-        symbols = {symbol: route.forms.constant(x) for symbol, x in (fixed or {}).items()}
         for state, entry in zip(self._states, self._belief.tabulated(given, role), strict=True):
-            if (value := point_value(route, entry, symbols)) is None:
+            if (value := point_value(route, entry, fixed or {})) is None:
                 raise InputError(
                     f"The {role} is not a real number at the state {state}. Define it there."
                 )

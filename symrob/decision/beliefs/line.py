@@ -11,12 +11,12 @@ import numpy as np
 import sympy as sp
 
 from symrob.calculus.doubles.pieces import gauss_rule, landmarks_of, vectorised
-from symrob.calculus.functions.measure import Atom, Measure
+from symrob.calculus.functions.line_measure import Atom, LineMeasure
 from symrob.calculus.functions.piecewise import Piecewise
 from symrob.calculus.functions.splitting import number
+from symrob.calculus.functions.subsets import lies_in, spans
 from symrob.calculus.number import Number
 from symrob.calculus.route import Route
-from symrob.calculus.values.region import lies_in, spans
 from symrob.calculus.values.value import Value
 from symrob.decision.beliefs.base import (
     Belief,
@@ -169,12 +169,12 @@ class LineModel(Model):
         return total
 
     @cached_property
-    def raw_prior(self) -> Measure:
+    def raw_prior(self) -> LineMeasure:
         parts = self._parts
         if self._belief.normalise_parts:
             parts = [part.scaled(factor) for part, factor in zip(parts, self._factors, strict=True)]
         nothing = self.likelihood.constant(self.route.atom(sp.S.Zero))
-        return Measure(sum(parts[1:], parts[0]) if parts else nothing, self._atoms)
+        return LineMeasure(sum(parts[1:], parts[0]) if parts else nothing, self._atoms)
 
     @cached_property
     def normaliser(self) -> Number:
@@ -232,6 +232,9 @@ class LineModel(Model):
             else:
                 density += self._between(lower, upper, express(mass / (upper - lower)))
         return Distribution(density, {x: mass for x, mass in atoms.items() if mass != 0})
+
+    def interior(self, f: Piecewise) -> Piecewise:
+        return f.without_ends(*self.open_ends)
 
     def check_signs(self) -> None:
         route = self.route

@@ -172,7 +172,7 @@ def _check_real(
 def _is_ever_negative(expression: sp.Expr, x: sp.Symbol) -> bool:
     def somewhere(route: Route) -> bool:
         f = Piecewise.of(route, expression, x, (route.atom(-sp.oo), route.atom(sp.oo)))
-        undefined = any(cell.form is None for cell in f.cells)
+        undefined = f.has_gaps
         return undefined or any(sign in (-1, None) for *_, sign in f.signs.stretches)
 
     return Scope().settle(somewhere)
@@ -220,7 +220,7 @@ def _check_mass(pdf: sp.Expr, x: sp.Symbol, support: sp.Interval, source: sp.Exp
     def mass(route: Route) -> Number:
         ends = number(route, support.start), number(route, support.end)
         function = Piecewise.of(route, pdf, x, ends)
-        if any(cell.form is None for cell in function.cells):
+        if function.has_gaps:
             return route.atom(sp.S.Zero)
         try:
             return function.integral()

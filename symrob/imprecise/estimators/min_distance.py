@@ -116,9 +116,7 @@ def _check_model(family: Family) -> None:
         ends = tuple(number(route, end) for end in family.domain[0].args[:2])
         for category, chance in family.model.items():
             f = Piecewise.of(route, chance, family.parameters[0], (ends[0], ends[1]))
-            if any(cell.form is None for cell in f.cells) or any(
-                part.sign == -1 for part in f.signs.stretches
-            ):
+            if f.has_gaps or any(part.sign == -1 for part in f.signs.stretches):
                 raise InputError(
                     f"The probability of {category} is negative or undefined in part of the "
                     "domain. Narrow it with domain=."

@@ -78,7 +78,7 @@ class OnLine:
             self.family.parameters[0],
             ends or self._ends,  # type: ignore[arg-type]
         )
-        if any(cell.form is None for cell in found.cells):
+        if found.has_gaps:
             raise InputError(
                 "The model gives probability 0 to a category that the data allow. Narrow the "
                 "domain, or use the Euclidean distance."
@@ -121,7 +121,7 @@ class OnLine:
         return lower
 
     def _continuous(self, cells: list[Cell]) -> Piecewise:
-        return Piecewise(self.route, cells, lambda _: None)  # type: ignore[arg-type, return-value]
+        return Piecewise(self.route, cells, lambda _: None)
 
     def _nearest(self, done: Group, so_far: sp.Expr, lower: Number, upper: Number) -> list[Cell]:
         family, distance = self.family, DISTANCES[self.family.distance]
@@ -239,6 +239,4 @@ def answer(family: Family, rule: str, part: Any, route: Route) -> Number:
     if part != "risk":
         return line.ends(rule)[part]
     least = line.risk(rule)
-    return point_value(
-        route, DISTANCES[family.distance].finish(_X), {_X: route.forms.constant(least)}
-    )
+    return point_value(route, DISTANCES[family.distance].finish(_X), {_X: least})  # type: ignore[return-value]

@@ -178,7 +178,7 @@ def _turns(
             route.atom(sp.sympify(upper) if np.isinf(upper) else sp.Rational(upper)),
         )
         f = Piecewise.of(route, outer, _LINK, ends)
-        defined = Piecewise(route, [cell for cell in f.cells if cell.form is not None], f)
+        defined = f.without_gaps()
         runs = defined.runs
         if not runs or any(run.direction is None for run in runs):
             return (np.nan, np.nan), []

@@ -8,9 +8,10 @@ from typing import Any, NamedTuple
 import sympy as sp
 
 from symrob.calculus.functions.splitting import number
+from symrob.calculus.functions.subsets import Span, spans
 from symrob.calculus.number import Number
 from symrob.calculus.route import Route
-from symrob.calculus.values.region import Region, Span, spans
+from symrob.calculus.values.region import Region
 from symrob.calculus.values.value import Value
 from symrob.decision.comparison import Pair
 from symrob.decision.neighbourhoods.joint.neighbourhood import ChainedJoint

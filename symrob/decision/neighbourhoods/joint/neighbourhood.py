@@ -10,12 +10,10 @@ from flint import arb, ctx
 from symrob.calculus.ball.balls import plus_or_minus, power_of_two
 from symrob.calculus.ball.solving import root_between, root_near
 from symrob.calculus.functions.piecewise import Piecewise
-from symrob.calculus.functions.subsets import Subset
+from symrob.calculus.functions.subsets import LineSubset, Span, lies_in
 from symrob.calculus.number import Number
 from symrob.calculus.route import UnresolvedError
-from symrob.calculus.values.region import Span, lies_in
 from symrob.calculus.values.scope import Reach
-from symrob.decision.analyses.ranges import where_possible
 from symrob.decision.beliefs.base import Change
 from symrob.decision.comparison import Comparison, Pair
 from symrob.decision.neighbourhoods.base import LeastFavourable, Neighbourhood
@@ -111,7 +109,7 @@ class Joint(Neighbourhood):
         def deficit(size: Number) -> Number:
             chosen, rival = comparison.utilities
             gain = self.norm.band(chosen, size)[0] - self.norm.band(rival, size)[1]
-            return -where_possible(gain, comparison.model.likelihood, alone).infimum.value
+            return -gain.on_support(comparison.model.likelihood, alone).infimum.value
 
         if route.sign(comparison.psi.infimum.value) < 0 or route.sign(deficit(zero)) >= 0:
             return zero
@@ -292,7 +290,8 @@ class _ChainedPair(_SeparatePair):
         offset = self._search.frame.offset
         parts = [(lower + offset, upper + offset) for lower, upper, _ in self._pattern.removed]
         return Change(
-            [(Subset.of(self.route, parts, self.comparison.model.on_line.domain), 0)], self._trial
+            [(LineSubset.of(self.route, parts, self.comparison.model.on_line.domain), 0)],
+            self._trial,
         )
 
     @property

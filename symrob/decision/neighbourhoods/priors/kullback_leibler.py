@@ -8,7 +8,7 @@ from typing import Any
 import sympy as sp
 from flint import arb, ctx
 
-from symrob.calculus.doubles.grid import root_from_grid
+from symrob.calculus.functions.grid import root_from_grid
 from symrob.calculus.number import Number
 from symrob.calculus.route import NotIntegrableError, Route, UnresolvedError
 from symrob.decision.beliefs.base import Change, Distributed, Function

@@ -6,12 +6,12 @@ from typing import Any, NamedTuple
 
 import sympy as sp
 
-from symrob.calculus.functions.measure import Measure
+from symrob.calculus.functions.line_measure import LineMeasure
 from symrob.calculus.functions.piecewise import Piecewise
 from symrob.calculus.functions.splitting import number
+from symrob.calculus.functions.subsets import lies_in, spans
 from symrob.calculus.number import Number
 from symrob.calculus.route import Route
-from symrob.calculus.values.region import lies_in, spans
 from symrob.decision.comparison import Comparison, Pair
 from symrob.decision.neighbourhoods.base import LeastFavourable, Neighbourhood
 from symrob.decision.neighbourhoods.utilities.invariance import require_shift_invariance
@@ -132,7 +132,7 @@ class _Side(NamedTuple):
     """A utility that the adversary moves in `direction` as far as `bound`, and its weight."""
 
     utility: Piecewise
-    weight: Measure
+    weight: LineMeasure
     direction: int
     bound: Number
 
@@ -152,7 +152,7 @@ class UtilityMargin:
         self.route, self.comparison, self.norm = route, comparison, norm
         self.bounds = [number(route, bound) for bound in norm.limits]
 
-    def _weight(self, direction: int) -> Measure:
+    def _weight(self, direction: int) -> LineMeasure:
         comparison = self.comparison
         return (
             comparison.model.weight if self.norm.per_action else comparison.delta.part(-direction)

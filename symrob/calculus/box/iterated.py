@@ -1,31 +1,34 @@
 """Integrals over a box, one variable at a time."""
 
 from functools import lru_cache, partial
-from typing import Any
 
 import sympy as sp
 from sympy.logic.boolalg import Boolean
 
+from symrob.calculus.box.sobol import Box
 from symrob.calculus.functions.piecewise import Piecewise
 from symrob.calculus.functions.splitting import number, point_value
-from symrob.calculus.number import Number
+from symrob.calculus.number import Ends, Number
 from symrob.calculus.route import NoClosedFormError, Route
 from symrob.calculus.values.closed_forms import closed_form
 from symrob.calculus.values.scope import Scope
 from symrob.errors import InputError
 
+# Past these, the algebra takes longer than the quasi-random points would.
 _MAX_TERMS = 200
+_MAX_POWER = 6
 _MAX_OPERATIONS = 60
+_MAX_JOINED_VARIABLES = 3
 
 
-def iterated_integral(route: Route, expression: sp.Expr, box: Any) -> Number | None:
+def iterated_integral(route: Route, expression: sp.Expr, box: Box) -> Number | None:
     """The integral, if it splits into products of single integrals or its inner ones are closed."""
     ends = dict(zip(box.variables, box.ends, strict=True))
     return _over(route, expression, ends, box.constants)
 
 
 def _over(
-    route: Route, expression: sp.Expr, ends: dict[sp.Symbol, Any], fixed: dict[sp.Symbol, Number]
+    route: Route, expression: sp.Expr, ends: dict[sp.Symbol, Ends], fixed: dict[sp.Symbol, Number]
 ) -> Number | None:
     total = route.atom(sp.S.Zero)
     for term in _separated(expression, list(ends)):
@@ -37,18 +40,16 @@ def _over(
 
 
 def _term(
-    route: Route, term: sp.Expr, ends: dict[sp.Symbol, Any], fixed: dict[sp.Symbol, Number]
+    route: Route, term: sp.Expr, ends: dict[sp.Symbol, Ends], fixed: dict[sp.Symbol, Number]
 ) -> Number | None:
     if not ends:
-        return point_value(
-            route, term, {symbol: route.forms.constant(x) for symbol, x in fixed.items()}
-        )
+        return point_value(route, term, fixed)
     *others, last = ends
     outer, inner = term.as_independent(last, as_Add=False)
     rest = {variable: ends[variable] for variable in others}
     if not inner.has(*others):
         function = Piecewise.of(route, inner, last, ends[last], fixed)
-        if any(cell.form is None for cell in function.cells):
+        if function.has_gaps:
             raise InputError(
                 f"{inner} is not a real number on the whole domain. Restrict the states with "
                 "domain=."
@@ -58,7 +59,7 @@ def _term(
     limits = tuple((variable, *map(route.express, pair)) for variable, pair in ends.items())
     if (
         sp.count_ops(inner) > _MAX_OPERATIONS
-        or len(ends) > 3
+        or len(ends) > _MAX_JOINED_VARIABLES
         or sp.Tuple(*limits).has(sp.Float)
         or inner.has(*fixed)
     ):
@@ -89,7 +90,7 @@ def _integral(
     expression: sp.Expr, variable: sp.Symbol, lower: sp.Expr, upper: sp.Expr, route: Route
 ) -> Number:
     f = Piecewise.of(route, expression, variable, (number(route, lower), number(route, upper)))
-    if any(cell.form is None for cell in f.cells):
+    if f.has_gaps:
         raise NoClosedFormError
     return f.integral()
 
@@ -103,7 +104,7 @@ def _separated(expression: sp.Expr, variables: list[sp.Symbol]) -> list[sp.Expr]
         return [sp.Mul(*map(sp.exp, _by_variable(_separated(power, variables), variables)))]
     if expression.is_Add:
         return [term for part in expression.args for term in _separated(part, variables)]
-    if not (expression.is_Mul or (base.is_Add and power.is_Integer and 1 < power < 7)):
+    if not (expression.is_Mul or (base.is_Add and power.is_Integer and 1 < power <= _MAX_POWER)):
         return [expression]
     terms = [sp.S.One]
     for factor in expression.args if expression.is_Mul else [base] * int(power):

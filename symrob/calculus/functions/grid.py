@@ -1,7 +1,6 @@
 """A formula tried out on a fine grid in doubles, to learn where a costly search should start."""
 
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 from flint import arb
@@ -10,28 +9,33 @@ from symrob.calculus.ball.balls import deadline
 from symrob.calculus.ball.route import BallRoute
 from symrob.calculus.ball.solving import root_near
 from symrob.calculus.doubles.pieces import gauss_rule, landmarks_of, vectorised
-from symrob.calculus.functions.measure import Measure
+from symrob.calculus.functions.line_measure import LineMeasure
 from symrob.calculus.functions.piecewise import Piecewise
+from symrob.calculus.functions.protocols import Function, Measure
 from symrob.calculus.functions.samples import Samples
 from symrob.calculus.functions.tables import PointMasses
 from symrob.calculus.number import Number
-from symrob.calculus.route import UnresolvedError
+from symrob.calculus.route import Route, UnresolvedError
 
 _BITS = 52
+_NEARBY = 1 / 64  # of its distance from the origin: how far off the grid's root may be
+_FIRST_STRIDE = 2.0**-36  # likewise: about the grid's usual error
+_NEGLIGIBLE = 1e-290  # a mass that any product would turn into 0
+_TYPICAL_VALUES = 30  # of a function, which settle its unit
 
 
 def root_from_grid(
-    rising: Callable[[arb], Number],
+    rising: Callable[[Number], Number],
     origin: Number,
-    search: Callable[..., Number],
-    measure: Any,
-    *functions: Any,
-) -> arb | None:
+    search: Callable[..., Number | None],
+    measure: Measure,
+    *functions: Function,
+) -> Number | None:
     """The root of `rising`, if it is next to what search(measure, *functions) finds in doubles.
 
     Its distance from `origin` sets the scale.
     """
-    if not (isinstance(measure, Measure) and isinstance(measure.route, BallRoute)):
+    if not (isinstance(measure, LineMeasure) and isinstance(measure.route, BallRoute)):
         return None
     rough = BallRoute({}, _BITS)
     try:
@@ -44,23 +48,26 @@ def root_from_grid(
     if not (isinstance(start, arb) and start.is_finite()):
         return None
     start, size = start.mid(), abs(start - origin).mid()
-    limits = start - size / 64, start + size / 64
-    return root_near(rising, start, size * 2.0**-36, limits) if size > 0 else None
+    limits = start - size * _NEARBY, start + size * _NEARBY
+    return root_near(rising, start, size * _FIRST_STRIDE, limits) if size > 0 else None
 
 
-def _on_grid(route: Any, measure: Measure, functions: tuple[Piecewise, ...]) -> list[Any]:
+def _on_grid(
+    route: Route, measure: LineMeasure, functions: tuple[Function, ...]
+) -> list[Measure | Function]:
     nodes, weights = gauss_rule(landmarks_of(measure.density, *functions))
     masses = vectorised(measure.density.cells, measure.divisor)(nodes) * weights
-    nodes, masses = nodes[masses > 1e-290], masses[masses > 1e-290]
+    nodes, masses = nodes[masses > _NEGLIGIBLE], masses[masses > _NEGLIGIBLE]
     masses = np.r_[masses, [float(mass / measure.divisor) for _, mass in measure.atoms]]
 
-    def sampled(f: Piecewise) -> Samples:
+    def sampled(f: Function) -> Samples:
+        assert isinstance(f, Piecewise)
         # A typical value is the unit, since a likelihood may be far too small for a double.
-        values = [f.value(arb(x)) for x in nodes[:: 1 + len(nodes) // 30]]
+        values = [f.value(arb(x)) for x in nodes[:: 1 + len(nodes) // _TYPICAL_VALUES]]
         values += [run.first for run in f.runs if not isinstance(run.first, float)]
         values += [f(x) for x, _ in measure.atoms]
         unit = max(abs(arb(x or 0)).mid() for x in (0, *values)) or arb(1)
-        at_atoms = [float(f(x) / unit) for x, _ in measure.atoms]
+        at_atoms = [float(arb(f(x)) / unit) for x, _ in measure.atoms]
         return Samples(route, np.r_[vectorised(f.cells, unit)(nodes), at_atoms], unit)
 
     return [PointMasses(Samples(route, masses)), *map(sampled, functions)]

@@ -1,32 +1,36 @@
-"""A box of several dimensions, and scrambled Sobol points that adapt to a measure on it."""
+"""A box of several dimensions, and scrambled Sobol points that adapt to a measure on it.
+
+Each axis is adapted by itself, as in VEGAS (Lepage, 1978).
+"""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import sympy as sp
 from flint import arb
+from numpy.typing import NDArray
 
 from symrob.calculus.doubles.arrays import compiled_in_logs, rescaled
 from symrob.calculus.doubles.cancellation import accurate_in_logs, may_lose_digits
+from symrob.calculus.doubles.ufuncs import Doubles
 from symrob.calculus.functions.samples import Samples
-from symrob.calculus.number import Number
+from symrob.calculus.number import Ends, Number
 from symrob.calculus.proof import Unproved
 from symrob.calculus.route import Route
 from symrob.errors import InputError
 
-Array = Any
-
-
 _SAMPLED = "with several unknowns, level sets and extrema come from quasi-random points"
-_POINTS = 17  # as a power of two
-_PILOT_POINTS = 13
-_BINS = 256
-_GRADING = 0.15
-_MODERATE = 30
+_POINTS = 17  # as a power of two: the most that keeps a threshold to about a second
+_PILOT_POINTS = 13  # likewise, in each round of adapting: 32 to a bin
+_PILOT_ROUNDS = 10  # enough to close in on a peak from the whole line
+_BINS = 256  # on each axis
+_GRADING = 0.15  # how fast the bins may widen with their distance from a narrow one
+_MODERATE = 30  # up to this far out, a nan or an overflow is not due to the doubles
+_STRETCH = 60  # (0, 1) stands for (-30, 30) in logarithms, which reaches 1e±13
 _STRAY_SHARE = 1e-7  # too small to show in the digits that the points give
 _NO_SHARE = _STRAY_SHARE / 2**_POINTS  # likewise, even if every point had it
 _TOLERANCE = 1e-5  # likewise, of the rounding error at a point
@@ -46,7 +50,7 @@ class Box:
         self,
         route: Route,
         variables: Sequence[sp.Symbol],
-        ends: list[tuple[Number, Number]],
+        ends: list[Ends],
         guides: Sequence[sp.Expr],
     ) -> None:
         self.route, self.variables, self.ends = route, list(variables), ends
@@ -69,10 +73,10 @@ class Box:
         return self.route.substituted(expression).xreplace(values)
 
     @cached_property
-    def limits(self) -> Array:
+    def limits(self) -> Doubles:
         return np.array([[float(end) for end in ends] for ends in self.ends])
 
-    def _placed(self, unit: Array, edges: Array) -> tuple[Array, Array]:
+    def _placed(self, unit: Doubles, edges: Doubles) -> tuple[Doubles, Doubles]:
         """Points of the unit cube in the box, and the logarithm of the volume around each."""
         scaled = unit * _BINS
         bins = np.minimum(scaled.astype(int), _BINS - 1)
@@ -84,28 +88,28 @@ class Box:
             logs += slope
         return points, logs
 
-    def _sobol(self, size: int, seed: int) -> Array:
+    def _sobol(self, size: int, seed: int) -> Doubles:
         from scipy.stats import qmc
 
         # Half a step keeps the points off the cube's faces.
         return qmc.Sobol(len(self.variables), rng=seed).random_base2(size).T + 2.0**-31
 
     @property
-    def _even_edges(self) -> Array:
+    def _even_edges(self) -> Doubles:
         return np.tile(np.linspace(0, 1, _BINS + 1), (len(self.variables), 1))
 
     @cached_property
-    def _edges(self) -> Array:
+    def _edges(self) -> Doubles:
         """For each axis, bins that hold about equal shares of the guides' mass."""
         return self.route.kept((Box, self._guides), self._adapted_edges)
 
-    def _adapted_edges(self) -> Array:
+    def _adapted_edges(self) -> Doubles:
         guides = [
             compiled_in_logs(self.in_doubles(g), self.variables)
             for g in dict.fromkeys(self._guides)
         ]
         edges = self._even_edges
-        for seed in range(10):
+        for seed in range(_PILOT_ROUNDS):
             unit = self._sobol(_PILOT_POINTS, seed)
             points, volumes = self._placed(unit, edges)
             shares = [_tempered(guide(*points)[1] + volumes) for guide in guides]
@@ -115,20 +119,20 @@ class Box:
         return edges
 
     @cached_property
-    def _sample(self) -> tuple[Array, Array]:
+    def _sample(self) -> tuple[Doubles, Doubles]:
         numerics = self.route.numerics(_SAMPLED)
         numerics.assume(Unproved.QUASI_RANDOM)
         # The seed follows the precision, which gives each replicate its own scrambling.
         return self._placed(self._sobol(_POINTS, numerics.bits), self._edges)
 
     @property
-    def points(self) -> Array:
+    def points(self) -> Doubles:
         return self._sample[0]
 
-    def _in_logs(self, expression: sp.Expr, points: Array) -> tuple[Array, Array]:
+    def _in_logs(self, expression: sp.Expr, points: Doubles) -> tuple[Doubles, Doubles]:
         return compiled_in_logs(self.in_doubles(expression), self.variables)(*points)
 
-    def _at_points(self, expression: sp.Expr) -> tuple[Array, Array]:
+    def _at_points(self, expression: sp.Expr) -> tuple[Doubles, Doubles]:
         signs, logs = self._in_logs(expression, self.points)
         in_doubles = self.in_doubles(expression)
         if may_lose_digits(in_doubles) and (massive := self._shares > _NO_SHARE).any():
@@ -145,17 +149,17 @@ class Box:
             )
         return signs, logs
 
-    def shown(self, point: Array) -> str:
+    def shown(self, point: Doubles) -> str:
         return ", ".join(f"{s} = {x:.4g}" for s, x in zip(self.variables, point, strict=True))
 
     @cached_property
-    def _log_masses(self) -> Array:
+    def _log_masses(self) -> Doubles:
         """Of the first guide, at each point."""
         points, volumes = self._sample
         return self._in_logs(self._guides[0], points)[1] + volumes
 
     @cached_property
-    def _shares(self) -> Array:
+    def _shares(self) -> Doubles:
         """Of the last guide's mass, at each point."""
         points, volumes = self._sample
         signs, logs = self._in_logs(self._guides[-1], points)
@@ -183,14 +187,14 @@ class Box:
         overflows = ((logs == np.inf) & (sizes > _MODERATE)).any()
         return Masses(Samples(self.route, values, arb(log).exp().mid()), at_edge or overflows)
 
-    def where_not_positive(self, expression: sp.Expr) -> Array | None:
+    def where_not_positive(self, expression: sp.Expr) -> Doubles | None:
         """Some point at which the expression is negative or undefined."""
         points, _ = self._placed(self._sobol(_PILOT_POINTS, 0), self._even_edges)
         signs, logs = self._in_logs(expression, points)
         bad = self._undefined(points, signs, logs) | ((signs < 0) & (logs > -np.inf))
         return _most_central(points[:, bad]) if bad.any() else None
 
-    def _undefined(self, points: Array, signs: Array, logs: Array) -> Array:
+    def _undefined(self, points: Doubles, signs: Doubles, logs: Doubles) -> NDArray[np.bool_]:
         """Far out on an infinite axis, a nan may be due to the doubles, and does not count."""
         lower, upper = (self.limits[:, [k]] for k in (0, 1))
         bounded = np.isfinite(lower) & np.isfinite(upper)
@@ -198,27 +202,27 @@ class Box:
         return _is_undefined(signs, logs) & (bounded | near).all(axis=0)
 
 
-def _is_undefined(signs: Array, logs: Array) -> Array:
+def _is_undefined(signs: Doubles, logs: Doubles) -> NDArray[np.bool_]:
     return (np.isnan(signs) | np.isnan(logs)) & (logs != -np.inf)
 
 
-def _most_central(points: Array) -> Array:
+def _most_central(points: Doubles) -> Doubles:
     return points[:, np.abs(points).sum(axis=0).argmin()]
 
 
-def _unstretched(u: Array, lower: float, upper: float) -> tuple[Array, Array]:
-    """(0, 1) mapped onto an interval, and the logarithm of the slope. It reaches 1e±13 or so."""
+def _unstretched(u: Doubles, lower: float, upper: float) -> tuple[Doubles, Doubles]:
+    """(0, 1) mapped onto an interval, and the logarithm of the slope."""
     if np.isfinite(lower) and np.isfinite(upper):
         # Slow at the ends, where a density may be singular.
         width = upper - lower
         return lower + width * u * u * (3 - 2 * u), np.log(6 * width * u * (1 - u))
-    z = 60 * (u - 0.5)
+    z = _STRETCH * (u - 0.5)
     if np.isinf(lower) and np.isinf(upper):
-        return np.sinh(z), np.log(60 * np.cosh(z))
-    return (lower + np.exp(z) if np.isfinite(lower) else upper - np.exp(z)), z + np.log(60)
+        return np.sinh(z), np.log(_STRETCH * np.cosh(z))
+    return (lower + np.exp(z) if np.isfinite(lower) else upper - np.exp(z)), z + np.log(_STRETCH)
 
 
-def _tempered(logs: Array) -> Array:
+def _tempered(logs: Doubles) -> Doubles:
     """Shares that sum to 1, flattened until a few dozen points carry them."""
     logs = np.nan_to_num(logs, nan=-1e300, posinf=-1e300, neginf=-1e300)
     best = np.partition(logs, [-40, -1])[[-40, -1]]
@@ -226,7 +230,7 @@ def _tempered(logs: Array) -> Array:
     return shares / shares.sum()
 
 
-def _rebinned(edges: Array, unit: Array, guides: list[Array], dimensions: int) -> Array:
+def _rebinned(edges: Doubles, unit: Doubles, guides: list[Doubles], dimensions: int) -> Doubles:
     # The root and the floor keep some points in the tails, where the function may be large.
     bins, mass = np.minimum((unit * _BINS).astype(int), _BINS - 1), 0.03 * np.diff(edges)
     for k, shares in enumerate(guides):

@@ -1,0 +1,1 @@
+"""Functions and measures on a box of several unknowns."""
