@@ -8,7 +8,7 @@ import numpy as np
 import sympy as sp
 from flint import arb
 
-from symrob.calculus.doubles.arrays import compiled
+from symrob.calculus.doubles.expressions.arrays import compiled
 from symrob.calculus.doubles.pieces import landmarks_of, vectorised
 from symrob.calculus.functions.piecewise import Piecewise
 from symrob.calculus.route import Route

@@ -11,7 +11,7 @@ from sympy.logic.boolalg import Boolean
 from symrob.calculus.functions.subsets import Span, spans
 from symrob.calculus.number import Number
 from symrob.calculus.route import Formula, Route
-from symrob.calculus.sampling.monte_carlo import Probability
+from symrob.calculus.values.monte_carlo import Probability
 from symrob.calculus.values.region import Region
 from symrob.calculus.values.scope import Scope
 from symrob.calculus.values.value import Value

@@ -6,7 +6,7 @@ from functools import cached_property
 import sympy as sp
 
 from symrob.calculus.route import Formula
-from symrob.calculus.sampling.monte_carlo import Seed, for_interval, replicated_together
+from symrob.calculus.values.monte_carlo import Seed, for_interval, replicated_together
 from symrob.calculus.values.scope import Scope
 from symrob.calculus.values.value import Value
 from symrob.decision.beliefs.draws import Draws, DrawsModel

@@ -14,7 +14,7 @@ import numpy as np
 import sympy as sp
 from sympy.core.assumptions import check_assumptions
 
-from symrob.calculus.doubles.ufuncs import Doubles
+from symrob.calculus.doubles import Doubles
 from symrob.calculus.functions.piecewise import Piecewise
 from symrob.calculus.route import NoClosedFormError, Route
 from symrob.calculus.symbolic.cases import Case

@@ -11,9 +11,10 @@ import numpy as np
 import sympy as sp
 from sympy.logic.boolalg import Boolean
 
+from symrob.calculus.doubles import Doubles
 from symrob.calculus.doubles.branch_and_bound import cut
-from symrob.calculus.doubles.enclosures import Enclosure, enclosure_over
-from symrob.calculus.doubles.ufuncs import Doubles
+from symrob.calculus.doubles.expressions.enclosures import enclosure_over
+from symrob.calculus.doubles.expressions.intervals import Enclosure
 
 # Where its argument is large, each of these is constant to more digits than are compared.
 _SATURATING = (sp.exp, sp.erf, sp.erfc, sp.tanh, sp.sech)

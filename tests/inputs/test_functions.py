@@ -11,8 +11,8 @@ from sympy.codegen.numpy_nodes import logaddexp
 
 import symrob as sr
 from symrob.calculus.ball.route import BallRoute
-from symrob.calculus.doubles.arrays import compiled, compiled_in_logs
-from symrob.calculus.doubles.rounding import with_error
+from symrob.calculus.doubles.expressions.arrays import compiled, compiled_in_logs
+from symrob.calculus.doubles.expressions.rounding import with_error
 from symrob.calculus.functions.splitting import point_value
 from symrob.inputs.expressions import as_expression
 from symrob.inputs.functions import FUNCTIONS, REWRITES

@@ -17,9 +17,9 @@ from flint import arb
 
 from symrob.calculus.box.iterated import iterated_integral
 from symrob.calculus.box.sobol import Box, Masses
-from symrob.calculus.doubles.arrays import compiled_in_logs
+from symrob.calculus.doubles import Doubles
+from symrob.calculus.doubles.expressions.arrays import compiled_in_logs
 from symrob.calculus.doubles.search import QUICK, Trials, typical_steps
-from symrob.calculus.doubles.ufuncs import Doubles
 from symrob.calculus.functions.protocols import Extremum, Function, Measure, Operation, Subset
 from symrob.calculus.functions.samples import Samples
 from symrob.calculus.functions.splitting import point_value

@@ -14,9 +14,9 @@ import sympy as sp
 from flint import arb
 from numpy.typing import NDArray
 
-from symrob.calculus.doubles.arrays import compiled_in_logs, rescaled
-from symrob.calculus.doubles.cancellation import accurate_in_logs, may_lose_digits
-from symrob.calculus.doubles.ufuncs import Doubles
+from symrob.calculus.doubles import Doubles
+from symrob.calculus.doubles.expressions.arrays import compiled_in_logs, rescaled
+from symrob.calculus.doubles.expressions.cancellation import accurate_in_logs, may_lose_digits
 from symrob.calculus.functions.samples import Samples
 from symrob.calculus.number import Ends, Number
 from symrob.calculus.proof import Unproved

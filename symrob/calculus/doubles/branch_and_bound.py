@@ -13,16 +13,15 @@ import numpy as np
 import sympy as sp
 
 from symrob.calculus.ball.balls import check_time
-from symrob.calculus.doubles.enclosures import (
+from symrob.calculus.doubles import Doubles, Flags
+from symrob.calculus.doubles.expressions.enclosures import (
     Encloser,
-    Enclosure,
-    Flags,
     in_primitives,
     is_bounded_soundly,
     slope_of,
     switches_of,
 )
-from symrob.calculus.doubles.ufuncs import Doubles
+from symrob.calculus.doubles.expressions.intervals import Enclosure
 from symrob.errors import PrecisionError
 
 # Nothing beyond this is looked at. Its tenth power is still a double.
@@ -56,7 +55,7 @@ class Zone(NamedTuple):
     ceiling: float
 
 
-class Survey(NamedTuple):
+class Maximum(NamedTuple):
     """The greatest value is at least `floor`, and is reached in the `zones` or at their ends."""
 
     zones: list[Zone]
@@ -81,7 +80,7 @@ class WeightedMean:
         # A kink is a jump in the slope.
         self.switches = list(dict.fromkeys([*self._jumps, *switches_of(self._slope, variable)]))
         self._fixed: dict[sp.Expr, Enclosure] = {}
-        self._surveys: dict[tuple[tuple[float, float], bool], Survey] = {}
+        self._located: dict[tuple[tuple[float, float], bool], Maximum] = {}
         self._tolerance = _ROUNDING + abs(self._masses.sum() - 1)
 
     def _over(self, lower: Doubles | float, upper: Doubles | float, snap: bool = False) -> Encloser:
@@ -160,16 +159,16 @@ class WeightedMean:
             | (np.isfinite(top - bottom) & (ceiling - top <= top - bottom + slack)),
         )
 
-    def survey(self, start: float, stop: float, whole: bool) -> Survey:
+    def locate_maximum(self, start: float, stop: float, whole: bool) -> Maximum:
         """Rule out all of an interval but a few zones. With `whole`, only integers count."""
         key = (max(start, -HORIZON), min(stop, HORIZON)), whole
-        if key not in self._surveys:
-            self._surveys[key] = self._survey(self._coarse_survey(*key), *key)
-        return self._surveys[key]
+        if key not in self._located:
+            self._located[key] = self._narrowed(self._on_pools(*key), *key)
+        return self._located[key]
 
-    def _coarse_survey(self, ends: tuple[float, float], whole: bool) -> Survey:
+    def _on_pools(self, ends: tuple[float, float], whole: bool) -> Maximum:
         """Many points on a line are first pooled, and then set apart where a switch matters."""
-        found, count = Survey([Zone(*ends, 1, np.inf)], -np.inf), len(self._masses)
+        found, count = Maximum([Zone(*ends, 1, np.inf)], -np.inf), len(self._masses)
         if count < 4 * _POOLS or len(self.boxes) != 1 or not is_bounded_soundly(self._expression):
             return found
         ((symbol, (points, upper)),) = self.boxes.items()
@@ -185,7 +184,7 @@ class WeightedMean:
                 pooled = copy(self)
                 pooled.boxes, pooled._masses = boxes, np.add.reduceat(masses, starts)
                 pooled._fixed = {}
-                found = pooled._survey(found, ends, whole)
+                found = pooled._narrowed(found, ends, whole)
                 split = np.zeros(len(starts), bool)
                 for switch, zone in product(self.switches, found.zones):
                     split |= pooled.switching(switch, zone.lower, zone.upper) & switch.has(symbol)
@@ -197,7 +196,7 @@ class WeightedMean:
                 starts = np.unique(np.concatenate([starts, *finer]))
         return found
 
-    def _survey(self, earlier: Survey, ends: tuple[float, float], whole: bool) -> Survey:
+    def _narrowed(self, earlier: Maximum, ends: tuple[float, float], whole: bool) -> Maximum:
         if not earlier.zones:
             return earlier
         count = len(self._masses)
@@ -236,7 +235,7 @@ class WeightedMean:
             kept.append(np.c_[lower, upper, found.ceiling][alive & done])
             lower, upper = cut(lower[alive & ~done], upper[alive & ~done], parts, whole)
         survivors = np.concatenate(kept)
-        return Survey(_zones(survivors[survivors[:, 2] >= floor], ends, whole), float(floor))
+        return Maximum(_zones(survivors[survivors[:, 2] >= floor], ends, whole), float(floor))
 
 
 def cut(lower: Doubles, upper: Doubles, parts: int, whole: bool) -> tuple[Doubles, Doubles]:

@@ -10,7 +10,7 @@ from flint import arb, fmpq_poly
 from symrob.calculus.ball.balls import Number
 from symrob.calculus.ball.expressions.evaluation import constant_value
 from symrob.calculus.ball.expressions.smooth import ONE, Base, Call, Smooth, Term, atom
-from symrob.calculus.doubles.ufuncs import log_erfc, ufunc
+from symrob.calculus.doubles.expressions.ufuncs import log_erfc, ufunc
 from symrob.calculus.forms import Cell
 
 Array = Any

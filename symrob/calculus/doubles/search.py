@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from symrob.calculus.doubles.ufuncs import Doubles
+from symrob.calculus.doubles import Doubles
 
 Objective = Callable[[Doubles], float]
 

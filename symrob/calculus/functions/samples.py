@@ -9,7 +9,7 @@ import numpy as np
 from flint import arb
 from numpy.typing import NDArray
 
-from symrob.calculus.doubles.ufuncs import Doubles
+from symrob.calculus.doubles import Doubles
 from symrob.calculus.functions.protocols import Extremum, Operation, Subset
 from symrob.calculus.functions.tables import Table, TableSubset, mask_of
 from symrob.calculus.number import Number

@@ -2,7 +2,7 @@
 
 import math
 import operator
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import partial, reduce
 from typing import Any
 
@@ -10,6 +10,7 @@ import sympy as sp
 from sympy.logic.boolalg import Boolean
 
 from symrob.calculus.forms import Cell, Form
+from symrob.calculus.kinks import KINKS
 from symrob.calculus.number import Number
 from symrob.calculus.route import NoClosedFormError, Route
 from symrob.errors import InputError
@@ -261,16 +262,3 @@ def _holds_at_infinity(relation: sp.Rel, signs: frozenset[int]) -> bool:
         if side in (sp.oo, -sp.oo):
             return direction * int(sp.sign(side)) in signs
     return False
-
-
-KINKS: dict[type[sp.Expr], Callable[..., sp.Expr]] = {
-    sp.re: lambda x: x,
-    sp.conjugate: lambda x: x,
-    sp.UnevaluatedExpr: lambda x: x,
-    sp.im: lambda x: sp.S.Zero,
-    sp.ceiling: lambda x: -sp.floor(-x, evaluate=False),
-    sp.frac: lambda x: x - sp.floor(x, evaluate=False),
-    sp.Mod: lambda x, period: x - period * sp.floor(x / period, evaluate=False),
-    sp.sinc: lambda x: sp.Piecewise((1, sp.Eq(x, 0)), (sp.sin(x) / x, True)),
-    sp.KroneckerDelta: lambda x, y: sp.Piecewise((1, sp.Eq(x, y)), (0, True)),
-}

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import sympy as sp
 
-from symrob.calculus.doubles.arrays import compiled
+from symrob.calculus.doubles.expressions.arrays import compiled
 from symrob.calculus.functions.splitting import number
 from symrob.calculus.route import NoClosedFormError
 from symrob.calculus.symbolic.cases import explore

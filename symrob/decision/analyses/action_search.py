@@ -17,9 +17,10 @@ from flint import arb, ctx, fmpq
 
 from symrob.calculus.ball.balls import assume, power_of_two, sign
 from symrob.calculus.ball.solving import root_between
+from symrob.calculus.doubles import Doubles, Flags
 from symrob.calculus.doubles.branch_and_bound import HORIZON, WeightedBoxes, WeightedMean, Zone
-from symrob.calculus.doubles.enclosures import UNDERFLOW, Enclosure, Flags, enclosure_over
-from symrob.calculus.doubles.ufuncs import Doubles
+from symrob.calculus.doubles.expressions.enclosures import enclosure_over
+from symrob.calculus.doubles.expressions.intervals import UNDERFLOW, Enclosure
 from symrob.calculus.functions.maxima import MAX_LISTED, Candidate, point
 from symrob.calculus.functions.piecewise import Piecewise
 from symrob.calculus.functions.subsets import Span
@@ -104,7 +105,7 @@ class ActionSearch:
         )
 
     def candidates(self, within: Span, whole: bool) -> list[Candidate]:
-        zones, floor = self.bounded.survey(float(within.lower), float(within.upper), whole)
+        zones, floor = self.bounded.locate_maximum(float(within.lower), float(within.upper), whole)
         if len(zones) > (MAX_LISTED if whole else _MAX_ZONES):
             raise _too_many_peaks()
         if not whole and any(z.width > _WIDE and not self.bounded.resolves(z) for z in zones):

@@ -3,10 +3,10 @@
 import numpy as np
 from flint import arb
 
+from symrob.calculus.doubles import Doubles
 from symrob.calculus.doubles.branch_and_bound import HORIZON, WeightedBoxes
-from symrob.calculus.doubles.enclosures import UNDERFLOW, Enclosure
+from symrob.calculus.doubles.expressions.intervals import UNDERFLOW, Enclosure
 from symrob.calculus.doubles.pieces import edges_around, landmarks_of, vectorised
-from symrob.calculus.doubles.ufuncs import Doubles
 from symrob.decision.beliefs.base import Model
 from symrob.errors import PrecisionError
 

@@ -14,8 +14,9 @@ from flint import arb
 
 from symrob.calculus.ball.balls import assume
 from symrob.calculus.ball.route import BallRoute
-from symrob.calculus.doubles.arrays import compiled
-from symrob.calculus.doubles.ufuncs import Doubles
+from symrob.calculus.doubles import Doubles
+from symrob.calculus.doubles.expressions.arrays import compiled
+from symrob.calculus.doubles.route import landmarks
 from symrob.calculus.functions.piecewise import Piecewise
 from symrob.calculus.functions.splitting import number, overlay
 from symrob.calculus.number import Number
@@ -25,9 +26,8 @@ from symrob.calculus.symbolic.fixed import FixedRoute
 from symrob.calculus.values.conditions import Known, known_conditions
 from symrob.calculus.values.scope import Scope
 from symrob.calculus.values.solutions import closed_along, listed
-from symrob.calculus.values.sweeps.batch import landmarks
+from symrob.calculus.values.sweeps.points import PointSolver
 from symrob.calculus.values.sweeps.scan import Bracket, sign_changes
-from symrob.calculus.values.sweeps.sweep import AtPoint
 from symrob.calculus.values.value import Value
 from symrob.decision.beliefs.base import model_of
 from symrob.decision.beliefs.draws import Draws
@@ -192,7 +192,7 @@ class Tipping:
             )
         span, belief = (float(ends[0]), float(ends[1])), self.pairs[0].problem.belief
         solves = _DRAWS_SCANNED // len(belief) if isinstance(belief, Draws) else 0
-        job = AtPoint(partial(least_of, self.pairs, "advantage"), self.scope, [self.parameter])
+        job = PointSolver(partial(least_of, self.pairs, "advantage"), self.scope, [self.parameter])
         brackets = sign_changes(
             job, span, self._marks(span), min(max(solves, _SOLVES), 10 * _SOLVES)
         )

@@ -12,14 +12,18 @@ import sympy as sp
 from flint import arb
 from numpy.typing import NDArray
 
-from symrob.calculus.doubles.arrays import rescaled
-from symrob.calculus.doubles.cancellation import accurate, accurate_in_logs, may_lose_digits
+from symrob.calculus.doubles.expressions.arrays import rescaled
+from symrob.calculus.doubles.expressions.cancellation import (
+    accurate,
+    accurate_in_logs,
+    may_lose_digits,
+)
 from symrob.calculus.functions.samples import Samples
 from symrob.calculus.functions.splitting import number
 from symrob.calculus.number import Number
 from symrob.calculus.route import Route
 from symrob.calculus.sampling.chains import Chains, Selector, concentration, effective_count
-from symrob.calculus.sampling.monte_carlo import ROUNDING
+from symrob.calculus.sampling.replicates import ROUNDING
 from symrob.calculus.sampling.subsamples import active_subsample
 from symrob.calculus.values.scope import Reach
 from symrob.decision.beliefs.base import Belief, Change, Part

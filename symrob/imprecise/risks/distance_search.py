@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from symrob.calculus.doubles.arrays import compiled
+from symrob.calculus.doubles.expressions.arrays import compiled
 from symrob.errors import InputError
 from symrob.imprecise.data.categories import DISTANCES
 from symrob.imprecise.estimators.rules import MIDDLE, UPPER, Hull

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import sympy as sp
 
-from symrob.calculus.doubles.arrays import compiled
+from symrob.calculus.doubles.expressions.arrays import compiled
 from symrob.calculus.doubles.search import maximise_in_boxes
 from symrob.calculus.functions.piecewise import Piecewise
 from symrob.calculus.route import Route

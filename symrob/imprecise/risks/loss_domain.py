@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import sympy as sp
 
-from symrob.calculus.doubles.arrays import compiled
+from symrob.calculus.doubles.expressions.arrays import compiled
 from symrob.inputs.columns import Floats
 
 # One for each power of ten that a scale or a rate is likely to have.

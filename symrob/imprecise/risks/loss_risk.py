@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import sympy as sp
 
-from symrob.calculus.doubles.arrays import compiled_in_logs
+from symrob.calculus.doubles.expressions.arrays import compiled_in_logs
 from symrob.calculus.doubles.search import Minimum
 from symrob.calculus.functions.splitting import JUMPS
 from symrob.errors import InputError

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.polynomial import chebyshev
 from numpy.typing import NDArray
 
-from symrob.calculus.doubles.ufuncs import Doubles
+from symrob.calculus.doubles import Doubles
 from symrob.errors import PrecisionError
 
 Solve = Callable[[Doubles], Doubles]

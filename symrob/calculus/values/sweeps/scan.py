@@ -9,8 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from symrob.calculus.doubles.ufuncs import Doubles
-from symrob.calculus.values.sweeps.sweep import AtPoint, in_doubles
+from symrob.calculus.doubles import Doubles
+from symrob.calculus.values.sweeps.points import PointSolver
+from symrob.calculus.values.sweeps.sweep import in_doubles
 from symrob.display.progress import progress
 from symrob.errors import PrecisionError
 from symrob.time_limit import OutOfTime, time_limit
@@ -35,7 +36,7 @@ class Bracket(NamedTuple):
 
 
 def sign_changes(
-    job: AtPoint, ends: tuple[float, float], marks: Sequence[Doubles], solves: int
+    job: PointSolver, ends: tuple[float, float], marks: Sequence[Doubles], solves: int
 ) -> list[Bracket]:
     """Narrow features are expected near the `marks`. About `solves` points are solved singly."""
 
@@ -91,7 +92,7 @@ def _first_values(solved: _Solver, grid: Doubles, solves: int) -> tuple[Doubles,
 class _Solver:
     """Single solves. Far out, a problem can grow so hard that a scan would never end."""
 
-    def __init__(self, job: AtPoint) -> None:
+    def __init__(self, job: PointSolver) -> None:
         self.job, self._seconds, self._misses = job, math.inf, 0
 
     def __call__(self, places: Doubles) -> Doubles:

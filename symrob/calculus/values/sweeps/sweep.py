@@ -1,36 +1,34 @@
 """A sweep: each point by a closed form, by two routes that agree there, or by its own solve."""
 
-import math
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import Executor
 from contextlib import suppress
-from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import sympy as sp
 from numpy.typing import NDArray
 from sympy.logic.boolalg import Boolean
 
-from symrob.calculus.doubles.arrays import compiled
-from symrob.calculus.doubles.rounding import with_error
-from symrob.calculus.doubles.ufuncs import Doubles
+from symrob.calculus.doubles import Doubles
+from symrob.calculus.doubles.elementwise import Rows
+from symrob.calculus.doubles.expressions.arrays import compiled
+from symrob.calculus.doubles.expressions.rounding import with_error
+from symrob.calculus.doubles.route import BatchRoute, NoPointsLeftError
 from symrob.calculus.number import Number
 from symrob.calculus.route import Formula, NoClosedFormError
 from symrob.calculus.values.closed_forms import RULE_SECONDS, branches, derived, under_rules
 from symrob.calculus.values.conditions import known_conditions
-from symrob.calculus.values.digits import estimate
 from symrob.calculus.values.scope import Scope
-from symrob.calculus.values.sweeps.batch import Pass, one_pass
 from symrob.calculus.values.sweeps.interpolation import FEWEST_POINTS, interpolated, on_plane
+from symrob.calculus.values.sweeps.points import PointSolver
 from symrob.display.progress import progress
 from symrob.errors import InputError
 
 MAX_POINTS = 10_000_000
 
-_DIGITS = 12
 _ROUNDING_LIMIT = 1e-11  # for a closed form's running error estimate, which is no strict bound
 _SIGN_LIMIT = 1e-6  # the estimate is linear, so it saturates once few digits are left
 _SHORT_CUTS_FROM = 40  # points; below that, any algebra costs more than it saves
@@ -38,6 +36,33 @@ _SECONDS_PER_SOLVE = 0.002  # about the least; no short cut may take longer than
 _ALGEBRA_SECONDS = 1.0  # what a short cut may take besides, with SciPy's import
 _MAX_MISSES = 3  # passes that serve hardly any points, before the rest are solved singly
 _BATCH = 10_000  # points at once, each of which may need a grid of some hundred states
+
+
+class Pass(NamedTuple):
+    """The points that took one path through a formula, and their values: nan if it refused them."""
+
+    rows: Rows
+    values: Doubles
+
+
+def one_pass(
+    formula: Formula[Number], scope: Scope, columns: Mapping[sp.Symbol, Doubles]
+) -> tuple[Pass, Rows]:
+    """The pass that most of the points take, and the points that are left to another one."""
+    route = BatchRoute(scope.bindings, columns)
+    with np.errstate(all="ignore"):
+        try:
+            for check in scope.checks:
+                check(route)
+            if any(route.sign(margin(route)) < 0 for margin in scope.margins):
+                raise InputError("The preference does not hold.")
+            values = route.doubles(formula(route))
+            found = Pass(route.rows[~np.isnan(values)], values[~np.isnan(values)])
+        except InputError:
+            found = Pass(route.rows, np.full(len(route.rows), np.nan))
+        except NoPointsLeftError:
+            found = Pass(route.rows[:0], np.empty(0))
+    return found, np.sort(np.concatenate([route.rows[:0], *route.postponed]))
 
 
 def sweep(
@@ -50,7 +75,7 @@ def sweep(
     symbols, points, shape = _points(scope, mapping)
     values = np.full(len(points), np.nan)
     todo = np.flatnonzero(np.isfinite(points).all(axis=1))
-    at_point = AtPoint(formula, scope, symbols)
+    at_point = PointSolver(formula, scope, symbols)
 
     def solve(nodes: Doubles) -> Iterator[float]:
         return executor.map(at_point, nodes) if executor else map(at_point, nodes)
@@ -95,23 +120,7 @@ def _as_doubles(values: Any) -> Doubles:
     return np.asarray(np.ma.filled(array.astype(float), np.nan))
 
 
-class AtPoint:
-    """A plain object, because Dask would hash a partial's arguments field by field, caches too."""
-
-    def __init__(self, formula: Formula[Number], scope: Scope, symbols: list[sp.Symbol]) -> None:
-        self.formula, self.symbols = formula, symbols
-        self.scope = replace(scope, foreseen_digits=_DIGITS)
-
-    def __call__(self, point: Sequence[float]) -> float:
-        try:
-            bound = self.scope.bind(dict(zip(self.symbols, map(float, point), strict=True)))
-            found = estimate(self.formula, bound, _DIGITS).require(min(9, bound.reach.least_digits))
-        except InputError:
-            return math.nan
-        return 0.0 if found.is_bound else float(found.value)
-
-
-def _by_closed_form(job: AtPoint, points: Doubles) -> list[Pass]:
+def _by_closed_form(job: PointSolver, points: Doubles) -> list[Pass]:
     """The points at which doubles are accurate enough, and those that lie surely outside."""
     columns = {s: x for s, x in zip(job.symbols, points.T, strict=True) if (x != x[0]).any()}
     fixed = {s: float(x) for s, x in zip(job.symbols, points[0], strict=True) if s not in columns}
@@ -156,7 +165,7 @@ def _is_constant_there(closed: sp.Expr, columns: dict[sp.Symbol, Doubles]) -> ND
 
 
 def _by_two_routes(
-    solve: Callable[[Doubles], Iterator[float]], job: AtPoint, points: Doubles
+    solve: Callable[[Doubles], Iterator[float]], job: PointSolver, points: Doubles
 ) -> Iterator[Pass]:
     """Across points that take one path in doubles, series through solves in balls."""
     axis = int(np.argmax([len(np.unique(column)) for column in points.T]))
@@ -192,7 +201,7 @@ def _by_two_routes(
 
 
 def in_doubles(
-    job: AtPoint, points: Doubles, seconds_each: float = _SECONDS_PER_SOLVE
+    job: PointSolver, points: Doubles, seconds_each: float = _SECONDS_PER_SOLVE
 ) -> Iterator[Pass]:
     """Unchecked values, for as many of the points as can be had in the time that each is worth."""
     for start in range(0, len(points), _BATCH):

@@ -10,9 +10,9 @@ import sympy as sp
 from numpy.typing import NDArray
 from sympy.logic.boolalg import Boolean
 
-from symrob.calculus.doubles.ufuncs import (
+from symrob.calculus.doubles import Doubles
+from symrob.calculus.doubles.expressions.ufuncs import (
     IN_LOGS,
-    Doubles,
     Logs,
     as_double,
     hypergeometric,

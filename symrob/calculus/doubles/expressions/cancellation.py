@@ -12,10 +12,11 @@ from typing import NamedTuple
 import numpy as np
 import sympy as sp
 
-from symrob.calculus.doubles.arrays import compiled, compiled_in_logs
-from symrob.calculus.doubles.precise_rows import Balls, precisely, steps_per_row
-from symrob.calculus.doubles.rounding import with_error
-from symrob.calculus.doubles.ufuncs import Doubles, Logs
+from symrob.calculus.doubles import Doubles
+from symrob.calculus.doubles.expressions.arrays import compiled, compiled_in_logs
+from symrob.calculus.doubles.expressions.precise_rows import Balls, precisely, steps_per_row
+from symrob.calculus.doubles.expressions.rounding import with_error
+from symrob.calculus.doubles.expressions.ufuncs import Logs
 from symrob.errors import InputError
 from symrob.inputs.rows import Positions
 

@@ -7,9 +7,9 @@ import numpy as np
 import sympy as sp
 from numpy.typing import NDArray
 
+from symrob.calculus.doubles import Doubles
 from symrob.errors import InputError
 
-Doubles = NDArray[np.float64]
 Logs = tuple[Doubles, Doubles]  # signs, and logarithms of sizes
 Ufunc = Callable[..., Doubles]
 

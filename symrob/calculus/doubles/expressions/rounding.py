@@ -6,8 +6,15 @@ from functools import lru_cache
 import numpy as np
 import sympy as sp
 
-from symrob.calculus.doubles.arrays import Array, arguments_of, compiled, tail_in, truth_of
-from symrob.calculus.doubles.ufuncs import Doubles, as_double
+from symrob.calculus.doubles import Doubles
+from symrob.calculus.doubles.expressions.arrays import (
+    Array,
+    arguments_of,
+    compiled,
+    tail_in,
+    truth_of,
+)
+from symrob.calculus.doubles.expressions.ufuncs import as_double
 
 _ROUNDING = 2.0**-52
 _UNDERFLOW = 1e-305  # the error that this leaves

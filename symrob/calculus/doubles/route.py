@@ -11,27 +11,24 @@ from collections.abc import Callable, Hashable, Mapping, Sequence
 from contextlib import suppress
 from functools import cmp_to_key, partial
 from itertools import pairwise
-from typing import NamedTuple
 
 import numpy as np
 import sympy as sp
 
-from symrob.calculus.doubles.arrays import compiled
-from symrob.calculus.doubles.ufuncs import Doubles
-from symrob.calculus.forms import Cell, Stretch
-from symrob.calculus.number import Number
-from symrob.calculus.route import Formula, NoClosedFormError
-from symrob.calculus.symbolic.products import coefficients
-from symrob.calculus.symbolic.route import SymbolicRoute, X
-from symrob.calculus.values.scope import Scope
-from symrob.calculus.values.sweeps.elementwise import (
+from symrob.calculus.doubles import Doubles
+from symrob.calculus.doubles.elementwise import (
     Family,
     Rows,
     integrals,
     rising_root,
     sign_changes,
 )
-from symrob.errors import InputError
+from symrob.calculus.doubles.expressions.arrays import compiled
+from symrob.calculus.forms import Cell, Stretch
+from symrob.calculus.number import Number
+from symrob.calculus.route import NoClosedFormError
+from symrob.calculus.symbolic.products import coefficients
+from symrob.calculus.symbolic.route import SymbolicRoute, X
 from symrob.time_limit import check_limit
 
 _TIE = 1e-13  # of the size of its terms: a difference below this may be rounding
@@ -39,35 +36,8 @@ _MAX_LANDMARKS = 6
 _FAR = 1e12  # stands for infinity in a limit that no rule gives
 
 
-class Pass(NamedTuple):
-    """The points that took one path through a formula, and their values: nan if it refused them."""
-
-    rows: Rows
-    values: Doubles
-
-
-class _NoPointsLeftError(Exception):
+class NoPointsLeftError(Exception):
     """Doubles cannot decide the next step for any of the points."""
-
-
-def one_pass(
-    formula: Formula[Number], scope: Scope, columns: Mapping[sp.Symbol, Doubles]
-) -> tuple[Pass, Rows]:
-    """The pass that most of the points take, and the points that are left to another one."""
-    route = BatchRoute(scope.bindings, columns)
-    with np.errstate(all="ignore"):
-        try:
-            for check in scope.checks:
-                check(route)
-            if any(route.sign(margin(route)) < 0 for margin in scope.margins):
-                raise InputError("The preference does not hold.")
-            values = route.doubles(formula(route))
-            found = Pass(route.rows[~np.isnan(values)], values[~np.isnan(values)])
-        except InputError:
-            found = Pass(route.rows, np.full(len(route.rows), np.nan))
-        except _NoPointsLeftError:
-            found = Pass(route.rows[:0], np.empty(0))
-    return found, np.sort(np.concatenate([route.rows[:0], *route.postponed]))
 
 
 class BatchRoute(SymbolicRoute):
@@ -124,7 +94,7 @@ class BatchRoute(SymbolicRoute):
         """The commonest outcome, to whose rows the route narrows. Those with nan are given up."""
         known = ~np.isnan(outcomes)
         if not known.any():
-            raise _NoPointsLeftError
+            raise NoPointsLeftError
         if (outcomes == outcomes[0]).all():
             return int(outcomes[0])
         kinds, counts = np.unique(outcomes[known], return_counts=True)
@@ -211,7 +181,7 @@ class BatchRoute(SymbolicRoute):
             while pending:
                 self.rows, self.postponed = pending.pop(), pending
                 self._arrays, self._memo = saved[2] | {symbol: trial}, dict(saved[3])
-                with suppress(_NoPointsLeftError):
+                with suppress(NoPointsLeftError):
                     if len(self.rows):
                         found = self.doubles(f(symbol))
                         values[self.rows] = found

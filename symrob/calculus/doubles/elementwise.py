@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import NDArray
 
-from symrob.calculus.doubles.ufuncs import Doubles
+from symrob.calculus.doubles import Doubles
 
 Rows = NDArray[np.intp]
 Family = Callable[[Doubles, Rows], Doubles]  # (x, rows) -> each row's function at its x

@@ -10,7 +10,7 @@ from flint import arb, ctx, fmpq
 from numpy.typing import NDArray
 
 from symrob.calculus.ball.balls import LOCK
-from symrob.calculus.doubles.ufuncs import Doubles
+from symrob.calculus.doubles import Doubles
 from symrob.inputs.expressions import RELATIONS
 from symrob.time_limit import check_limit
 

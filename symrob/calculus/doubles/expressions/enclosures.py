@@ -4,24 +4,19 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from functools import partial, reduce
-from typing import NamedTuple
 
 import numpy as np
 import sympy as sp
-from numpy.typing import NDArray
 from sympy.logic.boolalg import Boolean
 
 from symrob.calculus.ball.expressions.elementary import REWRITES
-from symrob.calculus.doubles.arrays import compiled
-from symrob.calculus.doubles.ufuncs import Doubles, as_double, ufunc
-from symrob.calculus.functions.splitting import KINKS
+from symrob.calculus.doubles import Doubles, Flags
+from symrob.calculus.doubles.expressions.arrays import compiled
+from symrob.calculus.doubles.expressions.intervals import UNDERFLOW, Enclosure
+from symrob.calculus.doubles.expressions.ufuncs import as_double, ufunc
+from symrob.calculus.kinks import KINKS
 from symrob.errors import InputError
 from symrob.inputs.expressions import RELATIONS, as_relations
-
-Flags = NDArray[np.bool_]
-
-# An exponential that underflows is below this, and is never taken for 0.
-UNDERFLOW = 1e-200
 
 _OVERFLOW = 1e300
 # Each term of a sum may carry a few roundings of its own.
@@ -29,29 +24,6 @@ _ROUNDING = 2.0**-51
 _LEAST_GAMMA = 1.4616321449683623  # where the gamma function turns
 _RISING = (sp.atan, sp.tanh, sp.sinh, sp.asinh, sp.erf, sp.erfi)
 _BOUNDED_DIRECTLY = (*_RISING, sp.cosh)
-
-
-class Enclosure(NamedTuple):
-    """Bounds on the real values in each box. Both are NaN where there are none."""
-
-    lower: Doubles
-    upper: Doubles
-
-    @classmethod
-    def at(cls, points: Doubles | float) -> Enclosure:
-        values = np.asarray(points, dtype=float)
-        return cls(values, values)
-
-    @property
-    def size(self) -> Doubles:
-        """The greatest absolute value."""
-        return (
-            np.abs(self.lower) if self.lower is self.upper else np.maximum(-self.lower, self.upper)
-        )
-
-    @property
-    def holds_zero(self) -> Flags:
-        return (self.lower <= 0) & (self.upper >= 0)
 
 
 def in_primitives(expression: sp.Expr, variable: sp.Symbol) -> sp.Expr:

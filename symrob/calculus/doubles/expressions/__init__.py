@@ -1,0 +1,1 @@
+"""SymPy expressions on arrays: one walk over the tree, in five arithmetics."""
