@@ -76,6 +76,13 @@ class Route(ABC):
         """x for a message."""
         return self.express(x)
 
+    def to_float(self, x: Number) -> float:
+        """x as a double, where every parameter has a value."""
+        try:
+            return float(x)
+        except TypeError:  # It holds a root or an integral that has only a name.
+            return float(self.express(x))
+
     def rounded(self, x: Number) -> Number:
         """A number close to x that is known exactly, as a trial value should be."""
         return x
@@ -126,6 +133,10 @@ class Route(ABC):
     def numerics(self, reason: str = "") -> Numerics:
         """As `require_digits`, for what follows with single approximate numbers."""
         raise NoClosedFormError(reason)
+
+    def with_values(self, values: Bindings, shares_kept: bool) -> Route:
+        """A route at the same precision on which more parameters have values. It needs digits."""
+        raise NoClosedFormError
 
     # Memory
 

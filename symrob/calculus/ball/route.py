@@ -14,6 +14,7 @@ from flint import arb, ctx, fmpq
 from symrob.calculus.ball import balls
 from symrob.calculus.ball.balls import Number
 from symrob.calculus.ball.forms import BallForms
+from symrob.calculus.ball.numerics import BallNumerics
 from symrob.calculus.ball.solving import root_between
 from symrob.calculus.numerics import Numerics
 from symrob.calculus.proof import Unproved
@@ -102,10 +103,11 @@ class BallRoute(Route):
 
     def numerics(self, reason: str = "") -> Numerics:
         self.require_digits(reason)
-        return self
+        return BallNumerics(self.bits, self._rests_on)
 
-    def assume(self, step: Unproved) -> None:
-        balls.assume(step)
+    def with_values(self, values: Bindings, shares_kept: bool) -> BallRoute:
+        kept = self._kept if shares_kept else None
+        return BallRoute({**self.bindings, **values}, self.bits, kept=kept)
 
     def atom(self, expression: sp.Expr) -> Number:
         return fmpq(expression.p, expression.q) if expression.is_Rational else float(expression)
