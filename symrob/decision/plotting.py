@@ -74,7 +74,7 @@ def signs(preference: Preference, name: str, threshold: Threshold | None, ax: An
         grid = np.unique(np.concatenate([grid - float(action) for action in comparison.actions]))
         return grid, *_drawable(comparison.delta.density, comparison.model.normaliser, grid)
 
-    grid, values, unit = preference.scope.settle(curve)
+    grid, values, unit = preference.scope.evaluate(curve)
     state = _name(preference.problem.state)
     return decision_plots.signed_curve(
         ax,
@@ -148,7 +148,7 @@ def _prior(outcome: Any, ax: Any) -> Any:
         ]
         return grid, [curve(grid) for curve in curves], atoms
 
-    grid, curves, atoms = outcome.scope.settle(arrays)
+    grid, curves, atoms = outcome.scope.evaluate(arrays)
     state = _name(outcome.preference.problem.state)
     return decision_plots.before_and_after(ax, grid, curves, state, "prior density", atoms)
 
@@ -164,7 +164,7 @@ def _chosen_utilities(outcome: Any) -> tuple[list[Any], str]:
 
 def _utility(outcome: Any, ax: Any) -> Any:
     state, (utilities, name) = outcome.preference.problem.state, _chosen_utilities(outcome)
-    grid = outcome.scope.settle(lambda route: _grid(outcome.pair.on(route)))
+    grid = outcome.scope.evaluate(lambda route: _grid(outcome.pair.on(route)))
     curves = [compiled(u.xreplace(outcome.scope.bindings), [state])(grid) for u in utilities]
     return decision_plots.before_and_after(ax, grid, curves, _name(state), name)
 
@@ -189,11 +189,11 @@ def _histogram(outcome: Any, ax: Any) -> Any:
         gain = getattr(gain, "samples", gain)
         return gain.values * float(gain.unit), comparison.model.posterior_in_doubles()[1]
 
-    gains, weights = outcome.scope.settle(arrays)
+    gains, weights = outcome.scope.evaluate(arrays)
     worst = (
         [
             outcome.prior
-            * outcome.scope.settle(lambda route: outcome.pair.on(route).model.likelihood.values)
+            * outcome.scope.evaluate(lambda route: outcome.pair.on(route).model.likelihood.values)
         ]
         if isinstance(outcome.prior, np.ndarray)
         else []

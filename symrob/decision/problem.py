@@ -10,7 +10,7 @@ import sympy as sp
 
 from symrob.calculus.route import Route
 from symrob.calculus.values.assumptions import assumed
-from symrob.calculus.values.closed_forms import built
+from symrob.calculus.values.closed_forms import as_sympy
 from symrob.calculus.values.scope import Scope
 from symrob.calculus.values.value import Value
 from symrob.decision.analyses.bayes_action import best_actions
@@ -155,7 +155,7 @@ class Problem(Displayed):
     @cached_property
     def weight(self) -> sp.Expr:
         """w = l π, with π normalised, and 0 outside the domain."""
-        return self.likelihood * built(
+        return self.likelihood * as_sympy(
             lambda route: model_of(route, self).on_line.density_expression(),
             self.scope,
             closed=True,

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 import sympy as sp
 
 from symrob.calculus.functions.splitting import number
-from symrob.calculus.values.closed_forms import built
+from symrob.calculus.values.closed_forms import as_sympy
 from symrob.calculus.values.region import Region
 from symrob.calculus.values.scope import Scope
 from symrob.calculus.values.value import Value
@@ -46,7 +46,9 @@ class _Outcome(Displayed):
     @cached_property
     def pair(self) -> Pair:
         pairs = self.siege.pairs
-        return pairs[0] if len(pairs) == 1 else self.scope.settle(self._formula("comparison.pair"))
+        return (
+            pairs[0] if len(pairs) == 1 else self.scope.evaluate(self._formula("comparison.pair"))
+        )
 
     @property
     def rival(self) -> Any:
@@ -64,14 +66,14 @@ class _Outcome(Displayed):
         return (
             Region(formula, self.scope)
             if isinstance(self._belief, LineBelief)
-            else self.scope.settle(formula)
+            else self.scope.evaluate(formula)
         )
 
     @cached_property
     def attained(self) -> Any:
         """Whether some member of the neighbourhood is the worst, and not just close to it."""
         formula = self._formula("attained")
-        found = built(formula, self.scope) if self.scope.free else self.scope.settle(formula)
+        found = as_sympy(formula, self.scope) if self.scope.free else self.scope.evaluate(formula)
         return bool(found) if found in (True, False) else found
 
     @property
@@ -82,7 +84,9 @@ class _Outcome(Displayed):
     def utility(self) -> Any:
         """The worst utility, in the form in which the problem's own was given."""
         return (
-            built(self._formula(methodcaller("utility")), self.scope) if self._has_witness else None
+            as_sympy(self._formula(methodcaller("utility")), self.scope)
+            if self._has_witness
+            else None
         )
 
     @cached_property
@@ -91,13 +95,15 @@ class _Outcome(Displayed):
         if not self._has_witness:
             return None
         if isinstance(self._belief, FiniteBelief):
-            masses = built(self._formula(_masses), self.scope, closed=True)
+            masses = as_sympy(self._formula(_masses), self.scope, closed=True)
             return Distribution(atoms=dict(zip(self._belief.states, masses, strict=True)))
         if not isinstance(self._belief, LineBelief):
-            return self.scope.settle(self._formula(methodcaller("prior")))
+            return self.scope.evaluate(self._formula(methodcaller("prior")))
         # Rounding an atom's place could carry it across a jump in the utility.
-        closed = not self.scope.free and self.scope.settle(self._formula(_sits_on_irrational_edge))
-        density, atoms = built(self._formula(_density_and_atoms), self.scope, closed)
+        closed = not self.scope.free and self.scope.evaluate(
+            self._formula(_sits_on_irrational_edge)
+        )
+        density, atoms = as_sympy(self._formula(_density_and_atoms), self.scope, closed)
         return Distribution(density, dict(atoms))
 
     @property
@@ -113,7 +119,7 @@ class _Outcome(Displayed):
         if not self._has_witness:
             return "towards a worst state that is only a limit" * (0 < self.size < sp.oo)
         return " and ".join(
-            self.scope.settle(self._formula(partial(_places, digits)), max(digits, 15))
+            self.scope.evaluate(self._formula(partial(_places, digits)), max(digits, 15))
         )
 
     def _move(self) -> list[Line]:
@@ -124,7 +130,7 @@ class _Outcome(Displayed):
         except UnnamedWorstError:
             return []
         origin = Line()
-        if isinstance(self._belief, LineBelief) and not self.scope.settle(
+        if isinstance(self._belief, LineBelief) and not self.scope.evaluate(
             self._formula(_moves_all)
         ):
             origin = Line("from ", Math(self.moved.rounded(4)), " ")

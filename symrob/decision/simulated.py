@@ -38,7 +38,7 @@ class Shifts(Tabular, dict[Hashable, tuple[float, float]]):
     """A dictionary of each column's mean before and after a change. `means` lists them in turn."""
 
     def __init__(self, labels: list[Hashable], means: Formula[list[float]], scope: Scope) -> None:
-        found = scope.settle(means)
+        found = scope.evaluate(means)
         super().__init__(zip(labels, zip(found[::2], found[1::2], strict=True), strict=True))
         self._labels, self._means, self._scope = labels, means, scope
 

@@ -11,7 +11,7 @@ import sympy as sp
 from symrob.calculus.route import NoClosedFormError
 from symrob.calculus.symbolic.cases import explore
 from symrob.calculus.symbolic.route import X
-from symrob.calculus.values.closed_forms import Twins, under_rules
+from symrob.calculus.values.rules import Dummies, under_rules
 from symrob.calculus.values.value import Value
 from symrob.errors import InputError
 from symrob.verify.integrals import Definite
@@ -44,10 +44,10 @@ def searched_guides_of(side: Side) -> list[sp.Basic]:
 def _integrals_behind(value: Value) -> list[Definite]:
     """Those that the rules could not do, as far as they are written in the parameters."""
     with suppress(NoClosedFormError, InputError), under_rules(value.scope, _READING_SECONDS):
-        twins = Twins(value.scope)
+        dummies = Dummies(value.scope)
         found = [
-            sp.Tuple(unknown.form, X, unknown.lower, unknown.upper).xreplace(twins.back)
-            for case in explore(value.formula, twins.bindings, twins.conditions)
+            sp.Tuple(unknown.form, X, unknown.lower, unknown.upper).xreplace(dummies.back)
+            for case in explore(value.formula, dummies.bindings, dummies.conditions)
             if case.route is not None
             for unknown in case.route.unknowns.values()
             if unknown.kind == "integral"

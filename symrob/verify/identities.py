@@ -8,21 +8,21 @@ from symrob.calculus.route import NoClosedFormError, Route
 from symrob.calculus.symbolic.cases import Case, explore
 from symrob.calculus.symbolic.search import Search
 from symrob.calculus.symbolic.tidy import tidy
-from symrob.calculus.values.closed_forms import Twins, under_rules
+from symrob.calculus.values.rules import Dummies, under_rules
 from symrob.calculus.values.scope import Scope
 from symrob.errors import InputError
 from symrob.verify.sides import Side, extended_value
 
 
-def joint_cases(forms: list[sp.Expr], scope: Scope) -> tuple[list[Case], Twins]:
+def joint_cases(forms: list[sp.Expr], scope: Scope) -> tuple[list[Case], Dummies]:
     """Each case's result holds the forms' values, with None for one that is undefined there."""
 
     def values(route: Route) -> list[sp.Expr | None]:
         return [extended_value(route, form, {}) for form in forms]
 
     with under_rules(scope):
-        twins = Twins(scope)
-        return explore(values, twins.bindings, twins.conditions), twins
+        dummies = Dummies(scope)
+        return explore(values, dummies.bindings, dummies.conditions), dummies
 
 
 def is_identity(claim: Side, truth: Side, scope: Scope) -> bool:

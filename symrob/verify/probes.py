@@ -19,7 +19,7 @@ from symrob.calculus.functions.piecewise import Piecewise
 from symrob.calculus.route import NoClosedFormError, Route
 from symrob.calculus.symbolic.cases import Case
 from symrob.calculus.symbolic.facts import Fact, Facts
-from symrob.calculus.values.closed_forms import built
+from symrob.calculus.values.closed_forms import as_sympy
 from symrob.calculus.values.scope import Scope
 from symrob.errors import SymrobError
 from symrob.inputs.expressions import as_expression
@@ -73,7 +73,9 @@ class Probes:
             return False
         conditions = self._scope.all_conditions
         with suppress(SymrobError):
-            return conditions == sp.true or Scope(bindings=point).settle(partial(holds, conditions))
+            return conditions == sp.true or Scope(bindings=point).evaluate(
+                partial(holds, conditions)
+            )
         return False
 
     def _new(self, points: Iterable[Point]) -> Iterator[Point]:
@@ -128,10 +130,10 @@ class Probes:
                 and point[symbol].q > 1 / _ROOT_ERROR
                 and self.allows(point)
             ):
-                twins = {forward[s]: x for s, x in point.items() if s in forward}
+                dummies = {forward[s]: x for s, x in point.items() if s in forward}
                 for case in cases:
-                    if case.error is None and _is_on_edge(case, twins):
-                        yield point, [x if x is None else x.xreplace(twins) for x in case.result]
+                    if case.error is None and _is_on_edge(case, dummies):
+                        yield point, [x if x is None else x.xreplace(dummies) for x in case.result]
 
     def extremes(self) -> Iterator[Point]:
         """Each parameter, and all together, at other orders of magnitude. Then by each boundary."""
@@ -161,8 +163,8 @@ class Probes:
     def _cases(self) -> tuple[list[Case], dict[sp.Symbol, sp.Symbol]]:
         """The forms' cases, and the stand-in that each parameter has in them."""
         with suppress(NoClosedFormError, SymrobError):
-            cases, twins = joint_cases(self._forms, self._scope)
-            return cases, twins.forward
+            cases, dummies = joint_cases(self._forms, self._scope)
+            return cases, dummies.forward
         return [], {}
 
     @cached_property
@@ -173,7 +175,7 @@ class Probes:
             # A case that is hard to sample is left to the search of the regimes.
             with suppress(OutOfTime), time_limit(2 * _SEARCH_SECONDS / len(cases)):
                 for point in islice(case.samples(list(forward.values())), 2):
-                    found.append({symbol: point[twin] for symbol, twin in forward.items()})
+                    found.append({symbol: point[dummy] for symbol, dummy in forward.items()})
         return found
 
     @cached_property
@@ -296,7 +298,7 @@ def _roots(boundary: sp.Expr, symbol: sp.Symbol, others: Point) -> list[sp.Expr]
     # A staircase or a wave can only be followed so far.
     for reach in (sp.oo, sp.Integer(12)):
         with suppress(SymrobError, OutOfTime), time_limit(_SEARCH_SECONDS):
-            found = built(partial(within, reach), Scope(bindings=others), closed=True)
+            found = as_sympy(partial(within, reach), Scope(bindings=others), closed=True)
             return [as_expression(x, "point") for x in found if abs(x) < 1e100]
     return None
 

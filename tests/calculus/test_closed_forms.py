@@ -11,7 +11,7 @@ import sympy as sp
 
 import symrob as sr
 from symrob.calculus.symbolic import integrals
-from symrob.calculus.values import closed_forms
+from symrob.calculus.values import closed_forms, rules
 
 x, c, a, b, w = sp.symbols("theta c a b w", real=True)
 R = sp.Rational
@@ -31,7 +31,7 @@ def test_exponentials_of_long_decimals_need_no_time_limit():
     for value in (size, *problem.posterior_range(sp.exp(x), sr.Contamination(), 0.1)):
         with pytest.raises(closed_forms.NoClosedFormError) as caught:
             closed_forms.derived(value.formula, value.scope, search=False)
-        assert caught.type is not closed_forms.OutOfTimeError
+        assert caught.type is not rules.OutOfTimeError
         assert "(proved)" in repr(value)
 
 
@@ -42,7 +42,7 @@ def endless(f, span):
 
 @pytest.mark.parametrize("rule", [endless, lambda f, span: 1 / 0])
 def test_a_rule_that_hangs_or_crashes_leaves_the_digits(rule, monkeypatch, caplog):
-    monkeypatch.setattr(closed_forms, "_SHOWN_SECONDS", 0.1)
+    monkeypatch.setattr(rules, "_SHOWN_SECONDS", 0.1)
     value = go(sp.exp(x), 1, domain=(0, 1)).expected_utility("go")
     with monkeypatch.context() as patched:
         patched.setitem(integrals._RULES, "polynomial", rule)

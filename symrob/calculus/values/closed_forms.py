@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from itertools import islice
@@ -12,7 +12,6 @@ import sympy as sp
 from flint import arb
 from sympy.logic.boolalg import Boolean
 
-from symrob.calculus.ball.balls import LOCK
 from symrob.calculus.ball.route import EXPRESSED_DIGITS, BallRoute
 from symrob.calculus.functions.splitting import number
 from symrob.calculus.number import Number
@@ -23,55 +22,21 @@ from symrob.calculus.route import (
     UnresolvedError,
 )
 from symrob.calculus.symbolic.cases import Case, by_cases, explore
-from symrob.calculus.symbolic.facts import Facts, alternatives
 from symrob.calculus.symbolic.fixed import FixedRoute
 from symrob.calculus.symbolic.route import SymbolicRoute, Unknown
 from symrob.calculus.symbolic.search import Search
 from symrob.calculus.symbolic.tidy import tidy
 from symrob.calculus.values.digits import estimate
+from symrob.calculus.values.rules import Dummies, at_precision_of, fixed_route, under_rules
 from symrob.calculus.values.scope import Scope, bits_for, deadline_for
 from symrob.errors import InputError, PrecisionError
-from symrob.time_limit import OutOfTime, seconds_showing, time_limit
 
-RULE_SECONDS = 10.0
-
-# A display waits less. With parameters it waits longer, as there are no digits to show instead.
-_SHOWN_SECONDS = 0.45  # so that a pair of bounds takes under a second
-_SHOWN_SYMBOLIC_SECONDS = 2.0
-_LEAST_SECONDS = 0.04
-_ORACLE_DIGITS = 50
 _CHECKED_DIGITS = 20
 _FEWEST_CHECKED_DIGITS = 8
 _SAMPLES_BY_RULE = 2
 _SAMPLES_BY_SEARCH = 10
 
 _log = logging.getLogger(__name__)
-
-
-class OutOfTimeError(NoClosedFormError):
-    """The rules might have got there with more time."""
-
-
-@contextmanager
-def under_rules(scope: Scope, seconds: float = RULE_SECONDS) -> Iterator[None]:
-    """The border of the symbolic route: whatever stops the rules leaves as `NoClosedFormError`."""
-    if (spent := seconds_showing()) is not None:
-        allowed = _SHOWN_SYMBOLIC_SECONDS if scope.free else _SHOWN_SECONDS
-        if spent > 2 * allowed:
-            raise OutOfTimeError("the rules ran out of time")
-        seconds = max(allowed - spent, _LEAST_SECONDS)
-    try:
-        with LOCK, time_limit(seconds):
-            yield
-    except (NoClosedFormError, InputError):
-        raise
-    except OutOfTime:
-        raise OutOfTimeError("the rules ran out of time") from None
-    except (UnresolvedError, PrecisionError) as error:
-        raise NoClosedFormError(str(error)) from None
-    except Exception as error:
-        _log.info("The rules failed.", exc_info=True)
-        raise NoClosedFormError from error
 
 
 def closed_form(formula: Formula[Number], scope: Scope, search: bool) -> sp.Expr | None:
@@ -111,23 +76,10 @@ def _if_rational(value: Number) -> sp.Expr | None:
     return None if isinstance(value, arb) else BallRoute({}, 0).express(value)
 
 
-def fixed_route(formula: Formula[Any], scope: Scope) -> tuple[FixedRoute, BallRoute]:
-    """An symbolic route for the formula, and the numeric one that has been through it already."""
-    oracle = scope.route(bits_for(_ORACLE_DIGITS))
-    with suppress(NoClosedFormError):
-        oracle.run(formula, deadline_for(0), closed_part_only=True)
-    return FixedRoute(scope.bindings, oracle), oracle
-
-
 def on_fixed_route(formula: Formula[Any], scope: Scope) -> tuple[Any, FixedRoute, BallRoute]:
     """The formula's result in closed forms and named unknowns, and the two routes it took."""
     route, oracle = fixed_route(formula, scope)
-    return beside(oracle, lambda: formula(route)), route, oracle
-
-
-def beside(oracle: BallRoute, job: Callable[[], Any]) -> Any:
-    """Run at the oracle's precision, keeping the job's unproved steps off the oracle's record."""
-    return BallRoute({}, oracle.bits).run(lambda _: job(), deadline_for(0)).value
+    return at_precision_of(oracle, lambda: formula(route)), route, oracle
 
 
 def _fixed(formula: Formula[Number], scope: Scope, search: bool) -> sp.Expr:
@@ -136,7 +88,9 @@ def _fixed(formula: Formula[Number], scope: Scope, search: bool) -> sp.Expr:
     if search and result.free_symbols:
 
         def confirmed(symbol: sp.Symbol, candidate: sp.Expr) -> bool:
-            return bool(beside(oracle, lambda: route.agrees(candidate, route.numeric(symbol))))
+            return bool(
+                at_precision_of(oracle, lambda: route.agrees(candidate, route.numeric(symbol)))
+            )
 
         result = tidy(_searched(result, route, Search(), confirmed))
     if result.free_symbols:
@@ -193,49 +147,25 @@ def _matches(candidate: sp.Expr, formula: Formula[Number], scope: Scope) -> bool
     return bool(arb(truth).overlaps(arb(claim)))
 
 
-class Twins:
-    """Stand-ins for the parameters that are real, and positive where the conditions say so."""
-
-    def __init__(self, scope: Scope) -> None:
-        plain = {s: sp.Dummy(s.name, real=True) for s in scope.free}
-        options = alternatives(scope.all_conditions.xreplace(plain))
-        self.forward = {}
-        for symbol, twin in plain.items():
-            signs = frozenset().union(*(facts.signs(twin) for facts in options))
-            traits = {"positive": True} if signs == {1} else {"real": True}
-            self.forward[symbol] = sp.Dummy(
-                symbol.name, **traits, **({"integer": True} if symbol.is_integer else {})
-            )
-        self.back = {twin: symbol for symbol, twin in self.forward.items()}
-        self.bindings = self.forward | {
-            s: v.xreplace(self.forward) for s, v in scope.bindings.items()
-        }
-        positive = [sp.Gt(twin, 0, evaluate=False) for twin in self.back if twin.is_positive]
-        self.conditions = sp.And(
-            scope.all_conditions.xreplace(self.forward), *positive, evaluate=False
-        )
-
-    def first_facts(self) -> Facts:
-        return alternatives(self.conditions)[0]
-
-
 def cases_of(formula: Formula[Any], scope: Scope) -> list[tuple[Any, Boolean]]:
     """(result, condition) pairs for a formula that builds a SymPy object with `route.express`."""
-    twins = Twins(scope)
+    dummies = Dummies(scope)
     if not scope.reach.closed_forms:
         raise NoClosedFormError
     with under_rules(scope):
-        pairs = by_cases(explore(formula, twins.bindings, twins.conditions))
-    return [(result.xreplace(twins.back), holds.xreplace(twins.back)) for result, holds in pairs]
+        pairs = by_cases(explore(formula, dummies.bindings, dummies.conditions))
+    return [
+        (result.xreplace(dummies.back), holds.xreplace(dummies.back)) for result, holds in pairs
+    ]
 
 
-def built(formula: Formula[Any], scope: Scope, closed: bool = False) -> Any:
+def as_sympy(formula: Formula[Any], scope: Scope, closed: bool = False) -> Any:
     """The SymPy object that a formula writes with `route.express`, by cases if need be.
 
     Numbers are 30-digit Floats unless they are plainly rational, or `closed` forms are asked for.
     """
     if not scope.free:
-        found = scope.settle(formula, EXPRESSED_DIGITS + 4)
+        found = scope.evaluate(formula, EXPRESSED_DIGITS + 4)
         if closed and scope.reach.closed_forms and sp.sympify(found).has(sp.Float):
             with suppress(NoClosedFormError), under_rules(scope):
                 return on_fixed_route(formula, scope)[0]
@@ -262,7 +192,7 @@ def _merged(pairs: list[tuple[Any, Boolean]]) -> Any:
 
 
 def _by_cases(formula: Formula[Number], scope: Scope, search: bool) -> sp.Expr:
-    twins, budget = Twins(scope), Search()
+    dummies, budget = Dummies(scope), Search()
 
     def completed(route: Any) -> tuple[sp.Expr, bool]:
         result = sp.sympify(formula(route))
@@ -272,32 +202,34 @@ def _by_cases(formula: Formula[Number], scope: Scope, search: bool) -> sp.Expr:
         if searched:
             result = _searched(result, route, budget, lambda *_: True)
             # Searched answers hide poles and branches; splitting gives each a case of its own.
-            result = number(route, result.xreplace(twins.back))
+            result = number(route, result.xreplace(dummies.back))
         return route.tidy(result), searched
 
     checked = []
-    for case in explore(completed, twins.bindings, twins.conditions):
+    for case in explore(completed, dummies.bindings, dummies.conditions):
         if case.error is None:
             result, searched = case.result
-            case = _checked(replace(case, result=result), formula, scope, twins, searched)
+            case = _checked(replace(case, result=result), formula, scope, dummies, searched)
         else:
-            confirm_refusal(case, formula, scope, twins)
+            confirm_refusal(case, formula, scope, dummies)
         checked.append(case)
-    return sp.Piecewise(*by_cases(checked)).xreplace(twins.back)
+    return sp.Piecewise(*by_cases(checked)).xreplace(dummies.back)
 
 
-def confirm_refusal(case: Case, formula: Formula[Any], scope: Scope, twins: Twins) -> None:
+def confirm_refusal(case: Case, formula: Formula[Any], scope: Scope, dummies: Dummies) -> None:
     """A case may be left out only if the ball route refuses it too."""
-    if any(outcomes_in(case, formula, scope, twins)):
+    if any(outcomes_in(case, formula, scope, dummies)):
         _log.info("The rules refused a case that has a value: %s", case.error)
         raise NoClosedFormError
 
 
-def outcomes_in(case: Case, formula: Formula[Any], scope: Scope, twins: Twins) -> Iterator[bool]:
+def outcomes_in(
+    case: Case, formula: Formula[Any], scope: Scope, dummies: Dummies
+) -> Iterator[bool]:
     """At a few points of the case, whether the ball route gets through the formula."""
-    for point in islice(case.samples(list(twins.back)), _SAMPLES_BY_RULE):
+    for point in islice(case.samples(list(dummies.back)), _SAMPLES_BY_RULE):
         try:
-            values = {twins.back[twin]: value for twin, value in point.items()}
+            values = {dummies.back[dummy]: value for dummy, value in point.items()}
             scope.bind(values, check=False).check(formula)
         except (InputError, NotIntegrableError, ZeroDivisionError):
             yield False
@@ -308,12 +240,12 @@ def outcomes_in(case: Case, formula: Formula[Any], scope: Scope, twins: Twins) -
 
 
 def _checked(
-    case: Case, formula: Formula[Number], scope: Scope, twins: Twins, searched: bool
+    case: Case, formula: Formula[Number], scope: Scope, dummies: Dummies, searched: bool
 ) -> Case:
     """The case, once its result has matched the ball route at some points inside it."""
     compared, refusal = 0, None
-    for point in islice(case.samples(list(twins.back)), 3 * _SAMPLES_BY_SEARCH):
-        values = {twins.back[twin]: value for twin, value in point.items()}
+    for point in islice(case.samples(list(dummies.back)), 3 * _SAMPLES_BY_SEARCH):
+        values = {dummies.back[dummy]: value for dummy, value in point.items()}
         try:
             at_point = scope.bind(values, check=False)
             with suppress(ZeroDivisionError):

@@ -15,31 +15,28 @@ from symrob.calculus.route import Formula, NoClosedFormError, NotIntegrableError
 from symrob.calculus.symbolic.cases import CaseRoute, by_cases, explore
 from symrob.calculus.symbolic.facts import Fact, Facts, alternatives, is_satisfiable
 from symrob.calculus.symbolic.monotone import is_never_negative
-from symrob.calculus.values.closed_forms import (
-    OutOfTimeError,
-    Twins,
-    branches,
-    derived,
-    outcomes_in,
-    under_rules,
-)
+from symrob.calculus.values.assumptions import at_least_zero
+from symrob.calculus.values.closed_forms import branches, derived, outcomes_in
+from symrob.calculus.values.rules import Dummies, OutOfTimeError, under_rules
 from symrob.calculus.values.scope import Scope
 from symrob.errors import InputError
 
 
-class Known(NamedTuple):
+class KnownCondition(NamedTuple):
     """A condition that is necessary, and whether it is known to be sufficient too."""
 
     condition: Boolean
     is_complete: bool = True
 
-    def __and__(self, other: Known) -> Known:
-        return Known(self.condition & other.condition, self.is_complete and other.is_complete)
+    def __and__(self, other: KnownCondition) -> KnownCondition:
+        return KnownCondition(
+            self.condition & other.condition, self.is_complete and other.is_complete
+        )
 
 
-_UNKNOWN = Known(sp.true, False)
+_UNKNOWN = KnownCondition(sp.true, False)
 
-_of_scope: WeakKeyDictionary[Scope, Known] = WeakKeyDictionary()
+_of_scope: WeakKeyDictionary[Scope, KnownCondition] = WeakKeyDictionary()
 
 
 class Defined(Boolean):
@@ -83,11 +80,15 @@ def conditions_of(formula: Formula[Number], closed: sp.Expr | None, scope: Scope
     return known.condition & Defined(partial(_has_value, formula, scope), *scope.free)
 
 
-def known_conditions(closed: sp.Expr | None, scope: Scope) -> Known:
+def known_conditions(closed: sp.Expr | None, scope: Scope) -> KnownCondition:
     if not scope.free:
-        return Known(scope.conditions)
+        return KnownCondition(scope.conditions)
     # Whatever is asked of a preference converges if its margin does.
-    own = Known(sp.true, bool(scope.margins)) if closed is None else Known(_covered(closed))
+    own = (
+        KnownCondition(sp.true, bool(scope.margins))
+        if closed is None
+        else KnownCondition(_covered(closed))
+    )
     known = well_posed(scope) & own
     try:
         with under_rules(scope):
@@ -96,10 +97,10 @@ def known_conditions(closed: sp.Expr | None, scope: Scope) -> Known:
         return known
 
 
-def well_posed(scope: Scope) -> Known:
+def well_posed(scope: Scope) -> KnownCondition:
     """Where the scope's checks and guards pass."""
     if scope not in _of_scope:
-        known, settled = Known(scope.conditions & scope.requirements), True
+        known, settled = KnownCondition(scope.conditions & scope.requirements), True
         parts = [partial(_where_passed, check) for check in scope.checks]
         for part in parts + [partial(_where_not_negative, margin) for margin in scope.margins]:
             try:
@@ -120,7 +121,7 @@ def _has_value(formula: Formula[Number], scope: Scope, *values: sp.Expr) -> bool
     return True
 
 
-def _where_passed(check: Formula[None], scope: Scope) -> Known:
+def _where_passed(check: Formula[None], scope: Scope) -> KnownCondition:
     if not scope.reach.closed_forms:
         return _UNKNOWN
 
@@ -132,25 +133,25 @@ def _where_passed(check: Formula[None], scope: Scope) -> Known:
         return sp.true
 
     with under_rules(scope):
-        twins = Twins(scope)
-        cases = explore(passes, twins.bindings, twins.conditions)
+        dummies = Dummies(scope)
+        cases = explore(passes, dummies.bindings, dummies.conditions)
         is_complete = True
         for case in cases:
-            if case.result and _assumes_convergence(case.route, twins):
+            if case.result and _assumes_convergence(case.route, dummies):
                 is_complete = False
-            elif set(outcomes_in(case, check, scope, twins)) - {bool(case.result)}:
+            elif set(outcomes_in(case, check, scope, dummies)) - {bool(case.result)}:
                 if case.route and case.route.unknowns:  # One that is free of parameters diverges.
                     raise NoClosedFormError
                 raise AssertionError(f"The routes disagree on whether {case.path} is well posed.")
         # Of the two outcomes, the first has the shorter condition.
         outcome, holds = by_cases(cases)[0]
         found = holds if outcome else sp.Not(holds).to_nnf(False)
-        return Known(found.xreplace(twins.back), is_complete)
+        return KnownCondition(found.xreplace(dummies.back), is_complete)
 
 
-def _assumes_convergence(route: CaseRoute | None, twins: Twins) -> bool:
+def _assumes_convergence(route: CaseRoute | None, dummies: Dummies) -> bool:
     assert route is not None
-    return any(sp.Tuple(*unknown[1:]).has(*twins.back) for unknown in route.unknowns.values())
+    return any(sp.Tuple(*unknown[1:]).has(*dummies.back) for unknown in route.unknowns.values())
 
 
 def _covered(closed: sp.Expr) -> Boolean:
@@ -158,21 +159,21 @@ def _covered(closed: sp.Expr) -> Boolean:
     return sp.Or(*(holds for _, holds in branches(closed)))
 
 
-def _where_not_negative(margin: Formula[Number], scope: Scope) -> Known:
+def _where_not_negative(margin: Formula[Number], scope: Scope) -> KnownCondition:
     closed = derived(margin, scope, search=False)
     with under_rules(scope):
-        twins, options = Twins(scope), []
+        dummies, options = Dummies(scope), []
         earlier: list[Boolean] = []
         for value, holds in branches(closed):
             # A branch counts only where no earlier one does.
             place = sp.And(holds, *(~other for other in earlier if is_satisfiable(holds & other)))
-            regions = alternatives(twins.conditions & place.xreplace(twins.forward))
-            value = value.xreplace(twins.forward)
-            options.append((_not_negative(value, regions).xreplace(twins.back), place))
+            regions = alternatives(dummies.conditions & place.xreplace(dummies.forward))
+            value = value.xreplace(dummies.forward)
+            options.append((_not_negative(value, regions).xreplace(dummies.back), place))
             earlier.append(holds)
     if len({relation for relation, _ in options}) == 1:
-        return Known(options[0][0] & _covered(closed))
-    return Known(sp.Or(*(relation & place for relation, place in options)))
+        return KnownCondition(options[0][0] & _covered(closed))
+    return KnownCondition(sp.Or(*(relation & place for relation, place in options)))
 
 
 def _not_negative(value: sp.Expr, regions: list[Facts]) -> Boolean:
@@ -182,7 +183,7 @@ def _not_negative(value: sp.Expr, regions: list[Facts]) -> Boolean:
     for factor in sp.Mul.make_args(value):
         signs = frozenset().union(*(facts.signs(factor) for facts in regions))
         kept.append(sp.Integer(min(signs)) if len(signs) == 1 else factor)
-    return Fact(sp.Mul(*kept).primitive()[1], frozenset({0, 1})).relation
+    return at_least_zero(sp.Mul(*kept).primitive()[1])
 
 
 def _joined(condition: Boolean, real: dict[sp.Symbol, sp.Dummy]) -> Boolean:

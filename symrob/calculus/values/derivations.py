@@ -16,7 +16,7 @@ from symrob.calculus.symbolic.cases import Case, CaseRoute, by_cases, explore
 from symrob.calculus.symbolic.notes import Note
 from symrob.calculus.symbolic.route import SymbolicRoute, X
 from symrob.calculus.symbolic.tidy import tidy
-from symrob.calculus.values.closed_forms import Twins, beside, fixed_route, under_rules
+from symrob.calculus.values.rules import Dummies, at_precision_of, fixed_route, under_rules
 from symrob.calculus.values.scope import Scope
 from symrob.display.derivation import Derivation, Equation, Step, equation
 from symrob.display.printing import Line, Math, is_short, joined, to_digits
@@ -52,7 +52,7 @@ def _with_numbers(formula: Formula[Number], scope: Scope) -> tuple[list[Step], d
         writer = _Writer(route, scope.variable, {}, lambda x: oracle.express(route.numeric(x)))
         return writer.steps() + ending, writer.meanings
 
-    found: tuple[list[Step], dict[Any, Any]] = beside(oracle, written)
+    found: tuple[list[Step], dict[Any, Any]] = at_precision_of(oracle, written)
     return found
 
 
@@ -60,7 +60,7 @@ def _with_parameters(formula: Formula[Number], scope: Scope) -> tuple[list[Step]
     def tidied(route: Any) -> sp.Expr:
         return route.tidy(sp.sympify(formula(route)))
 
-    twins = Twins(scope)
+    dummies = Dummies(scope)
     ending = [
         Step(
             Line(
@@ -70,21 +70,21 @@ def _with_parameters(formula: Formula[Number], scope: Scope) -> tuple[list[Step]
         )
     ]
     try:
-        cases = explore(tidied, twins.bindings, twins.conditions)
+        cases = explore(tidied, dummies.bindings, dummies.conditions)
         answered = [case for case in cases if case.error is None]
-        usual = [c for c in answered if next(c.samples(list(twins.back)), None) is not None]
+        usual = [c for c in answered if next(c.samples(list(dummies.back)), None) is not None]
         case = min(usual or answered, key=lambda c: (len(c.ties), -sp.count_ops(c.result)))
         route: Any = case.route
         if not any(c.result.has(*c.route.unknowns) for c in answered):  # type: ignore[union-attr]
             ending = [Step(Line("The other cases go the same way."))] * (len(by_cases(cases)) > 1)
     except (NoClosedFormError, ValueError):
-        route = CaseRoute(twins.bindings, Case(twins.first_facts()), [])
+        route = CaseRoute(dummies.bindings, Case(dummies.first_facts()), [])
         with suppress(NoClosedFormError):
             formula(route)
         case = route.case
-    point = {twins.back[s]: x for s, x in next(case.samples(list(twins.back)), {}).items()}
-    writer = _Writer(route, scope.variable, twins.back, None, point)
-    supposed = [f.relation.xreplace(twins.back) for f in case.needed]
+    point = {dummies.back[s]: x for s, x in next(case.samples(list(dummies.back)), {}).items()}
+    writer = _Writer(route, scope.variable, dummies.back, None, point)
+    supposed = [f.relation.xreplace(dummies.back) for f in case.needed]
     given = sorted(sp.And.make_args(scope.all_conditions), key=str)
     facts = [Line(Math(f)) for f in (*given, *supposed) if f != sp.true]
     opening = [Step(Line("Suppose that ", joined(facts, " and "), "."))] if facts else []

@@ -12,7 +12,7 @@ from symrob.calculus.functions.splitting import number
 from symrob.calculus.route import NoClosedFormError
 from symrob.calculus.symbolic.cases import explore
 from symrob.calculus.symbolic.tidy import tidy
-from symrob.calculus.values.closed_forms import Twins, under_rules
+from symrob.calculus.values.rules import Dummies, under_rules
 from symrob.calculus.values.scope import Scope
 
 
@@ -54,9 +54,9 @@ def _is_same(first: sp.Expr, second: sp.Expr, scope: Scope) -> bool:
     """Case by case, since the samples may have missed a small one."""
     try:
         with under_rules(scope):
-            twins = Twins(scope)
+            dummies = Dummies(scope)
             cases = explore(
-                partial(number, expression=first - second), twins.bindings, twins.conditions
+                partial(number, expression=first - second), dummies.bindings, dummies.conditions
             )
             return all(case.error is None and tidy(case.result) == 0 for case in cases)
     except NoClosedFormError:

@@ -82,7 +82,7 @@ def for_interval(formula: Formula[Number], scope: Scope, level: float, rng: Seed
     check_level(level)
     if not scope.reach.simulated:
         raise InputError("Only a number from draws has a Monte Carlo error. Use enclosure().")
-    if is_infinite(scope.settle(formula)):
+    if is_infinite(scope.evaluate(formula)):
         raise InputError("This is infinite over the draws, so it has no interval. Simulate more.")
     return replicated(formula, scope, as_generator(rng), _FOR_INTERVAL)
 
@@ -94,7 +94,7 @@ def replicated_together(
     deadline = time.thread_time() + effort.seconds - (seconds_showing() or 0)
     generator = as_generator(rng)
     with Subsample().active() as whole:
-        values = scope.settle(formula)
+        values = scope.evaluate(formula)
     units = [_unit(value) for value in values]
     if not whole.readings:
         return [
@@ -137,7 +137,7 @@ def _on_rows(
 ) -> list[float]:
     try:
         with Subsample(kept).active():
-            return list(map(_over, scope.settle(formula), units))
+            return list(map(_over, scope.evaluate(formula), units))
     except SymrobError:
         return [math.nan] * len(units)
 

@@ -72,7 +72,7 @@ class Region(Displayed):
     def shape(self) -> tuple[tuple[bool, bool, bool], ...]:
         """For each interval: whether it is a point, and whether each end is open."""
         if not self.scope.free:
-            return self.scope.settle(lambda route: _shape_of(route.once(self._formula)))
+            return self.scope.evaluate(lambda route: _shape_of(route.once(self._formula)))
         (shape, _), *others = self._by_cases(lambda _, parts: sp.sympify(_shape_of(parts)))
         if any(len(other) != len(shape) for other, _ in others):
             raise InputError(

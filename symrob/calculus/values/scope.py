@@ -161,7 +161,7 @@ class Scope:
         """Seeded rational points inside the conditions, near and far."""
         real = {s: sp.Dummy(s.name, real=True, integer=s.is_integer) for s in self.free}
         return [
-            {symbol: point[twin] for symbol, twin in real.items()}
+            {symbol: point[dummy] for symbol, dummy in real.items()}
             for facts in alternatives(self.all_conditions.xreplace(real))
             for point in islice(facts.samples(list(real.values()), 3 * count + 100), count)
         ]
@@ -172,7 +172,7 @@ class Scope:
 
     def check(self, formula: Formula[Any]) -> None:
         """Run a formula that raises on bad input. All checks share one cheap route."""
-        self.settle(formula, self.check_digits)
+        self.evaluate(formula, self.check_digits)
 
     def run(
         self, formula: Formula[T], bits: int, fresh: bool = False, deadline: float = math.inf
@@ -207,12 +207,22 @@ class Scope:
             del routes[next(iter(routes))]
         return route
 
-    def settle(self, formula: Formula[T], digits: int = 15) -> T:
+    def evaluate(self, formula: Formula[T], digits: int = 15) -> T:
         """The formula's result at the first precision that resolves every step."""
+        return self._resolved(formula, digits).value
+
+    def is_proved(self, formula: Formula[object], digits: int = 15) -> bool:
+        """Whether `evaluate` takes no unproved step, whatever other formulas have taken."""
+        run = self._resolved(formula, digits)
+        if run.inherited and not run.unproved:
+            run = replace(self, _routes={})._resolved(formula, digits)
+        return run.is_proved
+
+    def _resolved(self, formula: Formula[T], digits: int) -> Run[T]:
         reason, deadline = None, deadline_for(digits)
         for bits in precisions(digits):
             try:
-                return self.run(formula, bits, deadline=deadline).value
+                return self.run(formula, bits, deadline=deadline)
             except UnresolvedError as error:
                 reason = error
         raise PrecisionError(

@@ -6,7 +6,7 @@ import sympy as sp
 
 from symrob.calculus.number import Number
 from symrob.calculus.route import Formula, Route, UnresolvedError
-from symrob.calculus.values.closed_forms import built, closed_form
+from symrob.calculus.values.closed_forms import as_sympy, closed_form
 from symrob.calculus.values.scope import Scope
 from symrob.calculus.values.value import Value
 from symrob.errors import InputError
@@ -14,7 +14,7 @@ from symrob.errors import InputError
 _SHAPE_ARGUMENTS = {sp.uppergamma: 1, sp.betainc: 2}
 
 
-def closed_along(
+def closed_form_along(
     formula: Formula[Number], scope: Scope, parameter: sp.Symbol, within: sp.Interval
 ) -> sp.Expr | None:
     """The closed form by rule, if ball arithmetic can follow it as the parameter varies."""
@@ -28,9 +28,9 @@ def closed_along(
     return closed
 
 
-def listed(formula: Formula[list[Number]], scope: Scope, noun: str) -> list[Value]:
+def list_of_values(formula: Formula[list[Number]], scope: Scope, noun: str) -> list[Value]:
     """A Value for each of the numbers that the formula lists, wherever it lists any."""
-    found = sp.sympify(built(lambda route: len(route.once(formula)), scope))
+    found = sp.sympify(as_sympy(lambda route: len(route.once(formula)), scope))
     counts = {count for count, _ in found.args} if isinstance(found, sp.Piecewise) else {found}
     if len(counts - {0}) > 1:
         raise InputError(f"The number of {noun} depends on the parameters. Give them values first.")

@@ -23,11 +23,12 @@ from symrob.calculus.functions.splitting import number
 from symrob.calculus.number import Number
 from symrob.calculus.route import Formula, NoClosedFormError, UnresolvedError
 from symrob.calculus.sampling.replicates import Replicates
-from symrob.calculus.values.closed_forms import OutOfTimeError, branches, closed_form, derived
+from symrob.calculus.values.closed_forms import branches, closed_form, derived
 from symrob.calculus.values.conditions import conditions_of, known_conditions
 from symrob.calculus.values.derivations import derive
 from symrob.calculus.values.digits import Estimate, estimate
 from symrob.calculus.values.monte_carlo import Seed, for_interval, replicated
+from symrob.calculus.values.rules import OutOfTimeError
 from symrob.calculus.values.scope import Scope, bits_for, deadline_for
 from symrob.calculus.values.sweeps.sweep import sweep
 from symrob.display import plots

@@ -25,7 +25,7 @@ from symrob.calculus.sampling.subsamples import active_subsample
 from symrob.calculus.values.closed_forms import cases_of
 from symrob.calculus.values.region import Region
 from symrob.calculus.values.scope import Scope
-from symrob.calculus.values.solutions import closed_along
+from symrob.calculus.values.solutions import closed_form_along
 from symrob.calculus.values.value import Value
 from symrob.decision.analyses.action_search import search_for
 from symrob.decision.analyses.rules import Ranking
@@ -208,7 +208,7 @@ class _Range:
             return None
         mean = partial(self.problem.alternative(self._written_action).expected, self.problem)
         try:
-            closed = closed_along(mean, self.scope, self._index, self.within)
+            closed = closed_form_along(mean, self.scope, self._index, self.within)
         except InputError as error:
             # The utility may be real at an end alone, where the search will find it.
             if self.scope.free or isinstance(error, DivergenceError):
@@ -297,8 +297,10 @@ def _shape_on(formula: Formula[list[Span]], route: Route) -> tuple[bool, ...]:
 def _shape(formula: Formula[list[Span]], scope: Scope, tie_digits: int) -> tuple[bool, ...]:
     """For each best action, or range of them, whether it is a single one."""
     if not scope.free:
-        shape = scope.settle(partial(_shape_on, formula))
-        return shape if shape == (True,) else scope.settle(partial(_shape_on, formula), tie_digits)
+        shape = scope.evaluate(partial(_shape_on, formula))
+        return (
+            shape if shape == (True,) else scope.evaluate(partial(_shape_on, formula), tie_digits)
+        )
     try:
         cases = cases_of(lambda route: sp.sympify(_shape_on(formula, route)), scope)
     except NoClosedFormError:

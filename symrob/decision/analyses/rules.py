@@ -102,7 +102,7 @@ class Ranking:
 
         self._options = options
         self._slack = (
-            _ROUNDING * problem.scope.settle(largest) if problem.scope.reach.in_doubles else 0
+            _ROUNDING * problem.scope.evaluate(largest) if problem.scope.reach.in_doubles else 0
         )
 
     def exceeds(self, first: Any, second: Any) -> bool:

@@ -23,9 +23,9 @@ from symrob.calculus.number import Number
 from symrob.calculus.proof import Unproved
 from symrob.calculus.route import NoClosedFormError, Route, UnresolvedError
 from symrob.calculus.symbolic.fixed import FixedRoute
-from symrob.calculus.values.conditions import Known, known_conditions
+from symrob.calculus.values.conditions import KnownCondition, known_conditions
 from symrob.calculus.values.scope import Scope
-from symrob.calculus.values.solutions import closed_along, listed
+from symrob.calculus.values.solutions import closed_form_along, list_of_values
 from symrob.calculus.values.sweeps.points import PointSolver
 from symrob.calculus.values.sweeps.scan import Bracket, sign_changes
 from symrob.calculus.values.value import Value
@@ -83,17 +83,18 @@ class Tipping:
         )
         if self._degree is None and self._closed_forms is None:
             return TippingPoints(self._scanned(scope), complete=False)
-        flips = listed(self._flips, scope, "flips")
-        return TippingPoints(flips, bool(scope.free) or scope.settle(self._is_proved))
-
-    def _is_proved(self, route: Route) -> bool:
-        route.once(self._flips)
-        return isinstance(route, BallRoute) and not route._rests_on
+        flips = list_of_values(self._flips, scope, "flips")
+        return TippingPoints(
+            flips, bool(scope.free) or scope.is_proved(lambda route: route.once(self._flips))
+        )
 
     def _flips(self, route: Route) -> list[Number]:
         ends = number(route, self.within.start), number(route, self.within.end)
         if isinstance(route, BallRoute) and self._degree is not None:
-            flips, known = _sign_changes(self._interpolated(route, ends)), Known(sp.true, False)
+            flips, known = (
+                _sign_changes(self._interpolated(route, ends)),
+                KnownCondition(sp.true, False),
+            )
         elif self._closed_forms is not None:
             known = self._well_posed
             inside = sp.Piecewise((1, known.condition), (0, True))
@@ -172,14 +173,16 @@ class Tipping:
     @cached_property
     def _closed_forms(self) -> list[sp.Expr] | None:
         margins = [partial(pair.read, "raw_margin") for pair in self.pairs]
-        found = [closed_along(m, self.scope, self.parameter, self.within) for m in margins]
+        found = [closed_form_along(m, self.scope, self.parameter, self.within) for m in margins]
         return None if any(margin is None for margin in found) else found
 
     @cached_property
-    def _well_posed(self) -> Known:
+    def _well_posed(self) -> KnownCondition:
         assert self._closed_forms is not None
         scope = self.scope.extended([], self.within.interior.as_relational(self.parameter))
-        return reduce(Known.__and__, (known_conditions(m, scope) for m in self._closed_forms))
+        return reduce(
+            KnownCondition.__and__, (known_conditions(m, scope) for m in self._closed_forms)
+        )
 
     # Any other margin
 
@@ -202,7 +205,7 @@ class Tipping:
         found = []
         for bracket, between in zip(brackets, pairwise(limits), strict=False):
             with suppress(_UnconfirmedError, PrecisionError):
-                scope.settle(flip := partial(self._flip_in, bracket, between))
+                scope.evaluate(flip := partial(self._flip_in, bracket, between))
                 found.append(Value(flip, scope))
         return found
 
@@ -246,7 +249,7 @@ class Tipping:
         for trial in dict.fromkeys(trials.tolist()) if variables else ():
             with suppress(SymrobError):
                 bound = scope.bind({self.parameter: trial})
-                samples.append(bound.settle(lambda r: model_of(r, problem).scenarios(_STATES), 6))
+                samples.append(bound.evaluate(lambda r: model_of(r, problem).scenarios(_STATES), 6))
         return [
             np.concatenate(
                 [[]]

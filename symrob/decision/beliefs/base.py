@@ -14,7 +14,7 @@ from sympy.logic.boolalg import Boolean
 
 from symrob.calculus.number import Number
 from symrob.calculus.route import NotIntegrableError, Route
-from symrob.calculus.symbolic.facts import Fact
+from symrob.calculus.values.assumptions import at_least_zero
 from symrob.calculus.values.scope import Reach
 from symrob.display.printing import Line, plain
 from symrob.errors import DivergenceError, InputError
@@ -91,7 +91,7 @@ class Belief(ABC):
 
     def requirements(self, likelihood: Any) -> Boolean:
         symbolic = [p for p in self.probabilities(likelihood) if p.free_symbols]
-        found = sp.And(*(Fact(p, frozenset({0, 1})).relation for p in symbolic))
+        found = sp.And(*map(at_least_zero, symbolic))
         if found == sp.false:
             raise InputError(f"One of {symbolic} is negative for all values. Make each at least 0.")
         return found

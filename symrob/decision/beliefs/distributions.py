@@ -113,7 +113,7 @@ def _may_be_flat(
             return False
         return constant == 1 or route.compare(number(route, constant) * (upper - lower), 1) == 0
 
-    return Scope().settle(is_flat)
+    return Scope().evaluate(is_flat)
 
 
 def _is_cut_twice(density: sp.Expr) -> bool:

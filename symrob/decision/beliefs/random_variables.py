@@ -175,7 +175,7 @@ def _is_ever_negative(expression: sp.Expr, x: sp.Symbol) -> bool:
         undefined = f.has_gaps
         return undefined or any(sign in (-1, None) for *_, sign in f.signs.stretches)
 
-    return Scope().settle(somewhere)
+    return Scope().evaluate(somewhere)
 
 
 def _preimages(g: sp.Expr, x: sp.Symbol, y: sp.Expr, whole: sp.Expr) -> list[tuple[sp.Expr, Any]]:

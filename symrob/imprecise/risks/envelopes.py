@@ -190,7 +190,7 @@ def _turns(
                 turns.append((float(x), *(np.nan if v is None else float(v) for v in values)))
         return (float(runs[0].first), float(runs[-1].last)), turns
 
-    found: Any = Scope(bindings={symbol: sp.Rational(value) for symbol, value in fixed}).settle(
+    found: Any = Scope(bindings={symbol: sp.Rational(value) for symbol, value in fixed}).evaluate(
         find, 8
     )
     return found

@@ -19,8 +19,9 @@ from symrob.calculus.doubles.expressions.rounding import with_error
 from symrob.calculus.doubles.route import BatchRoute, NoPointsLeftError
 from symrob.calculus.number import Number
 from symrob.calculus.route import Formula, NoClosedFormError
-from symrob.calculus.values.closed_forms import RULE_SECONDS, branches, derived, under_rules
+from symrob.calculus.values.closed_forms import branches, derived
 from symrob.calculus.values.conditions import known_conditions
+from symrob.calculus.values.rules import RULE_SECONDS, under_rules
 from symrob.calculus.values.scope import Scope
 from symrob.calculus.values.sweeps.interpolation import FEWEST_POINTS, interpolated, on_plane
 from symrob.calculus.values.sweeps.points import PointSolver

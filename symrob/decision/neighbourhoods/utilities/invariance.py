@@ -65,4 +65,4 @@ def _on_trial(utility: sp.Expr, state: sp.Symbol, action: sp.Symbol) -> bool:
             )
         return all(part.sign == 0 for u in kernels[1:] for part in (u - kernels[0]).signs.stretches)
 
-    return Scope(bindings=arbitrary).settle(same)
+    return Scope(bindings=arbitrary).evaluate(same)
