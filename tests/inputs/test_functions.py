@@ -66,8 +66,8 @@ def points_of(expression):
 
 def in_balls(expression, symbols, point):
     def value(route):
-        forms = {s: route.forms.leaf(R(str(v))) for s, v in zip(symbols, point, strict=True)}
-        return point_value(route, expression, forms)
+        values = {s: route.atom(R(str(v))) for s, v in zip(symbols, point, strict=True)}
+        return point_value(route, expression, values)
 
     found = BallRoute({}, 80).run(value).value
     return np.nan if found is None else float(found)

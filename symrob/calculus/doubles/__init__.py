@@ -1,4 +1,4 @@
-"""Fast work in double precision: evaluation on arrays, bounds over boxes, searches, and a route."""
+"""Fast work in double precision: evaluation on arrays, bounds over boxes, and searches."""
 
 import numpy as np
 from numpy.typing import NDArray

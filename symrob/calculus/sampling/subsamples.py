@@ -32,11 +32,12 @@ class Simulation(Protocol):
 class Subsample:
     """While it is active, draws consist of the rows that are `kept`, counted in chain order.
 
-    If that is None they are whole, and `readings` records how each column that is read mixes.
+    If that is None they are whole, and `columns_read` records how each column that the formula
+    reads mixes, and the simulation that it belongs to.
     """
 
     kept: NDArray[np.bool_] | None = None
-    readings: dict[Mixing, Simulation] = field(default_factory=dict)
+    columns_read: dict[Mixing, Simulation] = field(default_factory=dict)
 
     @contextmanager
     def active(self) -> Iterator[Subsample]:

@@ -96,13 +96,13 @@ def replicated_together(
     with Subsample().active() as whole:
         values = scope.evaluate(formula)
     units = [_unit(value) for value in values]
-    if not whole.readings:
+    if not whole.columns_read:
         return [
             Replicates(unit, _over(value, unit), np.empty(0), 1, math.inf, 0, math.inf)
             for value, unit in zip(values, units, strict=True)
         ]
-    *_, simulation = whole.readings.values()
-    count, mixing = simulation.count, slowest(whole.readings)
+    *_, simulation = whole.columns_read.values()
+    count, mixing = simulation.count, slowest(whole.columns_read)
     affordable = count / max(_BATCH_MEMORIES * mixing.memory, 1)
     batches = min(max(int(affordable), _FEWEST_BATCHES), _MOST_BATCHES, count)
     wanted = min(max(effort.halves * _ROWS_PER_HALF // count, _FEWEST_HALVES), effort.halves)

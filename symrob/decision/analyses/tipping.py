@@ -16,7 +16,6 @@ from symrob.calculus.ball.balls import assume
 from symrob.calculus.ball.route import BallRoute
 from symrob.calculus.doubles import Doubles
 from symrob.calculus.doubles.expressions.arrays import compiled
-from symrob.calculus.doubles.route import landmarks
 from symrob.calculus.functions.piecewise import Piecewise
 from symrob.calculus.functions.splitting import number, overlay
 from symrob.calculus.number import Number
@@ -26,6 +25,7 @@ from symrob.calculus.symbolic.fixed import FixedRoute
 from symrob.calculus.values.conditions import KnownCondition, known_conditions
 from symrob.calculus.values.scope import Scope
 from symrob.calculus.values.solutions import closed_form_along, list_of_values
+from symrob.calculus.values.sweeps.landmarks import landmarks
 from symrob.calculus.values.sweeps.points import PointSolver
 from symrob.calculus.values.sweeps.scan import Bracket, sign_changes
 from symrob.calculus.values.value import Value

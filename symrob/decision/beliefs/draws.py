@@ -146,7 +146,7 @@ class DrawsModel(TableModel):
         self._readings = None
         self._rows: Selector | slice = slice(None)
         if subsample and subsample.kept is None:
-            self._readings = subsample.readings
+            self._readings = subsample.columns_read
         elif subsample and subsample.kept is not None:
             self._rows = draws.chains.rows(subsample.kept)
             self.draws = draws.subsample(self._rows)

@@ -16,7 +16,6 @@ from symrob.calculus.doubles import Doubles
 from symrob.calculus.doubles.elementwise import Rows
 from symrob.calculus.doubles.expressions.arrays import compiled
 from symrob.calculus.doubles.expressions.rounding import with_error
-from symrob.calculus.doubles.route import BatchRoute, NoPointsLeftError
 from symrob.calculus.number import Number
 from symrob.calculus.route import Formula, NoClosedFormError
 from symrob.calculus.values.closed_forms import branches, derived
@@ -25,6 +24,7 @@ from symrob.calculus.values.rules import RULE_SECONDS, under_rules
 from symrob.calculus.values.scope import Scope
 from symrob.calculus.values.sweeps.interpolation import FEWEST_POINTS, interpolated, on_plane
 from symrob.calculus.values.sweeps.points import PointSolver
+from symrob.calculus.values.sweeps.route import BatchRoute, NoPointsLeftError
 from symrob.display.progress import progress
 from symrob.errors import InputError
 
