@@ -77,8 +77,10 @@ def evident_sign(term: Term) -> int:
     for base, power in term.factors.items():
         if base.is_constant:
             found *= sign(constant_value(atom(base, power)))
-        elif isinstance(power, int) and not (isinstance(base, Call) and base.function is ERFCX):
-            return 0
+        elif isinstance(power, int):
+            if not (isinstance(base, Call) and base.function is ERFCX):
+                return 0
+            found *= -1 if base.order * power % 2 else 1
     return found
 
 
