@@ -128,7 +128,7 @@ def _tolerance(value: arb) -> arb:
 def _integrate(f: Smooth, lower: Number, upper: Number, tolerance: arb) -> list[Knot]:
     """The integral from `lower` to a few points, the last of which is `upper`."""
     tails = [
-        _EndPiece(f, End.of(f, point, inward), other) if ends.is_singular(f, point) else None
+        EndPiece(f, End.of(f, point, inward), other) if ends.is_singular(f, point) else None
         for point, inward, other in ((lower, 1, upper), (upper, -1, lower))
     ]
     start = tails[0].inner if tails[0] else lower
@@ -145,7 +145,7 @@ def _integrate(f: Smooth, lower: Number, upper: Number, tolerance: arb) -> list[
     return knots
 
 
-class _EndPiece:
+class EndPiece:
     """The part of an integral between the point `inner` and an infinite or singular end."""
 
     def __init__(self, f: Smooth, end: End, other: Number) -> None:
