@@ -53,6 +53,9 @@ class Numerics(Protocol):
     def ball(self, x: Number, radius: Number = 0) -> Ball:
         """A number of the route or a float, widened by the size of `radius`."""
 
+    def is_ball(self, x: Number) -> bool:
+        """Whether x was computed approximately, and is not a fraction or an infinity."""
+
     def power_of_two(self, exponent: int) -> Ball:
         """It may be far beyond the range of a float."""
 

@@ -23,5 +23,8 @@ class BallNumerics:
     def ball(self, x: Number, radius: Number = 0) -> arb:
         return arb(x) if radius == 0 else x + balls.plus_or_minus(arb(radius))
 
+    def is_ball(self, x: Number) -> bool:
+        return isinstance(x, arb)
+
     def rational(self, x: Number) -> Number:
         return x.fmpq() if isinstance(x, arb) and x.is_exact() else x

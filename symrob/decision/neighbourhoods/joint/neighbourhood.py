@@ -2,13 +2,10 @@
 
 from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import Any
 
 import sympy as sp
-from flint import arb, ctx
+from sympy.logic.boolalg import Boolean
 
-from symrob.calculus.ball.balls import plus_or_minus, power_of_two
-from symrob.calculus.ball.solving import root_between, root_near
 from symrob.calculus.functions.piecewise import Piecewise
 from symrob.calculus.functions.subsets import LineSubset, Span, lies_in
 from symrob.calculus.number import Number
@@ -17,8 +14,8 @@ from symrob.calculus.values.scope import Reach
 from symrob.decision.beliefs.base import Change
 from symrob.decision.comparison import Comparison, Pair
 from symrob.decision.neighbourhoods.base import LeastFavourable, Neighbourhood
-from symrob.decision.neighbourhoods.joint.patterns import Pattern
-from symrob.decision.neighbourhoods.joint.search import Search
+from symrob.decision.neighbourhoods.joint.margin import JointMargin, LowerMargin
+from symrob.decision.neighbourhoods.joint.paths import Paths
 from symrob.decision.neighbourhoods.priors.base import (
     LeastFavourablePrior,
     PriorClass,
@@ -40,8 +37,8 @@ _CHAINS = (
     "λ; along each chain θ, θ + |b − a|, … a shortest path sets the utility to its lowest or its "
     "highest; λ is tuned until the mass ε is deleted, and ε until the margin is 0"
 )
-_TINY = sp.Rational(1, 10**30)
-_MAX_STEPS = 200
+_TINY = sp.Rational(1, 10**30)  # of the utility's own threshold: it stands for any size above 0
+_MAX_STEPS = 200  # towards a first root; more are needed only if the margin all but touches 0
 _FINE_STEP = 1000  # steps shorter than one part in this many are taken to have found their root
 
 
@@ -61,7 +58,7 @@ class Joint(Neighbourhood):
     def lines(self) -> list[Line]:
         return [Line(*self.norm.lines(), ", with ", *self.family.lines())]
 
-    def describe(self, size: Any, noun: str) -> Line:
+    def describe(self, size: sp.Expr, noun: str) -> Line:
         causes = [part.describe(size, noun) for part in (self.norm, self.family)]
         return Line(causes[0], " or ", causes[1], ", even if both are wrong at once")
 
@@ -70,17 +67,15 @@ class Joint(Neighbourhood):
         self.family.check(comparison)
 
     def floor(self, comparison: Comparison, size: Number) -> Piecewise:
+        """The lowest that Ψ can be in each state."""
+        return comparison.psi_of(*self._worst_utilities(comparison, size))
+
+    def _worst_utilities(self, comparison: Comparison, size: Number) -> tuple[Piecewise, Piecewise]:
         chosen, rival = comparison.utilities
-        return comparison.psi_of(self.norm.band(chosen, size)[0], self.norm.band(rival, size)[1])
+        return self.norm.band(chosen, size)[0], self.norm.band(rival, size)[1]
 
     def at_size(self, comparison: Comparison, size: Number) -> LeastFavourable:
-        return _SeparatePair(comparison, size, self, self.floor(comparison, size))
-
-    def _lowest_added(self, comparison: Comparison, size: Number) -> Number:
-        """m(ε): the least mean of the lowest Ψ under a distribution that the class may add."""
-        return self.family.reach_of(
-            self.floor(comparison, size), comparison.model.prior
-        ).infimum.value
+        return _WorstPair(comparison, size, self, self.floor(comparison, size))
 
     def at_threshold(self, comparison: Comparison) -> LeastFavourable:
         route = comparison.route
@@ -88,8 +83,9 @@ class Joint(Neighbourhood):
         alone = route.once(UtilityMargin, comparison, self.norm).threshold()
         if route.is_infinite(alone) or route.sign(alone) <= 0:
             return self.family.at_size(comparison, alone)
-        if route.is_infinite(self._lowest_added(comparison, alone * route.atom(_TINY))):
-            return _SeparatePair(comparison, zero, self, self.floor(comparison, alone))
+        floor = self.floor(comparison, alone * route.atom(_TINY))
+        if route.is_infinite(self.family.reach_of(floor, comparison.model.prior).infimum.value):
+            return _WorstPair(comparison, zero, self, self.floor(comparison, alone))
         if not self.family.holds_every_prior(route, one):
             return self.at_size(comparison, self._first_reversal(comparison, alone))
         least = self._onset(comparison, alone)
@@ -107,9 +103,8 @@ class Joint(Neighbourhood):
         route, zero = comparison.route, comparison.route.atom(sp.S.Zero)
 
         def deficit(size: Number) -> Number:
-            chosen, rival = comparison.utilities
-            gain = self.norm.band(chosen, size)[0] - self.norm.band(rival, size)[1]
-            return -gain.on_support(comparison.model.likelihood, alone).infimum.value
+            chosen, rival = self._worst_utilities(comparison, size)
+            return -(chosen - rival).on_support(comparison.model.likelihood, alone).infimum.value
 
         if route.sign(comparison.psi.infimum.value) < 0 or route.sign(deficit(zero)) >= 0:
             return zero
@@ -137,7 +132,9 @@ class Joint(Neighbourhood):
             return alone if is_root else route.solve("epsilon", deficit, zero, alone)
         if route.order(alone, one) >= 0 and route.sign(deficit(one)) > 0:
             return route.solve("epsilon", deficit, zero, one)
-        route.require_digits("the first size at which the margin is 0 is approached from below")
+        ball = route.numerics(
+            "the first size at which the margin is 0 is approached from below"
+        ).ball
 
         def with_weight(weight: Number, size: Number) -> Number:
             lowest = self.family.lower(self.floor(comparison, size), comparison.model.prior, weight)
@@ -145,7 +142,7 @@ class Joint(Neighbourhood):
 
         safe = alone
         for _ in range(_MAX_STEPS):
-            if safe >= 1:  # type: ignore[operator]
+            if ball(safe) >= 1:
                 # Only m is left. It may rest at 0, where the data are impossible.
                 def side(size: Number) -> Number:
                     found = deficit(size)
@@ -155,7 +152,7 @@ class Joint(Neighbourhood):
             weight = route.rounded(safe)
             further = route.solve("epsilon", partial(with_weight, weight), safe, route.atom(sp.oo))
             beyond = route.rounded(further + 16 * (further - safe))
-            if (further - safe) * _FINE_STEP < safe and route.sign(deficit(beyond)) > 0:  # type: ignore[operator]
+            if ball(further - safe) * _FINE_STEP < safe and route.sign(deficit(beyond)) > 0:
                 return route.solve("epsilon", deficit, safe, beyond)
             safe = further
         raise UnresolvedError("the worst margin stays close to 0 over a range of sizes")
@@ -165,42 +162,39 @@ def _finite(deficit: Number, comparison: Comparison) -> Number:
     return comparison.margin if comparison.route.is_infinite(deficit) else deficit
 
 
-class _SeparatePair(LeastFavourablePrior):
+class _WorstPair(LeastFavourablePrior):
+    """The prior that is worst for the lowest Ψ, and the utility that gives that Ψ."""
+
     def __init__(
         self, comparison: Comparison, size: Number, joint: Joint, floor: Piecewise
     ) -> None:
         super().__init__(comparison, size, joint.family, floor)
-        self._norm = joint.norm
-        self._trial = size
+        self._norm, self._exact_size = joint.norm, size
 
-    def utility(self) -> Any:
+    def utility(self) -> sp.Expr:
         if self._norm.per_action:
             return moved_per_action(self.comparison, self._norm, self.route.express(self.size))
         # Only the atom is left of the prior, and it meets the utility at two points.
-        branches = self._at_atom()
-        return sp.Piecewise(*branches, (super().utility(), True))
+        return sp.Piecewise(*self._at_atom(), (super().utility(), True))
 
     @cached_property
     def _edges(self) -> tuple[sp.Expr, sp.Expr]:
-        return self._norm.clipped(self.route, super().utility(), self.route.express(self._trial))
+        return self._norm.clipped(
+            self.route, super().utility(), self.route.express(self._exact_size)
+        )
 
     @property
     def _gap(self) -> sp.Expr:
         return self.comparison.model.state - self.comparison.pair.chosen.action
 
-    def _at_atom(self) -> list[tuple[sp.Expr, Any]]:
+    def _at_atom(self) -> list[tuple[sp.Expr, Boolean]]:
         """The two single points at which the atom meets the utility."""
         pair, route = self.comparison.pair, self.route
+        labels = [route.substituted(option.label) for option in (pair.chosen, pair.rival)]
         return [
-            (
-                edge,
-                sp.Eq(
-                    self._gap,
-                    as_expression(route.express(x), "atom") - route.substituted(option.label),
-                ),
-            )
+            (edge, sp.Eq(self._gap, as_expression(route.express(x), "atom") - label))
             for _, x, _ in self.parts
-            for edge, option in zip(self._edges, (pair.chosen, pair.rival), strict=True)
+            for edge, label in zip(self._edges, labels, strict=True)
         ]
 
 
@@ -227,101 +221,63 @@ class ChainedJoint(Joint):
         if route.sign(size) == 0 or route.compare(size, 1) >= 0:
             return super().at_size(comparison, size)
         route.require_digits(_CHAINS)
-        return _ChainedPair(comparison, size, self)
+        margin = route.once(JointMargin, comparison, self.norm).at(size)
+        return _WorstChainedPair(comparison, self, size, margin)
 
     def _solve(self, comparison: Comparison, least: Number, most: Number) -> LeastFavourable:
         route = comparison.route
         with route.step("The threshold for the utility alone is an upper bound on the joint one."):
             route.require_digits(_CHAINS)
-        search = route.once(Search, comparison, self.norm)
-        key = comparison.pair, self, *route.bindings.items()
-        hints = route.kept(ChainedJoint, dict[object, tuple[arb, arb]])
-        if key not in hints:
-            start = root_between(lambda size: -search.rough(size), least, most, bits=10).mid()
-            fall = search.rough(start * (1 - 2.0**-5)) - search.rough(start)
-            hints[key] = start, (32 * fall / start).mid()
-        start, slope = hints[key]
-
-        def deficit(size: arb) -> Number:
-            return _finite(-search.lowest(size).margin, comparison)
-
-        limits = arb(least).lower(), arb(most).upper()
-        trial = root_near(deficit, start, start * 2.0**-44, limits, ctx.prec - 10, slope)
-        if trial is None:
-            trial = root_between(deficit, *limits, bits=ctx.prec - 10)
-        hints[key] = (trial := trial.mid()), slope
-        worst = _ChainedPair(comparison, trial, self)
-        # The slope is only a guess. The radius stands once the margin shows both signs around it.
-        radius = 1.25 * _finite(worst.margin, comparison).abs_upper() / slope  # type: ignore[attr-defined]
-        radius = radius.max(trial * power_of_two(12 - ctx.prec)).mid()
-        while not (
-            (trial - radius <= limits[0] or deficit((trial - radius).mid()) < 0)  # type: ignore[operator]
-            and (trial + radius >= limits[1] or deficit((trial + radius).mid()) > 0)  # type: ignore[operator]
-        ):
-            radius *= 4
-        worst.size = trial + plus_or_minus(radius)
-        return worst
+        size, margin = route.once(JointMargin, comparison, self.norm).threshold(least, most)
+        return _WorstChainedPair(comparison, self, size, margin)
 
 
-class _ChainedPair(_SeparatePair):
-    """It is built at one exact size. `size` may later be widened to a ball around a threshold."""
+class _WorstChainedPair(_WorstPair):
+    """It is built at one exact size, though `size` may be a ball around a threshold."""
 
-    def __init__(self, comparison: Comparison, size: Number, joint: ChainedJoint) -> None:
-        self._search = comparison.route.once(Search, comparison, joint.norm)
-        self._lowest = self._search.lowest(size)
-        super().__init__(comparison, size, joint, self._lowest.floor)
+    def __init__(
+        self, comparison: Comparison, joint: Joint, size: Number, margin: LowerMargin
+    ) -> None:
+        super().__init__(comparison, margin.band.size, joint, margin.band.lowest_psi)
+        self.size, self.margin, self._found = size, margin.value, margin
 
     @cached_property
-    def margin(self) -> Number:
-        return self._lowest.margin
-
-    @cached_property
-    def _pattern(self) -> Pattern:
-        found = self._lowest.pattern or self._search.witness(self._trial, self.margin)
-        if found is None:
-            raise UnnamedWorstError(
-                "The worst utility switches too often to be written down. Use "
-                "SupNorm(per_action=True)."
-            )
-        return found
+    def _paths(self) -> Paths:
+        margins = self.route.once(JointMargin, self.comparison, self._norm)
+        if paths := self._found.paths or margins.witness(self._found):
+            return paths
+        raise UnnamedWorstError(
+            "The worst utility switches too often to be written down. Use SupNorm(per_action=True)."
+        )
 
     @cached_property
     def change(self) -> Change:
-        offset = self._search.frame.offset
-        parts = [(lower + offset, upper + offset) for lower, upper, _ in self._pattern.removed]
-        return Change(
-            [(LineSubset.of(self.route, parts, self.comparison.model.on_line.domain), 0)],
-            self._trial,
-        )
+        offset, domain = self._paths.shifted.offset, self.comparison.model.on_line.domain
+        parts = [(lower + offset, upper + offset) for lower, upper, _ in self._paths.removed]
+        return Change([(LineSubset.of(self.route, parts, domain), 0)], self._exact_size)
 
     @property
     def moved(self) -> list[Span]:
         # The ends are as uncertain as the size, which they were not computed to show.
-        doubt = 16 * arb(self.size).rad() / self._trial + 2.0**20 * power_of_two(-ctx.prec)
-        return [
-            Span(
-                *(
-                    end + plus_or_minus(doubt * (upper - lower)) if isinstance(end, arb) else end
-                    for end in (lower, upper)
-                )
-            )
-            for lower, upper, *_ in super().moved
-        ]
+        numerics = self.route.numerics()
+        error = 16 * numerics.ball(self.size).rad() / self._exact_size
+        error += numerics.power_of_two(20 - numerics.bits)
 
-    def utility(self) -> Any:
-        route, runs = self.route, self._pattern.nodes
-        chosen = [
-            (
-                edge,
-                lies_in(route, [Span(a, b) for a, b, mark in runs if mark == state], self._gap),
-            )
-            for state, edge in enumerate(self._edges)
-        ]
-        elsewhere = self._norm.at_size(self.comparison, self._trial).utility()
-        return sp.Piecewise(*self._at_atom(), *chosen, (elsewhere, True))
+        def widened(end: Number, width: Number) -> Number:
+            return numerics.ball(end, error * width) if numerics.is_ball(end) else end
+
+        return [Span(widened(a, b - a), widened(b, b - a)) for a, b, *_ in super().moved]
+
+    def utility(self) -> sp.Expr:
+        nodes = [[Span(a, b) for a, b, state in self._paths.nodes if state == k] for k in (0, 1)]
+        where = [lies_in(self.route, parts, self._gap) for parts in nodes]
+        on_paths = zip(self._edges, where, strict=True)
+        elsewhere = self._norm.at_size(self.comparison, self._exact_size).utility()
+        return sp.Piecewise(*self._at_atom(), *on_paths, (elsewhere, True))
 
 
 def joint(norm: SupNorm, family: PriorClass) -> Joint:
+    """The neighbourhood in which one size bounds both changes, if the two share a scale."""
     if norm.per_action and family.shares_scale_with_utility:
         return Joint(norm, family)
     if isinstance(family, TotalVariation):
