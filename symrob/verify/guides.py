@@ -10,7 +10,8 @@ import sympy as sp
 
 from symrob.calculus.route import NoClosedFormError
 from symrob.calculus.symbolic.cases import explore
-from symrob.calculus.symbolic.route import X
+from symrob.calculus.symbolic.products import X
+from symrob.calculus.symbolic.unknowns import UnknownIntegral
 from symrob.calculus.values.rules import Dummies, under_rules
 from symrob.calculus.values.value import Value
 from symrob.errors import InputError
@@ -46,11 +47,10 @@ def _integrals_behind(value: Value) -> list[Definite]:
     with suppress(NoClosedFormError, InputError), under_rules(value.scope, _READING_SECONDS):
         dummies = Dummies(value.scope)
         found = [
-            sp.Tuple(unknown.form, X, unknown.lower, unknown.upper).xreplace(dummies.back)
+            sp.Tuple(unknown.form, X, *unknown.ends).xreplace(dummies.back)
             for case in explore(value.formula, dummies.bindings, dummies.conditions)
-            if case.route is not None
             for unknown in case.route.unknowns.values()
-            if unknown.kind == "integral"
+            if isinstance(unknown, UnknownIntegral)
         ]
         return [Definite(*each) for each in found if each.free_symbols <= {X, *value.parameters}]
     return []

@@ -6,7 +6,7 @@ import sympy as sp
 
 from symrob.calculus.route import NoClosedFormError, Route
 from symrob.calculus.symbolic.cases import Case, explore
-from symrob.calculus.symbolic.search import Search
+from symrob.calculus.symbolic.solvers import TimedSolvers
 from symrob.calculus.symbolic.tidy import tidy
 from symrob.calculus.values.rules import Dummies, under_rules
 from symrob.calculus.values.scope import Scope
@@ -29,7 +29,7 @@ def is_identity(claim: Side, truth: Side, scope: Scope) -> bool:
     """Whether the difference cancels in every case of the scope."""
     if claim.form is None or truth.form is None or any(map(_rests_on_doubts, (claim, truth))):
         return False
-    search = Search()
+    search = TimedSolvers()
     with suppress(NoClosedFormError, InputError):
         cases, _ = joint_cases([claim.form, truth.form], scope)
         if any(case.error for case in cases):
@@ -52,11 +52,10 @@ def _rests_on_doubts(side: Side) -> bool:
     return is_derived and value.enclosure() is None
 
 
-def _cancels(case: Case, search: Search) -> bool:
+def _cancels(case: Case, search: TimedSolvers) -> bool:
     said, right = case.result
     if said is None or said == right or said.is_infinite or right.is_infinite:
         return bool(said == right)
-    assert case.route is not None
     if (rest := case.route.tidy(said - right)) == 0:
         return True
     # SymPy's simplify is slow, so it is asked only if a trial value is 0.

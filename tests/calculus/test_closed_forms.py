@@ -10,7 +10,7 @@ import pytest
 import sympy as sp
 
 import symrob as sr
-from symrob.calculus.symbolic import integrals
+from symrob.calculus.symbolic.rules import integrals
 from symrob.calculus.values import closed_forms, rules
 
 x, c, a, b, w = sp.symbols("theta c a b w", real=True)
@@ -37,7 +37,7 @@ def test_exponentials_of_long_decimals_need_no_time_limit():
 
 def endless(f, span):
     while True:
-        sp.expand((span.x + sp.Dummy()) ** 9)
+        sp.expand((x + sp.Dummy()) ** 9)
 
 
 @pytest.mark.parametrize("rule", [endless, lambda f, span: 1 / 0])
@@ -45,7 +45,7 @@ def test_a_rule_that_hangs_or_crashes_leaves_the_digits(rule, monkeypatch, caplo
     monkeypatch.setattr(rules, "_SHOWN_SECONDS", 0.1)
     value = go(sp.exp(x), 1, domain=(0, 1)).expected_utility("go")
     with monkeypatch.context() as patched:
-        patched.setitem(integrals._RULES, "polynomial", rule)
+        patched.setattr(integrals, "RULES", [integrals.Rule("faulty", rule), *integrals.RULES])
         assert repr(value) == "1.718281828 (proved)"
     assert (value.by_rule == sp.E - 1) == (rule is endless)
     caplog.clear()

@@ -137,7 +137,7 @@ def test_an_interrupted_search_leaves_no_worker():
     script = """
 import signal, threading, time
 import sympy as sp, symrob as sr
-from symrob.calculus.symbolic.search import _workers
+from symrob.calculus.symbolic.solvers import _workers
 
 started = []
 

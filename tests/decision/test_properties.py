@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from reference import NEIGHBOURHOODS, c, close, problem, quantity, theta
 
 import symrob as sr
-from symrob.calculus.symbolic import integrals
+from symrob.calculus.symbolic.rules import integrals
 
 twentieths = st.integers(-40, 40).map(lambda n: sp.Rational(n, 20))
 scales = st.integers(6, 50).map(lambda n: sp.Rational(n, 20))
@@ -44,7 +44,7 @@ def test_the_exact_and_the_numeric_route_agree(inputs):
 
 
 def test_a_wrong_rule_costs_the_closed_form_and_is_logged(monkeypatch, caplog):
-    monkeypatch.setitem(integrals._RULES, "polynomial", lambda f, span: sp.Integer(7))
+    monkeypatch.setattr(integrals, "RULES", [integrals.Rule("7", lambda f, span: sp.Integer(7))])
     margin = problem(sp.exp(c) * theta, 1, domain=(0, 1)).prefer(1, over=0).margin
     assert margin.by_rule is None
     assert close(margin.evalf(), (sp.E - 1) / 2, 14)

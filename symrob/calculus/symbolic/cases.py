@@ -2,39 +2,39 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from functools import cmp_to_key
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cmp_to_key, reduce
 from itertools import permutations
-from typing import Any
+from typing import Generic, TypeVar
 
 import sympy as sp
 from sympy.logic.boolalg import Boolean
 
-from symrob.calculus.forms import Cell
-from symrob.calculus.route import Formula, NoClosedFormError, NotIntegrableError
+from symrob.calculus.route import Bindings, Formula, NoClosedFormError, NotIntegrableError
 from symrob.calculus.symbolic.facts import ANY, Fact, Facts, Signs, alternatives
+from symrob.calculus.symbolic.forms import SymbolicForms
 from symrob.calculus.symbolic.products import multiplied_out
-from symrob.calculus.symbolic.route import SymbolicRoute, Unknown
+from symrob.calculus.symbolic.route import SymbolicRoute
 from symrob.calculus.symbolic.tidy import tidy
+from symrob.display.printing import plain
 from symrob.errors import DivergenceError, InputError
 
-MAX_CASES = 200
+T = TypeVar("T", covariant=True)
+
+_MAX_CASES = 200  # Each one runs the whole formula again.
 
 
 @dataclass(frozen=True)
-class Case:
+class Premises:
     """Part of the parameter space: `given`, and the choices on `path`.
 
-    `ties` are the path's equalities, solved for a parameter. A refused case has an `error`.
+    `ties` are the path's equalities, solved for a parameter.
     """
 
     given: Facts
     path: tuple[Fact, ...] = ()
     ties: dict[sp.Symbol, sp.Expr] = field(default_factory=dict)
-    result: Any = None
-    error: InputError | None = None
-    route: CaseRoute | None = None
 
     @property
     def facts(self) -> Facts:
@@ -55,7 +55,7 @@ class Case:
         for point in self.facts.samples([s for s in symbols if s not in self.ties]):
             yield point | {symbol: value.xreplace(point) for symbol, value in self.ties.items()}
 
-    def then(self, fact: Fact) -> Case:
+    def then(self, fact: Fact) -> Premises:
         ties = self.ties
         if fact.signs == {0}:
             for symbol in sorted(fact.expression.free_symbols, key=str, reverse=True):
@@ -64,7 +64,25 @@ class Case:
                     tie = {symbol: multiplied_out(symbol - fact.expression / slope)}
                     ties = {s: value.xreplace(tie) for s, value in ties.items()} | tie
                     break
-        return replace(self, path=(*self.path, fact), ties=ties)
+        return Premises(self.given, (*self.path, fact), ties)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Case(Premises, Generic[T]):
+    """Premises that settle every sign in a formula, and its result or its refusal under them."""
+
+    route: CaseRoute
+    outcome: T | InputError
+
+    @property
+    def error(self) -> InputError | None:
+        return self.outcome if isinstance(self.outcome, InputError) else None
+
+    @property
+    def result(self) -> T:
+        if isinstance(self.outcome, InputError):
+            raise self.outcome
+        return self.outcome
 
 
 class CaseRoute(SymbolicRoute):
@@ -72,18 +90,17 @@ class CaseRoute(SymbolicRoute):
 
     can_solve = False
 
-    def __init__(
-        self, bindings: Mapping[sp.Symbol, sp.Expr], case: Case, pending: list[Case]
-    ) -> None:
-        super().__init__({s: value.xreplace(case.ties) for s, value in bindings.items()})
-        self.case = case
-        self._facts = case.facts
+    def __init__(self, bindings: Bindings, premises: Premises, pending: list[Premises]) -> None:
+        super().__init__({s: value.xreplace(premises.ties) for s, value in bindings.items()})
+        self.forms = SymbolicForms(self)
+        self.premises = premises
+        self._facts = premises.facts
         self._pending = pending
 
     def _choose(self, expression: sp.Expr, options: list[Signs]) -> None:
         first, *others = options
-        self._pending += [self.case.then(Fact(expression, signs)) for signs in reversed(others)]
-        self.case = self.case.then(Fact(expression, first))
+        self._pending += [self.premises.then(Fact(expression, signs)) for signs in reversed(others)]
+        self.premises = self.premises.then(Fact(expression, first))
         self._facts += Fact(expression, first)
 
     def _settle(self, expression: sp.Expr, ties_matter: bool) -> int:
@@ -124,11 +141,8 @@ class CaseRoute(SymbolicRoute):
         values = [tidy(value) for value in values]
         # Ruling out the values that are surely not least first saves cases.
         negative = [v for v in values if v is -sp.oo or self._facts.signs(v) == {-1}]
-        rivals = [
-            v
-            for v in values
-            if v is not sp.oo and not (negative and -1 not in self._facts.signs(v))
-        ]
+        finite = [v for v in values if v is not sp.oo]
+        rivals = [v for v in finite if not negative or -1 in self._facts.signs(v)]
         best = min(rivals or values, key=cmp_to_key(self.order))
         return best, [k for k, value in enumerate(values) if value == best]
 
@@ -137,21 +151,16 @@ class CaseRoute(SymbolicRoute):
             raise NoClosedFormError
         return self.tidy(sp.sympify(x))
 
+    def sketch(self, x: sp.Expr) -> sp.Expr:
+        found = self.express(x)
+        return found.xreplace({dummy: sp.Symbol(dummy.name) for dummy in found.atoms(sp.Dummy)})
+
     def tidy(self, x: sp.Expr) -> sp.Expr:
         def resolved(argument: sp.Expr) -> sp.Expr:
             signs = self._facts.signs(argument)
             return sp.Abs(argument) if {-1, 1} <= signs else -argument if -1 in signs else argument
 
         return tidy(x.replace(sp.Abs, resolved))
-
-    def invert(self, cell: Cell, level: sp.Expr, direction: int) -> sp.Expr:
-        roots = set(self._roots(cell.form - level, cell.lower, cell.upper)[1])
-        if len(roots) != 1:
-            raise NoClosedFormError
-        return roots.pop()
-
-    def unknown_integral(self, cell: Cell) -> sp.Expr:
-        return self.name("I", Unknown("integral", cell.form, cell.lower, cell.upper))
 
     def solve(
         self, name: str, f: Callable[[sp.Expr], sp.Expr], lower: sp.Expr, upper: sp.Expr
@@ -163,45 +172,41 @@ class _EmptyCaseError(Exception):
     """The facts contradict each other."""
 
 
-def explore(
-    formula: Formula[Any], bindings: Mapping[sp.Symbol, sp.Expr], conditions: Boolean
-) -> list[Case]:
-    """The formula's result in every case. `bindings` must name every parameter."""
-    pending: list[Case] = []
-    done: list[Case] = []
+def explore(formula: Formula[T], bindings: Bindings, conditions: Boolean) -> list[Case[T]]:
+    """The formula's outcome in every case. `bindings` must name every parameter."""
+    pending = []
     for facts in alternatives(conditions):
-        case = Case(Facts([fact for fact in facts.facts if fact.signs != {0}]))
-        for fact in facts.facts:
-            case = case.then(fact) if fact.signs == {0} else case
-        pending.append(replace(case, given=facts, path=()))
-    for _ in range(MAX_CASES):
+        equalities = (fact for fact in facts.facts if fact.signs == {0})
+        ties = reduce(Premises.then, equalities, Premises(facts)).ties
+        pending.append(Premises(facts, ties=ties))
+    done: list[Case[T]] = []
+    for _ in range(_MAX_CASES):
         if not pending:
             return done
-        case = pending.pop()
-        if not case.facts.consistent:
+        if not (premises := pending.pop()).facts.consistent:
             continue
-        route = CaseRoute(bindings, case, pending)
+        route = CaseRoute(bindings, premises, pending)
         try:
-            outcome: dict[str, Any] = {"result": formula(route)}
+            outcome: T | InputError = formula(route)
         except InputError as error:
-            outcome = {"error": error}
+            outcome = error
         except NotIntegrableError as error:
-            outcome = {"error": DivergenceError(f"An integral diverges at {error.point}.")}
+            outcome = DivergenceError(f"An integral diverges at {plain(error.point)}.")
         except _EmptyCaseError:
             continue
-        done.append(replace(route.case, route=route, **outcome))
+        end = route.premises
+        done.append(Case(end.given, end.path, end.ties, route=route, outcome=outcome))
     raise NoClosedFormError
 
 
-def by_cases(cases: Sequence[Case]) -> list[tuple[Any, Boolean]]:
+def by_cases(cases: Sequence[Case[sp.Basic]]) -> list[tuple[sp.Basic, Boolean]]:
     """(result, condition) pairs, to be read in order, with cases of equal result joined."""
     answered = [case for case in cases if case.error is None]
     if not answered:
         raise cases[0].error or NoClosedFormError
     several = len({case.given for case in cases}) > 1
-    general = sorted(answered, key=lambda case: len(case.ties))
-    groups: dict[Any, list[Case]] = {}
-    for case in general:
+    groups: dict[sp.Basic, list[Premises]] = {}
+    for case in sorted(answered, key=lambda case: len(case.ties)):
         # A formula that also holds on a boundary takes that boundary in.
         same = [result for result in groups if _specialises(result, case)]
         nearest = max(
@@ -220,7 +225,7 @@ def by_cases(cases: Sequence[Case]) -> list[tuple[Any, Boolean]]:
     return pairs
 
 
-def _specialises(result: Any, case: Case) -> bool:
+def _specialises(result: sp.Basic, case: Case[sp.Basic]) -> bool:
     if result == case.result:
         return True
     special = result.xreplace(case.ties) if case.ties else result
@@ -231,23 +236,22 @@ def _specialises(result: Any, case: Case) -> bool:
     )
 
 
-def _shared(first: Case, second: Case) -> int:
+def _shared(first: Premises, second: Premises) -> int:
     return len({fact.expression for fact in first.path} & {fact.expression for fact in second.path})
 
 
-def _joined(cases: list[Case]) -> list[Case]:
+def _joined(cases: list[Premises]) -> list[Premises]:
     """Cases that differ in a single choice become one."""
     for first, second in permutations(cases, 2):
         ours, theirs = dict(first.path), dict(second.path)
         differing = [e for e in ours | theirs if ours.get(e, ANY) != theirs.get(e, ANY)]
         if first.given is second.given and len(differing) == 1:
             ours[differing[0]] = ours.get(differing[0], ANY) | theirs.get(differing[0], ANY)
-            merged = Case(
-                first.given, tuple(Fact(*pair) for pair in ours.items() if pair[1] != ANY)
-            )
-            return _joined([merged, *(c for c in cases if c is not first and c is not second)])
+            path = tuple(Fact(e, signs) for e, signs in ours.items() if signs != ANY)
+            others = (case for case in cases if case is not first and case is not second)
+            return _joined([Premises(first.given, path), *others])
     return cases
 
 
-def _condition(case: Case, with_given: bool) -> Boolean:
+def _condition(case: Premises, with_given: bool) -> Boolean:
     return sp.And(*(f.relation for f in [*(case.given.facts if with_given else ()), *case.needed]))

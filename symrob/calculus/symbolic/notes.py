@@ -1,29 +1,56 @@
-"""What an symbolic route writes down as it goes. It is turned into a derivation only on demand."""
+"""What a symbolic route writes down as it goes. It is turned into a derivation only on demand."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import Any
+from typing import NamedTuple
 
+import sympy as sp
+
+from symrob.calculus.forms import Cell
 from symrob.calculus.route import Notes
+
+
+class Integrated(NamedTuple):
+    """An integral, and the families of the rules that gave it, or None if it is an unknown."""
+
+    cell: Cell[sp.Expr]
+    value: sp.Expr
+    families: tuple[str, ...] | None
+
+
+class Solved(NamedTuple):
+    """The form equals the level at the root."""
+
+    form: sp.Expr
+    level: sp.Expr
+    root: sp.Expr
+
+
+class Shown(NamedTuple):
+    """What a formula passed to `Notes.shows`."""
+
+    name: str
+    value: object
+    formula: str
 
 
 @dataclass
 class Note(Notes):
-    """One step: its sentence, and (kind, ...) for each thing that happened during it."""
+    """One step: its sentence, and what was found during it."""
 
     reason: str
-    entries: list[tuple[Any, ...]] = field(default_factory=list)
+    entries: list[Integrated | Solved | Shown] = field(default_factory=list)
 
-    def shows(self, name: str, value: Any, formula: str = "") -> None:
-        self.entries.append(("shows", name, value, formula))
+    def shows(self, name: str, value: object, formula: str = "") -> None:
+        self.entries.append(Shown(name, value, formula))
 
 
 class Notebook:
     def __init__(self) -> None:
         self.notes: list[Note] = []
         self._open: list[Note] = []
-        self._seen: set[Any] = set()
+        self._seen: set[Integrated | Solved] = set()
 
     @contextmanager
     def step(self, reason: str) -> Iterator[Note]:
@@ -33,17 +60,18 @@ class Notebook:
             yield note
         finally:
             self._open.pop()
-            if reason and (note.entries or not self._muted):
+            if reason and (note.entries or not self._in_side_trial):
                 self.notes.append(note)
 
     @property
-    def _muted(self) -> bool:
+    def _in_side_trial(self) -> bool:
         return bool(self._open and not self._open[-1].reason)
 
-    def record(self, *entry: Any) -> None:
-        if entry[:2] in self._seen or self._muted:
+    def record(self, entry: Integrated | Solved) -> None:
+        """Once only, in the innermost step. Outside all steps it gets one with no sentence."""
+        if entry in self._seen or self._in_side_trial:
             return
-        self._seen.add(entry[:2])
-        if not self._open and not (self.notes and self.notes[-1].reason == ""):
+        self._seen.add(entry)
+        if not self._open and (not self.notes or self.notes[-1].reason):
             self.notes.append(Note(""))
         (self._open or self.notes)[-1].entries.append(entry)

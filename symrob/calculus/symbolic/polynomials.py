@@ -5,15 +5,14 @@ power is a symbol of its own while the algebra runs.
 """
 
 from collections.abc import Callable
-from typing import Any
 
 import sympy as sp
 
-_MAX_DEGREE = 12
+_MAX_DEGREE = 12  # Lower powers, such as exp(2) beside exp(1), are worth factoring.
 
 
-def _shielded(operation: Callable[..., Any]) -> Callable[..., Any]:
-    def run(*expressions: sp.Expr) -> Any:
+def _shielded(operation: Callable[..., sp.Expr]) -> Callable[..., sp.Expr]:
+    def run(*expressions: sp.Expr) -> sp.Expr:
         symbols = {
             power: sp.Dummy(positive=power.is_positive)
             for power in sp.ordered(sp.Tuple(*expressions).atoms(sp.exp, sp.Pow))

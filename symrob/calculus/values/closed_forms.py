@@ -23,8 +23,8 @@ from symrob.calculus.route import (
 )
 from symrob.calculus.symbolic.cases import Case, by_cases, explore
 from symrob.calculus.symbolic.fixed import FixedRoute
-from symrob.calculus.symbolic.route import SymbolicRoute, Unknown
-from symrob.calculus.symbolic.search import Search
+from symrob.calculus.symbolic.route import SymbolicRoute
+from symrob.calculus.symbolic.solvers import TimedSolvers
 from symrob.calculus.symbolic.tidy import tidy
 from symrob.calculus.values.digits import estimate
 from symrob.calculus.values.rules import Dummies, at_precision_of, fixed_route, under_rules
@@ -92,7 +92,7 @@ def _fixed(formula: Formula[Number], scope: Scope, search: bool) -> sp.Expr:
                 at_precision_of(oracle, lambda: route.agrees(candidate, route.numeric(symbol)))
             )
 
-        result = tidy(_searched(result, route, Search(), confirmed))
+        result = tidy(_searched(result, route, TimedSolvers(), confirmed))
     if result.free_symbols:
         raise NoClosedFormError
     if not _matches(result, formula, scope):
@@ -110,21 +110,22 @@ def _reject(candidate: sp.Expr, searched: bool) -> NoReturn:
 def _searched(
     expression: sp.Expr,
     route: SymbolicRoute,
-    search: Search,
+    solvers: TimedSolvers,
     confirmed: Callable[[sp.Symbol, sp.Expr], bool],
 ) -> sp.Expr:
     """The expression with every unknown replaced by a candidate from SymPy's solvers."""
     needed = {symbol for symbol in route.unknowns if expression.has(symbol)}
     for symbol, unknown in reversed(route.unknowns.items()):
         if symbol in needed:
-            needed |= sp.Tuple(*unknown[1:]).free_symbols & route.unknowns.keys()
-    if any(route.unknowns[symbol].kind == "equation" for symbol in needed):
+            needed |= unknown.free_symbols & route.unknowns.keys()
+    if not all(route.unknowns[symbol].is_searchable for symbol in needed):
         raise NoClosedFormError
     found: dict[sp.Symbol, sp.Expr] = {}
-    for symbol, (kind, *parts) in route.unknowns.items():
+    for symbol, unknown in route.unknowns.items():
         if symbol in needed:
-            unknown = Unknown(kind, *(part.xreplace(found) for part in parts))
-            fitting = (c for c in search.candidates(unknown) if confirmed(symbol, c))
+            fitting = (
+                c for c in unknown.xreplace(found).candidates(solvers) if confirmed(symbol, c)
+            )
             if (candidate := next(fitting, None)) is None:
                 raise NoClosedFormError
             found[symbol] = candidate
@@ -192,7 +193,7 @@ def _merged(pairs: list[tuple[Any, Boolean]]) -> Any:
 
 
 def _by_cases(formula: Formula[Number], scope: Scope, search: bool) -> sp.Expr:
-    dummies, budget = Dummies(scope), Search()
+    dummies, budget = Dummies(scope), TimedSolvers()
 
     def completed(route: Any) -> tuple[sp.Expr, bool]:
         result = sp.sympify(formula(route))
@@ -209,7 +210,7 @@ def _by_cases(formula: Formula[Number], scope: Scope, search: bool) -> sp.Expr:
     for case in explore(completed, dummies.bindings, dummies.conditions):
         if case.error is None:
             result, searched = case.result
-            case = _checked(replace(case, result=result), formula, scope, dummies, searched)
+            case = _checked(replace(case, outcome=result), formula, scope, dummies, searched)
         else:
             confirm_refusal(case, formula, scope, dummies)
         checked.append(case)
@@ -268,5 +269,5 @@ def _checked(
     if case.result.has(sp.nan, sp.zoo):
         if refusal is None:
             raise NoClosedFormError
-        return replace(case, error=refusal)
+        return replace(case, outcome=refusal)
     return case

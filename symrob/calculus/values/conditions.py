@@ -151,7 +151,7 @@ def _where_passed(check: Formula[None], scope: Scope) -> KnownCondition:
 
 def _assumes_convergence(route: CaseRoute | None, dummies: Dummies) -> bool:
     assert route is not None
-    return any(sp.Tuple(*unknown[1:]).has(*dummies.back) for unknown in route.unknowns.values())
+    return any(unknown.free_symbols & dummies.back.keys() for unknown in route.unknowns.values())
 
 
 def _covered(closed: sp.Expr) -> Boolean:

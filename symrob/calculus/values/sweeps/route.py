@@ -27,7 +27,9 @@ from symrob.calculus.doubles.expressions.arrays import compiled
 from symrob.calculus.forms import Cell, Stretch
 from symrob.calculus.number import Number
 from symrob.calculus.route import NoClosedFormError
-from symrob.calculus.symbolic.route import SymbolicRoute, X
+from symrob.calculus.symbolic.forms import SymbolicForms
+from symrob.calculus.symbolic.products import X
+from symrob.calculus.symbolic.route import SymbolicRoute
 from symrob.calculus.values.sweeps.landmarks import landmarks
 from symrob.time_limit import check_limit
 
@@ -48,6 +50,7 @@ class BatchRoute(SymbolicRoute):
     ) -> None:
         twins = {s: sp.Dummy(s.name, real=True, integer=s.is_integer) for s in columns}
         super().__init__(twins | {s: value.xreplace(twins) for s, value in bindings.items()})
+        self.forms = BatchForms(self)
         self._count = len(next(iter(columns.values())))
         self.rows = np.arange(self._count)
         self.postponed: list[Rows] = []
@@ -66,23 +69,23 @@ class BatchRoute(SymbolicRoute):
         x = sp.sympify(x)
         if x.is_infinite:  # type: ignore[attr-defined]
             return np.full(len(self.rows), float(x) if x.is_extended_real else np.nan)  # type: ignore[attr-defined]
-        return self._family(x)(np.zeros(len(self.rows)), np.arange(len(self.rows)))
+        return self.family(x)(np.zeros(len(self.rows)), np.arange(len(self.rows)))
 
-    def _family(self, form: sp.Expr) -> Family:
+    def family(self, form: sp.Expr) -> Family:
         symbols = list(form.free_symbols - {X})
         function, columns = compiled(form, [X, *symbols]), list(map(self._column, symbols))
         return lambda x, rows: function(x, *(column[rows] for column in columns))
 
     def _column(self, symbol: sp.Symbol) -> Doubles:
         if symbol not in self._arrays:
-            self._store(symbol, self._definitions[symbol]())
+            self.store(symbol, self._definitions[symbol]())
         return self._arrays[symbol][self.rows]
 
-    def _store(self, symbol: sp.Symbol, values: Doubles) -> None:
+    def store(self, symbol: sp.Symbol, values: Doubles) -> None:
         self._arrays[symbol] = np.full(self._count, np.nan)
         self._arrays[symbol][self.rows] = values
 
-    def _defined(self, key: Hashable, definition: Callable[[], Doubles]) -> sp.Symbol:
+    def defined(self, key: Hashable, definition: Callable[[], Doubles]) -> sp.Symbol:
         """One symbol for each key, so that a search repeats no algebra as its trial value moves."""
         symbol = self._symbols.setdefault(key, sp.Dummy(real=True))
         self._definitions[symbol] = definition
@@ -90,7 +93,7 @@ class BatchRoute(SymbolicRoute):
 
     # Decisions
 
-    def _majority(self, outcomes: Doubles) -> int:
+    def majority(self, outcomes: Doubles) -> int:
         """The commonest outcome, to whose rows the route narrows. Those with nan are given up."""
         known = ~np.isnan(outcomes)
         if not known.any():
@@ -112,7 +115,7 @@ class BatchRoute(SymbolicRoute):
             return int(sp.sign(gap))
         terms = np.array([self.doubles(term) for term in sp.Add.make_args(gap)])
         total = terms.sum(axis=0)
-        return self._majority(np.sign(total) * ~(np.abs(total) < _TIE * np.abs(terms).sum(axis=0)))
+        return self.majority(np.sign(total) * ~(np.abs(total) < _TIE * np.abs(terms).sum(axis=0)))
 
     def least(self, values: Sequence[Number]) -> tuple[Number, list[int]]:
         best = min(values, key=cmp_to_key(self.compare))
@@ -121,45 +124,6 @@ class BatchRoute(SymbolicRoute):
     def express(self, x: Number) -> sp.Expr:
         return sp.sympify(x)
 
-    # Roots
-
-    def stretches(self, form: sp.Expr, lower: Number, upper: Number) -> list[Stretch]:
-        with suppress(NoClosedFormError):
-            return super().stretches(form, lower, upper)
-        cell = Cell(lower, upper, form)
-        (signs, roots), rows = self._sign_changes(cell), self.rows
-        count, sign = divmod(self._majority(3 * (~np.isnan(roots)).sum(axis=1) + signs + 1), 3)
-        edges = [self._defined((cell, k), partial(self._root, cell, k)) for k in range(count)]  # type: ignore[arg-type]
-        for symbol, values in zip(edges, roots[np.isin(rows, self.rows)].T, strict=False):
-            self._store(symbol, values)
-        return [
-            Stretch(left, right, (sign - 1) * (-1) ** k)
-            for k, (left, right) in enumerate(pairwise([lower, *edges, upper]))
-        ]
-
-    def _sign_changes(self, cell: Cell) -> tuple[Doubles, Doubles]:
-        return sign_changes(self._family(cell.form), self._edges(cell))
-
-    def _root(self, cell: Cell, index: int) -> Doubles:
-        roots = self._sign_changes(cell)[1]
-        return roots[:, index] if index < roots.shape[1] else np.full(len(roots), np.nan)
-
-    def _edges(self, cell: Cell) -> Doubles:
-        lower, upper = self.doubles(cell.lower), self.doubles(cell.upper)
-        marks = [np.nan_to_num(self.doubles(x)) for x in landmarks(cell.form, X)[:_MAX_LANDMARKS]]
-        inner = np.clip(np.sort(marks or [np.zeros(len(lower))], axis=0), lower, upper)
-        edges = np.vstack([lower, inner, upper]).T
-        return np.delete(
-            edges, 1 + np.flatnonzero((np.diff(edges[:, :-1]) <= 0).all(axis=0)), axis=1
-        )
-
-    def invert(self, cell: Cell, level: Number, direction: int) -> Number:
-        def root() -> Doubles:
-            rising = self._family(direction * (cell.form - level))
-            return rising_root(rising, self.doubles(cell.lower), self.doubles(cell.upper))
-
-        return self._defined((cell, level, direction), root)  # type: ignore[arg-type]
-
     def solve(
         self, name: str, f: Callable[[Number], Number], lower: Number, upper: Number
     ) -> Number:
@@ -167,7 +131,7 @@ class BatchRoute(SymbolicRoute):
             ends = self.doubles(lower), self.doubles(upper)
             return rising_root(partial(self._tried, f, symbol), *ends)
 
-        return (symbol := self._defined(object(), root))
+        return (symbol := self.defined(object(), root))
 
     def _tried(
         self, f: Callable[[Number], Number], symbol: sp.Symbol, trials: Doubles, which: Rows
@@ -189,6 +153,55 @@ class BatchRoute(SymbolicRoute):
             self.rows, self.postponed, self._arrays, self._memo = saved
         return values[rows]
 
+
+class BatchForms(SymbolicForms):
+    """Where the rules end, roots, limits and integrals are found in doubles."""
+
+    route: BatchRoute
+
+    # Roots
+
+    def stretches(self, form: sp.Expr, lower: Number, upper: Number) -> list[Stretch]:
+        with suppress(NoClosedFormError):
+            return super().stretches(form, lower, upper)
+        cell = Cell(lower, upper, form)
+        (signs, roots), rows = self._sign_changes(cell), self.route.rows
+        count, sign = divmod(self.route.majority(3 * (~np.isnan(roots)).sum(axis=1) + signs + 1), 3)
+        edges = [self.route.defined((cell, k), partial(self._root, cell, k)) for k in range(count)]  # type: ignore[arg-type]
+        for symbol, values in zip(edges, roots[np.isin(rows, self.route.rows)].T, strict=False):
+            self.route.store(symbol, values)
+        return [
+            Stretch(left, right, (sign - 1) * (-1) ** k)
+            for k, (left, right) in enumerate(pairwise([lower, *edges, upper]))
+        ]
+
+    def _sign_changes(self, cell: Cell) -> tuple[Doubles, Doubles]:
+        return sign_changes(self.route.family(cell.form), self._edges(cell))
+
+    def _root(self, cell: Cell, index: int) -> Doubles:
+        roots = self._sign_changes(cell)[1]
+        return roots[:, index] if index < roots.shape[1] else np.full(len(roots), np.nan)
+
+    def _edges(self, cell: Cell) -> Doubles:
+        lower, upper = self.route.doubles(cell.lower), self.route.doubles(cell.upper)
+        marks = [
+            np.nan_to_num(self.route.doubles(x)) for x in landmarks(cell.form, X)[:_MAX_LANDMARKS]
+        ]
+        inner = np.clip(np.sort(marks or [np.zeros(len(lower))], axis=0), lower, upper)
+        edges = np.vstack([lower, inner, upper]).T
+        return np.delete(
+            edges, 1 + np.flatnonzero((np.diff(edges[:, :-1]) <= 0).all(axis=0)), axis=1
+        )
+
+    def invert(self, cell: Cell, level: Number, direction: int) -> Number:
+        def root() -> Doubles:
+            rising = self.route.family(direction * (cell.form - level))
+            return rising_root(
+                rising, self.route.doubles(cell.lower), self.route.doubles(cell.upper)
+            )
+
+        return self.route.defined((cell, level, direction), root)  # type: ignore[arg-type]
+
     # Limits and integrals
 
     def limits(self, cell: Cell) -> tuple[Number, Number]:
@@ -198,21 +211,21 @@ class BatchRoute(SymbolicRoute):
 
     def _limit(self, form: sp.Expr, end: Number) -> Number:
         def nearby() -> Doubles:
-            places = np.clip(self.doubles(end), -_FAR, _FAR)
-            return self._family(form)(places, np.arange(len(places)))
+            places = np.clip(self.route.doubles(end), -_FAR, _FAR)
+            return self.route.family(form)(places, np.arange(len(places)))
 
         values = nearby()
-        growth = self._majority(np.sign(values) * (np.abs(values) > _FAR**0.5))
-        return growth * sp.oo if growth else self._defined((form, end), nearby)  # type: ignore[arg-type]
+        growth = self.route.majority(np.sign(values) * (np.abs(values) > _FAR**0.5))
+        return growth * sp.oo if growth else self.route.defined((form, end), nearby)  # type: ignore[arg-type]
 
     def unknown_integral(self, cell: Cell) -> sp.Expr:
         def integral() -> Doubles:
             edges = self._edges(cell)
             alike = not sp.Tuple(*cell).free_symbols - {X}
-            found = integrals(self._family(cell.form), edges[:1] if alike else edges)
+            found = integrals(self.route.family(cell.form), edges[:1] if alike else edges)
             return np.broadcast_to(found, len(edges))
 
-        return self._defined(cell, integral)  # type: ignore[arg-type]
+        return self.route.defined(cell, integral)  # type: ignore[arg-type]
 
     def check_convergence(self, cell: Cell) -> None:
-        self._majority(0 * self.doubles(self.integrate(cell)))
+        self.route.majority(0 * self.route.doubles(self.integrate(cell)))

@@ -7,14 +7,15 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable
-from typing import Any
 
 import sympy as sp
 
 from symrob.calculus.ball.balls import LOCK
-from symrob.calculus.symbolic.route import Unknown, X
+from symrob.calculus.symbolic.products import X
 
-SEARCH_SECONDS = 5.0
+_BUDGET_SECONDS = 5.0  # about as long as a reader will wait for `.exact`
+_UNFINISHED = (sp.Integral, sp.Limit, sp.meijerg, sp.RootOf)
+_UNUSABLE = (*_UNFINISHED, sp.Float, sp.nan, sp.zoo, sp.I, sp.exp_polar)
 
 # A plain subprocess, since the workers of a pool may not start multiprocessing's. faulthandler's
 # timer ends it even inside a long call to C.
@@ -36,41 +37,26 @@ while True:
     faulthandler.cancel_dump_traceback_later()
 """
 
-_workers: dict[int, "subprocess.Popen[bytes]"] = {}  # by process, as a fork must not share one
+_workers: dict[int, subprocess.Popen[bytes]] = {}  # by process, as a fork must not share one
 
 
-class Search:
-    """One budget of time, for all the unknowns of a result. Its answers are only candidates."""
+class TimedSolvers:
+    """SymPy's solvers, with one budget of time for all the questions about a result."""
 
     def __init__(self) -> None:
-        self._seconds = SEARCH_SECONDS
+        self._seconds = _BUDGET_SECONDS
 
-    def candidates(self, unknown: Unknown) -> list[sp.Expr]:
-        kind, form, lower, upper = unknown
-        if kind == "integral":
-            found = [self._ask(sp.integrate, form, (X, lower, upper))]
-        elif kind == "limit":
-            found = [self._ask(sp.limit, form, X, lower, "+" if upper > 0 else "-")]
-        else:
-            found = self._ask(sp.solve, form, X) or []
-        unfinished = (
-            sp.Integral,
-            sp.Limit,
-            sp.Float,
-            sp.nan,
-            sp.zoo,
-            sp.I,
-            sp.exp_polar,
-            sp.meijerg,
-            sp.RootOf,
-        )
-        return [c for c in found if isinstance(c, sp.Expr) and not c.has(X, *unfinished)]
+    def closed_forms(self, solver: Callable[..., object], *arguments: object) -> list[sp.Expr]:
+        """Those of the solver's answers that are finished and free of X. They may be wrong."""
+        answer = self._ask(solver, *arguments)
+        found = answer if isinstance(answer, list) else [answer]
+        return [c for c in found if isinstance(c, sp.Expr) and not c.has(X, *_UNUSABLE)]
 
     def vanishes(self, expression: sp.Expr) -> bool:
         """Whether SymPy can simplify it to 0."""
         return bool(self._ask(sp.simplify, expression) == 0)
 
-    def _ask(self, function: Callable[..., Any], *arguments: Any) -> Any:
+    def _ask(self, function: Callable[..., object], *arguments: object) -> object:
         if self._seconds <= 0:
             return None
         with LOCK:
@@ -89,14 +75,14 @@ class Search:
                 return None
 
 
-def _exchange(worker: "subprocess.Popen[bytes]", question: object) -> Any:
+def _exchange(worker: subprocess.Popen[bytes], question: object) -> object:
     assert worker.stdin and worker.stdout
     worker.stdin.write(pickle.dumps(question))
     worker.stdin.flush()
     return pickle.load(worker.stdout)
 
 
-def _worker() -> "subprocess.Popen[bytes]":
+def _worker() -> subprocess.Popen[bytes]:
     if os.getpid() not in _workers or _workers[os.getpid()].poll() is not None:
         _stop()
         _workers[os.getpid()] = subprocess.Popen(

@@ -4,22 +4,20 @@ import sympy as sp
 
 from symrob.calculus.route import NoClosedFormError
 from symrob.calculus.symbolic import polynomials
-from symrob.calculus.symbolic.integrals import Span
-from symrob.calculus.symbolic.products import Product, coefficients, products
-
-_NOT_NUMBERS = (sp.nan, sp.zoo, sp.oo, -sp.oo, sp.AccumBounds)
+from symrob.calculus.symbolic.products import NOT_FINITE, Product, X, coefficients, products
+from symrob.calculus.symbolic.rules.span import Span
 
 
 def limit_by_rule(form: sp.Expr, span: Span, end: sp.Expr) -> sp.Expr:
-    x = span.x
-    if not end.is_infinite and not (value := form.xreplace({x: end})).has(*_NOT_NUMBERS):
-        return value
-    if form.is_rational_function(x):
-        form = polynomials.cancel(form)
-        numerator, denominator = sp.fraction(form)
+    if not end.is_infinite:
+        value = form.xreplace({X: end})
+        if not value.has(*NOT_FINITE, sp.AccumBounds):
+            return value
+    if form.is_rational_function(X):
+        numerator, denominator = sp.fraction(polynomials.cancel(form))
         terms = [Product(sp.S.One, {numerator: sp.S.One, denominator: sp.S.NegativeOne})]
     else:
-        terms = products(form, x)
+        terms = products(form)
     values = [_of_product(term, span, end) for term in terms]
     infinite = {value for value in values if value.is_infinite}
     if len(infinite) > 1:
@@ -41,12 +39,11 @@ def _of_product(term: Product, span: Span, end: sp.Expr) -> sp.Expr:
 
 def _leading(polynomial: sp.Expr, span: Span, end: sp.Expr) -> tuple[sp.Expr, int]:
     """(c, n) such that it behaves as c y^n, where y -> oo is |x| or 1 / |x - end|."""
-    x = span.x
-    if not polynomial.is_polynomial(x):
+    if not polynomial.is_polynomial(X):
         raise NoClosedFormError
     inward = 1 if end == span.lower else -1
-    local = polynomial.xreplace({x: -inward * x if end.is_infinite else end + inward * x})
-    terms = list(enumerate(coefficients(local, x)))
+    local = polynomial.xreplace({X: -inward * X if end.is_infinite else end + inward * X})
+    terms = list(enumerate(coefficients(local)))
     for degree, coefficient in reversed(terms) if end.is_infinite else terms:
         if span.sign(coefficient):
             return coefficient, degree if end.is_infinite else -degree
