@@ -15,7 +15,7 @@ from flint import arb
 from numpy.typing import NDArray
 
 from symrob.calculus.doubles import Doubles
-from symrob.calculus.doubles.expressions.arrays import compiled_in_logs, rescaled
+from symrob.calculus.doubles.expressions.arrays import compiled_in_logs, with_unit
 from symrob.calculus.doubles.expressions.cancellation import accurate_in_logs, may_lose_digits
 from symrob.calculus.functions.samples import Samples
 from symrob.calculus.number import Ends, Number
@@ -163,7 +163,7 @@ class Box:
         """Of the last guide's mass, at each point."""
         points, volumes = self._sample
         signs, logs = self._in_logs(self._guides[-1], points)
-        masses = np.nan_to_num(rescaled(signs, logs + volumes)[0], posinf=0)
+        masses = np.nan_to_num(with_unit(signs, logs + volumes)[0], posinf=0)
         return masses / max(masses.sum(), 1)
 
     def sampled(self, expression: sp.Expr) -> Samples:
@@ -181,11 +181,11 @@ class Box:
         """Its integral around each point."""
         points, volumes = self._sample
         signs, logs = self._at_points(density)
-        values, log = rescaled(signs, logs + (volumes - _POINTS * np.log(2)))
+        values, unit = with_unit(signs, logs + (volumes - _POINTS * np.log(2)))
         values, sizes = np.nan_to_num(values, posinf=0, neginf=0), np.abs(points).max(axis=0)
         at_edge = np.abs(values[sizes > _FAR]).sum() > 0.01 * np.abs(values).sum()
         overflows = ((logs == np.inf) & (sizes > _MODERATE)).any()
-        return Masses(Samples(self.route, values, arb(log).exp().mid()), at_edge or overflows)
+        return Masses(Samples(self.route, values, unit), at_edge or overflows)
 
     def where_not_positive(self, expression: sp.Expr) -> Doubles | None:
         """Some point at which the expression is negative or undefined."""

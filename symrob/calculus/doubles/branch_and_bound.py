@@ -99,14 +99,14 @@ class WeightedMean:
 
     def value(self, x: float) -> tuple[float, float]:
         """Bounds at a point. They are NaN where the mean is not defined."""
-        return self._rounded_out(self._over(x, x, snap=True)(self._expression))
+        return self._rounded_out(self._over(x, x, snap=True).of(self._expression))
 
     def slope(self, x: float) -> tuple[float, float]:
-        return self._rounded_out(self._over(x, x)(self._slope))
+        return self._rounded_out(self._over(x, x).of(self._slope))
 
     def is_flat(self, lower: float, upper: float) -> bool:
         """Whether the slopes cancel, which is more than that they are too small for a double."""
-        return bool(self._is_flat(self._over(lower, upper)(self._slope))[0])
+        return bool(self._is_flat(self._over(lower, upper).of(self._slope))[0])
 
     def _is_flat(self, slopes: Enclosure) -> Flags:
         net = np.maximum(-self._mean(slopes.lower), self._mean(slopes.upper))
@@ -115,7 +115,7 @@ class WeightedMean:
     def resolves(self, zone: Zone) -> bool:
         """Whether the expression varies more from box to box than it does within them."""
         middle = (zone.lower + zone.upper) / 2
-        terms = self._over(middle, middle)(self._expression)
+        terms = self._over(middle, middle).of(self._expression)
         with np.errstate(all="ignore"):
             within = self._mean(terms.upper - terms.lower - self._tolerance * terms.size)
             between = self._mean(np.abs(terms.upper - self._mean(terms.upper)))
@@ -123,14 +123,14 @@ class WeightedMean:
 
     def switching(self, switch: sp.Expr, lower: float, upper: float) -> Flags:
         """The boxes in which a switch may change between the two ends."""
-        steps = self._over(lower, upper)(switch)
+        steps = self._over(lower, upper).of(switch)
         return np.broadcast_to(steps.lower < steps.upper, (1, len(self._masses)))[0]
 
     def _bounds(self, lower: Doubles, upper: Doubles, middle: Doubles) -> _Bounds:
         check_time()
-        over, mean = self._over(lower, upper), self._mean
+        over, mean = self._over(lower, upper).of, self._mean
         values, slopes = over(self._expression), over(self._slope)
-        central = self._over(middle, middle)(self._expression)
+        central = self._over(middle, middle).of(self._expression)
         jumps = reduce(
             np.logical_or,
             (over(switch).lower < over(switch).upper for switch in self._jumps),

@@ -4,13 +4,12 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-import sympy as sp
 from flint import arb, fmpq_poly
 
 from symrob.calculus.ball.balls import Number
 from symrob.calculus.ball.expressions.evaluation import constant_value
 from symrob.calculus.ball.expressions.smooth import ONE, Base, Call, Smooth, Term, atom
-from symrob.calculus.doubles.expressions.ufuncs import log_erfc, ufunc
+from symrob.calculus.doubles.expressions.special import log_erfc, loggamma
 from symrob.calculus.forms import Cell
 
 Array = Any
@@ -75,8 +74,11 @@ def _base(base: Base) -> Vectorised:
     from scipy import special
 
     known = {
-        **{function.__name__: ufunc(function) for function in (sp.log, sp.sin, sp.cos, sp.atan)},
-        "lgamma": ufunc(sp.loggamma),
+        "log": np.log,
+        "sin": np.sin,
+        "cos": np.cos,
+        "atan": np.arctan,
+        "lgamma": loggamma,
         "log_erfc": log_erfc,
         "erfcx": special.erfcx,
         "softplus": lambda x: np.logaddexp(0, x),

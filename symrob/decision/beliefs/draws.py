@@ -12,7 +12,7 @@ import sympy as sp
 from flint import arb
 from numpy.typing import NDArray
 
-from symrob.calculus.doubles.expressions.arrays import rescaled
+from symrob.calculus.doubles.expressions.arrays import with_unit
 from symrob.calculus.doubles.expressions.cancellation import (
     accurate,
     accurate_in_logs,
@@ -217,8 +217,7 @@ class DrawsModel(TableModel):
         symbols = [symbol for symbol in self.draws.columns if symbol in mentioned]
         unit = arb(1)
         if role == "likelihood" and symbols:
-            values, log = rescaled(*self._evaluated(accurate_in_logs, expression, symbols))
-            unit = arb(log).exp().mid()
+            values, unit = with_unit(*self._evaluated(accurate_in_logs, expression, symbols))
         elif role == "likelihood" and expression.is_positive and expression.is_finite:
             values = np.broadcast_to(1.0, len(self.draws))
             unit = arb(number(self.route, expression)).mid()

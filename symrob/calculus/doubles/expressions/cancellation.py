@@ -4,7 +4,7 @@ A row has lost its digits if its rounding error is large beside its value, and a
 the rounding of the columns themselves does to it. So a difference that crosses 0 has lost none.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from functools import lru_cache, reduce
 from textwrap import shorten
 from typing import NamedTuple
@@ -16,19 +16,17 @@ from symrob.calculus.doubles import Doubles
 from symrob.calculus.doubles.expressions.arrays import compiled, compiled_in_logs
 from symrob.calculus.doubles.expressions.precise_rows import Balls, precisely, steps_per_row
 from symrob.calculus.doubles.expressions.rounding import with_error
-from symrob.calculus.doubles.expressions.ufuncs import Logs
+from symrob.calculus.doubles.expressions.special import TINY, Logs
+from symrob.calculus.doubles.expressions.walk import Columns
 from symrob.errors import InputError
 from symrob.inputs.rows import Positions
-
-Columns = Mapping[sp.Symbol, Doubles]
 
 _TOLERANCE = 1e-9  # relative to a row's value
 _NUDGE = 2.0**-30  # a relative change of a column, large enough to show through rounding errors
 _HARMLESS = 2.0**-42  # a thousand roundings of a column
-_PROBES, _CONFIRMATIONS = 1024, 16  # rows
+_PROBES, _CONFIRMATIONS = 1024, 16  # rows, in doubles and in balls: few enough to try every time
 _FEW_STEPS, _MOST_STEPS = 500_000, 5_000_000  # a million steps in balls take about half a second
 _TYPICAL = 0.9  # the quantile of the sizes, which neither outliers nor a flat tail decide
-_UNDERFLOW = 1e-290  # a smaller error is that of an exact 0, or is mended in logarithms
 _JUMPS = (sp.sign, sp.Heaviside)
 
 
@@ -170,10 +168,11 @@ def _unstable(part: sp.Expr, columns: Columns, tolerance: float) -> _Suspects:
     """The rows where the formula, and not the data, is to blame for a large error."""
     is_exponential = isinstance(part, sp.exp)
     part = part.exp if is_exponential else part
-    values, errors = with_error(part, dict(columns))
+    values, errors = with_error(part, columns)
     # An exponent's absolute error is the relative error of its power.
     sizes = np.ones_like(values) if is_exponential else np.abs(values)
-    rows = np.flatnonzero(~(errors < tolerance * sizes + _UNDERFLOW))
+    # A tiny error is that of an exact 0, or is mended in logarithms.
+    rows = np.flatnonzero(~(errors < tolerance * sizes + TINY))
     if not len(rows):
         return _Suspects(rows, rows)
     suspected, evaluate = _at(columns, rows), compiled(part, list(columns))

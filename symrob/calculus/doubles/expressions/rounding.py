@@ -1,58 +1,75 @@
-"""A running estimate of the rounding error in an expression that is evaluated in doubles."""
+"""A running estimate of the rounding error in an expression that is evaluated in doubles.
+
+Each step passes on its operands' errors and adds its own, as in Wilkinson's running error analysis.
+"""
 
 from collections.abc import Callable
-from functools import lru_cache
+from functools import lru_cache, reduce
 
 import numpy as np
 import sympy as sp
 
 from symrob.calculus.doubles import Doubles
-from symrob.calculus.doubles.expressions.arrays import (
-    Array,
-    arguments_of,
-    compiled,
-    tail_in,
-    truth_of,
-)
-from symrob.calculus.doubles.expressions.ufuncs import as_double
+from symrob.calculus.doubles.expressions.arrays import compiled, holds, selected
+from symrob.calculus.doubles.expressions.stability import tail_in
+from symrob.calculus.doubles.expressions.table import as_double
+from symrob.calculus.doubles.expressions.walk import Arithmetic, Columns, arguments_of
 
-_ROUNDING = 2.0**-52
+WithError = tuple[Doubles, Doubles]
+
+_ROUNDING = 2.0**-52  # of one step, relative to its result
 _UNDERFLOW = 1e-305  # the error that this leaves
 _NUDGE = 1024  # an operand is moved by this many times its error, so that the effect shows
 
 
-def with_error(expression: sp.Expr, columns: dict[sp.Symbol, Array]) -> tuple[Array, Array]:
-    """The values in doubles, and a running estimate of their rounding error."""
-    shape = next(iter(columns.values())).shape
-    if not expression.args or expression.is_number:
-        values = columns.get(expression)
-        values = np.full(shape, as_double(expression)) if values is None else values
-        return values, np.abs(values) * _ROUNDING
-    if expression.is_Add and (tail := tail_in(expression)) is not None:
-        return with_error(tail, columns)
-    if isinstance(expression, sp.Piecewise):
-        with np.errstate(all="ignore"):
-            holds = [
-                np.broadcast_to(truth_of(pair.cond)(columns), shape) for pair in expression.args
-            ]
-        branches = [with_error(pair.expr, columns) for pair in expression.args]
-        return tuple(np.select(holds, parts, np.nan) for parts in zip(*branches, strict=True))
-    operands = [
-        part for part in arguments_of(expression) if expression.is_Add or not part.is_Number
-    ]
-    if not operands or not all(isinstance(part, sp.Expr) for part in operands):
-        return np.full(shape, np.nan), np.full(shape, np.nan)
-    parts, errors = zip(*(with_error(part, columns) for part in operands), strict=True)
+def with_error(expression: sp.Expr, columns: Columns) -> WithError:
+    """The values in doubles, and an estimate of their rounding error."""
     with np.errstate(all="ignore"):
-        if expression.is_Add:
-            values, carried = sum(parts), sum(errors)
-        else:
-            step = _last_step(expression, tuple(operands))
-            values, carried = step(*parts), 0
-            for k, error in enumerate(errors):
-                nudged = step(*parts[:k], parts[k] + _NUDGE * error, *parts[k + 1 :])
-                carried += np.abs(nudged - values) / _NUDGE
-        return values, carried + np.abs(values) * _ROUNDING + _UNDERFLOW
+        found = _Errors(columns).of(expression)
+    values, errors, *_ = np.broadcast_arrays(*found, *columns.values())
+    return values, errors
+
+
+class _Errors(Arithmetic[WithError]):
+    def __init__(self, columns: Columns) -> None:
+        self._columns = columns
+
+    def symbol(self, node: sp.Symbol) -> WithError:
+        values = self._columns.get(node, np.array(np.nan))
+        return values, np.abs(values) * _ROUNDING
+
+    def constant(self, node: sp.Expr) -> WithError:
+        value = np.array(as_double(node))
+        return value, np.abs(value) * _ROUNDING
+
+    def sum(self, node: sp.Add) -> WithError:
+        if (tail := tail_in(node)) is not None:
+            return self.of(tail)
+        terms, errors = zip(*map(self.of, node.args), strict=True)
+        return _rounded(reduce(np.add, terms), reduce(np.add, errors))
+
+    def branches(self, node: sp.Piecewise) -> WithError:
+        conditions = [holds(pair.cond, self._columns) for pair in node.args]
+        values, errors = zip(*(self.of(pair.expr) for pair in node.args), strict=True)
+        return selected(conditions, values), selected(conditions, errors)
+
+    def function(self, node: sp.Expr) -> WithError:
+        operands = tuple(part for part in arguments_of(node) if not part.is_Number)
+        if not operands or not all(isinstance(part, sp.Expr) for part in operands):
+            return np.array(np.nan), np.array(np.nan)
+        parts, errors = zip(*map(self.of, operands), strict=True)
+        step = _last_step(node, operands)
+        values, carried = step(*parts), np.zeros(())
+        for k, error in enumerate(errors):
+            nudged = step(*parts[:k], parts[k] + _NUDGE * error, *parts[k + 1 :])
+            carried = carried + np.abs(nudged - values) / _NUDGE
+        return _rounded(values, carried)
+
+    product = power = function
+
+
+def _rounded(values: Doubles, carried: Doubles) -> WithError:
+    return values, carried + np.abs(values) * _ROUNDING + _UNDERFLOW
 
 
 @lru_cache(maxsize=4096)
