@@ -1,7 +1,7 @@
 """The refusals that symrob can give, and the rows and options that they name."""
 
 from collections.abc import Callable, Collection, Hashable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 from typing import NamedTuple, Self, TypeAlias
 
@@ -10,11 +10,17 @@ _MOST_ROWS_SHOWN = 5  # enough to see a pattern, and few enough for one line
 
 @dataclass(frozen=True, eq=False)
 class RowList:
-    """Rows that a refusal names, by their labels or by their positions from 0."""
+    """Rows that a refusal names, by their labels or by their positions from 0.
+
+    A `wording` stands in for the list, where a message has no room for it.
+    """
 
     labels: Collection[Hashable]
+    wording: str = ""
 
     def __str__(self) -> str:
+        if self.wording:
+            return self.wording
         count, shown = len(self.labels), ", ".join(map(str, islice(self.labels, _MOST_ROWS_SHOWN)))
         if count == 1:
             return f"row {shown}"
@@ -40,6 +46,7 @@ class Option(NamedTuple):
 
 
 MessagePart: TypeAlias = str | RowList | Option
+Message: TypeAlias = tuple[MessagePart, ...]
 
 
 class SymrobError(Exception):
@@ -93,8 +100,8 @@ class InputError(SymrobError, ValueError):
         """The same refusal, with a label for each row that it names by position."""
         by_position: dict[Hashable, Hashable] = dict(enumerate(labels))
         parts = (
-            RowList([by_position[k] for k in part.labels]) if isinstance(part, RowList) else part
-            for part in self.parts
+            replace(p, labels=[by_position[k] for k in p.labels]) if isinstance(p, RowList) else p
+            for p in self.parts
         )
         return type(self)(*parts)
 

@@ -13,20 +13,30 @@ from symrob.cli import fit, threshold
 
 class _Parser(argparse.ArgumentParser):
     def __init__(self, **options: Any) -> None:
-        super().__init__(allow_abbrev=False, **options)
+        # With no short options declared, argparse cannot mistake -Heaviside(...) for -h.
+        super().__init__(allow_abbrev=False, add_help=False, **options)
+        self.add_argument("--help", action="help", help="show this help message and exit")
         # A value such as -oo or -(theta-c)**2 is mathematics, not an option.
         self._negative_number_matcher = re.compile(r"-[^-]")
 
-    def add_argument(self, *names: str, **options: Any) -> Any:
-        # With no short options declared, argparse cannot mistake -Heaviside(...) for -h.
-        return super().add_argument(*(name for name in names if name != "-h"), **options)
-
 
 def main(argv: Sequence[str] | None = None) -> int:
+    """Run `symrob threshold` or `symrob fit`.
+
+    Parameters
+    ----------
+    argv : sequence of str, optional
+        The words after `symrob`. By default, those of the running program.
+
+    Returns
+    -------
+    int
+        The exit status: 0, or 2 after a refusal, or 130 after an interrupt.
+    """
     parser = _Parser(prog="symrob", description=sr.__doc__)
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     for command in (threshold, fit):
-        command.declare(commands).set_defaults(run=command.run)
+        command.declare(commands.add_parser).set_defaults(run=command.run)
     words = sys.argv[1:] if argv is None else argv
     options = parser.parse_args(["--help" if word == "-h" else word for word in words])
     if isinstance(sys.stdout, io.TextIOWrapper):

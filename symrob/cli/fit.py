@@ -1,151 +1,116 @@
 """`symrob fit`: an estimate from a table of intervals."""
 
-import argparse
 import json
 import math
-import re
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from argparse import ArgumentParser, Namespace
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
-from typing import Any, get_args
+from typing import get_args
 
 import sympy as sp
 
-import symrob as sr
-from symrob.cli.columns import Recodes, names_in, read_columns
+from symrob.cli.columns import read_spec, stated_ranges
+from symrob.cli.recodes import ANYWHERE, RecodedTable
+from symrob.cli.specs import ColumnSpec
+from symrob.errors import InputError, Option
+from symrob.imprecise.data.intervals import Intervals
+from symrob.imprecise.estimators.regression import Regression, regress
 from symrob.imprecise.estimators.rules import RULES
 from symrob.imprecise.risks.losses import NAMED
 from symrob.inputs.columns import WeightKind
-from symrob.inputs.entries.reading import Notation, spelled
+from symrob.inputs.entries.reading import Notation
+from symrob.inputs.entries.spelling import declared_units
 from symrob.inputs.files.table import read_table
 from symrob.inputs.parsing import parse
 
-_COLUMN = "a column's name, LOWER:UPPER for two columns, or VALUE<FLAG for limits with a flag"
-_OPTIONS = {
-    "unknown": "--unknown",
-    "drop": "--drop",
-    "meanings": "--meaning",
-    "decimal": "--decimal",
-    "units": "--units",
-    "within": "--within",
-    "weight_kind": "--weight-kind",
-    "width": "--width",
-}
+_FLAGS = {"meanings": "--meaning", "weight_kind": "--weight-kind"}  # The rest are --keyword.
 
 
-def declare(commands: Any) -> Any:
-    fit = commands.add_parser(
+def declare(add_parser: Callable[..., ArgumentParser]) -> ArgumentParser:
+    parser = add_parser(
         "fit",
         help="estimate a location or a regression from a table of intervals",
-        description=f"COLUMN is {_COLUMN}. TEXT is an entry, or NAME=TEXT for that entry in one "
-        "column only.",
+        description="COLUMN is a column's name, LOWER:UPPER for two columns, or VALUE<FLAG for "
+        "limits with a flag. TEXT is an entry, or NAME=TEXT for that entry in one column only.",
     )
-    fit.add_argument("file", type=Path, metavar="FILE", help="CSV, .xlsx, .xls or .ods")
-    fit.add_argument("--response", required=True, metavar="COLUMN")
-    fit.add_argument(
-        "--covariates",
-        nargs="+",
-        action="extend",
-        default=[],
-        metavar="COLUMN",
-        help="default: none, which fits a location",
-    )
-    fit.add_argument("--rule", required=True, choices=RULES)
-    fit.add_argument(
-        "--loss", default="squared", help=f"{', '.join(NAMED)}, or an expression in the residual r"
-    )
-    fit.add_argument("--width", type=float, help="of the Huber loss, in the response's unit")
-    fit.add_argument("--weights", metavar="NAME")
-    fit.add_argument(
-        "--weight-kind",
-        choices=get_args(WeightKind),
-        help="what whole-number weights mean for sampling error",
-    )
-    fit.add_argument(
-        "--within",
-        nargs=3,
-        action="append",
-        default=[],
-        metavar=("COLUMN", "LO", "HI"),
-        help="where its open ends stop",
-    )
-    fit.add_argument(
-        "--unknown",
-        nargs="+",
-        action="extend",
-        default=[],
-        metavar="TEXT",
-        help="entries whose value could be anywhere",
-    )
-    fit.add_argument(
-        "--drop",
-        nargs="+",
-        action="extend",
-        default=[],
-        metavar="TEXT",
-        help="entries whose rows are left out",
-    )
-    fit.add_argument(
-        "--meaning",
-        nargs=2,
-        action="append",
-        default=[],
-        metavar=("TEXT", "RANGE"),
-        help="what an entry stands for",
-    )
-    fit.add_argument("--decimal", choices=(".", ","), metavar="MARK", help=". (the default) or ,")
-    fit.add_argument(
-        "--units",
-        nargs="+",
-        action="extend",
-        default=[],
-        metavar="UNIT",
-        help="beyond the common ones",
-    )
-    fit.add_argument("--sheet", metavar="NAME", help="default: the first")
-    fit.add_argument("--encoding", default="utf-8-sig")
-    fit.add_argument(
-        "--confidence",
-        type=float,
-        metavar="LEVEL",
-        help="add sampling error, at a level such as 0.95",
-    )
-    fit.add_argument("--json", action="store_true")
-    return fit
+    one = parser.add_argument
+    several = partial(one, nargs="+", action="extend", default=[])
+    repeated = partial(one, action="append", default=[])
+    losses = f"{', '.join(NAMED)}, or an expression in the residual r"
+    kinds = "what whole-number weights mean for sampling error"
+    level = "add sampling error, at a level such as 0.95"
+    one("file", type=Path, metavar="FILE", help="CSV, .xlsx, .xls or .ods")
+    one("--response", required=True, metavar="COLUMN")
+    several("--covariates", metavar="COLUMN", help="default: none, which fits a location")
+    one("--rule", required=True, choices=RULES)
+    one("--loss", default="squared", help=losses)
+    one("--width", type=float, help="of the Huber loss, in the response's unit")
+    one("--weights", metavar="NAME")
+    one("--weight-kind", choices=get_args(WeightKind), help=kinds)
+    repeated("--within", nargs=3, metavar=("COLUMN", "LO", "HI"), help="where its open ends stop")
+    several("--unknown", metavar="TEXT", help="entries whose value could be anywhere")
+    several("--drop", metavar="TEXT", help="entries whose rows are left out")
+    repeated("--meaning", nargs=2, metavar=("TEXT", "RANGE"), help="what an entry stands for")
+    one("--decimal", choices=(".", ","), metavar="MARK", help=". (the default) or ,")
+    several("--units", metavar="UNIT", help="beyond the common ones")
+    one("--sheet", metavar="NAME", help="default: the first")
+    one("--encoding", default="utf-8-sig")
+    one("--confidence", type=float, metavar="LEVEL", help=level)
+    one("--json", action="store_true")
+    return parser
 
 
-def run(options: argparse.Namespace) -> str:
-    specs = [options.response, *options.covariates, *filter(None, [options.weights])]
-    names = list(dict.fromkeys(name for spec in specs for name in names_in(spec)))
-    table, separator = read_table(
-        options.file, names, options.sheet, options.encoding, options.decimal
+def run(options: Namespace) -> str:
+    try:
+        columns, rows, dropped = _read(options)
+        try:
+            return _report(_fit(columns, options), len(rows), dropped, options)
+        except InputError as error:  # The library counts rows from 0, unlike the file.
+            raise error.relabelled(rows) from None
+    except InputError as error:
+        raise InputError(error.worded(_as_flag)) from None
+
+
+def _as_flag(option: Option) -> str:
+    return f"{_FLAGS.get(option.keyword, '--' + option.keyword)} {option.literal}".strip()
+
+
+def _read(options: Namespace) -> tuple[dict[str, Intervals], list[int], int]:
+    """Each COLUMN's intervals, the file's numbers of their rows, and how many were dropped."""
+    texts = [options.response, *options.covariates, *filter(None, [options.weights])]
+    specs = list(map(ColumnSpec.parse, texts))
+    names = list(dict.fromkeys(name for spec in specs for name in spec.names))
+    stated = Notation(options.decimal, declared_units(options.units))
+    cells, notation = read_table(options.file, names, options.sheet, options.encoding, stated)
+    within = stated_ranges(options.within, texts)
+    table = RecodedTable(cells, specs, notation)
+    for text, meaning in [*((text, ANYWHERE) for text in options.unknown), *options.meaning]:
+        table.define(text, meaning)
+    table.drop(options.drop)
+    columns = {spec.text: read_spec(table, spec, within.get(spec.text, ANYWHERE)) for spec in specs}
+    return columns, table.cells.index.tolist(), len(cells) - len(table.cells)
+
+
+def _fit(columns: dict[str, Intervals], options: Namespace) -> Regression:
+    if options.weights and not columns[options.weights].is_precise:
+        raise InputError(f"The weights in {options.weights} must be plain numbers.")
+    loss = options.loss
+    return regress(
+        columns[options.response],
+        {text: columns[text] for text in options.covariates},
+        loss if loss in NAMED else parse(loss, {"r": sp.Symbol("r", real=True)}),
+        options.rule,
+        columns[options.weights].lower if options.weights else None,
+        weight_kind=options.weight_kind,
+        width=options.width,
     )
-    notation = Notation(options.decimal, spelled(options.units), separator == ",")
-    with _as_options():
-        recodes = Recodes(options.unknown, options.drop, options.meaning)
-        columns, rows = read_columns(table, specs, options.within, recodes, notation)
-        if options.weights and not columns[options.weights].is_precise:
-            raise sr.InputError(f"The weights in {options.weights} must be plain numbers.")
-        loss = options.loss
-        if loss not in NAMED:
-            loss = parse(loss, {"r": sp.Symbol("r", real=True)})
-        with _numbered_as(rows):
-            fit = sr.regress(
-                columns[options.response],
-                {spec: columns[spec] for spec in options.covariates},
-                loss,
-                options.rule,
-                columns[options.weights].lower if options.weights else None,
-                weight_kind=options.weight_kind,
-                width=options.width,
-            )
-        return _report(fit, len(rows), len(table) - len(rows), options)
 
 
-def _report(fit: Any, rows: int, dropped: int, options: argparse.Namespace) -> str:
+def _report(fit: Regression, rows: int, dropped: int, options: Namespace) -> str:
     confidence = None if options.confidence is None else fit.confidence(options.confidence, rng=0)
     if options.json:
-        report = {
+        report: dict[str, object] = {
             "rows": rows,
             "dropped": dropped,
             "rule": fit.rule,
@@ -171,36 +136,7 @@ def _report(fit: Any, rows: int, dropped: int, options: argparse.Namespace) -> s
     return "\n".join(lines)
 
 
-@contextmanager
-def _numbered_as(rows: Sequence[int]) -> Iterator[None]:
-    """The library counts rows from 0. A refusal must name them as the file does."""
-
-    def renumbered(listed: re.Match[str]) -> str:
-        return re.sub(r"\d+", lambda place: str(rows[int(place[0])]), listed[0])
-
-    try:
-        yield
-    except sr.InputError as error:
-        listed = r"(?:(?<=in row )|(?<= rows: ))\d+(?:, \d+)*"
-        raise sr.InputError(re.sub(listed, renumbered, str(error))) from None
-
-
-@contextmanager
-def _as_options() -> Iterator[None]:
-    """A refusal's way out must be an option, and not the library's keyword."""
-
-    def option(keyword: re.Match[str]) -> str:
-        return f"{_OPTIONS[keyword[1]]} {keyword[2] or ''}".strip() + " " * (keyword[0][-1] == "=")
-
-    try:
-        yield
-    except sr.InputError as error:
-        keyword = rf"\b({'|'.join(_OPTIONS)})=(?:\[\.\.\.\]|\{{.*?\}}|\[('\w')\])?"
-        message = re.sub(keyword, option, str(error))
-        raise sr.InputError(re.sub(r" (?=[,.] )", "", message)) from None
-
-
-def _finite(value: Any) -> Any:
+def _finite(value: object) -> object:
     """JSON has no infinity, so it is written as text."""
     if isinstance(value, dict):
         return {key: _finite(part) for key, part in value.items()}

@@ -1,42 +1,39 @@
 """`symrob threshold`: Δ, Ψ, their signs and the thresholds of one preference."""
 
-import argparse
 import json
-from typing import Any
+from argparse import ArgumentParser, Namespace
+from collections.abc import Callable
+from typing import NamedTuple
 
 import sympy as sp
 
 import symrob as sr
+from symrob.decision.preference import Signs
 from symrob.display.printing import is_short, plain
 from symrob.inputs.parsing import parse
 
 _THETA, _ACTION = sp.symbols("theta c", real=True)
 
 
-def declare(commands: Any) -> Any:
-    threshold = commands.add_parser(
+def declare(add_parser: Callable[..., ArgumentParser]) -> ArgumentParser:
+    parser = add_parser(
         "threshold",
         help="how wrong the utility or the prior can be before a preference flips",
         description="Expressions are in theta, the state, and c, the action.",
     )
-    threshold.add_argument(
-        "--utility", required=True, metavar="EXPR", help="such as 'exp(-abs(theta - c))'"
-    )
-    threshold.add_argument(
-        "--prior", required=True, metavar="EXPR", help="a density, up to a constant"
-    )
-    threshold.add_argument("--likelihood", default="1", metavar="EXPR", help="default: 1")
-    threshold.add_argument(
-        "--domain", nargs=2, metavar=("LO", "HI"), help="default: the prior's support"
-    )
-    threshold.add_argument("--prefer", required=True, metavar="A", help="the better action")
-    threshold.add_argument("--over", required=True, metavar="B", help="its rival")
-    threshold.add_argument("--digits", type=int, default=10, metavar="N", help="default: 10")
-    threshold.add_argument("--json", action="store_true", help="print JSON, with numbers as text")
-    return threshold
+    add = parser.add_argument
+    add("--utility", required=True, metavar="EXPR", help="such as 'exp(-abs(theta - c))'")
+    add("--prior", required=True, metavar="EXPR", help="a density, up to a constant")
+    add("--likelihood", default="1", metavar="EXPR", help="default: 1")
+    add("--domain", nargs=2, metavar=("LO", "HI"), help="default: the prior's support")
+    add("--prefer", required=True, metavar="A", help="the better action")
+    add("--over", required=True, metavar="B", help="its rival")
+    add("--digits", type=int, default=10, metavar="N", help="default: 10")
+    add("--json", action="store_true", help="print JSON, with numbers as text")
+    return parser
 
 
-def run(options: argparse.Namespace) -> str:
+def run(options: Namespace) -> str:
     problem = sr.Problem(
         parse(options.utility, {"theta": _THETA, "c": _ACTION}),
         parse(options.prior, {"theta": _THETA}),
@@ -47,87 +44,69 @@ def run(options: argparse.Namespace) -> str:
     )
     preference = problem.prefer(parse(options.prefer, {}), over=parse(options.over, {}))
     report = _report(preference, options.digits)
-    return json.dumps(report, indent=2) if options.json else _as_text(report)
+    if options.json:
+        return json.dumps({key: item.data for key, item in report.items()}, indent=2)
+    return "\n".join(item.text for item in report.values() if item.text)
 
 
-def _report(preference: sr.Preference, digits: int) -> dict[str, Any]:
-    def number(value: sr.Value) -> dict[str, Any]:
+class _Item(NamedTuple):
+    """One thing that is reported, as JSON gives it and as text does."""
+
+    data: object
+    text: str
+
+
+def _report(preference: sr.Preference, digits: int) -> dict[str, _Item]:
+    def formula(opening: str, expression: sp.Basic) -> _Item:
+        return _Item(written := plain(expression), opening + written)
+
+    def region(where: sr.Region) -> _Item:
+        try:
+            pairs = [[plain(end.compact(digits)) for end in ends] for ends in where.intervals]
+        except sr.SymrobError as error:
+            return _Item(str(error), f"a set that cannot be listed. {error}")
+        return _Item(pairs, ", ".join(f"{{{a}}}" if a == b else f"({a}, {b})" for a, b in pairs))
+
+    def signs(chart: Signs) -> _Item:
+        parts = {"positive": chart.positive, "negative": chart.negative, "zero": chart.zero}
+        found = {sign: region(where) for sign, where in parts.items()}
+        lines = [f"  {sign} on {item.text}" for sign, item in found.items() if item.text]
+        return _Item({sign: item.data for sign, item in found.items()}, "\n".join(lines))
+
+    def number(title: str, value: sr.Value) -> tuple[dict[str, object], str]:
         closed = value.by_rule
         exact = None if closed is None or not is_short(closed) else plain(closed)
-        return {"value": str(value.evalf(digits)), "exact": exact, "status": value.status}
+        decimal, status = str(value.evalf(digits)), value.status
+        equal = f" = {exact}" if exact and not exact.lstrip("-").isalnum() else ""
+        data: dict[str, object] = {"value": decimal, "exact": exact, "status": status}
+        return data, f"{title}: {decimal}{equal} ({status})"
 
-    def region(where: sr.Region) -> Any:
+    def threshold(
+        of: str, utility: sr.SupNorm | None = None, prior: sr.PriorClass | None = None
+    ) -> _Item:
         try:
-            return [[plain(end.compact(digits)) for end in ends] for ends in where.intervals]
+            found = preference.threshold(utility=utility, prior=prior)
+            data, text = number(f"threshold, {of}", found.size)
+            data |= {"attained": found.attained, "summary": found.summary()}
         except sr.SymrobError as error:
-            return str(error)
-
-    def signs(chart: Any) -> dict[str, Any]:
-        return {name: region(getattr(chart, name)) for name in ("positive", "negative", "zero")}
-
-    def threshold(**neighbourhood: Any) -> dict[str, Any]:
-        try:
-            found = preference.threshold(**neighbourhood)
-            entry = number(found.size) | {"attained": found.attained, "summary": found.summary()}
-        except sr.SymrobError as error:
-            return {"value": None, "reason": str(error)}
-        if "prior" in neighbourhood:
-            entry |= {"moved": region(found.moved), "atom": found.destination(digits)}
-        return entry
+            return _Item({"value": None, "reason": str(error)}, f"threshold, {of}: none\n  {error}")
+        if prior is not None:
+            moved, atom = region(found.moved), found.destination(digits)
+            data |= {"moved": moved.data, "atom": atom}
+            if moved.text:
+                return _Item(data, f"{text}\n  mass moves from {moved.text} {atom}")
+        return _Item(data, f"{text}\n  {data['summary']}" if found.attained is False else text)
 
     return {
-        "domain": plain(preference.problem.domain),
-        "delta": plain(preference.delta),
+        "domain": formula("domain: ", preference.problem.domain),
+        "delta": formula("Δ(theta) = ", preference.delta),
         "delta_signs": signs(preference.delta_signs),
-        "psi": plain(preference.psi),
+        "psi": formula("Ψ(theta) = ", preference.psi),
         "psi_signs": signs(preference.psi_signs),
-        "margin": number(preference.margin),
-        "advantage": number(preference.advantage),
-        "utility": threshold(utility=sr.SupNorm()),
-        "utility_unit": threshold(utility=sr.SupNorm(bounds=(0, 1))),
-        "utility_per_action": threshold(utility=sr.SupNorm(per_action=True)),
-        "prior": threshold(prior=sr.TotalVariation()),
+        "margin": _Item(*number("margin N", preference.margin)),
+        "advantage": _Item(*number("advantage T", preference.advantage)),
+        "utility": threshold("utility (sup norm)", sr.SupNorm()),
+        "utility_unit": threshold("utility within [0, 1]", sr.SupNorm(bounds=(0, 1))),
+        "utility_per_action": threshold("utility of each action", sr.SupNorm(per_action=True)),
+        "prior": threshold("prior (total variation)", prior=sr.TotalVariation()),
     }
-
-
-_TITLES = {
-    "margin": "margin N",
-    "advantage": "advantage T",
-    "utility": "threshold, utility (sup norm)",
-    "utility_unit": "threshold, utility within [0, 1]",
-    "utility_per_action": "threshold, utility of each action",
-    "prior": "threshold, prior (total variation)",
-}
-
-
-def _as_text(report: dict[str, Any]) -> str:
-    lines = [f"domain: {report['domain']}"]
-    for key, letter in (("delta", "Δ"), ("psi", "Ψ")):
-        lines.append(f"{letter}(theta) = {report[key]}")
-        lines += [
-            f"  {name} on {_intervals(found)}"
-            for name, found in report[f"{key}_signs"].items()
-            if found
-        ]
-    for key, title in _TITLES.items():
-        entry = report[key]
-        if entry["value"] is None:
-            lines += [f"{title}: none", f"  {entry['reason']}"]
-            continue
-        closed = (
-            f" = {entry['exact']}"
-            if entry["exact"] and not entry["exact"].lstrip("-").isalnum()
-            else ""
-        )
-        lines.append(f"{title}: {entry['value']}{closed} ({entry['status']})")
-        if entry.get("moved"):
-            lines.append(f"  mass moves from {_intervals(entry['moved'])} {entry['atom']}")
-        elif entry.get("attained") is False:
-            lines.append(f"  {entry['summary']}")
-    return "\n".join(lines)
-
-
-def _intervals(found: Any) -> str:
-    if isinstance(found, str):
-        return f"a set that cannot be listed. {found}"
-    return ", ".join(f"{{{a}}}" if a == b else f"({a}, {b})" for a, b in found)

@@ -6,7 +6,7 @@ import sympy as sp
 from sympy.core.assumptions import check_assumptions
 
 from symrob.errors import InputError
-from symrob.inputs.expressions import as_expression, as_interval
+from symrob.inputs.expressions import as_expression, as_interval, declared_range
 
 
 class Lattice(NamedTuple):
@@ -23,12 +23,8 @@ ActionPart: TypeAlias = sp.Interval | Lattice | sp.Expr
 
 def action_parts(among: sp.Set, action: sp.Symbol) -> list[ActionPart]:
     """The actions in the set that the symbol's assumptions allow."""
-    allowed = sp.Interval(
-        0 if action.is_nonnegative else -sp.oo,
-        0 if action.is_nonpositive else sp.oo,
-        bool(action.is_positive),
-        bool(action.is_negative),
-    )
+    open_ends = bool(action.is_positive), bool(action.is_negative)
+    allowed = sp.Interval(*declared_range(action), *open_ends)
     within = among if allowed == sp.S.Reals else among & allowed
     if action.is_nonzero and not (action.is_positive or action.is_negative):
         within = (within & sp.Interval.open(-sp.oo, 0)) | (within & sp.Interval.open(0, sp.oo))

@@ -1,7 +1,5 @@
 """Taking in users' columns of numbers, their frames and weights, and levels of confidence."""
 
-from __future__ import annotations
-
 import datetime
 import numbers
 import re
@@ -11,33 +9,17 @@ from typing import Any, Literal, get_args
 import numpy as np
 from numpy.typing import NDArray
 
-from symrob.errors import InputError, RowList
-from symrob.inputs.rows import Rows, aligned, index_of
-
-__all__ = [
-    "Floats",
-    "WeightKind",
-    "aligned",
-    "as_column",
-    "as_float",
-    "as_numbers",
-    "as_weight_kind",
-    "as_weights",
-    "check_level",
-    "frame_columns",
-    "is_binned",
-    "is_frame",
-    "is_missing",
-    "is_time",
-    "is_unordered",
-]
+from symrob.errors import InputError, Option
+from symrob.inputs.rows import Mask, Rows
 
 Floats = NDArray[np.float64]
+Cells = NDArray[Any]  # a user's column, of whatever type it came in
 WeightKind = Literal["counts", "sampling"]
 
 # Narrower than `float`, which also reads 1_000 and digits of any script.
 _NUMERAL = re.compile(r"[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|inf(inity)?|nan)", re.ASCII | re.I)
 _TIMES = (datetime.date, datetime.time, datetime.timedelta, np.datetime64, np.timedelta64)
+_MOST_QUOTED = 40  # characters. They identify an entry, and keep a paragraph out of a message.
 
 
 def is_missing(entry: object) -> bool:
@@ -70,11 +52,11 @@ def is_unordered(column: object) -> bool:
 
 
 def _type_of(column: object) -> object:
-    kind = getattr(column, "dtype", getattr(column, "type", None))
+    kind = getattr(column, "dtype", getattr(column, "type", None))  # Arrow calls it the type.
     return getattr(kind, "pyarrow_dtype", kind)
 
 
-def as_column(values: object, role: str) -> NDArray[Any]:
+def as_column(values: object, role: str) -> Cells:
     """One column of any library as an array, with None or NaN where it is masked or null."""
     if is_frame(values):
         raise InputError(f"The {role} must be one column, not a table. Select the column.")
@@ -101,31 +83,36 @@ def as_column(values: object, role: str) -> NDArray[Any]:
 def as_numbers(values: object, role: str, remedies: tuple[str, str]) -> Floats:
     """A private, read-only copy. The `remedies` are for text, and for missing values."""
     given = as_column(values, role)
-    rows = Rows(index_of(values), np.broadcast_to(True, len(given)))
+    rows = Rows.whole(len(given), values)
     if given.dtype.kind in "biuf":
         column = given.astype(float)
     else:
         converted = [as_float(entry) for entry in given]
         if (faulty := np.array([number is None for number in converted])).any():
-            entry = given[faulty.argmax()]
-            if is_time(entry):
-                gaps = np.array([is_missing(entry) for entry in given])
-                raise InputError(
-                    f"The {role} are dates or durations in {rows.listed(faulty)}"
-                    + f", and missing in {rows.listed(gaps)}" * bool(gaps.any())
-                    + ". Convert them to numbers in a unit of your choice, such as days."
-                )
-            if isinstance(entry, list | tuple | np.ndarray):
-                raise InputError(f"The {role} must be one column, with one number in each row.")
-            raise InputError(
-                f"The {role} must be numbers, unlike {str(entry)[:40]!r} ({rows.listed(faulty)}). "
-                f"{remedies[0]}"
-            )
+            raise _not_numbers(given, faulty, rows, role, remedies[0])
         column = np.array(converted, dtype=float)
-    if (missing := np.isnan(column)).any():
-        raise InputError(f"The {role} are missing in {rows.listed(missing)}. {remedies[1]}")
+    rows.refuse(np.isnan(column), f"The {role} are missing", remedy=remedies[1])
     column.flags.writeable = False
     return column
+
+
+def _not_numbers(given: Cells, faulty: Mask, rows: Rows, role: str, remedy: str) -> InputError:
+    """The first faulty entry decides what the refusal says."""
+    entry, where = given[faulty.argmax()], rows.listed(faulty)
+    if is_time(entry):
+        gaps = np.array([is_missing(entry) for entry in given])
+        missing = (", and missing in ", rows.listed(gaps)) if gaps.any() else ()
+        remedy = ". Convert them to numbers in a unit of your choice, such as days."
+        return InputError(f"The {role} are dates or durations in ", where, *missing, remedy)
+    if isinstance(entry, list | tuple | np.ndarray):
+        return InputError(f"The {role} must be one column, with one number in each row.")
+    fault = f"The {role} must be numbers, unlike {quoted(entry)} ("
+    return InputError(fault, where, f"). {remedy}")
+
+
+def quoted(entry: object) -> str:
+    """An entry as a refusal shows it."""
+    return repr(str(entry)[:_MOST_QUOTED])
 
 
 def as_float(entry: Any) -> float | None:
@@ -153,7 +140,7 @@ def is_frame(table: object) -> bool:
     return isinstance(table, Mapping) or hasattr(type(table), "columns")
 
 
-def frame_columns(table: Any, role: str) -> dict[Hashable, Any]:
+def frame_columns(table: Any, role: str) -> dict[Hashable, object]:
     """The columns of a frame by name, or those of an array of rows by position, unchecked.
 
     A frame is a dictionary, a structured array, or a table of pandas, polars or Arrow. The columns
@@ -167,9 +154,8 @@ def frame_columns(table: Any, role: str) -> dict[Hashable, Any]:
         if isinstance(table, np.ndarray):
             names = list(table.dtype.names or ())
         else:
-            names = list(
-                table.column_names if hasattr(type(table), "column_names") else table.columns
-            )
+            is_arrow = hasattr(type(table), "column_names")
+            names = list(table.column_names if is_arrow else table.columns)
         if twice := [name for name in set(names) if names.count(name) > 1]:
             raise InputError(
                 f"Two columns of the {role} have the same name, {twice[0]}. Rename one."
@@ -190,13 +176,14 @@ def frame_columns(table: Any, role: str) -> dict[Hashable, Any]:
 
 
 def as_weights(weights: object, count: int) -> Floats:
+    """One finite weight for each row, none negative and not all 0."""
     column = as_numbers(weights, "weights", ("Convert them.", "Give each row one."))
     if len(column) != count:
         raise InputError(
             f"There are {len(column):,} weights for {count:,} rows. Give one for each."
         )
-    if len(bad := np.flatnonzero((column < 0) | np.isinf(column))):
-        raise InputError(f"The weights are negative or infinite in {RowList(bad)}. Mend them.")
+    faulty = (column < 0) | np.isinf(column)
+    Rows.whole(count).refuse(faulty, "The weights are negative or infinite", remedy="Mend them.")
     if not column.any():
         raise InputError("All weights are 0. Give some row a positive one.")
     return column
@@ -213,11 +200,10 @@ def as_weight_kind(kind: WeightKind | None, weights: Floats | None) -> WeightKin
         )
     if weights is None:
         raise InputError(f"weight_kind is {kind!r}, but there are no weights. Give them too.")
-    if kind == "counts" and len(bad := np.flatnonzero(weights != np.round(weights))):
-        raise InputError(
-            f"Counts are whole numbers, unlike the weights in {RowList(bad)}. Mend them, or "
-            "give weight_kind='sampling'."
-        )
+    if kind == "counts" and (fractional := weights != np.round(weights)).any():
+        fault = "Counts are whole numbers, unlike the weights in "
+        remedy = ". Mend them, or give ", Option("weight_kind", "sampling"), "."
+        raise InputError(fault, Rows.whole(len(weights)).listed(fractional), *remedy)
     return kind
 
 

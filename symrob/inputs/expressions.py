@@ -4,7 +4,6 @@ import math
 import sys
 from collections.abc import Iterable
 from decimal import Decimal
-from typing import Any
 
 import numpy as np
 import sympy as sp
@@ -15,9 +14,9 @@ from sympy.logic.boolalg import Boolean, BooleanFunction
 from symrob.errors import InputError
 from symrob.inputs.functions import FUNCTIONS, REWRITES
 
-MAX_NODES = 50_000
-MAX_DEPTH = 100
-MAX_NUMBER_BITS = 200_000
+MAX_NODES = 50_000  # Each route walks the tree many times, in Python.
+MAX_DEPTH = 100  # Those walks recurse, a few frames a level, and Python allows 1,000 frames.
+MAX_NUMBER_BITS = 200_000  # about 60,000 digits. Exact arithmetic slows quadratically with more.
 MAX_FLOAT_DIGITS = 4_000  # Python will not print an integer of more than 4,300
 
 # The signs of left - right for which a relation holds.
@@ -36,7 +35,7 @@ _UNEVALUATED = (sp.Integral, sp.Derivative, sp.Sum, sp.Product, sp.Limit, sp.Sub
 _MACHINE_FLOATS: dict[int, type[np.floating]] = {11: np.float16, 24: np.float32, 53: np.float64}
 
 
-def as_expression(given: Any, role: str) -> sp.Expr:
+def as_expression(given: object, role: str) -> sp.Expr:
     """`given` as a SymPy expression in which each float is the decimal that was typed."""
     expression = _sympified(given, role)
     if not isinstance(expression, sp.Expr) or expression.is_Matrix:
@@ -44,7 +43,8 @@ def as_expression(given: Any, role: str) -> sp.Expr:
     return _checked(expression, role)
 
 
-def as_condition(given: Any, role: str) -> Boolean:
+def as_condition(given: object, role: str) -> Boolean:
+    """A condition in exact numbers. A list of them means that all hold."""
     if isinstance(given, list | tuple):
         return sp.And(*(as_condition(part, role) for part in given))
     condition = _sympified(given, role)
@@ -83,7 +83,7 @@ def is_random(given: object) -> bool:
     return stats is not None and isinstance(given, sp.Basic) and given.has(stats.RandomSymbol)
 
 
-def _sympified(given: Any, role: str) -> sp.Basic:
+def _sympified(given: object, role: str) -> sp.Basic:
     if isinstance(given, str):
         raise InputError(f"The {role} is the text {given!r}. Write it as a SymPy expression.")
     if isinstance(given, Decimal):
@@ -97,7 +97,8 @@ def _sympified(given: Any, role: str) -> sp.Basic:
         ) from None
 
 
-def _checked(expression: sp.Basic, role: str) -> Any:
+def _checked(expression: sp.Basic, role: str) -> sp.Basic:
+    """`_admitted`, once it is known to be small enough for that."""
     stack, count = [(expression, 0)], 0
     while stack:
         node, depth = stack.pop()
@@ -153,14 +154,18 @@ def _admitted(node: sp.Basic, role: str) -> sp.Basic:
 def _real_part(node: sp.Expr, role: str) -> sp.Expr:
     """SymPy writes re, im and conjugate of symbols that were not declared to be real."""
     argument = _admitted(node.args[0], role)
-    real = {s: sp.Dummy(real=True) for s in symbols_of(argument) if not s.is_real}
     # A denominator that may vanish keeps SymPy from calling a quotient real.
-    if not all(part.is_extended_real for part in argument.xreplace(real).as_numer_denom()):
+    parts = argument.xreplace(_made_real(argument)).as_numer_denom()
+    if not all(part.is_extended_real for part in parts):
         raise InputError(
             f"The {role} holds {node}, and {argument} may not be real. symrob has no complex "
             "numbers: write it in real functions, with Piecewise if need be."
         )
     return sp.S.Zero if isinstance(node, sp.im) else argument
+
+
+def _made_real(expression: sp.Basic) -> dict[sp.Symbol, sp.Dummy]:
+    return {s: sp.Dummy(real=True) for s in symbols_of(expression) if not s.is_real}
 
 
 def _refusal(node: sp.Basic, role: str) -> InputError:
@@ -203,9 +208,9 @@ def _evaluated(node: sp.Basic, role: str) -> sp.Expr:
     )
     if isinstance(node, sp.Derivative):
         # Its variables are real, whatever they were declared to be.
-        real = {s: sp.Dummy(real=True) for s in symbols_of(node) if not s.is_real}
+        real = _made_real(node)
         node = node.func(_checked(node.expr, role), *node.variable_count)
-        done = node.xreplace(real).doit().xreplace({twin: s for s, twin in real.items()})
+        done = node.xreplace(real).doit().xreplace({dummy: s for s, dummy in real.items()})
     else:
         done = node.doit() if short or isinstance(node, sp.Subs) else node
     if done.has(*_UNEVALUATED):
@@ -267,7 +272,7 @@ def unify(
     return replacements
 
 
-def _name(symbol: sp.Symbol) -> Any:
+def _name(symbol: sp.Symbol) -> sp.Dummy | str:
     return symbol if symbol.is_Dummy else symbol.name
 
 
@@ -283,7 +288,8 @@ def declared_range(symbol: sp.Symbol) -> tuple[sp.Expr, sp.Expr]:
     )
 
 
-def as_interval(domain: Any) -> sp.Interval:
+def as_interval(domain: object) -> sp.Interval:
+    """A SymPy interval or a pair of ends, as an interval with exact ends."""
     flags = domain.args[2:] if isinstance(domain, sp.Interval) else ()
     ends = domain.args[:2] if isinstance(domain, sp.Interval) else domain
     if isinstance(ends, tuple | list) and len(ends) == 2:

@@ -5,8 +5,6 @@ import operator
 import re
 import unicodedata
 from collections.abc import Callable, Mapping
-from functools import reduce
-from typing import Any
 
 import sympy as sp
 from sympy.logic.boolalg import Boolean
@@ -15,9 +13,9 @@ from symrob.errors import InputError
 from symrob.inputs.expressions import MAX_NUMBER_BITS
 from symrob.inputs.functions import FUNCTIONS, REWRITES
 
-MAX_CHARACTERS = 20_000
+MAX_CHARACTERS = 20_000  # far more than anyone types, and it bounds the time that reading takes
 
-_MAX_ARGUMENT = 10_000
+_MAX_ARGUMENT = 10_000  # Its factorial has 36,000 digits, which is within `MAX_NUMBER_BITS`.
 _RAISED = "⁰¹²³⁴⁵⁶⁷⁸⁹"
 _TOKEN = re.compile(
     r"(?P<number>(?:[0-9][0-9_]*\.?[0-9_]*|\.[0-9][0-9_]*)(?:[eE][-+−]?[0-9]+)?)"
@@ -30,14 +28,9 @@ _TYPOGRAPHY = str.maketrans(
      "\r": " "}
 )  # fmt: skip
 _SPELLED = {"θ": "theta", "π": "pi"}
-_CONSTANTS = {
-    "pi": sp.pi,
-    "E": sp.E,
+_CONSTANTS = {str(c): c for c in (sp.pi, sp.E, sp.oo, sp.true, sp.false)} | {
     "e": sp.E,
-    "oo": sp.oo,
     "inf": sp.oo,
-    "True": sp.true,
-    "False": sp.false,
 }
 
 
@@ -52,7 +45,7 @@ def _joining(connective: Callable[..., Boolean]) -> Callable[..., Boolean]:
     return joined
 
 
-_FUNCTIONS: dict[str, Callable[..., Any]] = {
+_FUNCTIONS: dict[str, Callable[..., sp.Basic]] = {
     **{f.__name__: f for f in sorted({*FUNCTIONS, *REWRITES, sp.Piecewise}, key=str)},
     **{f.__name__: _joining(f) for f in (sp.And, sp.Or, sp.Not)},
     **{f.__name__: f for f in (sp.sqrt, sp.cbrt, sp.Rational)},
@@ -70,7 +63,7 @@ _COSTLY = {
 }  # fmt: skip
 # These grow as a power of their last argument, and are written out even if left unevaluated.
 _EXPONENTIAL = {"catalan", "exp2", "SingularityFunction"}
-_OPERATORS: dict[type, Callable[..., Any]] = {
+_OPERATORS: dict[type, Callable[..., sp.Basic]] = {
     ast.Add: operator.add, ast.Sub: operator.sub, ast.Mult: operator.mul, ast.Div: operator.truediv,
     ast.USub: operator.neg, ast.UAdd: operator.pos, ast.Invert: _joining(sp.Not),
     ast.BitAnd: _joining(sp.And), ast.BitOr: _joining(sp.Or),
@@ -78,7 +71,9 @@ _OPERATORS: dict[type, Callable[..., Any]] = {
 }  # fmt: skip
 
 
-def parse(text: str, symbols: Mapping[str, sp.Symbol], others_are_parameters: bool = False) -> Any:
+def parse(
+    text: str, symbols: Mapping[str, sp.Symbol], others_are_parameters: bool = False
+) -> sp.Basic:
     """The expression that the text spells, in the given symbols. Decimals are exact.
 
     The symbols' names come before any other meaning, so that a column may be called π or x².
@@ -111,14 +106,14 @@ def _folded(name: str) -> str:
 
 
 class _Reader:
-    def __init__(self, symbols: Mapping[str, sp.Symbol], open_ended: bool) -> None:
-        self._symbols, self._open_ended = symbols, open_ended
+    def __init__(self, symbols: Mapping[str, sp.Symbol], others_are_parameters: bool) -> None:
+        self._symbols, self._others_are_parameters = symbols, others_are_parameters
         self._tokens: dict[str, str] = {}
         self._alike: dict[str, list[sp.Symbol]] = {}
         for name, symbol in symbols.items():
             self._alike.setdefault(_folded(name), []).append(symbol)
 
-    def whole(self, text: str) -> Any:
+    def whole(self, text: str) -> sp.Basic:
         # Python sees only stand-ins for names and numbers: it would refuse lambda, take µ for μ
         # and round 0.1.
         source = _TOKEN.sub(self._stand_in, text.replace("∞", " oo ")).translate(_TYPOGRAPHY)
@@ -141,7 +136,7 @@ class _Reader:
             return [self._symbols[name]]
         return self._alike.get(_folded(name), [])
 
-    def read(self, node: ast.expr) -> Any:
+    def read(self, node: ast.expr) -> sp.Basic:
         match node:
             case ast.Constant(value=int(raised)):
                 return sp.Integer(raised)
@@ -157,7 +152,7 @@ class _Reader:
             case ast.Compare():
                 sides = [self.read(side) for side in (node.left, *node.comparators)]
                 links = [_OPERATORS[type(op)](*sides[k : k + 2]) for k, op in enumerate(node.ops)]
-                return reduce(sp.And, links)
+                return sp.And(*links)
             case ast.Tuple():
                 return tuple(map(self.read, node.elts))
             case ast.Call(func=ast.Name(id=key), keywords=[]):
@@ -176,12 +171,12 @@ class _Reader:
             raise InputError(f"{name} could be {found[0]} or {found[1]}. Rename one of them.")
         if found or spelled in _CONSTANTS:
             return found[0] if found else _CONSTANTS[spelled]
-        if not self._open_ended:
+        if not self._others_are_parameters:
             known = ", ".join(self._symbols) or "none"
             raise InputError(f"Unknown name {name!r}. The symbols here are: {known}.")
         return sp.Symbol(spelled, real=True)
 
-    def _call(self, name: str, arguments: list[Any]) -> Any:
+    def _call(self, name: str, arguments: list[sp.Basic]) -> sp.Basic:
         if name in self._symbols or name in _CONSTANTS or name[0].isdigit():
             raise InputError(f"{name}(...) is not a function. Write a product as {name}*(...).")
         if name not in _FUNCTIONS:
@@ -190,15 +185,15 @@ class _Reader:
             )
         if len(arguments) > _MOST_ARGUMENTS.get(name, len(arguments)):
             raise TypeError(f"{name} has too many arguments. Write decimals with a point.")
-        if name in _EXPONENTIAL and any(
-            a.is_Number and abs(a) > _MAX_ARGUMENT for a in arguments[-1:]
-        ):
+        if name in _EXPONENTIAL and any(map(_is_huge, arguments[-1:])):
             raise InputError(f"{name}(...) makes too large a number. Write it with exp and log.")
-        if _FUNCTIONS[name] in _COSTLY and any(
-            a.is_Number and abs(a) > _MAX_ARGUMENT for a in arguments
-        ):
+        if _FUNCTIONS[name] in _COSTLY and any(map(_is_huge, arguments)):
             return _FUNCTIONS[name](*arguments, evaluate=False)
         return _FUNCTIONS[name](*arguments)
+
+
+def _is_huge(argument: sp.Basic) -> bool:
+    return bool(argument.is_Number and abs(argument) > _MAX_ARGUMENT)
 
 
 def _number(typed: str) -> sp.Rational:

@@ -5,18 +5,20 @@ from __future__ import annotations
 import sys
 from collections.abc import Hashable, Iterable, Mapping, Sequence, Sized
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeGuard, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from symrob.errors import InputError, RowList
+from symrob.errors import InputError, MessagePart, RowList
 
 if TYPE_CHECKING:
     import pandas as pd
 
 Name = TypeVar("Name", bound=Hashable)
+Column = TypeVar("Column")
 Positions = NDArray[np.intp]
+Mask = NDArray[np.bool_]
 
 
 def index_of(column: object) -> pd.Index | None:
@@ -24,8 +26,8 @@ def index_of(column: object) -> pd.Index | None:
     pandas = sys.modules.get("pandas")  # It is slow to import, and most columns do without it.
     if pandas and isinstance(column, pandas.Series | pandas.DataFrame):
         return column.index
-    if hasattr(type(column), "indexes") and getattr(column, "ndim", 0) == 1:
-        return next(iter(column.indexes.values()), None)  # type: ignore[attr-defined]
+    if getattr(column, "ndim", 0) == 1 and hasattr(column, "indexes"):
+        return next(iter(column.indexes.values()), None)
     return None
 
 
@@ -43,18 +45,23 @@ class Rows:
     """
 
     index: pd.Index | None
-    kept: NDArray[np.bool_]
+    kept: Mask
     origin: tuple[int, Positions] | None = None
 
     @classmethod
-    def of(cls, column: Sized) -> Rows:
-        if isinstance(rows := getattr(column, "rows", None), Rows):
-            return rows
-        return cls(index_of(column), np.broadcast_to(True, len(column)))
+    def whole(cls, count: int, *columns: object) -> Rows:
+        """So many rows, all kept, with the index that these `aligned` columns share."""
+        return cls(first_index(columns), np.broadcast_to(True, count))
 
-    def selected(self, chosen: slice | NDArray[np.generic] | Sequence[int]) -> Rows:
-        """Those that a slice, a mask or positions choose among the kept rows."""
-        positions = np.flatnonzero(self.kept)[chosen]  # type: ignore[index]
+    @classmethod
+    def of(cls, column: Sized) -> Rows:
+        """Those that `Intervals` remember, or else all of the column's."""
+        rows = getattr(column, "rows", None)
+        return rows if isinstance(rows, Rows) else cls.whole(len(column), column)
+
+    def selected(self, chosen: slice | Positions) -> Rows:
+        """Those that a slice or positions choose among the kept rows."""
+        positions = np.flatnonzero(self.kept)[chosen]
         kept = np.broadcast_to(True, len(positions))
         if self.index is not None:
             return Rows(self.index[positions], kept)
@@ -62,13 +69,18 @@ class Rows:
             return Rows(None, kept, (self.origin[0], self.origin[1][positions]))
         return Rows(None, kept, None if self.kept.all() else (len(self.kept), positions))
 
-    def listed(self, faulty: NDArray[np.bool_]) -> RowList:
+    def listed(self, faulty: Mask) -> RowList:
         """The kept rows in which a mask is true, by their labels or their first positions."""
         positions = np.flatnonzero(self.kept)[faulty]
         return RowList(positions.tolist() if self.index is None else self.index[positions])
 
+    def refuse(self, faulty: Mask, *fault: MessagePart, remedy: str) -> None:
+        """If any of the kept rows is faulty, raise "<fault> in <rows>. <remedy>"."""
+        if faulty.any():
+            raise InputError(*fault, " in ", self.listed(faulty), f". {remedy}")
 
-def aligned(columns: Mapping[Name, Any]) -> dict[Name, Any]:
+
+def aligned(columns: Mapping[Name, Column]) -> dict[Name, Column]:
     """Columns or frames with their rows paired, in the order of the first. The keys name them.
 
     pandas objects pair by index, and the rest by position. A row that was dropped from one
@@ -82,12 +94,13 @@ def aligned(columns: Mapping[Name, Any]) -> dict[Name, Any]:
     }
 
 
-def has_rows(column: object) -> bool:
+def has_rows(column: object) -> TypeGuard[Sized]:
     is_text_or_scalar = isinstance(column, str | bytes) or getattr(column, "ndim", 1) == 0
     return isinstance(column, Sized) and not isinstance(column, Mapping) and not is_text_or_scalar
 
 
 def taken(column: Any, positions: Positions) -> Any:
+    """Those rows of a column or a frame, in the type that its library gives them."""
     if np.array_equal(positions, np.arange(len(column))):
         return column
     if hasattr(column, "take"):
@@ -127,7 +140,7 @@ def pairing(columns: Mapping[Name, Rows]) -> dict[Name, Positions]:
     return chosen
 
 
-def _keys(columns: Mapping[Name, Rows]) -> tuple[dict[Name, Positions], NDArray[np.bool_]]:
+def _keys(columns: Mapping[Name, Rows]) -> tuple[dict[Name, Positions], Mask]:
     """Where each source's rows lie in the longest one, and which of those no column dropped."""
     names = sorted(
         columns, key=lambda name: (-len(columns[name].kept), columns[name].index is None)

@@ -9,8 +9,9 @@ import numpy as np
 import sympy as sp
 
 from symrob.errors import InputError, RowList
-from symrob.inputs.columns import aligned, as_column, is_missing
+from symrob.inputs.columns import as_column, is_missing
 from symrob.inputs.expressions import as_expression, unify
+from symrob.inputs.rows import aligned
 
 MAX_OBSERVATIONS = 1_000_000
 

@@ -1,7 +1,6 @@
 """Covariates as named columns, however they were given."""
 
-from collections.abc import Hashable
-from typing import Any
+from collections.abc import Hashable, Sequence
 
 import numpy as np
 
@@ -11,7 +10,7 @@ from symrob.inputs.columns import frame_columns, is_frame, is_unordered
 from symrob.inputs.rows import aligned
 
 
-def columns_of(X: object, response: object = None) -> dict[Any, Intervals]:
+def columns_of(X: object, response: object = None) -> dict[Hashable, Intervals]:
     """A single column is named "x", and those of an array "x1", "x2" and so on.
 
     Their rows are still to be `paired`, with each other and with the response.
@@ -21,11 +20,10 @@ def columns_of(X: object, response: object = None) -> dict[Any, Intervals]:
     return {name: _covariate(column, name, beside) for name, column in columns.items()}
 
 
-def matching(X: object, names: list[Any]) -> list[Intervals]:
+def matching(X: object, names: Sequence[Hashable]) -> list[Intervals]:
     """New data's columns, in the order of the fitted ones. Other columns may hold anything."""
     columns = _named(X)
-    unnamed = not is_frame(X) and len(columns) == len(names)
-    if unnamed:
+    if not is_frame(X) and len(columns) == len(names):
         columns = dict(zip(names, columns.values(), strict=True))
     if missing := [name for name in names if name not in columns]:
         raise InputError(
@@ -45,7 +43,7 @@ def _named(X: object) -> dict[Hashable, object]:
     columns = frame_columns(X, "covariates")
     if is_frame(X):
         return columns
-    if len(columns) == 1 and np.ndim(X[:1] if isinstance(X, list | tuple) else X) == 1:  # type: ignore[arg-type]
+    if len(columns) == 1 and np.asarray(X[:1] if isinstance(X, list | tuple) else X).ndim == 1:
         return {getattr(X, "name", None) or "x": columns[0]}
     return {f"x{k}": column for k, column in enumerate(columns.values(), 1)}
 

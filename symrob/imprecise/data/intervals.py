@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence, Set, Sized
+from collections.abc import Hashable, Iterable, Mapping, Sequence, Set, Sized
 from contextlib import suppress
-from typing import Any, overload
+from typing import TYPE_CHECKING, Any, overload
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from symrob.display import data_plots
 from symrob.display.printing import Displayed, Line
 from symrob.errors import InputError, Option, RowList
 from symrob.inputs.columns import (
+    Cells,
     Floats,
     WeightKind,
     as_column,
@@ -22,9 +24,13 @@ from symrob.inputs.columns import (
     is_binned,
 )
 from symrob.inputs.entries.censoring import censored_ends
-from symrob.inputs.entries.reading import DecimalMark, Notation, is_bracket, normalised, spelled
-from symrob.inputs.entries.text_columns import Range, as_range, read_column
+from symrob.inputs.entries.column import as_range, read_column
+from symrob.inputs.entries.reading import DecimalMark, Notation, Range
+from symrob.inputs.entries.spelling import declared_units, normalised
+from symrob.inputs.entries.tallies import as_tally, counts_brackets
 from symrob.inputs.rows import (
+    Mask,
+    Positions,
     Rows,
     aligned,
     first_index,
@@ -34,9 +40,11 @@ from symrob.inputs.rows import (
     taken,
 )
 
-Array = Any
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
-_TALLIES = ("count", "proportion")  # the names that value_counts gives its result
+ROUNDING = 1e-12  # Sums of weights that are relatively closer than this count as equal.
+_MOST_SHOWN = 4  # intervals, so that the display keeps to one line
 _REMEDIES = (
     "Read text with Intervals.parse.",
     "Use -inf or inf for an end that is unknown, or drop the rows.",
@@ -44,10 +52,26 @@ _REMEDIES = (
 
 
 class Intervals(Displayed):
-    """Observations [lower, upper]. Ends may be infinite, and a single column is precise data.
+    """Observations that are known only to lie between two ends.
 
     Nothing is assumed about where in its interval a value lies. Open ends count as closed.
 
+    Parameters
+    ----------
+    lower : column
+        The lower ends, which may be -inf. Alone, it is precise data, or what `pandas.cut` gives.
+        A column is a list, or comes from NumPy, pandas, polars or Arrow. pandas objects pair by
+        their index, and the others by position.
+    upper : column, optional
+        The upper ends, which may be inf.
+    weights : column, optional
+        A weight for each row.
+    weight_kind : {"counts", "sampling"}, optional
+        Whether a weight says how often its row was observed, or how many of the population it
+        stands for. Sampling error needs this if the weights are whole numbers.
+
+    Examples
+    --------
     >>> import symrob as sr
     >>> ages = sr.Intervals.parse(["25-34", "35–44", "75+"], within=(0, 90))
     >>> ages.mean(), ages.quantile(0.5)
@@ -62,13 +86,13 @@ class Intervals(Displayed):
 
     def __init__(
         self,
-        lower: Any,
-        upper: Any = None,
-        weights: Any = None,
+        lower: object,
+        upper: object = None,
+        weights: object = None,
         *,
         weight_kind: WeightKind | None = None,
     ) -> None:
-        if upper is None and _counts_brackets(lower, Notation()):
+        if upper is None and counts_brackets(lower, Notation()):
             counted = Intervals.parse(lower, weights=weights, weight_kind=weight_kind)
             lower, upper = counted.lower, counted.upper
             weights, weight_kind = counted.weights, counted.weight_kind
@@ -84,22 +108,18 @@ class Intervals(Displayed):
                 f"There are {len(self.lower):,} lower and {len(self.upper):,} upper ends. Give "
                 "both for each row."
             )
-        self.rows = Rows(first_index(given.values()), np.broadcast_to(True, len(self)))
-        if (bad := self.lower > self.upper).any():
-            raise InputError(
-                f"The ends are reversed in {self.rows.listed(bad)}. Put the lower end first."
-            )
-        if (bad := (self.lower == np.inf) | (self.upper == -np.inf)).any():
-            raise InputError(
-                f"Both ends are the same infinity in {self.rows.listed(bad)}. Give a finite end."
-            )
+        self.rows = Rows.whole(len(self), *given.values())
+        backwards = self.lower > self.upper
+        self.rows.refuse(backwards, "The ends are reversed", remedy="Put the lower end first.")
+        empty = (self.lower == np.inf) | (self.upper == -np.inf)
+        self.rows.refuse(empty, "Both ends are the same infinity", remedy="Give a finite end.")
         self.weights = None if weights is None else as_weights(weights, len(self))
         self.weight_kind = as_weight_kind(weight_kind, self.weights)
 
     @classmethod
     def parse(
         cls,
-        texts: Iterable[Any],
+        texts: object,
         within: Range = (-np.inf, np.inf),
         unknown: Iterable[object] = (),
         *,
@@ -107,41 +127,62 @@ class Intervals(Displayed):
         meanings: Mapping[Any, object] | None = None,
         decimal: DecimalMark | None = None,
         units: Iterable[str] = (),
-        weights: Any = None,
+        weights: object = None,
         weight_kind: WeightKind | None = None,
-        row_numbers: Sequence[object] | None = None,
+        row_numbers: Sequence[Hashable] | None = None,
     ) -> Intervals:
         """Read entries such as 25-34, 75+, <5, ND<10, (2.0, 3.0] and $8000 to 9999.
 
-        `texts` is a column, or a dictionary from entries to their counts. Open ends stop at
-        `within`. An entry that is no number or range, or is ambiguous, is refused until it is
-        listed: in `unknown` if the value could be anywhere, in `drop` if the row is to be left out
-        (`kept` then says which rows remain), or in `meanings` as {entry: (lower, upper)}. A blank
-        is listed as "". `units` has those that are not among the common ones. Messages name rows
-        by `row_numbers`, or else by a pandas index, or else from 0.
+        An entry that is no number or range, or is ambiguous, is refused until it is listed in
+        `unknown`, `drop` or `meanings`. These match by value, and a blank is listed as "".
+
+        Parameters
+        ----------
+        texts : column or mapping
+            The entries, or their counts as a dictionary or from `value_counts()`.
+        within : (float, float), default=(-inf, inf)
+            Where all values lie. It clips each interval, so open ends stop here.
+        unknown : list, optional
+            Entries whose value could be anywhere.
+        drop : list, optional
+            Entries whose rows are left out. `kept` says which rows remain.
+        meanings : mapping, optional
+            What entries stand for: a number, another entry, or (lower, upper), where None is open.
+        decimal : {".", ","}, optional
+            The decimal mark. By default it is a point, and refused where it may group thousands.
+        units : list of str, optional
+            Units beyond the common ones. Units are never converted.
+        weights, weight_kind : optional
+            As for `Intervals`.
+        row_numbers : sequence, optional
+            What a refusal calls each row. By default, its label in pandas or its position from 0.
+
+        Returns
+        -------
+        Intervals
         """
         if isinstance(texts, str) or decimal not in (None, ".", ","):
             raise InputError("Give a column of entries, and '.' or ',' as the decimal mark.")
         if not isinstance(meanings, Mapping | None):
             raise InputError("Give meanings as a dictionary, such as {'None': 0, 'top': (9, 20)}.")
         within = as_range(within)
-        notation = Notation(decimal, spelled(_listed(units)))
-        if counted := _counted(texts, notation):
+        notation = Notation(decimal, declared_units(_listed(units)))
+        if tally := as_tally(texts, notation):
             if weights is not None:
                 raise InputError("The entries come with their counts. Give no other weights.")
-            texts, weights = counted
-            if weight_kind is None and not (weights % 1).any():
+            texts, weights = tally
+            if weight_kind is None and not (tally[1] % 1).any():
                 weight_kind = "counts"
         elif isinstance(texts, Set):
             texts = list(texts)
         texts, weights = aligned({"the entries": texts, "the weights": weights}).values()
-        told = [
+        codes = [
             *((entry, within) for entry in _listed(unknown)),
             *((entry, None) for entry in _listed(drop)),
             *((entry, normalised(meaning)) for entry, meaning in (meanings or {}).items()),
         ]
         names = index_of(texts) if row_numbers is None else row_numbers
-        lower, upper, _ = read_column(texts, told, within, notation, names)
+        lower, upper, _ = read_column(texts, codes, within, notation, names)
         if not (kept := ~np.isnan(lower)).any():
             raise InputError("Every row was dropped. Drop fewer entries.")
         index = first_index([texts, weights])
@@ -153,28 +194,44 @@ class Intervals(Displayed):
     @classmethod
     def censored(
         cls,
-        values: Any,
-        below: Any = None,
+        values: object,
+        below: object = None,
         within: Range = (-np.inf, np.inf),
         *,
-        above: Any = None,
-        weights: Any = None,
+        above: object = None,
+        weights: object = None,
         weight_kind: WeightKind | None = None,
     ) -> Intervals:
-        """Values with flags. Where `below` is true the value is an upper limit: a non-detect.
+        """Values with flags that say which of them are only limits.
 
-        A column of remarks such as "<", "=" and ">" may serve as `below`, as `above`, or as both.
+        Parameters
+        ----------
+        values : column
+            Measurements and limits.
+        below : column or bool, optional
+            True where the true value lies below the one given, as a non-detect does. A column of
+            remarks such as "<", "=" and ">" may serve as `below`, as `above`, or as both.
+        within : (float, float), default=(-inf, inf)
+            Where all values lie. A censored value's interval reaches this far.
+        above : column or bool, optional
+            True where the true value lies above the one given.
+        weights, weight_kind : optional
+            As for `Intervals`.
+
+        Returns
+        -------
+        Intervals
         """
         given = aligned(
             {"the values": values, "below": below, "above": above, "the weights": weights}
         )
         values, below, above, weights = given.values()
         limits, within = as_numbers(values, "values", _REMEDIES), as_range(within)
-        rows = Rows(first_index(given.values()), np.broadcast_to(True, len(limits)))
-        if (bad := (limits < within[0]) | (limits > within[1])).any():
-            raise InputError(
-                f"The values lie outside within={within} in {rows.listed(bad)}. Widen it."
-            )
+        rows = Rows.whole(len(limits), *given.values())
+        outside = (limits < within[0]) | (limits > within[1])
+        rows.refuse(
+            outside, "The values lie outside ", Option("within", within), remedy="Widen it."
+        )
         lower, upper = censored_ends((limits, limits), below, above, within, rows)
         censored = cls(lower, upper, weights, weight_kind=weight_kind)
         censored.rows = rows
@@ -196,7 +253,7 @@ class Intervals(Displayed):
         chosen.rows = self.rows.selected(rows)
         return chosen
 
-    def _positions(self, chosen: Array) -> Array:
+    def _positions(self, chosen: Cells) -> Positions:
         """A mask may be for the rows that were kept, or for all that were given."""
         if chosen.ndim == 1 and (chosen.dtype.kind in "iu" or not len(chosen)):
             return chosen.astype(np.intp)
@@ -212,33 +269,35 @@ class Intervals(Displayed):
         return np.flatnonzero(chosen if len(chosen) == len(self) else chosen[self.kept])
 
     @property
-    def kept(self) -> Array:
+    def kept(self) -> Mask:
         """For each entry that was given, whether it is still here."""
         return self.rows.kept
 
     @property
     def is_precise(self) -> bool:
+        """Whether each interval is a single point."""
         return self.upper is self.lower or bool((self.lower == self.upper).all())
 
     @property
-    def unbounded(self) -> Array:
+    def unbounded(self) -> Mask:
+        """For each row, whether one of its ends is infinite."""
         return np.isinf(self.lower) | np.isinf(self.upper)
 
-    def representative(self) -> Array:
+    def representative(self) -> Floats:
         """A finite point of each interval: its midpoint, or else its finite end."""
         if not self.unbounded.any():
             return (self.lower + self.upper) / 2
-        finite = np.r_[self.lower, self.upper][np.isfinite(np.r_[self.lower, self.upper])]
+        ends = np.r_[self.lower, self.upper]
+        finite = ends[np.isfinite(ends)]
         nearest = np.clip(np.median(finite) if len(finite) else 0.0, self.lower, self.upper)
-        return np.where(
-            self.unbounded, nearest, (np.nan_to_num(self.lower) / 2 + np.nan_to_num(self.upper) / 2)
-        )
+        midpoints = np.nan_to_num(self.lower) / 2 + np.nan_to_num(self.upper) / 2
+        return np.where(self.unbounded, nearest, midpoints)
 
-    def _weighted(self) -> tuple[Array, Array, Array]:
+    def _weighted(self) -> tuple[Floats, Floats, Floats]:
         weights = np.ones(len(self)) if self.weights is None else self.weights
         return self.lower[weights > 0], self.upper[weights > 0], weights[weights > 0]
 
-    def mean(self) -> tuple[float, float]:
+    def mean(self) -> Range:
         """The least and the greatest mean of any compatible data."""
         lower, upper, weights = self._weighted()
         return float(np.average(lower, weights=weights)), float(np.average(upper, weights=weights))
@@ -250,38 +309,57 @@ class Intervals(Displayed):
     def quantile(self, p: Iterable[float]) -> list[Range]: ...
 
     def quantile(self, p: float | Iterable[float]) -> Range | list[Range]:
-        """The least and the greatest p-quantile of any compatible data, or a list for several p."""
+        """The least and the greatest p-quantile of any compatible data.
+
+        Parameters
+        ----------
+        p : float or list of float
+            A level from 0 to 1, or several.
+
+        Returns
+        -------
+        (float, float), or a list with such a pair for each level
+        """
         if np.iterable(p) and not isinstance(p, str):
             return [self.quantile(each) for each in p]
         if (share := as_float(p)) is None or not 0 <= share <= 1:
             raise InputError(f"p = {p} must lie between 0 and 1.")
         lower, upper, weights = self._weighted()
-        return _least_quantile(lower, weights, share), -_least_quantile(-upper, weights, 1 - share)
+        least = weighted_quantiles(lower, weights, share * (1 - ROUNDING))
+        greatest = -weighted_quantiles(-upper, weights, (1 - share) * (1 - ROUNDING))
+        return float(least), float(greatest)
 
-    def plot(self, ax: Any = None) -> Any:
-        """The band in which the distribution function of the true values lies."""
+    def plot(self, ax: Axes | None = None) -> Axes:
+        """Draw the band in which the distribution function of the true values lies.
+
+        Parameters
+        ----------
+        ax : matplotlib.axes.Axes, optional
+            Where to draw. By default, in a new figure.
+
+        Returns
+        -------
+        matplotlib.axes.Axes
+        """
         return data_plots.distribution_band(ax, *self._weighted())
 
     def lines(self) -> list[Line]:
-        counts = int((self.lower == self.upper).sum()), int(self.unbounded.sum())
-        shown = ", ".join(
-            f"[{a:g}, {b:g}]" for a, b in zip(self.lower[:4], self.upper[:4], strict=True)
-        )
-        dropped = f"; {int((~self.kept).sum()):,} dropped" * (not self.kept.all())
+        counts = f"{np.sum(self.lower == self.upper):,} precise, {self.unbounded.sum():,} unbounded"
+        if not self.kept.all():
+            counts += f"; {np.sum(~self.kept):,} dropped"
+        first = zip(self.lower[:_MOST_SHOWN], self.upper[:_MOST_SHOWN], strict=True)
+        shown = [f"[{a:g}, {b:g}]" for a, b in first] + ["…"] * (len(self) > _MOST_SHOWN)
         return [
-            Line(
-                f"{len(self):,} intervals ({counts[0]:,} precise, {counts[1]:,} "
-                f"unbounded{dropped}): {shown}" + ", …" * (len(self) > 4)
-            ),
+            Line(f"{len(self):,} intervals ({counts}): {', '.join(shown)}"),
             Line("mean between {:.6g} and {:.6g}".format(*self.mean())),
         ]
 
 
-def as_intervals(given: Any, name: Any, beside: Iterable[object] = ()) -> Intervals:
+def as_intervals(given: object, name: Hashable, beside: Iterable[object] = ()) -> Intervals:
     """It may hold anything in rows that were dropped from the columns `beside` it."""
     if isinstance(given, Intervals):
         return given
-    if _counts_brackets(given, Notation()):
+    if counts_brackets(given, Notation()):
         raise InputError(
             f"In {name}: The Series counts the brackets in its index. Pass Intervals(series) if "
             "the brackets are the data, or its to_numpy() if the counts are."
@@ -293,7 +371,7 @@ def as_intervals(given: Any, name: Any, beside: Iterable[object] = ()) -> Interv
         if has_rows(given) and not all(rows.kept.all() for rows in cut):
             with suppress(InputError):  # The first refusal numbers the rows as they were given.
                 return _without_dropped(given, cut)
-        raise InputError(f"In {name}: {error}") from None
+        raise InputError(f"In {name}: ", *error.parts) from None
 
 
 def _without_dropped(column: Sized, others: list[Rows]) -> Intervals:
@@ -304,7 +382,7 @@ def _without_dropped(column: Sized, others: list[Rows]) -> Intervals:
     return intervals
 
 
-def _kept_weights(weights: object, kept: Array) -> Floats:
+def _kept_weights(weights: object, kept: Mask) -> Floats:
     """Those of dropped rows may be anything."""
     if not kept.all():
         column = as_column(weights, "weights").astype(object)
@@ -316,44 +394,15 @@ def _listed(entries: object) -> list[object]:
     return list(entries) if np.iterable(entries) and not isinstance(entries, str) else [entries]
 
 
-def _counted(table: Any, notation: Notation) -> tuple[list[object], Floats] | None:
-    """The entries and the counts of a dictionary, or of what pandas' value_counts gives."""
-    if isinstance(table, Mapping):
-        return list(table), as_weights(list(table.values()), len(table))
-    labels = index_of(table)
-    if labels is None or table.ndim != 1 or table.dtype.kind not in "iuf":
-        return None
-    if _counts_brackets(table, notation):
-        return list(labels), as_weights(table, len(table))
-    is_ranked = table.is_monotonic_decreasing and list(labels) != list(range(len(labels)))
-    if _has_brackets(labels, notation) or (table.name in _TALLIES and is_ranked):
-        raise InputError(
-            "The Series may hold data, or counts of what is in its index. Pass its to_numpy() if "
-            "the numbers are the data, or its to_dict() if they are counts."
-        )
-    return None
-
-
-def _counts_brackets(column: object, notation: Notation) -> bool:
-    """Whether it is what value_counts makes of binned data."""
-    labels, name = index_of(column), getattr(column, "name", None)
-    is_tally = isinstance(name, str) and name in _TALLIES
-    if labels is None or not is_tally or np.asarray(column).dtype.kind not in "iuf":
-        return False
-    return _has_brackets(labels, notation)
-
-
-def _has_brackets(labels: Sequence[object], notation: Notation) -> bool:
-    return any(is_bracket(label, notation) for label in labels[:20] if not isinstance(label, tuple))
-
-
-def _least_quantile(values: Array, weights: Array, p: float) -> float:
+def weighted_quantiles(values: Floats, weights: Floats, shares: ArrayLike) -> Floats:
+    """For each share, the least value at which the cumulated weight reaches it."""
     order = np.argsort(values)
     reached = np.cumsum(weights[order])
-    return float(values[order][np.searchsorted(reached, p * reached[-1] * (1 - 1e-12))])
+    return values[order[np.searchsorted(reached, np.multiply(shares, reached[-1]))]]
 
 
-def infinite_upper_risk(rows: Array) -> InputError:
+def infinite_upper_risk(rows: Positions) -> InputError:
+    """The refusal of a rule that needs the upper risk, where these rows are unbounded."""
     return InputError(
         "The upper risk is infinite everywhere, because the data are unbounded in ",
         RowList(rows.tolist()),

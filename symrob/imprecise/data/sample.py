@@ -1,6 +1,6 @@
 """The columns of one fit, with their rows paired and their weights agreed."""
 
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,7 +8,7 @@ import numpy as np
 from symrob.errors import InputError
 from symrob.imprecise.data.intervals import Intervals
 from symrob.inputs.columns import Floats, WeightKind, as_weight_kind, as_weights
-from symrob.inputs.rows import aligned
+from symrob.inputs.rows import Name, aligned
 
 
 class Sample(NamedTuple):
@@ -23,14 +23,11 @@ class Sample(NamedTuple):
 
 
 def paired(
-    columns: Mapping[Any, Intervals], weights: Any = None, weight_kind: WeightKind | None = None
+    columns: Mapping[Name, Intervals], weights: object = None, weight_kind: WeightKind | None = None
 ) -> Sample:
     """The columns `aligned`, with the given weights or else those that they carry."""
-    # Numbered, since a column may have any name, even that which messages give to the weights.
-    names = [_Named(k, name) for k, name in enumerate([*columns, "the weights"])]
-    *matched, weights = aligned(
-        dict(zip(names, [*columns.values(), weights], strict=True))
-    ).values()
+    given: dict[Hashable, Any] = dict([*columns.items(), (_TheWeights(), weights)])
+    *matched, weights = aligned(given).values()
     carried = [column.weights for column in matched if column.weights is not None]
     carried += [] if weights is None else [as_weights(weights, len(matched[0]))]
     if any(not np.array_equal(carried[0], other) for other in carried[1:]):
@@ -44,9 +41,8 @@ def paired(
     return Sample(matched, carried[0], kinds.pop() if kinds else None)
 
 
-class _Named(NamedTuple):
-    place: int
-    name: object
+class _TheWeights:
+    """What refusals call the weights. As a key, it differs even from a column of that name."""
 
     def __str__(self) -> str:
-        return str(self.name)
+        return "the weights"

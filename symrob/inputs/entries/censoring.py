@@ -4,14 +4,12 @@ from collections.abc import Iterable, Set
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from symrob.errors import InputError
+from symrob.errors import InputError, Option
 from symrob.inputs.columns import Floats, as_float
-from symrob.inputs.entries.text_columns import Range, distinct
-from symrob.inputs.rows import Rows
-
-Mask = NDArray[np.bool_]
+from symrob.inputs.entries.reading import Range
+from symrob.inputs.entries.spelling import distinct
+from symrob.inputs.rows import Mask, Rows
 
 _TRUE = {"true", "t", "yes", "y", 1}
 _FALSE = {"false", "f", "no", "n", 0}
@@ -20,6 +18,11 @@ _ABOVE = {">", ">="}
 # Laboratories' qualifiers. Beside yes and no, U may be "unknown" and J "ja".
 _UNDETECTED = {"u", "uj"}
 _NO_LIMIT = {"", "j"}  # J marks a value that was detected, and estimated.
+_STRAY_BELOW = "The flag says '<', but is not among those for values below their limit,"
+_STRAY_ABOVE = (
+    "The flag says '>', but is not among those for values above their limit (give the remarks as "
+    "`above` too),"
+)
 
 
 class _Flags(NamedTuple):
@@ -37,19 +40,15 @@ def censored_ends(
     lower, upper = ends
     left, right = _flags(below, rows), _flags(above, rows)
     is_below, is_above = left.true | left.below, right.true | right.above
-    faults = {
-        "The flag says '<', but is not among those for values below their limit": right.below
-        & ~is_below,
-        "The flag says '>', but is not among those for values above their limit (give the "
-        "remarks as `above` too)": left.above & ~is_above,
-        "The value is flagged as both below and above its limit": is_below & is_above,
-        "The limit leaves no value within=({:g}, {:g}), so it may have been rounded".format(
-            *within
-        ): (is_below & (upper == within[0])) | (is_above & (lower == within[1])),
-    }
-    for fault, faulty in faults.items():
-        if faulty.any():
-            raise InputError(f"{fault}, in {rows.listed(faulty)}. Mend that.")
+    for faulty, fault in (
+        (right.below & ~is_below, _STRAY_BELOW),
+        (left.above & ~is_above, _STRAY_ABOVE),
+        (is_below & is_above, "The value is flagged as both below and above its limit,"),
+    ):
+        rows.refuse(faulty, fault, remedy="Mend that.")
+    is_empty = (is_below & (upper == within[0])) | (is_above & (lower == within[1]))
+    cause = "The limit leaves no value ", Option("within", within), ", so it may have been rounded,"
+    rows.refuse(is_empty, *cause, remedy="Mend that.")
     return np.where(is_below, within[0], lower), np.where(is_above, within[1], upper)
 
 
@@ -80,9 +79,9 @@ def _flags(column: object, rows: Rows) -> _Flags:
     def among(marks: Set[object]) -> Mask:
         return np.array([flag in marks for flag in flags])[places]
 
-    if (faulty := ~among(known)).any():
-        raise InputError(
-            f"The flag is neither true nor false in {rows.listed(faulty)}. Give booleans, or "
-            "else remarks: <, ND or U below a limit, > above one, and =, J or a blank for neither."
-        )
+    remedy = (
+        "Give booleans, or else remarks: <, ND or U below a limit, > above one, and =, J or a "
+        "blank for neither."
+    )
+    rows.refuse(~among(known), "The flag is neither true nor false", remedy=remedy)
     return _Flags(among(_TRUE), among(_BELOW | _UNDETECTED), among(_ABOVE))

@@ -1,35 +1,37 @@
-"""One interval as people write it: 25-34, 75+, <5, (2.0, 3.0], $8000 to 9999, 0.5 ND."""
+"""The two ends that one entry means: 25-34, 75+, <5, (2.0, 3.0], $8000 to 9999, 0.5 ND."""
 
 import enum
 import math
 import re
-import unicodedata
-from collections.abc import Iterable
-from functools import cache
 from typing import Literal, NamedTuple
 
-from symrob.inputs.columns import as_float, is_missing, is_time
-from symrob.inputs.entries.units import CURRENCY, NON_DETECT, Suffix, currency, read_suffix
+from symrob.errors import Option
+from symrob.inputs.columns import as_float, is_time
+from symrob.inputs.entries.grammar import POINT, Numeral, Written, has_form, take_apart
+from symrob.inputs.entries.spelling import DATE, RAISED, marking_superscripts, normalised
+from symrob.inputs.entries.units import currency
 
 DecimalMark = Literal[".", ","]
+Range = tuple[float, float]
 
-UNSTORED_FORMULA = "#FORMULA"
-CONDITIONAL_FORMAT = "#CONDITIONAL"
+# What a workbook's reader puts in a cell whose value it cannot know.
+UNSTORED_FORMULA, CONDITIONAL_FORMAT = "#FORMULA", "#CONDITIONAL"
+UNITS = Option("units", form="[...]")
+
+_NO_VALUE = {
+    "": "are blank",
+    UNSTORED_FORMULA: "are formulas with no stored value (recalculate the workbook and save it)",
+    CONDITIONAL_FORMAT: "have a conditional format that may change what they show (save the sheet "
+    "as CSV)",
+}
+_NO_NUMBER = "are not numbers or ranges"
+_TRUTH_VALUES = {"true": 1.0, "false": 0.0}
 _MAX_LENGTH = 100  # No range is longer, and it bounds the time that the patterns can take.
-
-_MONTH = "jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec|okt|dez|mai|mrz"
-_DATE = re.compile(
-    rf"\d+[-/. ]+({_MONTH})[a-z]*\.?([-/ ,]+\d+)?|({_MONTH})[a-z]*\.?[-/ ]+\d+(,? \d+)?"
-    r"|\d{1,4}([-/.])\d{1,2}\5\d{1,4}([ t][\d:.]+)?|\d{1,2}/\d{1,2}",
-    re.IGNORECASE,
-)
-_TYPOGRAPHY = str.maketrans(
-    dict.fromkeys("−–—‐‑‒", "-")
-    | dict.fromkeys("\u200b\u200e\u200f\u2060\ufeff", "")
-    | {"≤": "<=", "≥": ">=", "≦": "<=", "≧": ">=", "∞": "inf", "’": "'", "º": "°", "×": "x"}
-)
-_SUPERSCRIPTS = re.compile("[⁺⁻]?[⁰¹²³⁴⁵⁶⁷⁸⁹]+")
-_RAISED = "↑"  # What precedes a superscript. Unlike ^, it may have marked a footnote.
+# Most entries need no grammar: they are a number, or two with a hyphen between them.
+_PLAIN = {
+    mark: re.compile(rf"(-?{number})(?:-({number}))?")
+    for mark, number in {".": r"\d{1,30}(?:\.\d{1,30})?", ",": r"\d{1,30}"}.items()
+}
 
 
 class Clue(enum.Flag):
@@ -47,10 +49,16 @@ class Clue(enum.Flag):
 
 
 class Reading(NamedTuple):
+    """What an entry means. An open end is infinite."""
+
     lower: float
     upper: float
     unit: str = ""
     clues: Clue = Clue.NONE
+
+    @property
+    def finite_ends(self) -> list[float]:
+        return [end for end in (self.lower, self.upper) if math.isfinite(end)]
 
 
 class Notation(NamedTuple):
@@ -65,101 +73,7 @@ class Notation(NamedTuple):
 
 
 class UnreadableError(Exception):
-    """The message says why, to follow the words "these entries"."""
-
-
-class _Form(NamedTuple):
-    pattern: str
-    open_below: bool = False
-    open_above: bool = False
-
-
-_LIMIT = rf"(?:{NON_DETECT}|lod|loq|mdl|dl|rl)"
-_BELOW = (
-    r"<=|=<|le|up to|at most|no more than|less than or equal to"
-    r"|(?P<strict><|lt\.?|under|less than|fewer than|younger than|below)"
-)
-_ABOVE = (
-    r">=|=>|ge|at least|(?:more|greater) than or equal to"
-    r"|(?P<strict>>|gt\.?|over|more than|greater than|older than|above)"
-)
-_TO = r"(?:-|to|(?:to|but) (?:under|less than)|and|or|through|\.\.\.?|~)"
-_MORE = r"(?:\+|plus|(?:or|and|&) (?:more|over|above|up|older|higher|greater))"
-_LESS = r"(?:or|and|&) (?:less|fewer|under|below|lower|younger)"
-_FORMS = (
-    _Form(rf"(?:between |from |>=? ?)?{{x}} ?{_TO} ?(?:<=?)? ?{{y}}"),
-    _Form(r"[(\[\]] ?{x} ?[,;] ?{y} ?[)\]\[]"),
-    _Form(rf"(?:{_BELOW}) ?{{x}}", open_below=True),
-    _Form(rf"(?P<limit>{_LIMIT}) ?<=? ?{{x}}", open_below=True),
-    _Form(rf"(?P<limit>{NON_DETECT}|< ?{_LIMIT}) ?\(<? ?{{x}}\)", open_below=True),
-    _Form(rf"<=? ?{{x}} ?\((?P<limit>{_LIMIT})\)", open_below=True),
-    _Form(rf"{{x}} ?{_LESS}(?: (?P<last_suffix>\D.*))?", open_below=True),
-    _Form(rf"(?:{_ABOVE}) ?{{x}}", open_above=True),
-    _Form(rf"{{x}} ?{_MORE} ?(?P<last_suffix>\D.*)?", open_above=True),
-    _Form("{x}"),
-)
-
-
-@cache
-def _patterns(decimal: str) -> list[tuple[_Form, re.Pattern[str]]]:
-    mark, groups = re.escape(decimal), ",.".replace(decimal, "") + " '"
-    grouped = [rf"[1-9]\d{{0,2}}(?:{re.escape(group)}\d{{3}})+" for group in groups]
-    indian = [r"[1-9]\d?(?:,\d\d)+,\d{3}"] * (decimal == ".")
-    digits = rf"(?:{'|'.join(grouped + indian)}|\d+)(?:{mark}\d*(?!\.))?|{mark}\d+"
-
-    def number(name: str) -> str:
-        return (
-            rf"(?P<{name}_sign>[-+])? ?(?:(?P<{name}_currency>{CURRENCY})(?:(?<=[a-z])\.)? ?"
-            rf"(?P<{name}_minus>-)?)?"
-            rf"(?:(?:(?P<{name}_factor>{digits}) ?[x*·] ?)?"
-            rf"10[\^{_RAISED}](?P<{name}_power>[-+]?\d+)"
-            rf"|(?P<{name}>{digits})(?:e(?P<{name}_exponent>[-+]?\d+))?|inf(?:inity)?)"
-            rf"(?P<{name}_suffix> ?(?:[^\d\s<>=+\-.,;)\[\]~].*?))??"
-        )
-
-    numbers = {"x": number("x"), "y": number("y")}
-    return [
-        (form, re.compile(r"(?:age[ds]? )?" + form.pattern.format(**numbers), re.IGNORECASE))
-        for form in _FORMS
-    ]
-
-
-@cache
-def _plain(decimal: str) -> re.Pattern[str]:
-    """Most entries, which need no more thought: a number, or two with a hyphen between them."""
-    number = r"\d{1,30}(?:\.\d{1,30})?" if decimal == "." else r"\d{1,30}"
-    return re.compile(rf"(-?{number})(?:-({number}))?")
-
-
-def normalised(entry: object) -> object:
-    """Text and dates in one spelling, and "" for every kind of missing value."""
-    if not isinstance(entry, str):
-        if is_missing(entry):
-            return ""
-        if not (is_time(entry) and _DATE.match(str(entry))):
-            return entry
-    text = str(entry)
-    if not text.isascii():
-        text = "".join(map(_compatible, text.translate(_TYPOGRAPHY))).translate(_TYPOGRAPHY)
-    text = " ".join(text.split())
-    return re.sub(r"(?<=-\d\d)[ T]00:00(:00(\.0+)?)?$", "", text) if ":" in text else text
-
-
-def spelled(units: Iterable[object]) -> frozenset[str]:
-    """Units that a user declares, as suffixes are compared with them."""
-    return frozenset(_raised(str(normalised(unit))).replace(_RAISED, "^").lower() for unit in units)
-
-
-def _raised(text: str) -> str:
-    text = _SUPERSCRIPTS.sub(lambda run: _RAISED + unicodedata.normalize("NFKC", run[0]), text)
-    return text.translate(_TYPOGRAPHY)
-
-
-def _compatible(character: str) -> str:
-    """Its ordinary form, unless that would pass a footnote's mark or a fraction off as digits."""
-    if unicodedata.decomposition(character).startswith(("<su", "<circle>", "<fraction>")):
-        return character
-    return unicodedata.normalize("NFKC", character)
+    """Its arguments are the parts of a reason, to follow the words "these entries"."""
 
 
 def read(entry: object, notation: Notation) -> Reading:
@@ -168,155 +82,130 @@ def read(entry: object, notation: Notation) -> Reading:
         return _read_text(entry, notation)
     if is_time(entry):
         raise UnreadableError("are times or durations, which need a unit")
-    if hasattr(entry, "left") and hasattr(entry, "right"):
+    if hasattr(entry, "left") and hasattr(entry, "right"):  # pandas' Interval
         entry = entry.left, entry.right
     lower, upper = entry if isinstance(entry, tuple) and len(entry) == 2 else (entry, entry)
     return Reading(_end(lower, -math.inf), _end(upper, math.inf))
 
 
+def try_read(entry: object, notation: Notation) -> Reading | None:
+    """The ends of an entry in any spelling, or None if it cannot be read."""
+    try:
+        return read(normalised(entry), notation)
+    except UnreadableError:
+        return None
+
+
 def is_bracket(entry: object, notation: Notation) -> bool:
     """Whether it can be read, and as more than a point."""
-    try:
-        found = read(normalised(entry), notation)
-    except UnreadableError:
-        return False
-    return found.lower < found.upper
+    found = try_read(entry, notation)
+    return found is not None and found.lower < found.upper
 
 
 def _end(given: object, unbounded: float) -> float:
     end = unbounded if given is None else as_float(given)
     if end is None or math.isnan(end):
-        raise UnreadableError("are not numbers or ranges")
+        raise UnreadableError(_NO_NUMBER)
     return end
 
 
 def _read_text(text: str, notation: Notation) -> Reading:
     decimal = notation.decimal or "."
-    if plain := _plain(decimal).fullmatch(text):
+    if plain := _PLAIN[decimal].fullmatch(text):
         return Reading(float(plain[1]), float(plain[2] or plain[1]))
-    if text == "":
-        raise UnreadableError("are blank")
-    if text == UNSTORED_FORMULA:
-        raise UnreadableError(
-            "are formulas with no stored value (recalculate the workbook and save it)"
-        )
-    if text == CONDITIONAL_FORMAT:
-        raise UnreadableError(
-            "have a conditional format that may change what they show (save the sheet as CSV)"
-        )
-    if text.lower() in ("true", "false"):
-        return Reading(value := float(text.lower() == "true"), value)
+    if text in _NO_VALUE:
+        raise UnreadableError(_NO_VALUE[text])
+    if (truth := _TRUTH_VALUES.get(text.lower())) is not None:
+        return Reading(truth, truth)
     if len(text) >= _MAX_LENGTH or not re.search(r"\d|inf", text, re.IGNORECASE):
-        raise UnreadableError("are not numbers or ranges")
-    if _DATE.fullmatch(text):
+        raise UnreadableError(_NO_NUMBER)
+    if DATE.fullmatch(text):
         raise UnreadableError("look like dates, which a spreadsheet makes of brackets such as 5-9")
-    text = text if text.isascii() else _raised(text)
-    if found := _matched(text, decimal, notation.units):
-        return found
+    text = text if text.isascii() else marking_superscripts(text)
+    if written := take_apart(text, decimal, notation.units):
+        return _meaning(written, text, decimal)
     other = ",.".replace(decimal, "")
-    if _matched(text, other, notation.units):
-        raise UnreadableError(
-            f"seem to use {other!r} as the decimal mark (if so, pass decimal={other!r})"
-        )
-    if _RAISED in text:
+    if written := take_apart(text, other, notation.units):
+        _meaning(written, text, other)  # The other mark is no remedy if this is refused too.
+        reason = f"seem to use {other!r} as the decimal mark (if so, pass "
+        raise UnreadableError(reason, Option("decimal", other), ")")
+    if RAISED in text:
         raise UnreadableError("have a superscript that is no power of ten, and may mark a footnote")
-    if any(pattern.fullmatch(text) for _, pattern in _patterns(decimal)):
-        raise UnreadableError(
-            "have text after the number that is not a known unit (if it leaves the number's "
-            "meaning alone, list it in units=[...])"
-        )
-    raise UnreadableError("are not numbers or ranges")
+    if has_form(text, decimal):
+        reason = "have text after the number that is not a known unit (if it leaves the number's "
+        raise UnreadableError(reason, "meaning alone, list it in ", UNITS, ")")
+    raise UnreadableError(_NO_NUMBER)
 
 
-def _matched(text: str, decimal: str, declared: frozenset[str]) -> Reading | None:
-    """The reading by the first form that leaves no suffix which is not understood."""
-    for form, pattern in _patterns(decimal):
-        if found := pattern.fullmatch(text):
-            parts = found.groupdict("")
-            if (suffixes := _suffixes(parts, declared)) is not None:
-                return _reading(text, form, parts, suffixes, decimal)
-    return None
-
-
-def _suffixes(parts: dict[str, str], declared: frozenset[str]) -> dict[str, Suffix] | None:
-    written = {name: parts.get(f"{name}_suffix", "") for name in ("x", "y", "last")}
-    large = bool(parts["x_currency"] or parts.get("y_currency")) or written["x"] in ("k", "K")
-    suffixes = {}
-    for name, text in written.items():
-        suffix = read_suffix(text.strip().replace(_RAISED, "^"), large, declared)
-        # The letters of 2nd are no qualifier, and 5+ million has its multiplier out of place.
-        if suffix is None or text == "nd" or (name == "last" and suffix.multiplier):
-            return None
-        suffixes[name] = suffix
-    return suffixes
-
-
-def _reading(
-    text: str, form: _Form, parts: dict[str, str], suffixes: dict[str, Suffix], decimal: str
-) -> Reading:
-    unit, clues = _unit(parts, suffixes), _clues(text, form, parts, suffixes)
-    lower = upper = _number("x", parts, decimal, suffixes["x"].power)
-    if "y" in parts:
-        upper = _number("y", parts, decimal, suffixes["y"].power)
-        bare = abs(_number("y", parts, decimal, 0))
-        # The 500 of 500-1k cannot be thousands, though that of 500-1m can.
-        doubtful = bare if suffixes["y"].power == 3 else max(999, bare)
-        if suffixes["y"].power and not suffixes["x"].power and 0 < abs(lower) <= doubtful:
-            raise UnreadableError("may mean the multiplier for one end or for both")
-        if parts["y_factor"] and not parts["x_power"] and lower:
-            raise UnreadableError("may mean the power of ten for one end or for both")
+def _meaning(written: Written, text: str, decimal: str) -> Reading:
+    form, first, is_pair = written.form, written.numerals[0], len(written.numerals) == 2
+    unit, clues = _unit(written), _clues(written, text)
+    lower = upper = _number(first, decimal, written.suffixes[0].power)
+    if is_pair:
+        upper = _number(written.numerals[1], decimal, written.suffixes[1].power)
+        _check_scales(written, lower, decimal)
         if text[0] in "([]" and decimal == "," and not re.search(r";|, |^[^,]*,[^,]*$", text):
             raise UnreadableError("have commas both in and between their ends")
-    if Clue.NON_DETECT in clues and ("y" in parts or form.open_above):
+    if Clue.NON_DETECT in clues and (is_pair or form.open_above):
         raise UnreadableError("are marked as non-detects, but give no upper limit alone")
     if form.open_below or Clue.NON_DETECT in clues:
         lower = -math.inf
-        if upper == 0 and (Clue.NON_DETECT in clues or decimal + "0" in parts["x"]):
+        if upper == 0 and (Clue.NON_DETECT in clues or decimal + "0" in first.digits):
             raise UnreadableError("have a limit that was rounded away to 0")
     return Reading(lower, math.inf if form.open_above else upper, unit, clues)
 
 
-def _number(name: str, parts: dict[str, str], decimal: str, power: int) -> float:
+def _check_scales(written: Written, lower: float, decimal: str) -> None:
+    """Refuses 10-20k and 1-2×10³, where the scale of the second end may be meant for both."""
+    (first, second), (first_suffix, second_suffix, _) = written.numerals, written.suffixes
+    bare = abs(_number(second, decimal, 0))
+    # The 500 of 500-1k cannot be thousands, though that of 500-1m can.
+    most = bare if second_suffix.power == 3 else max(999, bare)
+    if second_suffix.power and not first_suffix.power and 0 < abs(lower) <= most:
+        raise UnreadableError("may mean the multiplier for one end or for both")
+    if second.factor and not first.power and lower:
+        raise UnreadableError("may mean the power of ten for one end or for both")
+
+
+def _number(numeral: Numeral, decimal: str, power: int) -> float:
     """It is put together as text, so that 1.1k is 1100 to the last bit."""
-    sign = "-" if "-" in (parts[f"{name}_sign"], parts[f"{name}_minus"]) else ""
-    exponent = parts[f"{name}_power"] or parts[f"{name}_exponent"]
-    if not (parts[name] or exponent):
+    sign = "-" if "-" in (numeral.sign, numeral.minus) else ""
+    exponent = numeral.power or numeral.exponent
+    if not (numeral.digits or exponent):
         return float(f"{sign}inf")
-    digits = re.sub(rf"[^\d{decimal}]", "", parts[name] or parts[f"{name}_factor"] or "1")
+    digits = re.sub(rf"[^\d{decimal}]", "", numeral.digits or numeral.factor or "1")
     number = float(f"{sign}{digits.replace(decimal, '.')}e{int(exponent or 0) + power}")
     if math.isinf(number):
         raise UnreadableError("are too large for a double")
     return number
 
 
-def _unit(parts: dict[str, str], suffixes: dict[str, Suffix]) -> str:
-    units = {suffix.unit for suffix in suffixes.values()} - {""}
-    money = {suffix.currency for suffix in suffixes.values()}
-    money = (money | {currency(parts.get(f"{name}_currency", "")) for name in "xy"}) - {""}
+def _unit(written: Written) -> str:
+    units = {suffix.unit for suffix in written.suffixes} - {""}
+    money = {suffix.currency for suffix in written.suffixes}
+    money = (money | {currency(numeral.currency) for numeral in written.numerals}) - {""}
     if len(units) > 1 or len(money) > 1 or (money and any(unit[0] != "/" for unit in units)):
         raise UnreadableError("have two different units")
     return "".join([*money, *units])
 
 
-def _clues(text: str, form: _Form, parts: dict[str, str], suffixes: dict[str, Suffix]) -> Clue:
-    clues = Clue.STRICT if parts.get("strict") or parts.get("limit") else Clue.NONE
-    if parts.get("limit"):
-        clues |= Clue.NON_DETECT
-    if parts["x_sign"] == "+":
+def _clues(written: Written, text: str) -> Clue:
+    form, numerals, suffixes, is_strict, is_non_detect = written
+    qualifiers = {suffix.qualifier for suffix in suffixes} - {""}
+    clues = Clue.STRICT if is_strict else Clue.NONE
+    if is_non_detect or qualifiers:
+        clues |= Clue.NON_DETECT | Clue.STRICT
+    if "U" in qualifiers and not form.open_below:
+        clues |= Clue.QUALIFIED_BY_LETTER
+    if numerals[0].sign == "+":
         clues |= Clue.PLUS
-    if f"10{_RAISED}" in text and not (parts["x_factor"] or f"{_RAISED}-" in text):
+    if f"10{RAISED}" in text and not (numerals[0].factor or f"{RAISED}-" in text):
         clues |= Clue.SUPERSCRIPT
-    for name, suffix in suffixes.items():
-        if suffix.currency or parts.get(f"{name}_currency"):
-            clues |= Clue.MONEY
-        if suffix.qualifier:
-            clues |= Clue.NON_DETECT | Clue.STRICT
-            if suffix.qualifier == "U" and not form.open_below:
-                clues |= Clue.QUALIFIED_BY_LETTER
+    if any(each.currency for each in numerals) or any(each.currency for each in suffixes):
+        clues |= Clue.MONEY
+    for numeral, suffix in zip(numerals, suffixes, strict=False):
         # K is thousands in a band such as 50K-75K. Alone, or after a space, it may be kelvins.
-        may_be_kelvins = suffix.multiplier == "K" and (
-            form is _FORMS[-1] or parts[f"{name}_suffix"].startswith(" ")
-        )
+        may_be_kelvins = suffix.multiplier == "K" and (form is POINT or numeral.suffix[0] == " ")
         if may_be_kelvins or suffix.multiplier in ("M", "B"):
             clues |= Clue.MULTIPLIED_BY_LETTER
         elif suffix.multiplier:

@@ -102,7 +102,7 @@ def read_suffix(text: str, large: bool, declared: frozenset[str]) -> Suffix | No
     """The parts of a suffix, or None if some of it is not understood.
 
     `large` says that the entry has a currency or thousands, so that m is a million and no metre.
-    `declared` has the units that the user vouches for, in lower case.
+    `declared` has the units that the user declared, in lower case.
     """
     if text.lower() in declared:
         return Suffix(unit=_unit(text) or text.lower())

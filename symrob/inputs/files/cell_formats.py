@@ -1,10 +1,10 @@
 """What a workbook's cell shows around its number: the % of 10%, the < of <0.5, a unit."""
 
 import math
-import operator
 import re
 from decimal import Decimal
 from functools import lru_cache
+from operator import eq, ge, gt, le, lt, ne
 from typing import NamedTuple
 
 from symrob.inputs.entries.reading import Notation, is_bracket
@@ -12,14 +12,11 @@ from symrob.inputs.entries.units import currency
 
 _TOKEN = re.compile(r'"[^"]*"|\[[^\]]*\]|[\\_*].|general|e[-+]|.', re.IGNORECASE | re.DOTALL)
 _CONDITION = re.compile(r"\[(<=|>=|<>|<|>|=) ?(-?\d+\.?\d*)\]")
+# By their signs in a format code, and by their names in a rule of conditional formatting.
 COMPARISONS = {
-    "<": operator.lt,
-    "<=": operator.le,
-    "=": operator.eq,
-    "<>": operator.ne,
-    ">=": operator.ge,
-    ">": operator.gt,
-}
+    "<": lt, "lessThan": lt, "<=": le, "lessThanOrEqual": le, "=": eq, "equal": eq,
+    ">": gt, "greaterThan": gt, ">=": ge, "greaterThanOrEqual": ge, "<>": ne, "notEqual": ne,
+}  # fmt: skip
 _DIGITS = {"0", "#", "?", "@", "general"}
 _IN_NUMERAL = _DIGITS | {".", ",", "e+", "e-", "/", " ", "'", "", *"123456789"}
 _NUMERAL = re.compile(r"\d+(?:[.,'\s]\d+)*(?:e[-+]?\d+)?|[.,]\d+", re.IGNORECASE)
@@ -48,10 +45,28 @@ class Shown(str):
         return shown
 
 
-def as_formatted(value: float, code: str, decimal: str) -> object:
-    """A number under one of Excel's format codes: itself, or else text with all of its digits."""
-    if code == "General":
+def as_formatted(value: object, code: str | None, decimal: str) -> object:
+    """What a cell means under one of Excel's format codes. An empty one is ""."""
+    if value is None or value == "":
+        return ""
+    if not code or code == "General":
         return value
+    if isinstance(value, str):
+        return _formatted_text(value, code)
+    if isinstance(value, bool) or not isinstance(value, int | float):
+        return value
+    return _formatted_number(value, code, decimal)
+
+
+def _formatted_text(text: str, code: str) -> str:
+    """Only a section with @ applies to text."""
+    section = _sections(code)[-1]
+    pieces = _pieces(section) if "@" in section else None
+    return f"{pieces.before}{text}{pieces.after}" if isinstance(pieces, Surround) else text
+
+
+def _formatted_number(value: float, code: str, decimal: str) -> object:
+    """The number itself, or else text with all of its digits."""
     sections = _sections(code)
     pieces = _pieces(section := _section(value, sections))
     if isinstance(pieces, str):  # No digit is shown. Accountants write a dash for 0.
@@ -68,15 +83,8 @@ def raised(text: str) -> str:
     return text.translate(_SUPERSCRIPTS)
 
 
-def as_formatted_text(text: str, code: str) -> str:
-    """Text under a format code, of which only a section with @ applies."""
-    section = _sections(code)[-1]
-    pieces = _pieces(section) if "@" in section else None
-    return f"{pieces.before}{text}{pieces.after}" if isinstance(pieces, Surround) else text
-
-
 def as_displayed(value: float, shown: str, is_percentage: bool, decimal: str) -> object:
-    """The same for a number that is stored with the text that it shows, as in OpenDocument."""
+    """What a number means that is stored with the text that it shows, as in OpenDocument."""
     parts = _NUMERAL.split(shown)
     if len(parts) == 1:
         return Shown(shown, value) if any(map(str.isalnum, shown)) else value
@@ -130,15 +138,12 @@ def _section(value: float, sections: tuple[tuple[str, ...], ...]) -> tuple[str, 
     """Those with no condition of their own are for positive numbers, negative ones, and 0."""
     numeric = [section for section in sections[:3] if "@" not in section] or [sections[0]]
     defaults = [value > 0 or (value == 0 and len(numeric) == 2), value < 0]
-    for section, applies in zip(numeric[:-1], defaults, strict=False):
+    for section, applies in zip(numeric, [*defaults[: len(numeric) - 1], True], strict=True):
         for condition in filter(None, map(_CONDITION.fullmatch, section)):
             applies = COMPARISONS[condition[1]](value, float(condition[2]))
         if applies:
             return section
-    for condition in filter(None, map(_CONDITION.fullmatch, numeric[-1])):
-        if not COMPARISONS[condition[1]](value, float(condition[2])):
-            return ("General",)
-    return numeric[-1]
+    return ("General",)
 
 
 @lru_cache(maxsize=256)

@@ -3,15 +3,15 @@
 import math
 import re
 import statistics
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from decimal import Decimal
 from functools import cache
 from operator import itemgetter
 
 from symrob.errors import InputError
-from symrob.inputs.entries.reading import Notation, UnreadableError, normalised, read
-from symrob.inputs.files.workbooks import Row, filled
+from symrob.inputs.entries.reading import Notation, try_read
+from symrob.inputs.files.grid import Body, Row, filled
 
 Statistic = Callable[[list[float]], float]
 
@@ -52,12 +52,12 @@ _HINTS = (
 _LEAST_ROUNDED = 100  # A smaller whole number is too often near a mean by chance.
 
 
-def check_summaries(body: Mapping[int, Row], places: Sequence[int], notation: Notation) -> None:
-    """`body` has the rows by their numbers, and `places` are the columns that will be used."""
+def check_summaries(body: Body, places: Sequence[int], notation: Notation) -> None:
+    """Refuses a row that sums up others in one of the columns at `places`, which will be used."""
     numbers, rows = list(body), list(body.values())
     while len(rows) > 1 and not filled([rows[-1][place] for place in places]):  # footnotes
         rows.pop()
-    table = _Table(rows, places, notation)
+    table = _Arithmetic(rows, places, notation)
     # A word in a column that is used is refused in any case, and can be given a meaning.
     for column in sorted(set(range(len(rows[0]))) - set(places)):
         if (k := min(table.labelled_summaries(column), default=None)) is not None:
@@ -85,21 +85,22 @@ def _is_statistic(label: str) -> bool:
     return bool(_ANY_SUMMARY.search(label)) or any(p.fullmatch(label) for p in patterns)
 
 
-class _Table:
+class _Arithmetic:
+    """Tests the rows' labels against the numbers in the columns at `places`."""
+
     def __init__(self, rows: Sequence[Row], places: Sequence[int], notation: Notation) -> None:
         self._rows, self._places = rows, places
 
         @cache
         def number(cell: object) -> float | None:
             """A limit counts as its number, as it does in a spreadsheet that only shows the <."""
-            with suppress(UnreadableError):
-                ends = set(filter(math.isfinite, read(normalised(cell), notation)[:2]))
-                return ends.pop() if len(ends) == 1 else None
-            return None
+            ends = set(found.finite_ends if (found := try_read(cell, notation)) else ())
+            return ends.pop() if len(ends) == 1 else None
 
         self._number = number
 
     def labelled_summaries(self, column: int) -> Iterator[int]:
+        """The positions of rows that their labels in this column show to be summaries."""
         cells = list(map(itemgetter(column), self._rows))
         end = len(cells)  # of the observations, and the start of the statistics below them
         while end and _is_statistic(_label(cells[end - 1])):

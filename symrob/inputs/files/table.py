@@ -8,33 +8,25 @@ import unicodedata
 from collections.abc import Iterable, Sequence
 from itertools import takewhile
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from symrob.errors import InputError
-from symrob.inputs.entries.reading import DecimalMark, Notation
+from symrob.errors import InputError, Option
+from symrob.inputs.entries.reading import Notation
 from symrob.inputs.files import delimited
+from symrob.inputs.files.grid import Body, Grid, Row, Sheet, filled, has_entries
 from symrob.inputs.files.summaries import check_summaries
-from symrob.inputs.files.workbooks import READERS, Grid, Row, Sheet, filled, has_entries
+from symrob.inputs.files.workbooks import READERS
 
 if TYPE_CHECKING:
     import pandas as pd
 
-Body = dict[int, Row]  # the cells of each row, by the file's own number for it
-
-_MAX_HEADER_ROW = 50
+_MAX_HEADER_ROW = 50  # Titles seldom take more, and each row is tried with each separator.
 _RDB_FORMAT = re.compile(r"\d+[sdn]")  # a width and a type, as below the header of a USGS file
 _MARKED = re.compile(r"\d+(?:[.,]\d+)+")
 _EITHER_MARK = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
 _DECIMAL_COMMA = re.compile(r"-?(\d{1,3}(\.\d{3})+|\d+),\d\d?( ?[%€])?")
-
-
-class Table(NamedTuple):
-    """`cells` is indexed by the file's own row numbers. A workbook's `separator` is ""."""
-
-    cells: pd.DataFrame
-    separator: str
 
 
 def name_key(cell: object) -> str:
@@ -44,27 +36,23 @@ def name_key(cell: object) -> str:
 
 
 def read_table(
-    path: Path,
-    names: Sequence[str],
-    sheet: str | None = None,
-    encoding: str = "utf-8-sig",
-    decimal: DecimalMark | None = None,
-) -> Table:
-    """The named columns as they were typed.
+    path: Path, names: Sequence[str], sheet: str | None, encoding: str, stated: Notation
+) -> tuple[pd.DataFrame, Notation]:
+    """The named columns as they were typed, and the `stated` notation with what the file adds.
 
-    The header is the first row that holds all the names, so titles above it do no harm.
-    `decimal` is the decimal mark, if the user has stated it.
+    The header is the first row that holds all the names, so titles above it do no harm. The index
+    has the file's own row numbers.
     """
     import pandas as pd
 
-    (grid, sheets), separator = _read_grid(path, names, sheet, encoding, decimal)
+    grid, sheets, separator = _read_sheet(path, names, sheet, encoding, stated.decimal or ".")
     if (top := _header_row(grid, names)) is None:
         seen = max(map(filled, grid[:10]), key=len, default=[])
+        choice = " Choose a sheet with ", Option("sheet"), f": {', '.join(sheets)}."
         raise InputError(
             f"No row of {path} holds the column names {', '.join(names)}. Its columns seem to be: "
-            f"{', '.join(map(str, seen))}."
-            + f" Choose a sheet with --sheet: {', '.join(sheets)}."
-            * (len(sheets) > 1)
+            f"{', '.join(map(str, seen))}.",
+            *(choice if len(sheets) > 1 else ()),
         )
     header = list(map(name_key, grid[top]))
     if twice := [name for name in names if header.count(name_key(name)) > 1]:
@@ -73,40 +61,35 @@ def read_table(
     if separator == "\t" and _is_rdb_format(grid[top + 1 : top + 3]):
         top += 1
     body = _body(grid, top, header)
-    check_summaries(body, places, Notation(decimal))
-    if decimal is None:
+    check_summaries(body, places, Notation(stated.decimal))
+    if stated.decimal is None:
         _check_marks(body, places, separator)
-    cells = {
-        name: [row[place] for row in body.values()]
-        for name, place in zip(names, places, strict=True)
-    }
-    return Table(pd.DataFrame(cells, np.fromiter(body, int), dtype=object), separator)
+    cells = {name: [row[k] for row in body.values()] for name, k in zip(names, places, strict=True)}
+    table = pd.DataFrame(cells, np.fromiter(body, int), dtype=object)
+    return table, stated._replace(is_comma_separated=separator == ",")
 
 
-def _read_grid(
-    path: Path, names: Sequence[str], sheet: str | None, encoding: str, decimal: str | None
-) -> tuple[Sheet, str]:
-    """All cells, and the separator if they come from a text file."""
+def _read_sheet(
+    path: Path, names: Sequence[str], sheet: str | None, encoding: str, decimal: str
+) -> Sheet:
     try:
         if not (content := path.read_bytes()):
             raise InputError(f"{path} is empty.")
         if reader := READERS.get(path.suffix.lower()):
-            return reader(content, sheet, decimal or "."), ""
+            return reader(content, sheet, decimal)
         lines = io.StringIO(content.decode(encoding), newline=None).readlines()
     except UnicodeError:
-        raise InputError(
-            f"{path} is not in the encoding {encoding}. Save it as UTF-8, or give --encoding, such "
-            "as cp1252 or utf-16."
-        ) from None
+        fault = f"{path} is not in the encoding {encoding}. Save it as UTF-8, or give "
+        raise InputError(fault, Option("encoding"), ", such as cp1252 or utf-16.") from None
     except InputError:
         raise
     except Exception as error:  # Each format's reader raises errors of its own.
         raise InputError(f"Cannot read {path}: {error}") from None
     separator = delimited.find_separator(lines[: _reach(lines)], lambda row: _holds(row, names))
-    return Sheet(delimited.split(lines, separator), []), separator
+    return Sheet(delimited.split(lines, separator), separator=separator)
 
 
-def _holds(row: Sequence[object], names: Sequence[str]) -> bool:
+def _holds(row: Row, names: Sequence[str]) -> bool:
     return set(map(name_key, names)) <= set(map(name_key, row))
 
 
@@ -134,8 +117,8 @@ def _body(grid: Grid, top: int, header: list[str]) -> Body:
         if len(row := rows[number]) <= width:
             continue
         # An unquoted 1,200 pushes its last digits into the next cell, even if that one was empty.
-        is_shifted = is_ragged and len(row) > len(header) and _is_digits(row[width - 1])
-        if is_shifted or filled(row[width:]):
+        ends_in_digits = isinstance(last := row[width - 1], str) and last.isdigit()
+        if (is_ragged and len(row) > len(header) and ends_in_digits) or filled(row[width:]):
             raise InputError(
                 f"Row {number} has more cells than the header. Quote entries that hold the "
                 "separator, such as decimal commas."
@@ -146,10 +129,6 @@ def _body(grid: Grid, top: int, header: list[str]) -> Body:
     return {k: rows[k] if len(rows[k]) == width else (*rows[k], *padding)[:width] for k in numbers}
 
 
-def _is_digits(cell: object) -> bool:
-    return isinstance(cell, str) and cell.isdigit()
-
-
 def _is_rdb_format(rows: Grid) -> bool:
     """Whether the first of these rows is like 5s 15s 20d 14n, and the next one is not."""
     fitting = [all(_RDB_FORMAT.fullmatch(str(cell)) for cell in filled(row)) for row in rows]
@@ -157,7 +136,7 @@ def _is_rdb_format(rows: Grid) -> bool:
 
 
 def _check_marks(body: Body, places: list[int], separator: str) -> None:
-    """1.200 needs another number to settle it, where the file gives a reason for doubt.
+    """1.200 needs another number to settle it, where the file gives a reason to ask.
 
     Semicolons and decimal commas are such reasons, and so is a workbook's holding it as text.
     """
@@ -178,7 +157,6 @@ def _check_marks(body: Body, places: list[int], separator: str) -> None:
     cells = (str(cell).strip() for row in body.values() for cell in row)
     is_point_in_text = not separator and "." in first
     if separator == ";" or is_point_in_text or any(map(_DECIMAL_COMMA.fullmatch, cells)):
-        raise InputError(
-            f"The mark in {first} may be a decimal mark or may group thousands. Give the decimal "
-            "mark: --decimal . or --decimal ,"
-        )
+        fault = f"The mark in {first} may be a decimal mark or may group thousands. "
+        remedy = "Give the decimal mark: ", Option("decimal", "."), " or ", Option("decimal", ",")
+        raise InputError(fault, *remedy, ".")

@@ -7,56 +7,30 @@ import io
 import re
 import warnings
 import zipfile
-from collections.abc import Callable, Iterator, Sequence
-from typing import TYPE_CHECKING, NamedTuple, TypeVar
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING, TypeVar
 
 from symrob.errors import InputError
 from symrob.inputs.entries.reading import UNSTORED_FORMULA
-from symrob.inputs.files.cell_formats import as_displayed, as_formatted, as_formatted_text, raised
+from symrob.inputs.files.cell_formats import as_displayed, as_formatted, raised
 from symrob.inputs.files.conditional_formats import ConditionalFormats
+from symrob.inputs.files.grid import Sheet
 
 if TYPE_CHECKING:
     from odf.element import Element
     from openpyxl.cell import Cell
     from openpyxl.worksheet.worksheet import Worksheet
 
-Row = Sequence[object]
-Grid = Sequence[Row]
 Item = TypeVar("Item")
 
 _ERROR = "#ERROR"  # for #N/A, #DIV/0! and their kin
-_BLANKS = ("", "```")  # The fence that closes a pasted block of Markdown is as good as nothing.
 _RAISED_POSITION = re.compile(r"super|\+?[1-9]")  # OpenDocument may give a height, such as 33%.
-
-
-class Sheet(NamedTuple):
-    """An empty cell is "". `names` are those of all the workbook's sheets."""
-
-    grid: Grid
-    names: list[str]
-
-
-def filled(row: Row) -> list[object]:
-    return [cell for cell in row if not (isinstance(cell, str) and cell.strip() in _BLANKS)]
-
-
-def has_entries(row: Row) -> bool:
-    """Whether any cell is `filled`. The first one nearly always settles it."""
-    return bool(row) and (str(row[0]).strip() not in _BLANKS or bool(filled(row)))
 
 
 def _chosen(names: list[str], wanted: str | None) -> int:
     if wanted is not None and wanted not in names:
         raise InputError(f"There is no sheet {wanted!r}. There are: {', '.join(names)}.")
     return 0 if wanted is None else names.index(wanted)
-
-
-def _shown(value: object, code: str, decimal: str) -> object:
-    if isinstance(value, str):
-        return value and as_formatted_text(value, code)
-    if isinstance(value, int | float) and not isinstance(value, bool):
-        return as_formatted(value, code, decimal)
-    return "" if value is None else value
 
 
 def _read_xlsx(content: bytes, wanted: str | None, decimal: str) -> Sheet:
@@ -89,7 +63,7 @@ def _read_xlsx(content: bytes, wanted: str | None, decimal: str) -> Sheet:
                 else str(run)
                 for run in value
             )
-        return _shown(value, cell.number_format or "General", decimal)
+        return as_formatted(value, cell.number_format, decimal)
 
     rows, sheet = load(data_only=False)
     conditional = ConditionalFormats(sheet)
@@ -135,7 +109,7 @@ def _read_xls(content: bytes, wanted: str | None, decimal: str) -> Sheet:
         if cell.ctype == xlrd.XL_CELL_TEXT and not cell.value:  # Only a formula leaves that.
             return UNSTORED_FORMULA
         style = book.format_map.get(book.xf_list[cell.xf_index].format_key)
-        return _shown(cell.value, (style and style.format_str) or "General", decimal)
+        return as_formatted(cell.value, style and style.format_str, decimal)
 
     names = book.sheet_names()
     sheet = book.sheet_by_index(_chosen(names, wanted))
