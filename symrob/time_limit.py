@@ -9,8 +9,8 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from types import FrameType
 
-_POLL_SECONDS = 0.01
-_INTERRUPTED = ("sympy", "mpmath")
+_POLL_SECONDS = 0.01  # well below the shortest limit
+_INTERRUPTED = ("sympy", "mpmath")  # Any other code is left to call `check_limit` where it is safe.
 
 _deadline: ContextVar[float] = ContextVar("deadline", default=float("inf"))
 _shown_at: ContextVar[float | None] = ContextVar("shown_at", default=None)
@@ -45,6 +45,7 @@ def time_limit(seconds: float, interrupt: bool = True) -> Iterator[None]:
 
 
 def check_limit() -> None:
+    """Raise `OutOfTime` if an enclosing limit has passed."""
     if time.process_time() > _deadline.get():
         raise OutOfTime
 

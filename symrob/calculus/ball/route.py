@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from fractions import Fraction
 from typing import Generic, NamedTuple, TypeVar
 
@@ -29,9 +29,12 @@ from symrob.calculus.route import (
 
 T = TypeVar("T")
 
-EXPRESSED_DIGITS = 30
+EXPRESSED_DIGITS = 30  # twice a double's, so that a result can be used as an input again
 _MAX_REMEMBERED = 400  # entries; a route that has served so many questions is replaced
 _QUASI_RANDOM_ROOT_BITS = 26  # more than the points ever support
+_SPARE_DIGITS = 11  # the working precision's guard bits, which are never written down
+_SIMPLE_DENOMINATOR = 10**4  # so small that no such fraction lies in a narrow ball by chance
+_SKETCH_DIGITS = 10
 
 
 class Run(NamedTuple, Generic[T]):
@@ -47,6 +50,11 @@ class Run(NamedTuple, Generic[T]):
     @property
     def is_proved(self) -> bool:
         return not (self.unproved or self.inherited)
+
+    @property
+    def is_unclear(self) -> bool:
+        """Whether only a run on a route of its own can tell if it is proved."""
+        return bool(self.inherited) and not self.unproved
 
 
 class BallRoute(Route):
@@ -97,6 +105,18 @@ class BallRoute(Route):
         kept = self._kept if len(self._kept) < _MAX_REMEMBERED else None
         return BallRoute(self.bindings, bits, self._root_bits, kept)
 
+    def kept(self, key: Hashable, compute: Callable[[], T]) -> T:
+        """The unproved steps are kept too, since they count on every route that uses the result."""
+
+        def with_steps() -> tuple[T, set[Unproved]]:
+            with balls.unproved_inside() as steps:
+                return compute(), steps
+
+        found, steps = super().kept(key, with_steps)
+        for step in steps:
+            balls.assume(step)
+        return found
+
     def require_digits(self, reason: str = "") -> None:
         if self._closed_part_only:
             raise NoClosedFormError(reason)
@@ -116,12 +136,14 @@ class BallRoute(Route):
         if balls.is_infinite(x):
             return sp.oo if x > 0 else -sp.oo
         if isinstance(x, arb):
-            digits = min(EXPRESSED_DIGITS, ctx.dps - 11)
+            digits = min(EXPRESSED_DIGITS, ctx.dps - _SPARE_DIGITS)
             if x.contains(0) and x.rad() < 10.0**-digits:
                 return sp.S.Zero
             if x.rel_accuracy_bits() < digits * math.log2(10):
                 raise UnresolvedError("a number has too few digits to be written down")
-            simple = Fraction(float(x)).limit_denominator(10**4) if abs(x) < 1e9 else Fraction(0)
+            simple = Fraction(float(x) if abs(x) < 1e9 else 0).limit_denominator(
+                _SIMPLE_DENOMINATOR
+            )
             if not x.contains(arb(simple.numerator) / simple.denominator):
                 return sp.Float(x.mid().str(digits + 3, radius=False), digits)
             x = fmpq(simple.numerator, simple.denominator)
@@ -134,7 +156,8 @@ class BallRoute(Route):
     def sketch(self, x: Number) -> sp.Expr:
         if balls.is_infinite(x) or (isinstance(x, fmpq) and x.q < 1000):
             return self.express(x)
-        return sp.S.Zero if arb(x).contains(0) else sp.Float(arb(x).mid().str(10, radius=False), 10)
+        text = arb(x).mid().str(_SKETCH_DIGITS, radius=False)
+        return sp.S.Zero if arb(x).contains(0) else sp.Float(text, _SKETCH_DIGITS)
 
     def is_infinite(self, x: Number) -> bool:
         return balls.is_infinite(x)

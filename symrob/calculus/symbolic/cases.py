@@ -11,7 +11,7 @@ from typing import Generic, TypeVar
 import sympy as sp
 from sympy.logic.boolalg import Boolean
 
-from symrob.calculus.route import Bindings, Formula, NoClosedFormError, NotIntegrableError
+from symrob.calculus.route import Bindings, NoClosedFormError, NotIntegrableError
 from symrob.calculus.symbolic.facts import ANY, Fact, Facts, Signs, alternatives
 from symrob.calculus.symbolic.forms import SymbolicForms
 from symrob.calculus.symbolic.products import multiplied_out
@@ -172,7 +172,9 @@ class _EmptyCaseError(Exception):
     """The facts contradict each other."""
 
 
-def explore(formula: Formula[T], bindings: Bindings, conditions: Boolean) -> list[Case[T]]:
+def explore(
+    formula: Callable[[CaseRoute], T], bindings: Bindings, conditions: Boolean
+) -> list[Case[T]]:
     """The formula's outcome in every case. `bindings` must name every parameter."""
     pending = []
     for facts in alternatives(conditions):

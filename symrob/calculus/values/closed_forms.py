@@ -5,8 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
-from itertools import islice
-from typing import Any, NoReturn
+from typing import NoReturn, TypeVar
 
 import sympy as sp
 from flint import arb
@@ -21,20 +20,22 @@ from symrob.calculus.route import (
     NotIntegrableError,
     UnresolvedError,
 )
-from symrob.calculus.symbolic.cases import Case, by_cases, explore
-from symrob.calculus.symbolic.fixed import FixedRoute
+from symrob.calculus.symbolic.cases import Case, CaseRoute, Premises, by_cases
 from symrob.calculus.symbolic.route import SymbolicRoute
 from symrob.calculus.symbolic.solvers import TimedSolvers
 from symrob.calculus.symbolic.tidy import tidy
 from symrob.calculus.values.digits import estimate
+from symrob.calculus.values.routes import DOUBLE_DIGITS, bits_for, deadline_for
 from symrob.calculus.values.rules import Dummies, at_precision_of, fixed_route, under_rules
-from symrob.calculus.values.scope import Scope, bits_for, deadline_for
+from symrob.calculus.values.scope import Scope
 from symrob.errors import InputError, PrecisionError
 
-_CHECKED_DIGITS = 20
-_FEWEST_CHECKED_DIGITS = 8
-_SAMPLES_BY_RULE = 2
-_SAMPLES_BY_SEARCH = 10
+T = TypeVar("T")
+
+_CHECKED_DIGITS = 20  # more than a double's, which a wrong closed form can match
+_FEWEST_CHECKED_DIGITS = 8  # where the ball route gets no further, these are still no accident
+# The points of each case at which a closed form is checked. SymPy's search errs more than a rule.
+_SAMPLES_BY_RULE, _SAMPLES_BY_SEARCH = 2, 10
 
 _log = logging.getLogger(__name__)
 
@@ -62,36 +63,75 @@ def branches(closed: sp.Expr) -> list[tuple[sp.Expr, Boolean]]:
     return list(closed.args) if isinstance(closed, sp.Piecewise) else [(closed, sp.true)]
 
 
+def cases_of(formula: Formula[T], scope: Scope) -> list[tuple[T, Boolean]]:
+    """(result, condition) pairs for a formula that builds a SymPy object with `route.express`."""
+    if not scope.reach.closed_forms:
+        raise NoClosedFormError
+    dummies = Dummies(scope)
+    with under_rules(scope):
+        pairs = by_cases(dummies.explore(formula))
+    return [(found.xreplace(dummies.back), holds.xreplace(dummies.back)) for found, holds in pairs]
+
+
+def as_sympy(formula: Formula[object], scope: Scope, closed: bool = False) -> sp.Basic:
+    """The SymPy object that a formula writes with `route.express`, by cases if need be.
+
+    Numbers are 30-digit Floats unless they are plainly rational, or `closed` forms are asked for.
+    """
+    if not scope.free:
+        found = scope.evaluate(formula, EXPRESSED_DIGITS + 4)
+        if closed and scope.reach.closed_forms and sp.sympify(found).has(sp.Float):
+            with suppress(NoClosedFormError), under_rules(scope):
+                route, oracle = fixed_route(formula, scope)
+                return at_precision_of(oracle, partial(formula, route))
+        return found
+    try:
+        pairs = cases_of(lambda route: sp.sympify(formula(route)), scope)
+        return pairs[0][0] if len(pairs) == 1 else _merged(pairs)
+    except NoClosedFormError:
+        raise InputError(
+            f"This has no closed form in {scope.names}. Give those parameters values first."
+        ) from None
+
+
+def _merged(pairs: list[tuple[sp.Basic, Boolean]]) -> sp.Basic:
+    """Cases of a tuple or a dictionary, as one whose entries are by cases."""
+    first = pairs[0][0]
+    if isinstance(first, sp.Expr | Boolean):
+        return sp.Piecewise(*pairs)
+    if any(len(result) != len(first) for result, _ in pairs):
+        raise NoClosedFormError
+    keys = first.keys() if isinstance(first, sp.Dict) else range(len(first))
+    parts = {key: _merged([(result[key], holds) for result, holds in pairs]) for key in keys}
+    return parts if isinstance(first, sp.Dict) else tuple(parts.values())
+
+
+# Deriving
+
+
 def _known_exactly(formula: Formula[Number], scope: Scope) -> sp.Expr | None:
+    """A value that the ball route itself knows exactly: a rational number or an infinity."""
     with suppress(UnresolvedError, PrecisionError):
         if not scope.reach.closed_forms:
-            return _if_rational(estimate(formula, scope, 15).value)
-        run = scope.run(formula, bits_for(15), deadline=deadline_for(0))
-        return _if_rational(run.value) if run.is_proved else None
+            return _if_exact(estimate(formula, scope, DOUBLE_DIGITS).value)
+        run = scope.run(formula, bits_for(DOUBLE_DIGITS), deadline_for())
+        if (exact := _if_exact(run.value)) is not None:
+            return exact if run.is_proved or (run.is_unclear and scope.is_proved(formula)) else None
     return None
 
 
-def _if_rational(value: Number) -> sp.Expr | None:
-    """Values that the ball route itself knows exactly: rational numbers and infinities."""
+def _if_exact(value: Number) -> sp.Expr | None:
     return None if isinstance(value, arb) else BallRoute({}, 0).express(value)
 
 
-def on_fixed_route(formula: Formula[Any], scope: Scope) -> tuple[Any, FixedRoute, BallRoute]:
-    """The formula's result in closed forms and named unknowns, and the two routes it took."""
-    route, oracle = fixed_route(formula, scope)
-    return at_precision_of(oracle, lambda: formula(route)), route, oracle
-
-
 def _fixed(formula: Formula[Number], scope: Scope, search: bool) -> sp.Expr:
-    result, route, oracle = on_fixed_route(formula, scope)
-    result = tidy(sp.sympify(result))
+    route, oracle = fixed_route(formula, scope)
+
+    def confirmed(symbol: sp.Symbol, candidate: sp.Expr) -> bool:
+        return at_precision_of(oracle, lambda: route.agrees(candidate, route.numeric(symbol)))
+
+    result = tidy(sp.sympify(at_precision_of(oracle, partial(formula, route))))
     if search and result.free_symbols:
-
-        def confirmed(symbol: sp.Symbol, candidate: sp.Expr) -> bool:
-            return bool(
-                at_precision_of(oracle, lambda: route.agrees(candidate, route.numeric(symbol)))
-            )
-
         result = tidy(_searched(result, route, TimedSolvers(), confirmed))
     if result.free_symbols:
         raise NoClosedFormError
@@ -100,11 +140,30 @@ def _fixed(formula: Formula[Number], scope: Scope, search: bool) -> sp.Expr:
     return result
 
 
-def _reject(candidate: sp.Expr, searched: bool) -> NoReturn:
-    """SymPy's answers are often wrong, but a wrong one from the rules is a fault in them."""
-    if not searched:
-        _log.info("The closed form %s failed its check against the ball route.", candidate)
-    raise NoClosedFormError
+def _by_cases(formula: Formula[Number], scope: Scope, search: bool) -> sp.Expr:
+    dummies, solvers = Dummies(scope), TimedSolvers()
+
+    def completed(route: CaseRoute) -> tuple[sp.Expr, bool]:
+        result = sp.sympify(formula(route))
+        if searched := result.has(*route.unknowns):
+            if not search:
+                raise NoClosedFormError
+            result = _searched(result, route, solvers, lambda *_: True)
+            # Searched answers hide poles and branches; splitting gives each a case of its own.
+            result = number(route, result.xreplace(dummies.back))
+        return route.tidy(result), searched
+
+    checked = []
+    for case in dummies.explore(completed):
+        if case.error is None:
+            result, searched = case.result
+            case = _checked(replace(case, outcome=result), formula, scope, dummies, searched)
+        elif any(outcomes_in(case, formula, scope, dummies)):
+            # A case may be left out only if the ball route refuses it too.
+            _log.info("The rules refused a case that has a value: %s", case.error)
+            raise NoClosedFormError
+        checked.append(case)
+    return sp.Piecewise(*by_cases(checked)).xreplace(dummies.back)
 
 
 def _searched(
@@ -123,115 +182,24 @@ def _searched(
     found: dict[sp.Symbol, sp.Expr] = {}
     for symbol, unknown in route.unknowns.items():
         if symbol in needed:
-            fitting = (
-                c for c in unknown.xreplace(found).candidates(solvers) if confirmed(symbol, c)
-            )
+            candidates = unknown.xreplace(found).candidates(solvers)
+            fitting = (each for each in candidates if confirmed(symbol, each))
             if (candidate := next(fitting, None)) is None:
                 raise NoClosedFormError
             found[symbol] = candidate
     return expression.xreplace(found)
 
 
-def _matches(candidate: sp.Expr, formula: Formula[Number], scope: Scope) -> bool:
-    """Whether a constant expression has the value that the ball route finds."""
-    truth = estimate(formula, scope, _CHECKED_DIGITS).require(_FEWEST_CHECKED_DIGITS).value
-    try:
-        claim = (
-            estimate(partial(number, expression=candidate), Scope(), _CHECKED_DIGITS)
-            .require(_CHECKED_DIGITS)
-            .value
-        )
-    except InputError:
-        return False
-    if isinstance(truth, float) or isinstance(claim, float):
-        return type(truth) is type(claim) and bool(truth == claim)
-    return bool(arb(truth).overlaps(arb(claim)))
-
-
-def cases_of(formula: Formula[Any], scope: Scope) -> list[tuple[Any, Boolean]]:
-    """(result, condition) pairs for a formula that builds a SymPy object with `route.express`."""
-    dummies = Dummies(scope)
-    if not scope.reach.closed_forms:
-        raise NoClosedFormError
-    with under_rules(scope):
-        pairs = by_cases(explore(formula, dummies.bindings, dummies.conditions))
-    return [
-        (result.xreplace(dummies.back), holds.xreplace(dummies.back)) for result, holds in pairs
-    ]
-
-
-def as_sympy(formula: Formula[Any], scope: Scope, closed: bool = False) -> Any:
-    """The SymPy object that a formula writes with `route.express`, by cases if need be.
-
-    Numbers are 30-digit Floats unless they are plainly rational, or `closed` forms are asked for.
-    """
-    if not scope.free:
-        found = scope.evaluate(formula, EXPRESSED_DIGITS + 4)
-        if closed and scope.reach.closed_forms and sp.sympify(found).has(sp.Float):
-            with suppress(NoClosedFormError), under_rules(scope):
-                return on_fixed_route(formula, scope)[0]
-        return found
-    try:
-        pairs = cases_of(lambda route: sp.sympify(formula(route)), scope)
-        return pairs[0][0] if len(pairs) == 1 else _merged(pairs)
-    except NoClosedFormError:
-        names = ", ".join(map(str, scope.free))
-        raise InputError(
-            f"This has no closed form in {names}. Give those parameters values first."
-        ) from None
-
-
-def _merged(pairs: list[tuple[Any, Boolean]]) -> Any:
-    first = pairs[0][0]
-    if isinstance(first, sp.Expr | Boolean):
-        return sp.Piecewise(*pairs)
-    if any(len(result) != len(first) for result, _ in pairs):
-        raise NoClosedFormError
-    keys = first.keys() if isinstance(first, sp.Dict) else range(len(first))
-    parts = {key: _merged([(result[key], holds) for result, holds in pairs]) for key in keys}
-    return parts if isinstance(first, sp.Dict) else tuple(parts.values())
-
-
-def _by_cases(formula: Formula[Number], scope: Scope, search: bool) -> sp.Expr:
-    dummies, budget = Dummies(scope), TimedSolvers()
-
-    def completed(route: Any) -> tuple[sp.Expr, bool]:
-        result = sp.sympify(formula(route))
-        searched = result.has(*route.unknowns)
-        if searched and not search:
-            raise NoClosedFormError
-        if searched:
-            result = _searched(result, route, budget, lambda *_: True)
-            # Searched answers hide poles and branches; splitting gives each a case of its own.
-            result = number(route, result.xreplace(dummies.back))
-        return route.tidy(result), searched
-
-    checked = []
-    for case in explore(completed, dummies.bindings, dummies.conditions):
-        if case.error is None:
-            result, searched = case.result
-            case = _checked(replace(case, outcome=result), formula, scope, dummies, searched)
-        else:
-            confirm_refusal(case, formula, scope, dummies)
-        checked.append(case)
-    return sp.Piecewise(*by_cases(checked)).xreplace(dummies.back)
-
-
-def confirm_refusal(case: Case, formula: Formula[Any], scope: Scope, dummies: Dummies) -> None:
-    """A case may be left out only if the ball route refuses it too."""
-    if any(outcomes_in(case, formula, scope, dummies)):
-        _log.info("The rules refused a case that has a value: %s", case.error)
-        raise NoClosedFormError
+# Checking against the ball route
 
 
 def outcomes_in(
-    case: Case, formula: Formula[Any], scope: Scope, dummies: Dummies
+    case: Premises, formula: Formula[object], scope: Scope, dummies: Dummies
 ) -> Iterator[bool]:
     """At a few points of the case, whether the ball route gets through the formula."""
-    for point in islice(case.samples(list(dummies.back)), _SAMPLES_BY_RULE):
+    for point in dummies.samples(case, _SAMPLES_BY_RULE):
         try:
-            values = {dummies.back[dummy]: value for dummy, value in point.items()}
-            scope.bind(values, check=False).check(formula)
+            scope.bind(point, check=False).check(formula)
         except (InputError, NotIntegrableError, ZeroDivisionError):
             yield False
         except PrecisionError:
@@ -241,21 +209,21 @@ def outcomes_in(
 
 
 def _checked(
-    case: Case, formula: Formula[Number], scope: Scope, dummies: Dummies, searched: bool
-) -> Case:
+    case: Case[sp.Expr], formula: Formula[Number], scope: Scope, dummies: Dummies, searched: bool
+) -> Case[sp.Expr]:
     """The case, once its result has matched the ball route at some points inside it."""
     compared, refusal = 0, None
-    for point in islice(case.samples(list(dummies.back)), 3 * _SAMPLES_BY_SEARCH):
-        values = {dummies.back[dummy]: value for dummy, value in point.items()}
+    for point in dummies.samples(case, 3 * _SAMPLES_BY_SEARCH):
+        values = {dummies.forward[symbol]: value for symbol, value in point.items()}
         try:
-            at_point = scope.bind(values, check=False)
+            at_point = scope.bind(point, check=False)
             with suppress(ZeroDivisionError):
-                if _matches(case.result.xreplace(point), formula, at_point):
+                if _matches(case.result.xreplace(values), formula, at_point):
                     compared += 1
                     if compared >= (_SAMPLES_BY_SEARCH if searched else _SAMPLES_BY_RULE):
                         break
                     continue
-            scope.bind(values)  # A formula need not hold where the problem is refused.
+            scope.bind(point)  # A formula need not hold where the problem is refused.
             _reject(case.result, searched)
         except InputError as error:
             # The rules prove convergence as they go, but SymPy's search does not.
@@ -271,3 +239,23 @@ def _checked(
             raise NoClosedFormError
         return replace(case, outcome=refusal)
     return case
+
+
+def _matches(candidate: sp.Expr, formula: Formula[Number], scope: Scope) -> bool:
+    """Whether a constant expression has the value that the ball route finds."""
+    truth = estimate(formula, scope, _CHECKED_DIGITS).require(_FEWEST_CHECKED_DIGITS)
+    try:
+        claim = estimate(partial(number, expression=candidate), Scope(), _CHECKED_DIGITS)
+    except InputError:
+        return False
+    claim.require(_CHECKED_DIGITS)
+    if truth.is_infinite or claim.is_infinite:
+        return truth.is_infinite == claim.is_infinite and bool(truth.value == claim.value)
+    return bool(arb(truth.value).overlaps(arb(claim.value)))
+
+
+def _reject(candidate: sp.Expr, searched: bool) -> NoReturn:
+    """SymPy's answers are often wrong, but a wrong one from the rules is a fault in them."""
+    if not searched:
+        _log.info("The closed form %s failed its check against the ball route.", candidate)
+    raise NoClosedFormError

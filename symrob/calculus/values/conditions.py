@@ -4,18 +4,19 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
 import sympy as sp
 from sympy.logic.boolalg import Boolean
+from sympy.printing.printer import Printer
 
 from symrob.calculus.number import Number
-from symrob.calculus.route import Formula, NoClosedFormError, NotIntegrableError
-from symrob.calculus.symbolic.cases import CaseRoute, by_cases, explore
+from symrob.calculus.route import Formula, NoClosedFormError, NotIntegrableError, Route
+from symrob.calculus.symbolic.cases import CaseRoute, by_cases
 from symrob.calculus.symbolic.facts import Fact, Facts, alternatives, is_satisfiable
 from symrob.calculus.symbolic.monotone import is_never_negative
-from symrob.calculus.values.assumptions import at_least_zero
+from symrob.calculus.values.assumptions import at_least_zero, real_dummies
 from symrob.calculus.values.closed_forms import branches, derived, outcomes_in
 from symrob.calculus.values.rules import Dummies, OutOfTimeError, under_rules
 from symrob.calculus.values.scope import Scope
@@ -29,24 +30,38 @@ class KnownCondition(NamedTuple):
     is_complete: bool = True
 
     def __and__(self, other: KnownCondition) -> KnownCondition:
-        return KnownCondition(
-            self.condition & other.condition, self.is_complete and other.is_complete
-        )
+        is_complete = self.is_complete and other.is_complete
+        return KnownCondition(self.condition & other.condition, is_complete)
 
 
 _UNKNOWN = KnownCondition(sp.true, False)
 
-_of_scope: WeakKeyDictionary[Scope, KnownCondition] = WeakKeyDictionary()
+_well_posed: WeakKeyDictionary[Scope, KnownCondition] = WeakKeyDictionary()
+
+
+class _HasValue(NamedTuple):
+    """Tests a formula at values of its parameters. SymPy tells two tests apart by the `label`."""
+
+    formula: Formula[Number]
+    scope: Scope
+    label: sp.Dummy
+
+    def at(self, values: tuple[sp.Expr, ...]) -> bool:
+        try:
+            self.scope.bind(dict(zip(self.scope.free, values, strict=True))).check(self.formula)
+        except InputError:
+            return False
+        return True
 
 
 class Defined(Boolean):
     """The rest of the conditions, where they have no formula. Numbers put into it decide it."""
 
-    test: Callable[..., bool]
+    test: _HasValue
 
-    def __new__(cls, test: Callable[..., bool], *values: sp.Expr) -> Boolean:
+    def __new__(cls, test: _HasValue, *values: sp.Expr) -> Boolean:
         if all(sp.sympify(value).is_number for value in values):
-            return sp.true if test(*values) else sp.false
+            return sp.true if test.at(values) else sp.false
         node = sp.Basic.__new__(cls, *map(sp.sympify, values))
         node.test = test
         return node
@@ -59,16 +74,16 @@ class Defined(Boolean):
     def binary_symbols(self) -> set[sp.Symbol]:
         return set()
 
-    def __reduce_ex__(self, protocol: object) -> tuple[Any, ...]:
+    def __reduce_ex__(self, protocol: object) -> tuple[object, ...]:
         return Defined, (self.test, *self.args)
 
-    def _hashable_content(self) -> tuple[Any, ...]:
-        return (*self.args, id(self.test))
+    def _hashable_content(self) -> tuple[object, ...]:
+        return (*self.args, self.test.label)
 
-    def _sympystr(self, printer: Any) -> str:
+    def _sympystr(self, printer: Printer) -> str:
         return f"defined({', '.join(map(printer._print, self.args))})"
 
-    def _latex(self, printer: Any) -> str:
+    def _latex(self, printer: Printer) -> str:
         return rf"\operatorname{{defined}}({', '.join(map(printer._print, self.args))})"
 
 
@@ -77,19 +92,16 @@ def conditions_of(formula: Formula[Number], closed: sp.Expr | None, scope: Scope
     known = known_conditions(closed, scope)
     if known.is_complete:
         return known.condition
-    return known.condition & Defined(partial(_has_value, formula, scope), *scope.free)
+    return known.condition & Defined(_HasValue(formula, scope, sp.Dummy()), *scope.free)
 
 
 def known_conditions(closed: sp.Expr | None, scope: Scope) -> KnownCondition:
+    """As much of `conditions_of` as has a formula."""
     if not scope.free:
         return KnownCondition(scope.conditions)
-    # Whatever is asked of a preference converges if its margin does.
-    own = (
-        KnownCondition(sp.true, bool(scope.margins))
-        if closed is None
-        else KnownCondition(_covered(closed))
-    )
-    known = well_posed(scope) & own
+    # With no closed form to tell, whatever is asked of a preference converges if its margin does.
+    covered = sp.true if closed is None else _covered(closed)
+    known = well_posed(scope) & KnownCondition(covered, closed is not None or bool(scope.margins))
     try:
         with under_rules(scope):
             return known._replace(condition=_without_repeats(known.condition, scope))
@@ -99,33 +111,27 @@ def known_conditions(closed: sp.Expr | None, scope: Scope) -> KnownCondition:
 
 def well_posed(scope: Scope) -> KnownCondition:
     """Where the scope's checks and guards pass."""
-    if scope not in _of_scope:
-        known, settled = KnownCondition(scope.conditions & scope.requirements), True
-        parts = [partial(_where_passed, check) for check in scope.checks]
-        for part in parts + [partial(_where_not_negative, margin) for margin in scope.margins]:
-            try:
-                known &= part(scope)
-            except (NoClosedFormError, InputError) as error:
-                known, settled = known & _UNKNOWN, settled and not isinstance(error, OutOfTimeError)
-        if not settled:
-            return known
-        _of_scope[scope] = known
-    return _of_scope[scope]
-
-
-def _has_value(formula: Formula[Number], scope: Scope, *values: sp.Expr) -> bool:
-    try:
-        scope.bind(dict(zip(scope.free, values, strict=True))).check(formula)
-    except InputError:
-        return False
-    return True
+    if scope in _well_posed:
+        return _well_posed[scope]
+    known, had_time = KnownCondition(scope.conditions & scope.requirements), True
+    parts = [partial(_where_passed, check) for check in scope.checks]
+    for part in parts + [partial(_where_not_negative, margin) for margin in scope.margins]:
+        try:
+            known &= part(scope)
+        except OutOfTimeError:
+            known, had_time = known & _UNKNOWN, False
+        except (NoClosedFormError, InputError):
+            known &= _UNKNOWN
+    if had_time:
+        _well_posed[scope] = known
+    return known
 
 
 def _where_passed(check: Formula[None], scope: Scope) -> KnownCondition:
     if not scope.reach.closed_forms:
         return _UNKNOWN
 
-    def passes(route: Any) -> Boolean:
+    def passes(route: Route) -> Boolean:
         try:
             check(route)
         except (InputError, NotIntegrableError):
@@ -134,13 +140,13 @@ def _where_passed(check: Formula[None], scope: Scope) -> KnownCondition:
 
     with under_rules(scope):
         dummies = Dummies(scope)
-        cases = explore(passes, dummies.bindings, dummies.conditions)
+        cases = dummies.explore(passes)
         is_complete = True
         for case in cases:
             if case.result and _assumes_convergence(case.route, dummies):
                 is_complete = False
             elif set(outcomes_in(case, check, scope, dummies)) - {bool(case.result)}:
-                if case.route and case.route.unknowns:  # One that is free of parameters diverges.
+                if case.route.unknowns:  # One that is free of parameters diverges.
                     raise NoClosedFormError
                 raise AssertionError(f"The routes disagree on whether {case.path} is well posed.")
         # Of the two outcomes, the first has the shorter condition.
@@ -149,8 +155,7 @@ def _where_passed(check: Formula[None], scope: Scope) -> KnownCondition:
         return KnownCondition(found.xreplace(dummies.back), is_complete)
 
 
-def _assumes_convergence(route: CaseRoute | None, dummies: Dummies) -> bool:
-    assert route is not None
+def _assumes_convergence(route: CaseRoute, dummies: Dummies) -> bool:
     return any(unknown.free_symbols & dummies.back.keys() for unknown in route.unknowns.values())
 
 
@@ -199,7 +204,7 @@ def _joined(condition: Boolean, real: dict[sp.Symbol, sp.Dummy]) -> Boolean:
 
 def _without_repeats(condition: Boolean, scope: Scope) -> Boolean:
     """Less the inequalities that follow from the others. The user's own all stay."""
-    real = {symbol: sp.Dummy(real=True) for symbol in scope.free}
+    real = real_dummies(scope.free, keeps_integers=False)
     parts = sp.And.make_args(condition)
     kept = list(sp.ordered({p for part in parts for p in sp.And.make_args(_joined(part, real))}))
     for part in kept[::-1]:

@@ -1,30 +1,63 @@
 """Getting a formula's value to a number of digits: by proof, or by two runs that agree."""
 
+from __future__ import annotations
+
 import math
 from typing import NamedTuple
 
+import mpmath
+import sympy as sp
 from flint import arb, ctx, fmpq
 
-from symrob.calculus.ball.balls import LOCK, is_infinite
+from symrob.calculus.ball.balls import LOCK
 from symrob.calculus.number import Number
 from symrob.calculus.proof import Unproved
 from symrob.calculus.route import Formula, UnresolvedError
-from symrob.calculus.values.scope import Scope, deadline_for, precisions
+from symrob.calculus.values.routes import bits_for, deadline_for, precisions
+from symrob.calculus.values.scope import Scope
+from symrob.display.printing import to_digits
 from symrob.errors import PrecisionError
 
-_REPLICATES = 6
-_STUDENT_99 = 4.04  # with five degrees of freedom
+_LEAST_GAIN = 2**16  # an error from rounding shrinks by far more from one precision to the next
+_WORD_BITS = 64
+_DOUBLE_ERROR = 2.0**-56  # relative; it leaves a result in doubles its 15 digits and no more
+_SCRAMBLINGS = 6  # few, since each is a whole run
+_STUDENT_99 = 4.04  # the two-sided 99% point of Student's t, with five degrees of freedom
+_SUM_ERROR = 1e-11  # relative: the rounding in a long sum of doubles, which scramblings may share
 
 
 class Estimate(NamedTuple):
-    """A value as an exact rational, an infinity or a ball. It rests on the `unproved` steps."""
+    """A value as a ball, an exact rational or ±inf. It rests on the `unproved` steps."""
 
-    value: Number
-    unproved: frozenset[Unproved]
+    value: arb | fmpq | float
+    unproved: frozenset[Unproved] = frozenset()
     obstacle: str = ""  # why it has fewer digits than were asked for
-    is_inherited: bool = False  # whether those steps were all taken for other results
+    is_unclear: bool = False  # whether it might have been proved on routes of its own
 
-    def require(self, digits: int) -> "Estimate":
+    @property
+    def digits(self) -> float:
+        if not isinstance(self.value, arb):
+            return math.inf
+        return max(self.value.rel_accuracy_bits() - 3, 0) * math.log10(2)
+
+    @property
+    def is_infinite(self) -> bool:
+        return isinstance(self.value, float)
+
+    @property
+    def is_bound(self) -> bool:
+        """Whether it could not be told from 0, so that only a bound on its size is known."""
+        x = self.value
+        return isinstance(x, arb) and x.contains(0) and not (x.is_zero() or self.obstacle)
+
+    @property
+    def magnitude(self) -> int:
+        """The least k for which it lies within 2^k of 0."""
+        with LOCK, ctx.workprec(30):
+            mantissa, exponent = arb(self.value).abs_upper().man_exp()
+        return int(exponent) + mantissa.bit_length()
+
+    def require(self, digits: int) -> Estimate:
         if self.digits >= digits or self.is_bound:
             return self
         reached = int(self.digits)
@@ -34,93 +67,109 @@ class Estimate(NamedTuple):
             reached,
         )
 
-    @property
-    def digits(self) -> float:
-        if not isinstance(self.value, arb):
-            return math.inf
-        return max(self.value.rel_accuracy_bits() - 3, 0) * math.log10(2)
+    def as_float(self, digits: int) -> sp.Expr:
+        if self.is_infinite or self.value == 0:
+            return sp.sympify(self.value) if self.is_infinite else sp.S.Zero
+        if self.is_bound:
+            return sp.Float._new(mpmath.libmp.from_man_exp(1, self.magnitude), 1)
+        with LOCK, ctx.workprec(bits_for(digits)):
+            return to_digits(arb(self.value).mid(), digits)
 
-    @property
-    def is_bound(self) -> bool:
-        """Whether it could not be told from 0, so that only a bound on its size is known."""
-        vague = isinstance(self.value, arb) and not self.value.is_zero()
-        return vague and self.value.contains(0) and not self.obstacle  # type: ignore[attr-defined]
+    def as_bounds(self, digits: int) -> tuple[sp.Expr, sp.Expr]:
+        if self.is_infinite:
+            return (self.as_float(digits),) * 2
+        bits = mpmath.libmp.dps_to_prec(digits + 2)
+        with LOCK, ctx.workprec(bits):
+            # One more unit in the last place, so that the ends still enclose it once printed.
+            ball = arb(self.value) * arb(1, arb(10) ** -(digits + 1))
+            lower, upper = ball.lower()._mpf_, ball.upper()._mpf_
+        return sp.Float._new(lower, bits, zero=False), sp.Float._new(upper, bits, zero=False)
+
+    def as_mpf(self, bits: int, rounding: str) -> mpmath.mpf:
+        if self.is_bound or self.is_infinite:
+            return mpmath.mpf(self.value if self.is_infinite else 0)
+        with LOCK, ctx.workprec(bits + 20):
+            centre = arb(self.value).mid()._mpf_
+        return mpmath.mp.make_mpf(mpmath.libmp.normalize(*centre, bits, rounding))
 
 
-def estimate(formula: Formula[Number], scope: Scope, digits: int, fresh: bool = False) -> Estimate:
+def estimate(formula: Formula[Number], scope: Scope, digits: int) -> Estimate:
     """The value to `digits` digits, a bound if it vanishes to far more, or as much as was had."""
-    earlier: Number = None  # type: ignore[assignment]
-    best, last = Estimate(arb.nan(), frozenset()), arb.nan()
+    best, earlier, earlier_bits = Estimate(arb.nan()), None, 0
     reason = "its terms cancel, or its error bound does not shrink"
-    deadline, is_inherited, words = deadline_for(digits), True, -1
+    deadline, is_unclear = deadline_for(digits), False
     for bits in precisions(digits):
         try:
-            value, own, inherited = scope.run(formula, bits, fresh, deadline)
+            run = scope.run(formula, bits, deadline)
         except UnresolvedError as error:
             reason = str(error)
             continue
-        is_inherited &= not own
-        found = Estimate(fmpq(value) if isinstance(value, int) else value, own | inherited)
+        is_unclear |= run.is_unclear
+        value = fmpq(run.value) if isinstance(run.value, int) else run.value
+        found = Estimate(value, run.unproved | run.inherited)
         if scope.reach.in_doubles:
-            return _in_doubles(found.value)
+            return _in_doubles(found)
         if Unproved.QUASI_RANDOM in found.unproved:
-            return _replicated(formula, scope, found, bits, deadline)
-        ball = arb(found.value)
-        agreed, earlier = _agreed(found, earlier, bits) if found.unproved else found, found.value
+            return _over_scramblings(formula, scope, found, bits, deadline)
+        agreed = _agreed(found, earlier, bits) if found.unproved else found
         if agreed is not None and agreed.digits >= digits:
-            return agreed._replace(is_inherited=is_inherited)
+            return agreed._replace(is_unclear=is_unclear and bool(agreed.unproved))
         best = agreed or best
-        # More precision is no help against an error that does not come from rounding.
-        stalled = last.is_finite() and last.rad() > 0 and not ball.rad() * 2**16 < last.rad()
         # Forms are evaluated in whole words, so within one word nothing can improve.
-        if stalled and ball.overlaps(last) and bits // 64 != words:
+        if bits // _WORD_BITS != earlier_bits // _WORD_BITS and _has_stalled(found, earlier):
             break
-        last, words = ball, bits // 64
+        earlier, earlier_bits = found, bits
     else:
-        if best.is_bound and arb(best.value).is_finite() and arb(earlier).contains(0):
-            return best
-    return best._replace(obstacle=reason)
+        if (
+            earlier
+            and best.is_bound
+            and arb(best.value).is_finite()
+            and arb(earlier.value).contains(0)
+        ):
+            reason = ""
+    return best._replace(obstacle=reason, is_unclear=is_unclear and bool(best.unproved))
 
 
-def _in_doubles(value: Number) -> Estimate:
-    reason = "it was computed in doubles"
-    if isinstance(value, arb):
-        value = arb(value.mid(), abs(value.mid()) * 2.0**-56)
-    return Estimate(value, frozenset({Unproved.DOUBLES}), reason)
+def _has_stalled(found: Estimate, earlier: Estimate | None) -> bool:
+    """More precision is no help against an error that does not come from rounding."""
+    ball, before = arb(found.value), arb(earlier.value) if earlier else arb.nan()
+    has_shrunk = ball.rad() * _LEAST_GAIN < before.rad()
+    return before.is_finite() and before.rad() > 0 and not has_shrunk and ball.overlaps(before)
 
 
-def _replicated(
+def _agreed(found: Estimate, earlier: Estimate | None, bits: int) -> Estimate | None:
+    """What two unproved runs have in common."""
+    if earlier is None or found.is_infinite != earlier.is_infinite:
+        return None
+    if found.value is earlier.value or found.value == earlier.value:
+        return found
+    if found.is_infinite:
+        return None
+    with LOCK, ctx.workprec(bits):
+        value, before = arb(found.value), arb(earlier.value)
+        return found._replace(value=value + arb(0, abs(value.mid() - before.mid()).upper()))
+
+
+def _in_doubles(found: Estimate) -> Estimate:
+    if isinstance(value := found.value, arb):
+        value = arb(value.mid(), abs(value.mid()) * _DOUBLE_ERROR)
+    return Estimate(value, frozenset({Unproved.DOUBLES}), "it was computed in doubles")
+
+
+def _over_scramblings(
     formula: Formula[Number], scope: Scope, first: Estimate, bits: int, deadline: float
 ) -> Estimate:
     """The mean over independent scramblings of the points, with a 99% interval for it."""
-    try:
-        values = [
-            first.value,
-            *(scope.run(formula, bits + k, deadline=deadline).value for k in range(1, _REPLICATES)),
-        ]
+    try:  # Each precision has a scrambling of its own.
+        others = [scope.run(formula, bits + k, deadline).value for k in range(1, _SCRAMBLINGS)]
     except UnresolvedError as error:
         return Estimate(arb.nan(), first.unproved, str(error))
+    values = [first.value, *others]
     if not any(isinstance(value, arb) for value in values) and len(set(map(str, values))) == 1:
         return first
     centres = [arb(value).mid() for value in values]
-    mean = sum(centres, arb(0)) / _REPLICATES
-    variance = sum(((x - mean) * (x - mean) for x in centres), arb(0)).upper() / (_REPLICATES - 1)
-    radius = _STUDENT_99 * (variance / _REPLICATES).sqrt() + abs(mean) * 1e-11
-    return Estimate(
-        arb(mean.mid(), radius.upper()), first.unproved, "it rests on quasi-random points"
-    )
-
-
-def _agreed(found: Estimate, earlier: Number, bits: int) -> Estimate | None:
-    """What two unproved runs have in common."""
-    if earlier is None:
-        return None
-    if found.value is earlier or (
-        is_infinite(found.value) == is_infinite(earlier) and found.value == earlier
-    ):
-        return found
-    if is_infinite(found.value) or is_infinite(earlier):
-        return None
-    with LOCK, ctx.workprec(bits):
-        value, before = arb(found.value), arb(earlier)
-        return Estimate(value + arb(0, abs(value.mid() - before.mid()).upper()), found.unproved)
+    mean = sum(centres, arb(0)) / _SCRAMBLINGS
+    variance = sum(((x - mean) * (x - mean) for x in centres), arb(0)).upper() / (_SCRAMBLINGS - 1)
+    radius = _STUDENT_99 * (variance / _SCRAMBLINGS).sqrt() + abs(mean) * _SUM_ERROR
+    ball = arb(mean.mid(), radius.upper())
+    return Estimate(ball, first.unproved, "it rests on quasi-random points")

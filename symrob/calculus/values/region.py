@@ -2,37 +2,181 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from functools import cached_property, partial
-from typing import Any
+from typing import NamedTuple
 
 import sympy as sp
+from sympy.logic.boolalg import Boolean
 
+from symrob.calculus.ball.route import EXPRESSED_DIGITS
 from symrob.calculus.functions.subsets import Span
 from symrob.calculus.number import Number
 from symrob.calculus.route import Formula, NoClosedFormError, Route, UnresolvedError
 from symrob.calculus.values.closed_forms import cases_of
-from symrob.calculus.values.scope import Scope
+from symrob.calculus.values.scope import Scope, Substitutions
 from symrob.calculus.values.value import Value
 from symrob.display.printing import Displayed, Line, Math
 from symrob.errors import InputError, SymrobError
 from symrob.inputs.expressions import as_expression
 
 
+class Shape(NamedTuple):
+    """All of an interval but its ends."""
+
+    is_point: bool
+    left_open: bool
+    right_open: bool
+
+
+class Region(Displayed):
+    """A finite union of intervals, which supports `in`. A point is an interval with equal ends.
+
+    Get one from a result, such as `Preference.psi_signs`.
+
+    Parameters
+    ----------
+    formula : callable
+        Computes the intervals on whichever route it is given.
+    scope : Scope
+        The parameters, their conditions and their values.
+    """
+
+    def __init__(self, formula: Formula[list[Span]], scope: Scope) -> None:
+        self._formula = formula
+        self.scope = scope
+
+    def __reduce__(self) -> tuple[type[Region], tuple[Formula[list[Span]], Scope]]:
+        return Region, (self._formula, self.scope)
+
+    def subs(self, mapping: Substitutions) -> Region:
+        """This region with some parameters fixed.
+
+        Parameters
+        ----------
+        mapping : dict
+            For each parameter, or its name, a number or an expression in other parameters.
+        """
+        return Region(self._formula, self.scope.bind(mapping))
+
+    @cached_property
+    def shape(self) -> tuple[Shape, ...]:
+        """For each interval: whether it is a point, and whether each end is open."""
+        if not self.scope.free:
+            shapes = self.scope.evaluate(self._shapes_on)
+        else:
+            (shapes, _), *others = self._cases(lambda route: sp.sympify(self._shapes_on(route)))
+            if any(len(other) != len(shapes) for other, _ in others):
+                raise InputError(
+                    "The number of intervals depends on the parameters. Use .as_set(), which "
+                    "answers by cases, or narrow them with assuming= or .subs({...})."
+                )
+        return tuple(Shape(*map(bool, shape)) for shape in shapes)
+
+    @cached_property
+    def intervals(self) -> list[tuple[Value, Value]]:
+        """(lower, upper) for each interval, from left to right."""
+
+        def end(index: int, side: int) -> Value:
+            return Value(partial(_end, self._formula, len(self.shape), index, side), self.scope)
+
+        return [(end(index, 0), end(index, 1)) for index in range(len(self.shape))]
+
+    def as_set(self) -> sp.Set:
+        """The region as a SymPy set.
+
+        Returns
+        -------
+        sympy.Set
+            Its ends are closed forms where the rules give them, and otherwise have 30 digits.
+            With free parameters it is a union of ConditionSets, one for each case.
+        """
+        if not self.scope.free:
+            return self._with_ends(
+                lambda end: end.at_most(EXPRESSED_DIGITS) if end.by_rule is None else end.by_rule
+            )
+        x, sets, earlier = sp.Dummy("x", real=True), [], sp.false
+        for found, holds in self._cases(self._set_on):
+            sets.append(sp.ConditionSet(x, holds & ~earlier, found))
+            earlier |= holds
+        return _union(sets)
+
+    def rounded(self, digits: int) -> sp.Set:
+        """As `as_set`, with short ends.
+
+        Parameters
+        ----------
+        digits : int
+            The significant digits of each end that is not a simple fraction.
+        """
+        return self._with_ends(lambda end: end.brief(digits))
+
+    def __contains__(self, x: object) -> bool:
+        x = x if isinstance(x, Value) else as_expression(x, "point")
+        return any(
+            (lower < x if shape.left_open else lower <= x)
+            and (upper > x if shape.right_open else upper >= x)
+            for (lower, upper), shape in zip(self.intervals, self.shape, strict=True)
+        )
+
+    def lines(self) -> list[Line]:
+        try:
+            if self.scope.free:
+                cases = self._cases(self._set_on)
+            elif self.scope.reach.simulated:
+                return [Line("from ", *a.lines(), " to ", *b.lines()) for a, b in self.intervals]
+            else:
+                cases = [(self._with_ends(Value.compact), sp.true)]
+        except SymrobError as error:
+            return [Line(f"no region: {error}")]
+        if len(cases) == 1:
+            return [Line(Math(cases[0][0]))]
+        return [
+            Line(Math(found), " otherwise" if holds == sp.true else Line(" if ", Math(holds)))
+            for found, holds in cases
+        ]
+
+    def _shapes_on(self, route: Route) -> tuple[tuple[bool, ...], ...]:
+        return tuple((a is b, *openness) for a, b, *openness in route.once(self._formula))
+
+    def _set_on(self, route: Route) -> sp.Set:
+        return as_set(route, route.once(self._formula))
+
+    def _cases(self, formula: Formula[sp.Basic]) -> list[tuple[sp.Basic, Boolean]]:
+        try:
+            return cases_of(formula, self.scope)
+        except NoClosedFormError:
+            raise InputError(
+                "This region has no closed form in its free parameters. Fix them with .subs({...})."
+            ) from None
+
+    def _with_ends(self, write: Callable[[Value], sp.Expr]) -> sp.Set:
+        sets = [
+            sp.FiniteSet(write(a)) if is_point else _interval(write(a), write(b), *openness)
+            for (a, b), (is_point, *openness) in zip(self.intervals, self.shape, strict=True)
+        ]
+        return _union(sets)
+
+
+def _end(formula: Formula[list[Span]], count: int, index: int, side: int, route: Route) -> Number:
+    if len(parts := route.once(formula)) != count:
+        raise UnresolvedError("the number of intervals changed with the precision")
+    return parts[index].upper if side else parts[index].lower
+
+
 def as_set(route: Route, parts: list[Span]) -> sp.Set:
+    write = route.express
     sets = [
-        sp.FiniteSet(route.express(a))
-        if a is b
-        else sp.Interval(route.express(a), route.express(b), *flags)
-        for a, b, *flags in parts
+        sp.FiniteSet(write(a)) if a is b else sp.Interval(write(a), write(b), *openness)
+        for a, b, *openness in parts
     ]
     return _union(sets)
 
 
-def _interval(lower: sp.Expr, upper: sp.Expr, *flags: bool) -> sp.Interval:
+def _interval(lower: sp.Expr, upper: sp.Expr, *openness: bool) -> sp.Interval:
     """It stays an interval though its ends have been rounded to the same number."""
-    found = sp.Interval(lower, upper, *flags)
-    arguments = lower, upper, *map(sp.sympify, flags)
+    found = sp.Interval(lower, upper, *openness)
+    arguments = lower, upper, *map(sp.sympify, openness)
     return found if found.is_Interval else sp.Basic.__new__(sp.Interval, *arguments)
 
 
@@ -44,114 +188,3 @@ def _union(sets: list[sp.Set]) -> sp.Set:
         part.free_symbols or (part.is_Interval and part.start >= part.end) for part in sets
     )
     return sp.Union(*sets, evaluate=is_plain)
-
-
-class Region(Displayed):
-    """A finite union of intervals. A single point is an interval with equal ends."""
-
-    def __init__(self, formula: Formula[list[Span]], scope: Scope) -> None:
-        self._formula = formula
-        self.scope = scope
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Region, (self._formula, self.scope)
-
-    def subs(self, mapping: Mapping[Any, Any]) -> Region:
-        """This region with some parameters fixed."""
-        return Region(self._formula, self.scope.bind(mapping))
-
-    def _by_cases(self, build: Callable[..., sp.Basic]) -> list[tuple[Any, Any]]:
-        try:
-            return cases_of(lambda route: build(route, route.once(self._formula)), self.scope)
-        except NoClosedFormError:
-            raise InputError(
-                "This region has no closed form in its free parameters. Fix them with .subs({...})."
-            ) from None
-
-    @cached_property
-    def shape(self) -> tuple[tuple[bool, bool, bool], ...]:
-        """For each interval: whether it is a point, and whether each end is open."""
-        if not self.scope.free:
-            return self.scope.evaluate(lambda route: _shape_of(route.once(self._formula)))
-        (shape, _), *others = self._by_cases(lambda _, parts: sp.sympify(_shape_of(parts)))
-        if any(len(other) != len(shape) for other, _ in others):
-            raise InputError(
-                "The number of intervals depends on the parameters. Use .as_set(), which answers "
-                "by cases, or narrow them with assuming= or .subs({...})."
-            )
-        return tuple(shape)
-
-    @cached_property
-    def intervals(self) -> list[tuple[Value, Value]]:
-        """(lower, upper) for each interval, from left to right."""
-        count = len(self.shape)
-        end = partial(_end, formula=self._formula, count=count)
-        return [
-            (
-                Value(partial(end, index=k, side=0), self.scope),
-                Value(partial(end, index=k, side=1), self.scope),
-            )
-            for k in range(count)
-        ]
-
-    def _with_ends(self, write: Callable[[Value], sp.Expr]) -> sp.Set:
-        sets = [
-            sp.FiniteSet(write(lower)) if point else _interval(write(lower), write(upper), *flags)
-            for (lower, upper), (point, *flags) in zip(self.intervals, self.shape, strict=True)
-        ]
-        return _union(sets)
-
-    def as_set(self) -> sp.Set:
-        """A SymPy set. Its ends are closed forms where the rules give them, else 30 digits."""
-        if not self.scope.free:
-            return self._with_ends(
-                lambda end: end.at_most(30) if end.by_rule is None else end.by_rule
-            )
-        x, sets, earlier = sp.Dummy("x", real=True), [], sp.false
-        for found, holds in self._by_cases(as_set):
-            sets.append(sp.ConditionSet(x, holds & ~earlier, found))
-            earlier |= holds
-        return _union(sets)
-
-    def rounded(self, digits: int) -> sp.Set:
-        """As `as_set`, with a few digits for each end."""
-        return self._with_ends(lambda end: end.brief(digits))
-
-    def __contains__(self, x: Any) -> bool:
-        x = x if isinstance(x, Value) else as_expression(x, "point")
-        return any(
-            (lower < x if left_open else lower <= x) and (upper > x if right_open else upper >= x)
-            for (lower, upper), (_, left_open, right_open) in zip(
-                self.intervals, self.shape, strict=True
-            )
-        )
-
-    def lines(self) -> list[Line]:
-        try:
-            if self.scope.reach.simulated and not self.scope.free:
-                return [
-                    Line("from ", *lower.lines(), " to ", *upper.lines())
-                    for lower, upper in self.intervals
-                ]
-            if not self.scope.free:
-                return [Line(Math(self._with_ends(Value.compact)))]
-            cases = self._by_cases(as_set)
-        except SymrobError as error:
-            return [Line(f"no region: {error}")]
-        if len(cases) == 1:
-            return [Line(Math(cases[0][0]))]
-        return [
-            Line(Math(found), " otherwise" if holds == sp.true else Line(" if ", Math(holds)))
-            for found, holds in cases
-        ]
-
-
-def _shape_of(parts: list[Span]) -> tuple[tuple[bool, bool, bool], ...]:
-    return tuple((a is b, left_open, right_open) for a, b, left_open, right_open in parts)
-
-
-def _end(route: Route, formula: Formula[list[Span]], count: int, index: int, side: int) -> Number:
-    parts = route.once(formula)
-    if len(parts) != count:
-        raise UnresolvedError("the number of intervals changed with the precision")
-    return parts[index][side]

@@ -3,30 +3,32 @@
 import logging
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from typing import Any
+from itertools import islice
+from typing import TypeVar
 
 import sympy as sp
 
 from symrob.calculus.ball.balls import LOCK
 from symrob.calculus.ball.route import BallRoute
-from symrob.calculus.route import (
-    Formula,
-    NoClosedFormError,
-    UnresolvedError,
-)
+from symrob.calculus.route import Formula, NoClosedFormError, UnresolvedError
+from symrob.calculus.symbolic.cases import Case, CaseRoute, Premises, explore
 from symrob.calculus.symbolic.facts import Facts, alternatives
 from symrob.calculus.symbolic.fixed import FixedRoute
-from symrob.calculus.values.scope import Scope, bits_for, deadline_for
+from symrob.calculus.values.assumptions import real_dummies
+from symrob.calculus.values.routes import bits_for, deadline_for
+from symrob.calculus.values.scope import Point, Scope
 from symrob.errors import InputError, PrecisionError
 from symrob.time_limit import OutOfTime, seconds_showing, time_limit
 
-RULE_SECONDS = 10.0
+T = TypeVar("T")
+
+RULE_SECONDS = 10.0  # as long as someone who has asked for a closed form will wait
 
 # A display waits less. With parameters it waits longer, as there are no digits to show instead.
 _SHOWN_SECONDS = 0.45  # so that a pair of bounds takes under a second
 _SHOWN_SYMBOLIC_SECONDS = 2.0
-_LEAST_SECONDS = 0.04
-_ORACLE_DIGITS = 50
+_LEAST_SECONDS = 0.04  # so that a display's later parts still get their easy closed forms
+_ORACLE_DIGITS = 50  # so many that a wrong candidate does not match by chance
 
 _log = logging.getLogger(__name__)
 
@@ -38,12 +40,12 @@ class OutOfTimeError(NoClosedFormError):
 @contextmanager
 def under_rules(scope: Scope, seconds: float = RULE_SECONDS) -> Iterator[None]:
     """The border of the symbolic route: whatever stops the rules leaves as `NoClosedFormError`."""
-    if (spent := seconds_showing()) is not None:
-        allowed = _SHOWN_SYMBOLIC_SECONDS if scope.free else _SHOWN_SECONDS
-        if spent > 2 * allowed:
-            raise OutOfTimeError("the rules ran out of time")
-        seconds = max(allowed - spent, _LEAST_SECONDS)
     try:
+        if (spent := seconds_showing()) is not None:
+            allowed = _SHOWN_SYMBOLIC_SECONDS if scope.free else _SHOWN_SECONDS
+            if spent > 2 * allowed:
+                raise OutOfTime
+            seconds = max(allowed - spent, _LEAST_SECONDS)
         with LOCK, time_limit(seconds):
             yield
     except (NoClosedFormError, InputError):
@@ -57,35 +59,43 @@ def under_rules(scope: Scope, seconds: float = RULE_SECONDS) -> Iterator[None]:
         raise NoClosedFormError from error
 
 
-def fixed_route(formula: Formula[Any], scope: Scope) -> tuple[FixedRoute, BallRoute]:
-    """An symbolic route for the formula, and the numeric one that has been through it already."""
+# When every parameter has a value
+
+
+def fixed_route(formula: Formula[object], scope: Scope) -> tuple[FixedRoute, BallRoute]:
+    """A symbolic route for the formula, and its oracle: a ball route that has been through it."""
     oracle = scope.route(bits_for(_ORACLE_DIGITS))
     with suppress(NoClosedFormError):
-        oracle.run(formula, deadline_for(0), closed_part_only=True)
+        oracle.run(formula, deadline_for(), closed_part_only=True)
     return FixedRoute(scope.bindings, oracle), oracle
 
 
-def at_precision_of(oracle: BallRoute, job: Callable[[], Any]) -> Any:
+def at_precision_of(oracle: BallRoute, job: Callable[[], T]) -> T:
     """Run at the oracle's precision, keeping the job's unproved steps off the oracle's record."""
-    return BallRoute({}, oracle.bits).run(lambda _: job(), deadline_for(0)).value
+    return BallRoute({}, oracle.bits).run(lambda _: job(), deadline_for()).value
+
+
+# With free parameters
 
 
 class Dummies:
-    """Stand-ins for the parameters that are real, and positive where the conditions say so."""
+    """Stand-ins for the parameters that are real, and positive where the conditions say so.
+
+    SymPy simplifies far more with these. `forward` and `back` are the two substitutions.
+    """
 
     def __init__(self, scope: Scope) -> None:
-        plain = {s: sp.Dummy(s.name, real=True) for s in scope.free}
-        options = alternatives(scope.all_conditions.xreplace(plain))
-        self.forward = {}
-        for symbol, dummy in plain.items():
+        real = real_dummies(scope.free, keeps_integers=False)
+        options = alternatives(scope.all_conditions.xreplace(real))
+        self.forward: dict[sp.Symbol, sp.Dummy] = {}
+        for symbol, dummy in real.items():
             signs = frozenset().union(*(facts.signs(dummy) for facts in options))
             traits = {"positive": True} if signs == {1} else {"real": True}
-            self.forward[symbol] = sp.Dummy(
-                symbol.name, **traits, **({"integer": True} if symbol.is_integer else {})
-            )
+            traits |= {"integer": True} if symbol.is_integer else {}
+            self.forward[symbol] = sp.Dummy(symbol.name, **traits)
         self.back = {dummy: symbol for symbol, dummy in self.forward.items()}
         self.bindings = self.forward | {
-            s: v.xreplace(self.forward) for s, v in scope.bindings.items()
+            symbol: value.xreplace(self.forward) for symbol, value in scope.bindings.items()
         }
         positive = [sp.Gt(dummy, 0, evaluate=False) for dummy in self.back if dummy.is_positive]
         self.conditions = sp.And(
@@ -94,3 +104,12 @@ class Dummies:
 
     def first_facts(self) -> Facts:
         return alternatives(self.conditions)[0]
+
+    def explore(self, formula: Callable[[CaseRoute], T]) -> list[Case[T]]:
+        """The formula's result in every case, in terms of the dummies."""
+        return explore(formula, self.bindings, self.conditions)
+
+    def samples(self, case: Premises, count: int) -> Iterator[Point]:
+        """Up to `count` points inside the case, as values of the parameters themselves."""
+        for point in islice(case.samples(list(self.back)), count):
+            yield {symbol: point[dummy] for symbol, dummy in self.forward.items()}

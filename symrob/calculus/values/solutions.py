@@ -11,6 +11,7 @@ from symrob.calculus.values.scope import Scope
 from symrob.calculus.values.value import Value
 from symrob.errors import InputError
 
+# How many of a function's first arguments the ball route needs to be constant.
 _SHAPE_ARGUMENTS = {sp.uppergamma: 1, sp.betainc: 2}
 
 
