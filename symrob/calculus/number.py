@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
-from typing import Any, Protocol
+from collections.abc import Callable
+from typing import Any, Generic, Protocol, TypeVar
+
+T = TypeVar("T")
 
 # Another number of the same route, or an int. No type can say "of the same route".
 Operand = Any
@@ -29,3 +32,18 @@ class Number(Protocol):
 
 
 Ends = tuple[Number, Number]
+
+
+class ByNumber(Generic[T]):
+    """What has been worked out for each number. A ball has no hash, and equals only itself."""
+
+    def __init__(self) -> None:
+        self._known: dict[int, tuple[Number, T]] = {}
+
+    def get(self, x: Number, compute: Callable[[Number], T]) -> T:
+        if id(x) not in self._known:
+            self.put(x, compute(x))
+        return self._known[id(x)][1]
+
+    def put(self, x: Number, found: T) -> None:
+        self._known[id(x)] = x, found  # Holding x keeps its id from being reused.

@@ -55,6 +55,7 @@ class Route(ABC):
     """
 
     forms: Forms[Any]  # Each route has its own kind of form, and sees no other.
+    bits = 0  # the working precision, on a route that has a choice of one
     can_solve: ClassVar[bool] = True  # whether `solve` can succeed
 
     def __init__(self, bindings: Bindings, kept: Store | None = None) -> None:
@@ -115,9 +116,7 @@ class Route(ABC):
         """Where the increasing function f passes through 0, strictly between the two ends."""
 
     def substituted(self, given: sp.Expr) -> sp.Expr:
-        """An expression, or a dictionary of them, with the parameters' values put in."""
-        if isinstance(given, dict):
-            return {key: self.substituted(value) for key, value in given.items()}
+        """The expression with the parameters' values put in."""
         return given.xreplace(self.bindings)
 
     # Derivations and closed forms

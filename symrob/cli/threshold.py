@@ -90,7 +90,7 @@ def _report(preference: sr.Preference, digits: int) -> dict[str, _Item]:
             data |= {"attained": found.attained, "summary": found.summary()}
         except sr.SymrobError as error:
             return _Item({"value": None, "reason": str(error)}, f"threshold, {of}: none\n  {error}")
-        if prior is not None:
+        if prior is not None and isinstance(found.moved, sr.Region):
             moved, atom = region(found.moved), found.destination(digits)
             data |= {"moved": moved.data, "atom": atom}
             if moved.text:

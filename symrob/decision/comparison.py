@@ -2,95 +2,72 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
 
 import sympy as sp
 
 from symrob.calculus.functions.line_measure import LineMeasure
 from symrob.calculus.functions.piecewise import Piecewise
+from symrob.calculus.functions.protocols import Function
 from symrob.calculus.functions.splitting import number
 from symrob.calculus.number import Number
-from symrob.calculus.route import Route
-from symrob.decision.beliefs.base import Function, Model, model_of
-from symrob.display.printing import Line, Math
-
-if TYPE_CHECKING:
-    from symrob.decision.problem import Problem
-
-
-@dataclass(frozen=True, eq=False)
-class Alternative:
-    """Something to choose: the value of the action symbol, or a name with a utility of its own."""
-
-    label: Any
-    utility: Any
-    action: sp.Symbol | None = None
-
-    @property
-    def expression(self) -> Any:
-        """Its utility, as an expression in the state or as a table."""
-        return self.utility.xreplace({self.action: self.label}) if self.action else self.utility
-
-    @property
-    def parameters(self) -> set[sp.Symbol]:
-        return set(self.label.free_symbols) if self.action else set()
-
-    @property
-    def name(self) -> Line:
-        return Line(Math(self.label) if self.action else str(self.label))
-
-    def on(self, model: Model) -> Function:
-        return model.route.once(self._function, model)
-
-    def _function(self, route: Route, model: Model) -> Function:
-        fixed = {self.action: number(route, self.label)} if self.action else {}
-        return model.function(self.utility, f"utility of {self.label}", fixed)
-
-    def expected(self, problem: Problem, route: Route) -> Number:
-        model = model_of(route, problem)
-        return model.posterior_mean(self.on(model), f"The expected utility of {self.label}")
+from symrob.calculus.route import Formula, Route
+from symrob.decision.alternative import Alternative
+from symrob.decision.beliefs.line import LineModel, line_model
+from symrob.decision.expressions import Written
+from symrob.decision.statement import Statement
 
 
 @dataclass(frozen=True, eq=False)
 class Pair:
-    """In `problem`, `chosen` is set against `rival`."""
+    """In `problem`, `chosen` is set against `rival`. Its methods are formulas."""
 
-    problem: Problem
+    problem: Statement
     chosen: Alternative
     rival: Alternative
 
     def on(self, route: Route) -> Comparison:
         return route.once(Comparison, self)
 
-    def read(self, name: str, route: Route) -> Any:
-        return getattr(self.on(route), name)
+    def raw_margin(self, route: Route) -> Number:
+        return self.on(route).raw_margin
+
+    def margin(self, route: Route) -> Number:
+        return self.on(route).margin
+
+    def advantage(self, route: Route) -> Number:
+        return self.on(route).raw_margin / self.on(route).model.evidence
 
     @cached_property
-    def psi(self) -> Any:
+    def psi(self) -> Written:
         """Ψ as an expression, or as a table if any of its parts is one."""
-        parts = self.chosen.expression, self.rival.expression, self.problem.likelihood
+        belief = self.problem.belief
+        parts: list[sp.Expr] = [self.chosen.expression, self.rival.expression, belief.likelihood]
         if not any(isinstance(part, dict) for part in parts):
             return (parts[0] - parts[1]) * parts[2]
-        columns = map(self.problem.belief.tabulated, parts)  # type: ignore[attr-defined]
-        return {
-            state: (a - b) * like
-            for state, a, b, like in zip(self.problem.domain, *columns, strict=True)
-        }
+        rows = zip(belief.listed_states, *map(belief.tabulated, parts), strict=True)
+        return {state: (a - b) * likelihood for state, a, b, likelihood in rows}
 
 
-def least_of(pairs: tuple[Pair, ...], name: str, route: Route) -> Number:
-    values = [pair.read(name, route) for pair in pairs]
+def least_of(formulas: Sequence[Formula[Number]], route: Route) -> Number:
+    values = [formula(route) for formula in formulas]
     return values[0] if len(values) == 1 else route.least(values)[0]
 
 
 class Comparison:
+    """A pair on one route."""
+
     def __init__(self, route: Route, pair: Pair) -> None:
         self.route = route
         self.pair = pair
-        self.model = model_of(route, pair.problem)
+        self.model = pair.problem.belief.on(route)
         self.utilities = pair.chosen.on(self.model), pair.rival.on(self.model)
+
+    @property
+    def gain(self) -> Function:
+        return self.utilities[0] - self.utilities[1]
 
     @cached_property
     def psi(self) -> Function:
@@ -109,10 +86,8 @@ class Comparison:
     @cached_property
     def raw_margin(self) -> Number:
         """∫ Ψ π, up to the prior's normaliser."""
-        psi, reason = (
-            self.psi,
-            "The margin N is the integral of Ψ against the prior as it was given.",
-        )
+        psi = self.psi  # Its step comes first.
+        reason = "The margin N is the integral of Ψ against the prior as it was given."
         with (
             self.model.converging("The integral of the difference in utility"),
             self.route.step(reason) as step,
@@ -124,18 +99,20 @@ class Comparison:
     def margin(self) -> Number:
         return self.raw_margin / self.model.normaliser
 
+    # The rest is for a real state, and for alternatives that are values of an action.
+
     @property
-    def advantage(self) -> Number:
-        return self.raw_margin / self.model.evidence
+    def line(self) -> LineModel:
+        return line_model(self.model.belief, self.route)
 
     @cached_property
     def actions(self) -> tuple[Number, Number]:
-        return number(self.route, self.pair.chosen.label), number(self.route, self.pair.rival.label)
+        return number(self.route, self.pair.chosen.value), number(self.route, self.pair.rival.value)
 
     @cached_property
     def shifted_weights(self) -> tuple[LineMeasure, LineMeasure]:
         """w(t + a) and w(t + b), on every t = θ - c that either action can meet."""
-        route, line = self.route, self.model.on_line
+        route, line = self.route, self.line
         (lower, upper), (a, b) = line.domain, self.actions
         least, most = (a, b) if route.order(a, b) <= 0 else (b, a)
         reach = (

@@ -3,76 +3,71 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
-from functools import cached_property, partial
-from operator import attrgetter, methodcaller
-from typing import TYPE_CHECKING, Any
+from collections.abc import Hashable, Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING
 
 import sympy as sp
+from sympy.logic.boolalg import Boolean
 
-from symrob.calculus.functions.splitting import number
+from symrob.calculus.functions.protocols import State
+from symrob.calculus.route import Route
 from symrob.calculus.values.closed_forms import as_sympy
 from symrob.calculus.values.region import Region
 from symrob.calculus.values.scope import Scope
 from symrob.calculus.values.value import Value
-from symrob.decision import plotting
-from symrob.decision.beliefs.distributions import Distribution
-from symrob.decision.beliefs.finite import FiniteBelief
-from symrob.decision.beliefs.line import LineBelief
+from symrob.decision.beliefs.panels import Prior, Witness, axis_name
 from symrob.decision.comparison import Pair
-from symrob.decision.neighbourhoods.base import LeastFavourable
+from symrob.decision.expressions import Written, mapped
 from symrob.decision.neighbourhoods.priors.base import UnnamedWorstError
-from symrob.decision.siege import Siege
+from symrob.decision.sensitivity import Sensitivity
+from symrob.display import plots
 from symrob.display.derivation import Derivation
-from symrob.display.printing import Displayed, Line, Math, joined, plain, rounded
+from symrob.display.printing import Displayed, Line, Math
+from symrob.errors import InputError
 
 if TYPE_CHECKING:
-    from symrob.decision.preference import Preference
+    from matplotlib.axes import Axes
 
 
 class _Outcome(Displayed):
     """What a threshold and a worst case share."""
 
-    def __init__(self, preference: Preference, siege: Siege, scope: Scope) -> None:
-        self.preference = preference
-        self.neighbourhood = siege.neighbourhood
-        self.siege = siege
-        self.scope = scope
-        self._belief = preference.problem.belief
-
-    def _formula(self, getter: str | Callable[[LeastFavourable], Any]) -> Any:
-        return partial(self.siege.read, attrgetter(getter) if isinstance(getter, str) else getter)
+    def __init__(self, sensitivity: Sensitivity, scope: Scope) -> None:
+        self._sensitivity, self.scope = sensitivity, scope
+        self.neighbourhood = sensitivity.neighbourhood
+        self._problem = sensitivity.pairs[0].problem
 
     @cached_property
-    def pair(self) -> Pair:
-        pairs = self.siege.pairs
-        return (
-            pairs[0] if len(pairs) == 1 else self.scope.evaluate(self._formula("comparison.pair"))
-        )
+    def _pair(self) -> Pair:
+        first, *others = self._sensitivity.pairs
+        if not others:
+            return first
+        return self.scope.evaluate(lambda route: self._sensitivity.on(route).comparison.pair)
 
     @property
-    def rival(self) -> Any:
+    def rival(self) -> Hashable:
         """The alternative that takes over."""
-        return self.pair.rival.label
+        return self._pair.rival.label
 
     @cached_property
     def size(self) -> Value:
-        return Value(self._formula("size"), self.scope)
+        return Value(self._sensitivity.size, self.scope)
 
     @cached_property
-    def moved(self) -> Any:
+    def moved(self) -> Region | Sequence[State] | None:
         """A^C, from which the worst prior takes mass: a Region, states, or row numbers."""
-        formula = self._formula("moved")
-        return (
-            Region(formula, self.scope)
-            if isinstance(self._belief, LineBelief)
-            else self.scope.evaluate(formula)
-        )
+        return self._problem.belief.moved(self._sensitivity.moved, self.scope)
+
+    def moved_in_doubles(self) -> list[tuple[float, float]]:
+        """The intervals of `moved`, on a line."""
+        assert isinstance(self.moved, Region)
+        return [(float(lower), float(upper)) for lower, upper in self.moved.intervals]
 
     @cached_property
-    def attained(self) -> Any:
+    def attained(self) -> bool | Boolean:
         """Whether some member of the neighbourhood is the worst, and not just close to it."""
-        formula = self._formula("attained")
+        formula = self._sensitivity.attained
         found = as_sympy(formula, self.scope) if self.scope.free else self.scope.evaluate(formula)
         return bool(found) if found in (True, False) else found
 
@@ -81,46 +76,71 @@ class _Outcome(Displayed):
         return True
 
     @cached_property
-    def utility(self) -> Any:
+    def utility(self) -> Written | None:
         """The worst utility, in the form in which the problem's own was given."""
-        return (
-            as_sympy(self._formula(methodcaller("utility")), self.scope)
-            if self._has_witness
-            else None
-        )
+        return as_sympy(self._sensitivity.utility, self.scope) if self._has_witness else None
 
     @cached_property
-    def prior(self) -> Any:
+    def prior(self) -> Prior | None:
         """The worst prior: a `Distribution`, or for draws an array of weights."""
         if not self._has_witness:
             return None
-        if isinstance(self._belief, FiniteBelief):
-            masses = as_sympy(self._formula(_masses), self.scope, closed=True)
-            return Distribution(atoms=dict(zip(self._belief.states, masses, strict=True)))
-        if not isinstance(self._belief, LineBelief):
-            return self.scope.evaluate(self._formula(methodcaller("prior")))
-        # Rounding an atom's place could carry it across a jump in the utility.
-        closed = not self.scope.free and self.scope.evaluate(
-            self._formula(_sits_on_irrational_edge)
+        return self._problem.belief.witness(self._sensitivity.prior, self.scope)
+
+    def plot(self, ax: Axes | Sequence[Axes] | None = None) -> Axes:
+        """The most sensitive prior or utility, or both, against the stated ones.
+
+        Parameters
+        ----------
+        ax : Axes, or two of them if both inputs are perturbed, optional
+            Where to draw. By default a new figure.
+        """
+        if not self._has_witness:
+            raise InputError(
+                "This threshold is not attained, so there is nothing to draw. Plot a worst_case "
+                "above it."
+            )
+        panels = self._problem.belief.panels(self._witness())
+        axes = plots.panels(ax, len(panels))
+        return [draw(each) for draw, each in zip(panels, axes, strict=False)][0]
+
+    def _witness(self) -> Witness:
+        pair, perturbed = self._pair, self.neighbourhood
+        label, action = pair.chosen.label, pair.chosen.action
+
+        def of_choice(utility: Written) -> Written:
+            own = utility[label] if isinstance(utility, dict) else utility
+            return mapped(own, lambda u: u.xreplace({action: label}))
+
+        return Witness(
+            self.scope,
+            lambda route: pair.on(route).psi,
+            lambda route: pair.on(route).gain,
+            f"gain of {label} over {self.rival}",
+            self.prior if perturbed.perturbs_prior else None,
+            self.moved_in_doubles,
+            (pair.chosen.expression, of_choice(self.utility))
+            if perturbed.perturbs_utility
+            else None,
+            f"utility of {axis_name(action)} = {label}" if action else f"utility of {label}",
         )
-        density, atoms = as_sympy(self._formula(_density_and_atoms), self.scope, closed)
-        return Distribution(density, dict(atoms))
-
-    @property
-    def perturbs(self) -> list[str]:
-        return list(self.neighbourhood.perturbs)
-
-    def plot(self, ax: Any = None) -> Any:
-        """The most sensitive prior or utility, or both, against the stated ones."""
-        return plotting.witness(self, ax)
 
     def destination(self, digits: int = 4) -> str:
-        """Where the moved mass goes, in words. It is empty if none is added anywhere."""
+        """Where the moved mass goes, in words. It is empty if none is added anywhere.
+
+        Parameters
+        ----------
+        digits : int, default 4
+            Those of each number in it.
+        """
         if not self._has_witness:
             return "towards a worst state that is only a limit" * (0 < self.size < sp.oo)
-        return " and ".join(
-            self.scope.evaluate(self._formula(partial(_places, digits)), max(digits, 15))
-        )
+
+        def places(route: Route) -> list[str]:
+            worst = self._sensitivity.on(route)
+            return [worst.comparison.model.destination(part, digits) for part in worst.parts]
+
+        return " and ".join(self.scope.evaluate(places, max(digits, 15)))
 
     def _move(self) -> list[Line]:
         """The quickest way to the reversal, if that is to move mass."""
@@ -129,52 +149,7 @@ class _Outcome(Displayed):
                 return []
         except UnnamedWorstError:
             return []
-        origin = Line()
-        if isinstance(self._belief, LineBelief) and not self.scope.evaluate(
-            self._formula(_moves_all)
-        ):
-            origin = Line("from ", Math(self.moved.rounded(4)), " ")
-        elif isinstance(self._belief, FiniteBelief) and len(self.moved) < min(
-            len(self._belief.states), 6
-        ):
-            origin = Line("from ", joined((Line(str(state)) for state in self.moved), " and "), " ")
-        return [Line(origin, destination)]
-
-    def _domain(self) -> Line:
-        return Line("domain: ", self._belief.describe_domain(self.preference.problem))
-
-
-def _moves_all(worst: LeastFavourable) -> bool:
-    moved, domain = worst.moved, worst.comparison.model.on_line.domain
-    return len(moved) == 1 and not any(map(worst.route.compare, moved[0], domain))
-
-
-def _masses(worst: LeastFavourable) -> sp.Tuple:
-    return sp.Tuple(*worst.prior().atoms.values())
-
-
-def _density_and_atoms(worst: LeastFavourable) -> tuple[sp.Expr, tuple[Any, ...]]:
-    found = worst.prior()
-    return found.density, tuple(found.atoms.items())
-
-
-def _sits_on_irrational_edge(worst: LeastFavourable) -> bool:
-    points = [x for _, x, _ in worst.parts if any(x is edge for edge in worst.psi.edges)]
-    return any(worst.route.express(x).is_Float for x in points)
-
-
-def _places(digits: int, worst: LeastFavourable) -> list[str]:
-    model, found = worst.comparison.model, []
-    for _, lower, upper in worst.parts:
-        if not hasattr(model, "domain"):
-            found.append(f"to {model.shown(lower)}")
-            continue
-        ends = [plain(rounded(worst.route.express(x), digits)) for x in (lower, upper)]
-        edge = ", on the edge of the domain" * any(lower is end for end in model.domain)
-        found.append(
-            f"to {ends[0]}{edge}" if lower is upper else f"evenly over ({', '.join(ends)})"
-        )
-    return found
+        return [Line(self._problem.belief.origin(self._sensitivity.moved, self.scope), destination)]
 
 
 class Threshold(_Outcome):
@@ -208,39 +183,27 @@ class Threshold(_Outcome):
         )
 
     def _sentence(self) -> Line:
-        chosen, several = self.siege.pairs[0].chosen.name, len(self.siege.pairs) > 1
-        rival = Line("a rival") if several and self.scope.free else self.pair.rival.name
-        if not self.scope.free:
-            if self.size == sp.oo:
-                return self._never(chosen, Line("every rival") if several else rival)
-            if self.size == self.neighbourhood.sizes[0]:
-                if self.attained:
-                    return Line(
-                        chosen,
-                        " and ",
-                        rival,
-                        " are tied, so the slightest change can decide between them.",
-                    )
-                return Line(
-                    "The slightest change of the prior can make ", rival, " better than ", chosen,
-                    ": the loss from choosing ", chosen, " has no bound, so a tiny mass far "
-                    "enough out outweighs all the rest. A bounded domain, a bounded utility or "
-                    "data avoid this.",
-                )  # fmt: skip
-        cause = self.neighbourhood.describe(self.size.brief(4), self._belief.noun)
-        how = [
-            Line(" The quickest way there is to move probability ", way, ".")
-            for way in self._move()
-        ]
+        pairs = self._sensitivity.pairs
+        chosen, several = pairs[0].chosen.name, len(pairs) > 1
+        rival = Line("a rival") if several and self.scope.free else self._pair.rival.name
+        if not self.scope.free and self.size == sp.oo:
+            return self._never(chosen, Line("every rival") if several else rival)
+        if not self.scope.free and self.size == self.neighbourhood.sizes[0]:
+            if self.attained:
+                tie = " are tied, so the slightest change can decide between them."
+                return Line(chosen, " and ", rival, tie)
+            return Line(
+                "The slightest change of the prior can make ", rival, " better than ", chosen,
+                ": the loss from choosing ", chosen, " has no bound, so a tiny mass far enough "
+                "out outweighs all the rest. A bounded domain, a bounded utility or data avoid "
+                "this.",
+            )  # fmt: skip
+        cause = self.neighbourhood.describe(self.size.brief(4), self._problem.belief.noun)
+        way = " The quickest way there is to move probability "
         return Line(
-            chosen,
-            " stays the better choice unless ",
-            cause,
-            "; then ",
-            rival,
-            " can take over.",
-            *how,
-        )
+            chosen, " stays the better choice unless ", cause, "; then ", rival, " can take over.",
+            *(Line(way, move, ".") for move in self._move()),
+        )  # fmt: skip
 
     def lines(self) -> list[Line]:
         lines = [
@@ -254,7 +217,7 @@ class Threshold(_Outcome):
                 )
             if self.neighbourhood.reach and self.digits < math.inf:
                 lines.append(Line(f"Its lower and upper bounds agree on {self.digits} digits."))
-        return [*lines, self._domain()]
+        return [*lines, self._problem.domain_line()]
 
 
 class WorstCase(_Outcome):
@@ -264,16 +227,12 @@ class WorstCase(_Outcome):
     """
 
     @cached_property
-    def size(self) -> Value:
-        return Value(partial(number, expression=self.siege.size), self.scope)
-
-    @cached_property
     def margin(self) -> Value:
-        return Value(self._formula("margin"), self.scope)
+        return Value(self._sensitivity.margin, self.scope)
 
     def lines(self) -> list[Line]:
         title = Line(
             "Worst margin (", *self.neighbourhood.lines(), ", size ", Math(self.size.brief()), "): "
         )
         moves = [Line("probability moves ", way) for way in self._move()]
-        return [Line(title, *self.margin.lines()), *moves, self._domain()]
+        return [Line(title, *self.margin.lines()), *moves, self._problem.domain_line()]

@@ -1,17 +1,18 @@
 """Thresholds over simulated draws: their Monte Carlo error, and what moves at the threshold."""
 
 from collections.abc import Hashable
-from functools import cached_property
+from functools import cached_property, partial
 
 import sympy as sp
 
-from symrob.calculus.route import Formula
+from symrob.calculus.number import Number
+from symrob.calculus.route import Formula, Route
 from symrob.calculus.values.monte_carlo import Seed, for_interval, replicated_together
 from symrob.calculus.values.scope import Scope
 from symrob.calculus.values.value import Value
 from symrob.decision.beliefs.draws import Draws, DrawsModel
-from symrob.decision.neighbourhoods.base import LeastFavourable
 from symrob.decision.results import Threshold
+from symrob.decision.sensitivity import Sensitivity
 from symrob.display.printing import Line
 from symrob.display.tables import Tabular
 from symrob.errors import InputError
@@ -20,18 +21,21 @@ from symrob.errors import InputError
 class _Unreversed(Value):
     """Infinite over these draws, which says nothing about states that were not drawn."""
 
-    draws = 0
+    def __init__(self, formula: Formula[Number], scope: Scope, draws: int) -> None:
+        super().__init__(formula, scope)
+        self.draws = draws
 
     def lines(self) -> list[Line]:
         return [Line(f"no reversal among {self.draws:,} draws")]
 
 
-def _means(worst: LeastFavourable) -> list[float]:
+def _means(sensitivity: Sensitivity, route: Route) -> list[float]:
+    worst = sensitivity.on(route)
     model = worst.comparison.model
     assert isinstance(model, DrawsModel)
-    if worst.route.is_infinite(worst.size):
+    if route.is_infinite(worst.size):
         raise InputError("There is no reversal among these draws. Simulate more.")
-    return model.means(model.masses.values, worst.prior())
+    return model.means(model.masses.values, model.changed(worst.prior()))
 
 
 class Shifts(Tabular, dict[Hashable, tuple[float, float]]):
@@ -54,16 +58,17 @@ class Shifts(Tabular, dict[Hashable, tuple[float, float]]):
 class SimulatedThreshold(Threshold):
     """A threshold for the simulated distribution, with the draws as its only states."""
 
-    _belief: Draws
+    @property
+    def _draws(self) -> Draws:
+        assert isinstance(self._problem.belief, Draws)
+        return self._problem.belief
 
     @cached_property
     def size(self) -> Value:
         found = super().size
         if self.scope.free or found != sp.oo:
             return found
-        unreversed = _Unreversed(self._formula("size"), self.scope)
-        unreversed.draws = len(self._belief)
-        return unreversed
+        return _Unreversed(found.formula, self.scope, len(self._draws))
 
     @property
     def digits(self) -> float:
@@ -73,11 +78,18 @@ class SimulatedThreshold(Threshold):
     def interval(self, level: float = 0.95, rng: Seed = None) -> tuple[float, float]:
         """A confidence interval for the Monte Carlo error, within the range of the sizes.
 
-        It allows for autocorrelation along the rows. `rng` is a seed or a NumPy generator.
+        It allows for autocorrelation along the rows.
+
+        Parameters
+        ----------
+        level : float, default 0.95
+            The confidence.
+        rng : seed or Generator, optional
+            For the choice of subsamples.
         """
         if self.size == sp.oo:
             raise InputError(
-                f"There is no reversal among {len(self._belief):,} draws, so there is no interval. "
+                f"There is no reversal among {len(self._draws):,} draws, so there is no interval. "
                 "Simulate more."
             )
         found = for_interval(self.size.formula, self.scope, level, rng)
@@ -96,13 +108,13 @@ class SimulatedThreshold(Threshold):
         """Each column's mean, before and after the most sensitive change."""
         if self.prior is None:
             raise InputError(
-                f"There is no reversal among {len(self._belief):,} draws, so nothing shifts."
+                f"There is no reversal among {len(self._draws):,} draws, so nothing shifts."
             )
-        labels = [self._belief.labels[symbol] for symbol in self._belief.columns]
-        return Shifts(labels, self._formula(_means), self.scope)
+        labels = [self._draws.labels[symbol] for symbol in self._draws.columns]
+        return Shifts(labels, partial(_means, self._sensitivity), self.scope)
 
     def _never(self, chosen: Line, rivals: Line) -> Line:
         return Line(
-            f"There is no reversal among {len(self._belief):,} draws: in every one, ", chosen,
+            f"There is no reversal among {len(self._draws):,} draws: in every one, ", chosen,
             " is at least as good as ", rivals, ". States that were not drawn may reverse it.",
         )  # fmt: skip

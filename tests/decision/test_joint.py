@@ -39,7 +39,7 @@ def test_example_4_without_bounds(rival):
 @pytest.mark.parametrize("name, key", listed("joint_unit"))
 def test_reference_values_and_their_witnesses(name, key):
     found = joint(name)
-    preferred = found.preference
+    preferred = reference.preference(name)
     assert close(found.size.evalf(), expected(name, key), 5)
     assert all(found.size < quantity(preferred, single) for single in ("utility_unit", "prior"))
     afresh = preferred.margin_under(found.utility, found.prior)
@@ -59,7 +59,7 @@ def test_other_problems_against_a_lattice(seed):
 
 
 def test_random_pairs_in_a_smaller_neighbourhood_keep_the_ranking():
-    rng, found = random.Random(3), joint("laplace")
+    rng, preferred = random.Random(3), reference.preference("laplace")
     size, t = sp.Rational(64, 1000), theta - c
     for _ in range(12):
         # Each is a small departure from the worst pair, which is where a reversal would show.
@@ -78,7 +78,7 @@ def test_random_pairs_in_a_smaller_neighbourhood_keep_the_ranking():
             (0, (theta > start) & (theta < stop)), (sp.exp(-abs(theta)) / 2, True)
         )
         utility = sp.Min(1, sp.Max(0, sp.exp(-abs(t)) + change, evaluate=False), evaluate=False)
-        assert found.preference.margin_under(utility, sr.Distribution(density, {atom: size})) > 0
+        assert preferred.margin_under(utility, sr.Distribution(density, {atom: size})) > 0
 
 
 def test_the_worst_case_is_attained_by_its_witness():

@@ -40,12 +40,13 @@ def test_the_default_domain(prior, state, domain):
 
 
 def test_the_domain_bounds_the_atom():
-    found = problem(-((theta - c) ** 2), 1, domain=(0, 1)).prefer(0.5, over=1).threshold(prior=TV)
+    closed = problem(-((theta - c) ** 2), 1, domain=(0, 1))
+    found = closed.prefer(0.5, over=1).threshold(prior=TV)
     assert list(found.prior.atoms) == [1]
     assert "on the edge of the domain" in str(found)
     # Ψ = 3/4 - θ, and the mass on (0, ε) moves to 1: 1/4 = ε - ε²/2.
     assert close(found.size.evalf(25), (1 - 1 / sp.sqrt(2)).evalf(30), 24)
-    open_ended = found.preference.problem.replace(domain=sp.Interval.open(0, 1))
+    open_ended = closed.replace(domain=sp.Interval.open(0, 1))
     assert not open_ended.prefer(0.5, over=1).threshold(prior=TV).attained
 
 

@@ -1,6 +1,6 @@
-"""A formula tried out on a fine grid in doubles, to learn where a costly search should start."""
+"""Functions on a line, sampled in doubles: for plots, and to learn where a search should start."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 from flint import arb
@@ -8,6 +8,7 @@ from flint import arb
 from symrob.calculus.ball.balls import deadline
 from symrob.calculus.ball.route import BallRoute
 from symrob.calculus.ball.solving import root_near
+from symrob.calculus.doubles import Doubles
 from symrob.calculus.doubles.pieces import gauss_rule, landmarks_of, vectorised
 from symrob.calculus.functions.line_measure import LineMeasure
 from symrob.calculus.functions.piecewise import Piecewise
@@ -17,7 +18,10 @@ from symrob.calculus.functions.tables import PointMasses
 from symrob.calculus.number import Number
 from symrob.calculus.route import Route, UnresolvedError
 
-_BITS = 52
+_BITS = 52  # those of a double
+_PLOTTED = 1000  # points, about one for each pixel
+_PLOT_MARGIN = 0.15  # of the range that must be seen
+_WIDEST_POWER = 100  # of ten, beyond which a plot's values are given a unit
 _NEARBY = 1 / 64  # of its distance from the origin: how far off the grid's root may be
 _FIRST_STRIDE = 2.0**-36  # likewise: about the grid's usual error
 _NEGLIGIBLE = 1e-290  # a mass that any product would turn into 0
@@ -71,3 +75,24 @@ def _on_grid(
         return Samples(route, np.r_[vectorised(f.cells, unit)(nodes), at_atoms], unit)
 
     return [PointMasses(Samples(route, masses)), *map(sampled, functions)]
+
+
+def plot_points(marks: Sequence[float], *functions: Piecewise) -> Doubles:
+    """Points of the functions' domain that cover the marks, and crowd in on each kink."""
+    core = np.array([x for x in marks if np.isfinite(x)])
+    margin = _PLOT_MARGIN * (np.ptp(core) or 1)
+    least, most = map(float, functions[0].domain)
+    lower, upper = np.clip([core.min() - margin, core.max() + margin], least, most)
+    steps = (upper - lower) * np.geomspace(1e-9, 1 / _PLOTTED, 12)
+    near = np.add.outer(landmarks_of(*functions), np.r_[-steps, steps])
+    points = np.union1d(np.linspace(lower, upper, _PLOTTED + 1), near)
+    return points[(points > lower) & (points < upper)]
+
+
+def plot_values(f: Piecewise, divisor: Number, points: Doubles) -> tuple[Doubles, int]:
+    """f / divisor as doubles times a power of ten, which is 0 if doubles need none."""
+    typical = points[:: 1 + len(points) // _TYPICAL_VALUES]
+    size = max(abs(arb(f.value(arb(x)) or 0) / divisor).mid() for x in typical)
+    power = int(float(size.log_base(10))) if size > 0 else 0
+    power *= abs(power) > _WIDEST_POWER
+    return vectorised(f.cells, divisor * arb(10) ** power)(points), power

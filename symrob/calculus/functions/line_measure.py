@@ -11,9 +11,8 @@ import sympy as sp
 from symrob.calculus.forms import Cell
 from symrob.calculus.functions.piecewise import Piecewise
 from symrob.calculus.functions.protocols import Function, Measure, Subset
-from symrob.calculus.functions.subsets import LineSubset
+from symrob.calculus.functions.subsets import LineSubset, on_line
 from symrob.calculus.number import Ends, Number
-from symrob.errors import InputError
 
 
 class Atom(NamedTuple):
@@ -37,21 +36,12 @@ class LineMeasure(Measure):
     def weighted(self, f: Function) -> LineMeasure:
         assert isinstance(f, Piecewise)
         if f not in self._weighted:
-            atoms = [Atom(x, mass * self._at_atom(f, x)) for x, mass in self.atoms]
+            atoms = [Atom(x, mass * f.at_atom(x)) for x, mass in self.atoms]
             self._weighted[f] = LineMeasure(f * self.density, atoms, self.divisor)
         return self._weighted[f]
 
-    def _at_atom(self, f: Piecewise, x: Number) -> Number:
-        if (value := f(x)) is None:
-            raise InputError(
-                f"The prior has an atom at {self.route.express(x)}, where the utility or the "
-                "likelihood has no finite value. Define them there, or move the atom."
-            )
-        return value
-
     def _atoms_in(self, subset: Subset) -> list[Atom]:
-        assert isinstance(subset, LineSubset)
-        return [atom for atom in self.atoms if atom.location in subset]
+        return [atom for atom in self.atoms if atom.location in on_line(subset)]
 
     def _sum(self, density: Piecewise, atoms: list[Atom]) -> Number:
         return sum((mass for _, mass in atoms), density.integral()) / self.divisor
@@ -95,7 +85,7 @@ class LineMeasure(Measure):
     def plateaus(self, f: Function, floor: Number) -> Sequence[Number]:
         assert isinstance(f, Piecewise)
         levels = [run.first for run in f.runs if run.direction == 0]
-        levels += [self._at_atom(f, x) for x, _ in self.atoms]
+        levels += [f.at_atom(x) for x, _ in self.atoms]
         kept = [level for level in levels if self.route.order(level, floor) >= 0]
         return sorted(kept, key=cmp_to_key(self.route.order))
 

@@ -13,9 +13,9 @@ from symrob.calculus.forms import Cell, Stretch
 from symrob.calculus.functions.protocols import Extremum, Function, Operation, Run, Subset
 from symrob.calculus.functions.splitting import JUMPS, Splitter, exp, overlay, point_value
 from symrob.calculus.functions.subsets import LineSubset
-from symrob.calculus.number import Ends, Number
+from symrob.calculus.number import ByNumber, Ends, Number
 from symrob.calculus.route import Route
-from symrob.errors import PrecisionError
+from symrob.errors import InputError, PrecisionError
 
 _MANY_CELLS = 16  # from here on, bisecting the cells is quicker than trying each in turn
 
@@ -34,7 +34,7 @@ class Piecewise(Function):
     ) -> None:
         self.route, self.cells = route, cells
         self._at_edge, self._excluded = at_edge, excluded
-        self._known: dict[int, tuple[Number, Number | None]] = {}
+        self._known: ByNumber[Number | None] = ByNumber()
 
     @classmethod
     def of(
@@ -91,9 +91,15 @@ class Piecewise(Function):
     def __call__(self, x: Number) -> Number | None:
         """The value at x. A gap that has the same limit from each side is filled with it."""
         # Balls are equal only to themselves, so one x must always give the very same value.
-        if id(x) not in self._known:
-            self._known[id(x)] = x, self.value(x)  # Holding x keeps its id from being reused.
-        return self._known[id(x)][1]
+        return self._known.get(x, self.value)
+
+    def at_atom(self, x: Number) -> Number:
+        if (value := self(x)) is None:
+            raise InputError(
+                f"The prior has an atom at {self.route.express(x)}, where the utility or the "
+                "likelihood has no finite value. Define them there, or move the atom."
+            )
+        return value
 
     def value(self, x: Number) -> Number | None:
         """As calling the function, but the answer is not remembered."""

@@ -39,7 +39,7 @@ class Samples(Table):
         unit: Number = 1,
         support: NDArray[np.bool_] | None = None,
     ) -> None:
-        self.route, self.values, self.unit, self._support = route, values, arb(unit), support
+        self.route, self.values, self.unit, self._support = route, values, arb(unit).mid(), support
 
     @property
     def is_constant(self) -> bool:

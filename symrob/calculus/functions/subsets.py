@@ -10,6 +10,7 @@ import sympy as sp
 from sympy.logic.boolalg import Boolean
 
 from symrob.calculus.forms import Stretch
+from symrob.calculus.functions.protocols import Subset
 from symrob.calculus.functions.splitting import overlay
 from symrob.calculus.number import Ends, Number
 from symrob.calculus.route import Route
@@ -49,6 +50,11 @@ class LineSubset:
 
     def __contains__(self, x: Number) -> bool:
         return self.sign_at(x) in self.signs
+
+
+def on_line(subset: Subset) -> LineSubset:
+    assert isinstance(subset, LineSubset)
+    return subset
 
 
 class Span(NamedTuple):

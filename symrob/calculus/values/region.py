@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cached_property, partial
 from typing import NamedTuple
 
@@ -42,11 +42,11 @@ class Region(Displayed):
         The parameters, their conditions and their values.
     """
 
-    def __init__(self, formula: Formula[list[Span]], scope: Scope) -> None:
+    def __init__(self, formula: Formula[Sequence[Span]], scope: Scope) -> None:
         self._formula = formula
         self.scope = scope
 
-    def __reduce__(self) -> tuple[type[Region], tuple[Formula[list[Span]], Scope]]:
+    def __reduce__(self) -> tuple[type[Region], tuple[Formula[Sequence[Span]], Scope]]:
         return Region, (self._formula, self.scope)
 
     def subs(self, mapping: Substitutions) -> Region:
@@ -158,13 +158,15 @@ class Region(Displayed):
         return _union(sets)
 
 
-def _end(formula: Formula[list[Span]], count: int, index: int, side: int, route: Route) -> Number:
+def _end(
+    formula: Formula[Sequence[Span]], count: int, index: int, side: int, route: Route
+) -> Number:
     if len(parts := route.once(formula)) != count:
         raise UnresolvedError("the number of intervals changed with the precision")
     return parts[index].upper if side else parts[index].lower
 
 
-def as_set(route: Route, parts: list[Span]) -> sp.Set:
+def as_set(route: Route, parts: Sequence[Span]) -> sp.Set:
     write = route.express
     sets = [
         sp.FiniteSet(write(a)) if a is b else sp.Interval(write(a), write(b), *openness)

@@ -31,7 +31,7 @@ from symrob.decision.analyses.posterior_intervals import MASS_TOLERANCE, posteri
 from symrob.decision.beliefs.base import Model
 from symrob.decision.beliefs.box import BoxModel
 from symrob.decision.beliefs.draws import DrawsModel
-from symrob.decision.beliefs.line import LineModel
+from symrob.decision.beliefs.line import LineModel, line_model
 from symrob.errors import PrecisionError
 from symrob.inputs.expressions import as_expression
 
@@ -89,7 +89,7 @@ class ActionSearch:
         """The states that can pass a switch in the utility on to the expected utility."""
         model = self.model
         held = model.posterior_in_doubles()[1] > 0
-        states = model.function(model.state, "state").values[held]
+        states = model.function(model.state, "state").values[held]  # type: ignore[attr-defined]
         chosen = self.bounded.switching(switch, zone.lower, zone.upper)
         return [{model.state: x} for x in states[chosen]]
 
@@ -99,7 +99,7 @@ class ActionSearch:
 
     @cached_property
     def bounded(self) -> WeightedMean:
-        key = WeightedMean, self.model.problem, self._utility, str(self.route.bindings)
+        key = WeightedMean, self.model.belief, self._utility, str(self.route.bindings)
         return self.route.kept(
             key, lambda: WeightedMean(self._utility, self.action, self.weighted_boxes())
         )
@@ -305,15 +305,15 @@ class LineSearch(ActionSearch):
     """A density is cut into narrow intervals, over each of which the utility is bounded."""
 
     def sharp_states(self, switch: sp.Expr, zone: Zone) -> list[dict[sp.Symbol, Number]]:
-        model, weight = self.model.on_line, self.model.weight
-        return [{model.state: x} for x in (*weight.density.edges, *(x for x, _ in weight.atoms))]
+        model, weight = line_model(self.model.belief, self.route), self.model.weight
+        return [{model.state: x} for x in (*weight.density.edges, *(x for x, _ in weight.atoms))]  # type: ignore[attr-defined]
 
     def weighted_boxes(self) -> WeightedBoxes:
         """Less any sliver that rounding put outside the support, where no utility need exist."""
         boxes, masses = posterior_intervals(self.model)
         ((state, (lower, upper)),), weight = boxes.items(), self.model.weight
-        held = np.isin(lower, [float(x) for x, _ in weight.atoms])
-        for cell in weight.density.cells:
+        held = np.isin(lower, [float(x) for x, _ in weight.atoms])  # type: ignore[attr-defined]
+        for cell in weight.density.cells:  # type: ignore[attr-defined]
             if cell.form != self.route.forms.zero:
                 held |= (upper >= float(cell.lower)) & (lower <= float(cell.upper))
         for part in _parts_in_state(self._utility, self.action):

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import TYPE_CHECKING
 
 import sympy as sp
 
@@ -29,14 +28,11 @@ from symrob.calculus.values.solutions import closed_form_along
 from symrob.calculus.values.value import Value
 from symrob.decision.analyses.action_search import search_for
 from symrob.decision.analyses.rules import Ranking
-from symrob.decision.beliefs.base import model_of
 from symrob.decision.beliefs.finite import FiniteBelief
+from symrob.decision.statement import Statement
 from symrob.errors import DivergenceError, InputError
 from symrob.inputs.action_sets import ActionPart, Lattice, action_parts
 from symrob.inputs.expressions import unify
-
-if TYPE_CHECKING:
-    from symrob.decision.problem import Problem
 
 # Up to this many integers are simply tried in turn.
 _FEW_ACTIONS = 12
@@ -56,7 +52,7 @@ _SEARCHED_TIE_DIGITS = 30
 
 
 def best_actions(
-    problem: Problem, among: sp.Set | Iterable[Hashable] | None
+    problem: Statement, among: sp.Set | Iterable[Hashable] | None
 ) -> list[Hashable | Value | Region]:
     if not isinstance(problem.utility, dict) and isinstance(among, sp.Set | None):
         problem.alternative(0)  # refuses a problem that has no action
@@ -100,7 +96,7 @@ def _require_kind(
             )
 
 
-def _best_in_set(problem: Problem, among: sp.Set) -> list[Hashable | Value | Region]:
+def _best_in_set(problem: Statement, among: sp.Set) -> list[Hashable | Value | Region]:
     among = among.xreplace(unify([among], [*problem.belief.variables, *problem.scope.free]))
     if among.has(*problem.belief.variables, problem.action):
         raise InputError(f"among={among} must be free of the state and of the action symbol.")
@@ -127,7 +123,7 @@ def _best_in_set(problem: Problem, among: sp.Set) -> list[Hashable | Value | Reg
     return [*found]
 
 
-def _parts(problem: Problem, scope: Scope, given: ActionPart) -> Iterator[_Single | _Range]:
+def _parts(problem: Statement, scope: Scope, given: ActionPart) -> Iterator[_Single | _Range]:
     if isinstance(given, sp.Interval):
         yield _Range(problem, scope, given)
     elif not isinstance(given, Lattice):
@@ -139,11 +135,11 @@ def _parts(problem: Problem, scope: Scope, given: ActionPart) -> Iterator[_Singl
         yield _Range(problem, scope, sp.Interval(given.first, given.last), given)
 
 
-def _mean(problem: Problem, route: Route, x: Number) -> Number:
+def _mean(problem: Statement, route: Route, x: Number) -> Number:
     """The expected utility of an action, or None if its utility is not a real number."""
-    model = model_of(route, problem)
+    model = problem.belief.on(route)
     # What is free of the state needs no integral, and may be of a size that slows the rest's.
-    sure, uncertain = problem.utility.as_independent(*problem.belief.variables, as_Add=True)
+    sure, uncertain = problem.utility.as_independent(*problem.belief.variables, as_Add=True)  # type: ignore[union-attr]
     try:
         if (known := point_value(route, sure, {problem.action: x})) is None:
             return None  # type: ignore[return-value]
@@ -157,7 +153,7 @@ def _mean(problem: Problem, route: Route, x: Number) -> Number:
 
 @dataclass(frozen=True, eq=False)
 class _Single:
-    problem: Problem
+    problem: Statement
     action: sp.Expr
 
     def candidates(self, route: Route) -> list[Candidate]:
@@ -167,7 +163,7 @@ class _Single:
             problem = self.problem
             mean = partial(_mean, problem, route)
             value = search_for(
-                model_of(route, problem), problem.utility, problem.action, mean
+                problem.belief.on(route), problem.utility, problem.action, mean
             ).value(x)
         else:
             value = _mean(self.problem, route, x)
@@ -178,7 +174,7 @@ class _Single:
 class _Range:
     """The actions in an interval, or those of a lattice whose indices lie in it."""
 
-    problem: Problem
+    problem: Statement
     scope: Scope
     within: sp.Interval
     lattice: Lattice | None = None
@@ -194,7 +190,7 @@ class _Range:
 
     @cached_property
     def _utility(self) -> sp.Expr:
-        return self.problem.utility.xreplace({self.problem.action: self._written_action})
+        return self.problem.utility.xreplace({self.problem.action: self._written_action})  # type: ignore[union-attr]
 
     @property
     def _has_few_states(self) -> bool:
@@ -206,7 +202,7 @@ class _Range:
         """The expected utility inside the interval, if the rules give it for all actions there."""
         if isinstance(self.problem.belief, FiniteBelief):
             return None
-        mean = partial(self.problem.alternative(self._written_action).expected, self.problem)
+        mean = partial(self.problem.alternative(self._written_action).expected, self.problem.belief)
         try:
             closed = closed_form_along(mean, self.scope, self._index, self.within)
         except InputError as error:
@@ -234,8 +230,8 @@ class _Range:
             return None
         if not isinstance(belief := self.problem.belief, FiniteBelief):
             return Piecewise.of(route, self._closed, self._index, span[:2])
-        model = model_of(route, self.problem)
-        masses = {sp.Dummy(real=True): mass / model.evidence for mass in model.weight.masses.values}
+        model = self.problem.belief.on(route)
+        masses = {sp.Dummy(real=True): mass / model.evidence for mass in model.weight.masses.values}  # type: ignore[attr-defined]
         total = sp.Add(*map(sp.Mul, masses, belief.tabulated(self._utility)))
         return Piecewise.of(route, total, self._index, span[:2], masses)
 
@@ -247,7 +243,7 @@ class _Range:
         f = self._function(route, span)
         # Between the integers a formula may have no value, though it has one at them.
         if f is None or (self.lattice and f.has_gaps):
-            model, mean = model_of(route, self.problem), partial(self._mean_at, route)
+            model, mean = self.problem.belief.on(route), partial(self._mean_at, route)
             search = search_for(model, self._utility, self._index, mean)
             found = search.candidates(span, whole=self.lattice is not None)
         else:

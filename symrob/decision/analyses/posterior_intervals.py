@@ -18,7 +18,7 @@ _COUNT = 1500  # about this many intervals carry the bulk, and a few hundred mor
 
 def posterior_intervals(model: Model) -> WeightedBoxes:
     lower, upper, masses = _intervals(model)
-    atoms = np.array([(float(x), float(m / model.evidence)) for x, m in model.weight.atoms])
+    atoms = np.array([(float(x), float(m / model.evidence)) for x, m in model.weight.atoms])  # type: ignore[attr-defined]
     places, held = atoms.reshape(-1, 2).T
     lower, upper, masses = np.r_[lower, places], np.r_[upper, places], np.r_[masses, held]
     if abs(masses.sum() - 1) > MASS_TOLERANCE:
@@ -32,7 +32,7 @@ def posterior_intervals(model: Model) -> WeightedBoxes:
 
 def _intervals(model: Model) -> tuple[Doubles, Doubles, Doubles]:
     """Ends and masses of intervals that each hold little mass, or little change in density."""
-    density = model.weight.density
+    density = model.weight.density  # type: ignore[attr-defined]
     in_doubles = vectorised(density.cells, model.evidence)
     nodes, weights = np.polynomial.legendre.leggauss(10)
 
@@ -40,7 +40,7 @@ def _intervals(model: Model) -> tuple[Doubles, Doubles, Doubles]:
         halves = np.diff(edges)[:, None] / 2
         return (in_doubles(edges[:-1, None] + halves * (1 + nodes)) * halves) @ weights
 
-    landmarks = np.union1d(landmarks_of(model.raw_prior.density, model.likelihood, density), 0)
+    landmarks = np.union1d(landmarks_of(model.raw_prior.density, model.likelihood, density), 0)  # type: ignore[attr-defined]
     edges = edges_around(landmarks, 1e-6, 1.3)
     if masses_between(edges)[[0, -1]].max() > MASS_TOLERANCE**2:
         tail = np.abs(edges).max() * np.geomspace(2, 1e130, 400)

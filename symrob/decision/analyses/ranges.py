@@ -7,11 +7,11 @@ negative.
 import sympy as sp
 
 from symrob.calculus.functions.grid import root_from_grid
+from symrob.calculus.functions.protocols import Function, Measure
 from symrob.calculus.number import Number
-from symrob.decision.beliefs.base import Distributed, Function
 from symrob.decision.neighbourhoods.priors.base import PriorClass
 
-_NEARBY = sp.Rational(1, 10**20)
+_NEARBY = sp.Rational(1, 10**20)  # An edge this close to the end of h is taken to be that end.
 _FARTHEST = 128  # in powers of two of the first stride
 _EQUATION = (
     "The {} posterior mean of h is the k at which the lowest prior mean of ({}) l over the class "
@@ -24,27 +24,27 @@ def extreme_mean(
     side: int,
     family: PriorClass,
     size: Number,
-    prior: Distributed,
+    prior: Measure,
     h: Function,
     likelihood: Function,
 ) -> Number:
-    def rehearse(*sampled: Function) -> Number:
-        return _Search(side, family, size, *sampled).regular_root()  # type: ignore[return-value]
+    def on_grid(prior: Measure, h: Function, likelihood: Function) -> Number | None:
+        return _MeanBound(side, family, size, prior, h, likelihood).regular_root()
 
-    search = _Search(side, family, size, prior, h, likelihood)
+    search = _MeanBound(side, family, size, prior, h, likelihood)
     if family.holds_every_prior(h.route, size):
         return search.outer
     if not family.holds_stated_prior and not search.move_inside():
         return search.inner
     if family.is_costly and h.route.sign(size) and search.is_bounded:
-        root = root_from_grid(search.rising, search.start, rehearse, prior, h, likelihood)
+        root = root_from_grid(search.rising, search.start, on_grid, prior, h, likelihood)
         if root is not None:
             return root
     root = search.regular_root()
     return search.edge() if root is None else root
 
 
-class _Search:
+class _MeanBound:
     """The answer lies between `outer` and `inner`. Some prior's mean is at `start` or beyond."""
 
     def __init__(
@@ -52,7 +52,7 @@ class _Search:
         side: int,
         family: PriorClass,
         size: Number,
-        prior: Distributed,
+        prior: Measure,
         h: Function,
         likelihood: Function,
     ) -> None:
@@ -188,7 +188,7 @@ class _Search:
                 return -positive[0][1] if positive else -one
             (before, higher), (last, height) = positive[-2:]
             secant = route.rounded(height + (height - higher) * (k - last) / (last - before))
-            return secant if secant < 0 else -height
+            return secant if route.order(secant, 0) < 0 else -height
 
         ends = (self.outer, self.inner)[:: self._side]
         return route.solve("k", lambda k: self._side * signed(k), *ends)

@@ -5,34 +5,32 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING, Any
 
 import sympy as sp
 
+from symrob.calculus.functions.protocols import Function
 from symrob.calculus.functions.splitting import number
 from symrob.calculus.number import Number
 from symrob.calculus.route import Route
 from symrob.calculus.values.scope import Scope
 from symrob.calculus.values.value import Value
+from symrob.decision.alternative import Alternative
 from symrob.decision.analyses.ranges import extreme_mean
-from symrob.decision.beliefs.base import Function, Model, model_of
-from symrob.decision.comparison import Alternative, Pair
+from symrob.decision.beliefs.base import Model
+from symrob.decision.comparison import Pair
+from symrob.decision.expressions import leaves
 from symrob.decision.neighbourhoods.priors.base import PriorClass
-from symrob.decision.siege import check_size
+from symrob.decision.statement import Statement
 from symrob.errors import InputError
 
-if TYPE_CHECKING:
-    from symrob.decision.problem import Problem
-
-
-_ROUNDING = 1e-12
+_ROUNDING = 1e-12  # of the largest utility: what a long sum in doubles may lose
 
 
 @dataclass(frozen=True, eq=False)
-class Credal:
+class CredalSet:
     """A problem's prior, widened to a class of a given size."""
 
-    problem: Problem
+    problem: Statement
     family: PriorClass
     size: sp.Expr
 
@@ -46,11 +44,11 @@ class Credal:
         return self.problem.scope.extended(parameters, sp.true, self._check, self._check_evidence)
 
     def _check(self, route: Route) -> None:
-        check_size(route, self.size, self.family)
-        self.family.check_model(model_of(route, self.problem))
+        self.family.check_size(route, self.size)
+        self.family.check_model(self.problem.belief.on(route))
 
     def _check_evidence(self, route: Route) -> None:
-        model, size = model_of(route, self.problem), number(route, self.size)
+        model, size = self.problem.belief.on(route), number(route, self.size)
         if self.family.holds_stated_prior or route.compare(size, 1) < 0:
             return
         negated = model.likelihood.scaled(route.atom(sp.S.NegativeOne))
@@ -61,13 +59,14 @@ class Credal:
             )
 
     def range(self, quantity: Alternative) -> tuple[Value, Value]:
-        scope = self.scope(quantity.parameters | self.problem.parameters_in(quantity.utility))
-        return Value(partial(self._bound, quantity, 1), scope), Value(
-            partial(self._bound, quantity, -1), scope
+        scope = self.scope(
+            quantity.parameters | self.problem.parameters_in(leaves(quantity.utility))
         )
+        least, greatest = (Value(partial(self._bound, quantity, side), scope) for side in (1, -1))
+        return least, greatest
 
     def _bound(self, quantity: Alternative, side: int, route: Route) -> Number:
-        model = model_of(route, self.problem)
+        model = self.problem.belief.on(route)
         return self._extreme(side, model, quantity.on(model))
 
     def _extreme(self, side: int, model: Model, h: Function) -> Number:
@@ -80,24 +79,21 @@ class Credal:
         """The least margin, over the stated prior's evidence."""
         comparison = pair.on(route)
         model, size = comparison.model, number(route, self.size)
-        return (
-            self.family.lower_at(comparison.psi, model.prior, size)
-            * model.normaliser
-            / model.evidence
-        )
+        lower = self.family.lower_at(comparison.psi, model.prior, size)
+        return lower * model.normaliser / model.evidence
 
     def least_gain(self, pair: Pair, route: Route) -> Number:
         """The least posterior mean of the difference in utility."""
         comparison = pair.on(route)
-        return self._extreme(1, comparison.model, comparison.utilities[0] - comparison.utilities[1])
+        return self._extreme(1, comparison.model, comparison.gain)
 
 
 class Ranking:
     """Comparisons of the options' utilities. In doubles, a gap within rounding is a tie."""
 
-    def __init__(self, problem: Problem, options: list[Alternative]) -> None:
+    def __init__(self, problem: Statement, options: list[Alternative]) -> None:
         def largest(route: Route) -> float:
-            utilities = [option.on(model_of(route, problem)) for option in options]
+            utilities = [option.on(problem.belief.on(route)) for option in options]
             return max(abs(float(e.value)) for u in utilities for e in (u.infimum, u.supremum))
 
         self._options = options
@@ -105,7 +101,7 @@ class Ranking:
             _ROUNDING * problem.scope.evaluate(largest) if problem.scope.reach.in_doubles else 0
         )
 
-    def exceeds(self, first: Any, second: Any) -> bool:
+    def exceeds(self, first: Value | int, second: Value | int) -> bool:
         return bool(float(first) > float(second) + self._slack if self._slack else first > second)
 
     def reaching(self, values: list[Value], floor: Value) -> list[Alternative]:
@@ -116,7 +112,7 @@ class Ranking:
         return self.reaching(values, max(values))
 
 
-def _maximality(credal: Credal, options: list[Alternative]) -> list[Alternative]:
+def _maximality(credal: CredalSet, options: list[Alternative]) -> list[Alternative]:
     scope, ranking = credal.scope(set()), Ranking(credal.problem, options)
 
     def beats(first: Alternative, second: Alternative) -> bool:
@@ -131,17 +127,17 @@ def _maximality(credal: Credal, options: list[Alternative]) -> list[Alternative]
     return [a for a in options if not any(beats(b, a) for b in options if b is not a)]
 
 
-def _gamma(side: int, credal: Credal, options: list[Alternative]) -> list[Alternative]:
+def _gamma(side: int, credal: CredalSet, options: list[Alternative]) -> list[Alternative]:
     values = [credal.range(option)[side] for option in options]
     return Ranking(credal.problem, options).greatest(values)
 
 
-def _interval_dominance(credal: Credal, options: list[Alternative]) -> list[Alternative]:
+def _interval_dominance(credal: CredalSet, options: list[Alternative]) -> list[Alternative]:
     lowers, uppers = zip(*map(credal.range, options), strict=True)
     return Ranking(credal.problem, options).reaching(list(uppers), max(lowers))
 
 
-RULES: dict[str, Callable[[Credal, list[Alternative]], list[Any]]] = {
+RULES: dict[str, Callable[[CredalSet, list[Alternative]], list[Alternative]]] = {
     "maximality": _maximality,
     "gamma_maximin": partial(_gamma, 0),
     "gamma_maximax": partial(_gamma, 1),

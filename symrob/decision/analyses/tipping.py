@@ -29,9 +29,9 @@ from symrob.calculus.values.sweeps.landmarks import landmarks
 from symrob.calculus.values.sweeps.points import PointSolver
 from symrob.calculus.values.sweeps.scan import Bracket, sign_changes
 from symrob.calculus.values.value import Value
-from symrob.decision.beliefs.base import model_of
 from symrob.decision.beliefs.draws import Draws
 from symrob.decision.comparison import Pair, least_of
+from symrob.decision.expressions import leaves
 from symrob.errors import InputError, PrecisionError, SymrobError
 from symrob.time_limit import showing
 
@@ -138,14 +138,14 @@ class Tipping:
         weights, rest = problem.belief.weights_and_rest
         if any(part.has(self.parameter) for part in rest):
             return None
-        for parts in (self._utilities, _entries(problem.likelihood), weights):
+        for parts in (self._utilities, leaves(problem.likelihood), weights):
             degrees.append(max((_degree(part, self.parameter) for part in parts), default=0))
         return int(sum(degrees)) if sum(degrees) <= _MAX_DEGREE else None
 
     @property
     def _utilities(self) -> list[sp.Expr]:
         options = [option for pair in self.pairs for option in (pair.chosen, pair.rival)]
-        return [entry for option in options for entry in _entries(option.expression)]
+        return [entry for option in options for entry in leaves(option.expression)]
 
     def _interpolated(self, route: BallRoute, ends: Ends) -> list[Piecewise]:
         """A polynomial is known everywhere from a few of its values."""
@@ -172,7 +172,7 @@ class Tipping:
 
     @cached_property
     def _closed_forms(self) -> list[sp.Expr] | None:
-        margins = [partial(pair.read, "raw_margin") for pair in self.pairs]
+        margins = [pair.raw_margin for pair in self.pairs]
         found = [closed_form_along(m, self.scope, self.parameter, self.within) for m in margins]
         return None if any(margin is None for margin in found) else found
 
@@ -195,7 +195,9 @@ class Tipping:
             )
         span, belief = (float(ends[0]), float(ends[1])), self.pairs[0].problem.belief
         solves = _DRAWS_SCANNED // len(belief) if isinstance(belief, Draws) else 0
-        job = PointSolver(partial(least_of, self.pairs, "advantage"), self.scope, [self.parameter])
+        job = PointSolver(
+            partial(least_of, [pair.advantage for pair in self.pairs]), self.scope, [self.parameter]
+        )
         brackets = sign_changes(
             job, span, self._marks(span), min(max(solves, _SOLVES), 10 * _SOLVES)
         )
@@ -238,7 +240,7 @@ class Tipping:
     def _marks(self, span: tuple[float, float]) -> list[Doubles]:
         """The values at which a feature of one input meets the states that matter."""
         problem, scope = self.pairs[0].problem, self.scope
-        inputs = [*self._utilities, *_entries(problem.likelihood), *problem.belief.expressions]
+        inputs = [*self._utilities, *leaves(problem.likelihood), *problem.belief.expressions]
         whole, variables = sp.Tuple(*inputs), problem.belief.variables
         marks = landmarks(whole, self.parameter)
         samples: list[dict[sp.Symbol, Doubles]] = [{}]
@@ -249,7 +251,7 @@ class Tipping:
         for trial in dict.fromkeys(trials.tolist()) if variables else ():
             with suppress(SymrobError):
                 bound = scope.bind({self.parameter: trial})
-                samples.append(bound.evaluate(lambda r: model_of(r, problem).scenarios(_STATES), 6))
+                samples.append(bound.evaluate(lambda r: problem.belief.on(r).scenarios(_STATES), 6))
         return [
             np.concatenate(
                 [[]]
@@ -279,10 +281,6 @@ def _sign_changes(margins: list[Piecewise], posed: Piecewise | None = None) -> l
         for (edge, negative, before), (_, then_negative, after) in pairwise(parts)
         if negative != then_negative and before and after
     ]
-
-
-def _entries(given: sp.Expr | dict[object, sp.Expr]) -> list[sp.Expr]:
-    return list(given.values()) if isinstance(given, dict) else [given]
 
 
 def _degree(expression: sp.Expr, x: sp.Symbol) -> float:

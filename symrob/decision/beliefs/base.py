@@ -1,49 +1,72 @@
-"""What every kind of belief provides, so that thresholds and rules are written once."""
+"""What every kind of belief provides, so that thresholds and rules are written once.
+
+A `Belief` is what the user wrote, in SymPy. Its `Model` is the same thing on one route.
+"""
 
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import ClassVar, NamedTuple, Self, TypeAlias
 
 import numpy as np
 import sympy as sp
 from sympy.logic.boolalg import Boolean
 
+from symrob.calculus.functions.protocols import Function, Measure, State, Subset
 from symrob.calculus.number import Number
-from symrob.calculus.route import NotIntegrableError, Route
+from symrob.calculus.route import Formula, NotIntegrableError, Route
 from symrob.calculus.values.assumptions import at_least_zero
-from symrob.calculus.values.scope import Reach
+from symrob.calculus.values.region import Region
+from symrob.calculus.values.scope import Reach, Scope
+from symrob.decision.beliefs.panels import Panel, Prior, Witness
+from symrob.decision.expressions import Written
 from symrob.display.printing import Line, plain
 from symrob.errors import DivergenceError, InputError
+from symrob.inputs.columns import Floats
 
-if TYPE_CHECKING:
-    from symrob.decision.problem import Problem
-
-Function = Any  # a Piecewise, a Table or a BoxFunction
-Distributed = Any  # a LineMeasure, PointMasses or a BoxMeasure
+Fixed = Mapping[sp.Symbol, Number]
+Columns = dict[sp.Symbol, Floats]
+Domain: TypeAlias = sp.Set | Sequence[Hashable]
 
 
 class Part(NamedTuple):
     """Mass spread evenly from `lower` to `upper`, or at one state if they are the same object."""
 
     mass: Number
-    lower: Any
-    upper: Any
+    lower: State
+    upper: State
 
 
 class Change(NamedTuple):
-    """A prior made from π.
+    """A prior made from π, as `PriorClass.worst` returns it.
 
-    It is multiplied by a factor on each of some disjoint subsets, or by exp(-rate * f) / total if
-    there is a `tilt` = (rate, total). Then the mass `added` goes where f is lowest.
+    Parameters
+    ----------
+    factors : sequence of (subset, number)
+        π is multiplied by the number on each of these disjoint subsets, such as
+        `f.signs.where(-1)`.
+    added : number
+        This much mass is then put where f is lowest.
+    tilt : (rate, total), optional
+        In place of `factors`, π is multiplied by exp(-rate * f) / total.
     """
 
-    factors: Sequence[tuple[Any, Number]] = ()
+    factors: Sequence[tuple[Subset, Number]] = ()
     added: Number = 0
     tilt: tuple[Number, Number] | None = None
+
+
+class WorstPrior(NamedTuple):
+    """The `change` that lowers the mean of f, with the added mass placed in `parts`."""
+
+    change: Change
+    parts: list[Part]
+    f: Function
+    written: Written  # f in SymPy
 
 
 def shown(route: Route, *numbers: Number) -> str:
@@ -59,75 +82,124 @@ def converging(route: Route, what: str, remedy: str) -> Iterator[None]:
         raise DivergenceError(f"{what} diverges at {shown(route, error.point)}. {remedy}") from None
 
 
-class Belief(ABC):
-    """A prior and its state space, as given. `variables` are the symbols that stand for states."""
+def refuse_table(given: Written, role: str) -> sp.Expr:
+    if isinstance(given, dict):
+        raise InputError(
+            f"The {role} is a table, which needs finitely many states. Give an expression."
+        )
+    return given
 
-    variables: tuple[sp.Symbol, ...] = ()
-    reach = Reach()
-    noun = "prior probability"
+
+@dataclass(frozen=True, eq=False)
+class Belief(ABC):
+    """A prior and a likelihood on a state space. `variables` are the symbols of the states."""
+
+    variables: tuple[sp.Symbol, ...]
+    likelihood: Written = field(default=sp.S.One, kw_only=True)
+    as_given: bool = field(default=False, kw_only=True)  # A witness is not to be normalised.
+
+    reach: ClassVar[Reach] = Reach()
+    noun: ClassVar[str] = "prior probability"
+
+    @abstractmethod
+    def on(self, route: Route) -> Model:
+        """Its one model on this route."""
+
+    # As it is written
+
+    @property
+    def state(self) -> sp.Symbol:
+        """The state's symbol, a tuple of several, or None."""
+        return self.variables[0] if len(self.variables) == 1 else self.variables or None
 
     @property
     @abstractmethod
-    def expressions(self) -> list[sp.Basic]: ...
+    def expressions(self) -> list[sp.Basic]:
+        """Those of the prior and the domain."""
 
     @abstractmethod
-    def xreplace(self, mapping: Mapping[sp.Symbol, sp.Expr]) -> Belief: ...
+    def xreplace(self, mapping: Mapping[sp.Symbol, sp.Expr]) -> Self:
+        """With symbols replaced in its `expressions`."""
 
     @abstractmethod
-    def model(self, route: Route, problem: Problem) -> Model: ...
-
-    @abstractmethod
-    def domain(self, problem: Problem) -> Any:
+    def domain(self, scope: Scope) -> Domain:
         """The state space, for the user."""
+
+    @abstractmethod
+    def describe_domain(self, domain: Domain) -> Line: ...
 
     @property
     def weights_and_rest(self) -> tuple[list[sp.Basic], list[sp.Basic]]:
         """The expressions in which the prior is linear, and the others."""
         return [], self.expressions
 
-    def probabilities(self, likelihood: Any) -> list[sp.Expr]:
+    @property
+    def probabilities(self) -> list[sp.Expr]:
         """The entries of the prior's and the likelihood's tables, none of which may be negative."""
         return []
 
-    def requirements(self, likelihood: Any) -> Boolean:
-        symbolic = [p for p in self.probabilities(likelihood) if p.free_symbols]
+    @property
+    def requirements(self) -> Boolean:
+        symbolic = [p for p in self.probabilities if p.free_symbols]
         found = sp.And(*map(at_least_zero, symbolic))
         if found == sp.false:
             raise InputError(f"One of {symbolic} is negative for all values. Make each at least 0.")
         return found
 
-    def describe_domain(self, problem: Problem) -> Line:
-        return Line(str(problem.domain))
+    @property
+    def listed_states(self) -> tuple[Hashable, ...]:
+        """The states, if they are few enough for tables to be written over them."""
+        return ()
 
+    def tabulated(self, given: Written, role: str = "table") -> list[sp.Expr]:
+        """An expression or a table, as one expression for each of the `listed_states`."""
+        return [refuse_table(given, role) for _ in self.listed_states]
 
-def model_of(route: Route, problem: Problem) -> Model:
-    return route.once(_model, problem)
+    @property
+    def on_line(self) -> Belief:
+        """The same belief as a `LineBelief`."""
+        raise InputError(
+            "This needs a single state that is a real number. For utilities, use "
+            "SupNorm(per_action=True)."
+        )
 
+    def replacement(self, prior: object) -> object:
+        """What `Problem` must be given for another prior on these states."""
+        return prior
 
-def _model(route: Route, problem: Problem) -> Model:
-    return problem.belief.model(route, problem)
+    # The worst prior, for the user
+
+    def witness(self, worst: Formula[WorstPrior], scope: Scope) -> Prior:
+        return scope.evaluate(lambda route: self.on(route).changed(worst(route)))
+
+    def moved(
+        self, sources: Formula[Sequence[State]], scope: Scope
+    ) -> Region | Sequence[State] | None:
+        """The states that lose mass. `sources` gives them as `Model.sources` does."""
+        return scope.evaluate(sources)
+
+    def origin(self, sources: Formula[Sequence[State]], scope: Scope) -> Line:
+        """The same in words that start with "from", or nothing if that would not help."""
+        return Line()
+
+    @abstractmethod
+    def panels(self, witness: Witness) -> list[Panel]:
+        """The plots of the most sensitive inputs against the stated ones."""
 
 
 class Model(ABC):
     """A belief on one route: the prior π, the likelihood l and the weight w = l π."""
 
-    open_ends = (False, False)
-    has_atoms = True
-
-    def __init__(self, route: Route, problem: Problem) -> None:
-        self.route = route
-        self.problem = problem
-        self.state = problem.state
+    def __init__(self, route: Route, belief: Belief) -> None:
+        self.route, self.belief, self.state = route, belief, belief.state
 
     @abstractmethod
-    def function(
-        self, given: Any, role: str, fixed: Mapping[sp.Symbol, Number] | None = None
-    ) -> Function:
+    def function(self, given: Written, role: str, fixed: Fixed | None = None) -> Function:
         """An expression, or a table of them, as a function on the state space."""
 
     @property
     @abstractmethod
-    def raw_prior(self) -> Distributed:
+    def raw_prior(self) -> Measure:
         """The prior up to a constant."""
 
     @abstractmethod
@@ -135,44 +207,40 @@ class Model(ABC):
         """Raise if the prior or the likelihood is negative somewhere."""
 
     @abstractmethod
-    def changed(self, change: Change, parts: list[Part], f: Function, written: Any) -> Any:
-        """The changed prior, for the user. `written` is f as SymPy, where it can be."""
+    def changed(self, worst: WorstPrior) -> Prior:
+        """The changed prior, for the user."""
 
     @abstractmethod
-    def shown(self, *places: Any) -> str:
+    def shown(self, *places: State) -> str:
         """States, for a message."""
 
-    def scenarios(self, count: int) -> dict[sp.Symbol, Any]:
-        """Equally likely states that represent the posterior, as an array for each variable."""
+    @abstractmethod
+    def posterior_in_doubles(self) -> tuple[Columns, Floats]:
+        """Many states, and masses in proportion to the posterior's."""
+
+    def scenarios(self, count: int) -> Columns:
+        """Equally likely states that represent the posterior."""
         states, masses = self.posterior_in_doubles()
         chosen = np.searchsorted(np.cumsum(masses), (np.arange(count) + 0.5) / count * masses.sum())
         return {
             symbol: values[np.minimum(chosen, len(masses) - 1)] for symbol, values in states.items()
         }
 
-    @abstractmethod
-    def posterior_in_doubles(self) -> tuple[dict[sp.Symbol, Any], Any]:
-        """Many states, and masses in proportion to the posterior's."""
-
     def interior(self, f: Function) -> Function:
         """f without its values at the open ends of the domain."""
         return f
 
-    def sources(self, subsets: list[Any]) -> Any:
-        """The states in the subsets, for the user."""
-        return None
+    def sources(self, subsets: list[Subset]) -> Sequence[State]:
+        """The states in the subsets, if they can be listed."""
+        return ()
 
-    @property
-    def on_line(self) -> Any:
-        """The same problem with its states on the real line."""
-        raise InputError(
-            "This needs a single state that is a real number. For utilities, use "
-            "SupNorm(per_action=True)."
-        )
+    def destination(self, part: Part, digits: int) -> str:
+        """Where added mass lies, in words."""
+        return f"to {self.shown(part.lower)}"
 
     @cached_property
     def likelihood(self) -> Function:
-        return self.function(self.problem.likelihood, "likelihood")
+        return self.function(self.belief.likelihood, "likelihood")
 
     @cached_property
     def is_proper(self) -> bool:
@@ -185,8 +253,7 @@ class Model(ABC):
     @cached_property
     def normaliser(self) -> Number:
         """The prior's total mass, or 1 if that is infinite or the prior is to be used as given."""
-        as_given = self.problem.prior_as_given or not self.is_proper
-        if as_given:
+        if self.belief.as_given or not self.is_proper:
             return self.route.atom(sp.S.One)
         with self.route.step(
             "The prior was given up to a constant, which is its total mass Z."
@@ -195,11 +262,11 @@ class Model(ABC):
         return total
 
     @cached_property
-    def prior(self) -> Distributed:
+    def prior(self) -> Measure:
         return self.raw_prior.divided(self.normaliser)
 
     @cached_property
-    def weight(self) -> Distributed:
+    def weight(self) -> Measure:
         """l π, up to the normaliser."""
         return self.raw_prior.weighted(self.likelihood)
 
@@ -211,11 +278,11 @@ class Model(ABC):
             step.shows("D", total := self.weight.mass())
         return total
 
-    def _converging_evidence(self) -> Any:
+    def _converging_evidence(self) -> AbstractContextManager[None]:
         remedy = "The posterior must be proper: use a proper prior, or a narrower domain."
         return converging(self.route, "The integral of the likelihood times the prior", remedy)
 
-    def converging(self, what: str) -> Any:
+    def converging(self, what: str) -> AbstractContextManager[None]:
         remedy = "Use a prior with lighter tails, a bounded utility or a narrower domain."
         return converging(self.route, what, remedy)
 
@@ -239,10 +306,3 @@ class Model(ABC):
             )
         with self._converging_evidence():
             self.weight.check_convergence()
-
-
-def refuse_table(given: Any, role: str) -> None:
-    if isinstance(given, dict):
-        raise InputError(
-            f"The {role} is a table, which needs finitely many states. Give an expression."
-        )

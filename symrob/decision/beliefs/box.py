@@ -2,40 +2,51 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import sympy as sp
+from sympy.logic.boolalg import Boolean
 
 from symrob.calculus.box.functions import BoxFunction, BoxMeasure
 from symrob.calculus.box.sobol import Box
 from symrob.calculus.functions.piecewise import Piecewise
+from symrob.calculus.functions.protocols import State, Subset
 from symrob.calculus.functions.splitting import number
+from symrob.calculus.functions.tables import TableSubset
 from symrob.calculus.number import Number
-from symrob.calculus.route import Route
-from symrob.calculus.values.scope import Reach
+from symrob.calculus.route import Formula, Route
+from symrob.calculus.values.scope import Reach, Scope
 from symrob.calculus.values.value import Value
-from symrob.decision.beliefs.base import Belief, Change, Model, Part, refuse_table
+from symrob.decision.beliefs.base import (
+    Belief,
+    Columns,
+    Domain,
+    Fixed,
+    Model,
+    WorstPrior,
+    refuse_table,
+)
 from symrob.decision.beliefs.distributions import Distribution, Mixture, hull
 from symrob.decision.beliefs.factors import joint_density, supporting_factors
+from symrob.decision.beliefs.panels import Panel, Witness, histogram
+from symrob.decision.expressions import Written
 from symrob.display.printing import Line, Math, joined
 from symrob.errors import InputError
+from symrob.inputs.columns import Floats
 from symrob.inputs.expressions import as_expression, as_interval, declared_range, is_random
 
-if TYPE_CHECKING:
-    from symrob.decision.problem import Problem
+MAX_UNKNOWNS = 12  # In more dimensions, quasi-random points give too few digits.
+_WITNESS_DIGITS = 10  # more than the points support
+_RELATIONS = {-1: "<", 0: "==", 1: ">"}
 
-MAX_UNKNOWNS = 12
 
-
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class BoxBelief(Belief):
     """Without `intervals`, the box is the least one that holds the density's support."""
 
-    variables: tuple[sp.Symbol, ...]
     intervals: tuple[sp.Interval, ...] | None = None
     density: sp.Expr = sp.S.One
     atoms: tuple[tuple[sp.Tuple, sp.Expr], ...] = ()
@@ -43,7 +54,7 @@ class BoxBelief(Belief):
     reach = Reach(least_digits=2)
 
     @classmethod
-    def of(cls, prior: Any, state: tuple[sp.Symbol, ...], domain: Any) -> BoxBelief:
+    def of(cls, prior: object, state: tuple[sp.Symbol, ...], domain: Domain | None) -> BoxBelief:
         if len(state) > MAX_UNKNOWNS:
             raise InputError(
                 f"There may be at most {MAX_UNKNOWNS} unknowns. Simulate them, and use from_draws."
@@ -81,12 +92,12 @@ class BoxBelief(Belief):
         intervals = self.intervals and tuple(part.xreplace(mapping) for part in self.intervals)
         return replace(self, density=self.density.xreplace(mapping), intervals=intervals)
 
-    def model(self, route: Route, problem: Problem) -> BoxModel:
-        return BoxModel(route, problem, self)
+    def on(self, route: Route) -> BoxModel:
+        return route.once(BoxModel, self)
 
-    def domain(self, problem: Problem) -> tuple[sp.Interval, ...]:
+    def domain(self, scope: Scope) -> tuple[sp.Interval, ...]:
         def end(axis: int, side: int) -> sp.Expr:
-            return sp.sympify(Value(lambda route: self.ends(route)[axis][side], problem.scope))
+            return sp.sympify(Value(lambda route: self.ends(route)[axis][side], scope))
 
         axes = range(len(self.variables))
         return self.intervals or tuple(sp.Interval(end(k, 0), end(k, 1)) for k in axes)
@@ -100,73 +111,67 @@ class BoxBelief(Belief):
             found.append(hull(route, [Piecewise.of(route, factor, symbol, (lower, upper))]))
         return found
 
-    def describe_domain(self, problem: Problem) -> Line:
-        return joined((Line(Math(interval)) for interval in problem.domain), " × ")
+    def describe_domain(self, domain: Domain) -> Line:
+        return joined((Line(Math(interval)) for interval in domain), " × ")
+
+    def moved(self, sources: Formula[Sequence[State]], scope: Scope) -> None:
+        """It is known only as the points that lie in it."""
+
+    def panels(self, witness: Witness) -> list[Panel]:
+        return [histogram(witness, lambda route: [self.on(route).posterior_in_doubles()[1]])]
 
 
 class BoxModel(Model):
-    def __init__(self, route: Route, problem: Problem, belief: BoxBelief) -> None:
-        super().__init__(route, problem)
+    belief: BoxBelief
+
+    def __init__(self, route: Route, belief: BoxBelief) -> None:
+        super().__init__(route, belief)
         if any(interval.has(*belief.variables) for interval in belief.intervals or ()):
             raise InputError(
                 "The domain must be a box. Cut the prior to another shape with Piecewise."
             )
-        self._belief, self._density = belief, belief.density
-        ends = belief.ends(route)
-        self._box = Box(
-            route, belief.variables, ends, (belief.density, belief.density * problem.likelihood)
-        )
+        self._weight = belief.density * refuse_table(belief.likelihood, "likelihood")
+        self._box = Box(route, belief.variables, belief.ends(route), (belief.density, self._weight))
 
-    def function(
-        self, given: Any, role: str, fixed: Mapping[sp.Symbol, Number] | None = None
-    ) -> BoxFunction:
-        refuse_table(given, role)
-        given = given.xreplace({s: self._box.symbol_for(x) for s, x in (fixed or {}).items()})
-        return BoxFunction(self._box, given)
+    def function(self, given: Written, role: str, fixed: Fixed | None = None) -> BoxFunction:
+        symbols = {s: self._box.symbol_for(x) for s, x in (fixed or {}).items()}
+        return BoxFunction(self._box, refuse_table(given, role).xreplace(symbols))
 
     @cached_property
     def raw_prior(self) -> BoxMeasure:
-        return BoxMeasure(BoxFunction(self._box, self._density), self._belief.atoms)
+        return BoxMeasure(BoxFunction(self._box, self.belief.density), self.belief.atoms)
 
     def check_signs(self) -> None:
-        for expression, role in ((self._density, "prior"), (self.problem.likelihood, "likelihood")):
-            if (point := self._box.where_not_positive(expression)) is not None:
+        for role, f in (("prior", self.belief.density), ("likelihood", self.belief.likelihood)):
+            if (point := self._box.where_not_positive(f)) is not None:
                 raise InputError(
                     f"The {role} is negative or undefined at {self.shown(point)}. "
                     "Restrict the states with domain=, or make it 0 there with Piecewise."
                 )
 
-    def posterior_in_doubles(self) -> tuple[dict[sp.Symbol, Any], Any]:
-        masses = self._box.masses(self._density * self.problem.likelihood)
-        return dict(
-            zip(self._belief.variables, self._box.points, strict=True)
-        ), masses.samples.values
+    def posterior_in_doubles(self) -> tuple[Columns, Floats]:
+        states = dict(zip(self.belief.variables, self._box.points, strict=True))
+        return states, self._box.masses(self._weight).samples.values
 
-    def shown(self, *places: Any) -> str:
+    def shown(self, *places: State) -> str:
         points = [self._box.points[:, p] if np.ndim(p) == 0 else p for p in places]
         return "; ".join(map(self._box.shown, points))
 
-    def changed(self, change: Change, parts: list[Part], f: Any, written: Any) -> Distribution:
-        route = self.route
+    def changed(self, worst: WorstPrior) -> Distribution:
+        (factors, _, tilt), written = worst.change, worst.written
 
         def roughly(x: Number) -> sp.Expr:
-            return sp.Float(route.sketch(x), 10)
+            return sp.Float(self.route.sketch(x), _WITNESS_DIGITS)
 
-        density = route.substituted(self._density) * roughly(1 / self.normaliser)
-        branches = [
-            (
-                roughly(factor) * density,
-                sp.Or(
-                    *(
-                        sp.Rel(written, roughly(subset.level), "<=>"[s + 1] * (1 + (s == 0)))
-                        for s in subset.signs
-                    )
-                ),
-            )
-            for subset, factor in change.factors
-        ]
+        def holds(subset: Subset) -> Boolean:
+            assert isinstance(subset, TableSubset)
+            level = roughly(subset.level)
+            return sp.Or(*(sp.Rel(written, level, _RELATIONS[sign]) for sign in subset.signs))
+
+        density = self.route.substituted(self.belief.density) * roughly(1 / self.normaliser)
+        branches = [(roughly(factor) * density, holds(subset)) for subset, factor in factors]
         density = sp.Piecewise(*branches, (density, True))
-        if change.tilt:
-            density *= sp.exp(-roughly(change.tilt[0]) * written) / roughly(change.tilt[1])
-        atoms = {tuple(map(sp.Float, point)): roughly(mass) for mass, point, _ in parts}
+        if tilt:
+            density *= sp.exp(-roughly(tilt[0]) * written) / roughly(tilt[1])
+        atoms = {tuple(map(sp.Float, point)): roughly(mass) for mass, point, _ in worst.parts}
         return Distribution(density, atoms)

@@ -5,11 +5,10 @@ from __future__ import annotations
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import sympy as sp
-from flint import arb
 from numpy.typing import NDArray
 
 from symrob.calculus.doubles.expressions.arrays import with_unit
@@ -18,16 +17,20 @@ from symrob.calculus.doubles.expressions.cancellation import (
     accurate_in_logs,
     may_lose_digits,
 )
+from symrob.calculus.functions.protocols import Subset
 from symrob.calculus.functions.samples import Samples
 from symrob.calculus.functions.splitting import number
+from symrob.calculus.functions.tables import mask_of
 from symrob.calculus.number import Number
 from symrob.calculus.route import Route
 from symrob.calculus.sampling.chains import Chains, Selector, concentration, effective_count
 from symrob.calculus.sampling.replicates import ROUNDING
 from symrob.calculus.sampling.subsamples import active_subsample
-from symrob.calculus.values.scope import Reach
-from symrob.decision.beliefs.base import Belief, Change, Part
+from symrob.calculus.values.scope import Reach, Scope
+from symrob.decision.beliefs.base import Belief, Columns, Domain, Fixed, WorstPrior
 from symrob.decision.beliefs.finite import TableModel
+from symrob.decision.beliefs.panels import Panel, Witness, histogram
+from symrob.decision.expressions import Written
 from symrob.display.printing import Line
 from symrob.errors import InputError
 from symrob.inputs.columns import Floats, as_weights
@@ -36,9 +39,6 @@ from symrob.inputs.rows import Rows, aligned, index_of
 if TYPE_CHECKING:
     import pandas as pd
 
-    from symrob.decision.problem import Problem
-
-Array = Any
 Evaluator = Callable[[sp.Expr, Mapping[sp.Symbol, Floats]], Floats | tuple[Floats, Floats]]
 
 # With fewer effective draws, not even their error can be told. A short table need only keep a share
@@ -65,8 +65,8 @@ class Draws(Belief):
     noun = "simulated probability"
 
     @property
-    def variables(self) -> tuple[sp.Symbol, ...]:  # type: ignore[override]
-        return tuple(self.columns)
+    def state(self) -> None:
+        return None
 
     def __len__(self) -> int:
         return len(self.columns[self.used[0]])
@@ -78,16 +78,24 @@ class Draws(Belief):
     def xreplace(self, mapping: Mapping[sp.Symbol, sp.Expr]) -> Draws:
         return self
 
-    def model(self, route: Route, problem: Problem) -> DrawsModel:
-        return DrawsModel(route, problem, self)
+    def on(self, route: Route) -> DrawsModel:
+        return route.once(DrawsModel, self)
 
-    def domain(self, problem: Problem) -> range:
+    def domain(self, scope: Scope) -> range:
         return range(len(self))
 
-    def describe_domain(self, problem: Problem) -> Line:
+    def describe_domain(self, domain: Domain) -> Line:
         return Line(f"{len(self):,} simulated draws")
 
-    def reweighted(self, weights: Any) -> Draws:
+    def panels(self, witness: Witness) -> list[Panel]:
+        def posteriors(route: Route) -> list[Floats]:
+            model, worst = self.on(route), witness.prior
+            others = [worst * model.likelihood.values] if isinstance(worst, np.ndarray) else []
+            return [model.weight.masses.values, *others]
+
+        return [histogram(witness, posteriors)]
+
+    def replacement(self, weights: object) -> Draws:
         if self.index is not None and index_of(weights) is not None:
             weights = aligned({"the draws": self.index.to_series(), "the weights": weights})[
                 "the weights"
@@ -109,7 +117,8 @@ class Draws(Belief):
 
     def subsample(self, rows: Selector) -> Draws:
         weights = None if self.weights is None else self.weights[rows]
-        return Draws(_Selection(self.columns, rows), self.labels, self.used, weights, None, True)
+        columns = _Selection(self.columns, rows)
+        return replace(self, columns=columns, weights=weights, index=None, may_concentrate=True)
 
     def are_too_few(self, effective: float) -> bool:
         return effective < min(_FEWEST_EFFECTIVE, _LEAST_SHARE * len(self))
@@ -138,8 +147,8 @@ class _Selection(Mapping[sp.Symbol, Floats]):
 
 
 class DrawsModel(TableModel):
-    def __init__(self, route: Route, problem: Problem, draws: Draws) -> None:
-        super().__init__(route, problem)
+    def __init__(self, route: Route, draws: Draws) -> None:
+        super().__init__(route, draws)
         route.require_digits("the draws are summed and sorted in doubles")
         subsample = active_subsample()
         self.draws = self._all_draws = draws
@@ -155,7 +164,7 @@ class DrawsModel(TableModel):
 
     @property
     def _is_weighted(self) -> bool:
-        return self.draws.weights is not None or self.problem.likelihood != 1
+        return self.draws.weights is not None or self.belief.likelihood != 1
 
     @property
     def count(self) -> int:
@@ -203,28 +212,39 @@ class DrawsModel(TableModel):
             self.route, np.broadcast_to(1.0, len(self.draws)) if weights is None else weights
         )
 
-    def function(
-        self, given: Any, role: str, fixed: Mapping[sp.Symbol, Number] | None = None
-    ) -> Samples:
+    @cached_property
+    def likelihood(self) -> Samples:  # type: ignore[override]
+        """It is evaluated in logarithms, since it may be far too small for a double."""
+        expression, symbols = self._in_columns(self.belief.likelihood, "likelihood")
+        if symbols:
+            values, unit = with_unit(*self._evaluated(accurate_in_logs, expression, symbols))
+        elif expression.is_positive and expression.is_finite:
+            values, unit = np.broadcast_to(1.0, len(self.draws)), number(self.route, expression)
+        else:
+            return self.function(expression, "likelihood")
+        return self._samples(values, unit, expression, symbols, "likelihood")
+
+    def function(self, given: Written, role: str, fixed: Fixed | None = None) -> Samples:
+        expression, symbols = self._in_columns(given, role, fixed)
+        values = np.broadcast_to(self._evaluated(accurate, expression, symbols), len(self.draws))
+        return self._samples(values, 1, expression, symbols, role)
+
+    def _in_columns(
+        self, given: Written, role: str, fixed: Fixed | None = None
+    ) -> tuple[sp.Expr, list[sp.Symbol]]:
+        """The expression with all but the columns at their values, and the columns in it."""
         if isinstance(given, dict):
             raise InputError(
                 f"The {role} is a table. With draws, give an expression in the columns."
             )
-        expression = self.route.substituted(given).xreplace(
-            {s: self.route.express(x) for s, x in (fixed or {}).items()}
-        )
+        values = {s: self.route.express(x) for s, x in (fixed or {}).items()}
+        expression = self.route.substituted(given).xreplace(values)
         mentioned = expression.free_symbols
-        symbols = [symbol for symbol in self.draws.columns if symbol in mentioned]
-        unit = arb(1)
-        if role == "likelihood" and symbols:
-            values, unit = with_unit(*self._evaluated(accurate_in_logs, expression, symbols))
-        elif role == "likelihood" and expression.is_positive and expression.is_finite:
-            values = np.broadcast_to(1.0, len(self.draws))
-            unit = arb(number(self.route, expression)).mid()
-        else:
-            values = np.broadcast_to(
-                self._evaluated(accurate, expression, symbols), len(self.draws)
-            )
+        return expression, [symbol for symbol in self.draws.columns if symbol in mentioned]
+
+    def _samples(
+        self, values: Floats, unit: Number, expression: sp.Expr, symbols: list[sp.Symbol], role: str
+    ) -> Samples:
         if not (expression in symbols or (finite := np.isfinite(values)).all()):
             rows = Rows(self.draws.index, np.ones_like(finite)).listed(~finite)
             raise InputError(
@@ -252,9 +272,8 @@ class DrawsModel(TableModel):
     def shown(self, *places: int) -> str:
         return "row " + ", ".join(map(str, places))
 
-    def posterior_in_doubles(self) -> tuple[dict[sp.Symbol, Any], Any]:
-        if self.problem.action is not None:
-            self._read(self.draws.used)
+    def posterior_in_doubles(self) -> tuple[Columns, Floats]:
+        self._read(self.draws.used)
         return dict(self.draws.columns), self.weight.masses.values
 
     def means(self, *priors: Floats) -> list[float]:
@@ -264,13 +283,14 @@ class DrawsModel(TableModel):
         posteriors = [weights * self.likelihood.values for weights in priors]
         return [_mean(column, w) for column in self.draws.columns.values() for w in posteriors]
 
-    def sources(self, subsets: list[Any]) -> Array:
-        return np.flatnonzero(np.any([subset.mask for subset in subsets], axis=0))
+    def sources(self, subsets: list[Subset]) -> NDArray[np.intp]:  # type: ignore[override]
+        return np.flatnonzero(np.any(list(map(mask_of, subsets)), axis=0))
 
-    def changed(self, change: Change, parts: list[Part], f: Any, written: Any) -> Array:
-        masses: Any = self.changed_masses(change, parts, f)
+    def changed(self, worst: WorstPrior) -> Floats:
+        masses = self.changed_masses(worst)
+        assert isinstance(masses, Samples)
         weights = np.maximum(masses.values * float(masses.unit), 0)
-        for mass, index, _ in parts:
+        for mass, index, _ in worst.parts:
             weights[index] += float(mass)
         return weights
 

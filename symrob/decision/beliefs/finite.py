@@ -2,30 +2,36 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from abc import abstractmethod
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from functools import cached_property, partial
 
 import numpy as np
 import sympy as sp
 
+from symrob.calculus.functions.protocols import Function, Subset
 from symrob.calculus.functions.splitting import number, point_value
-from symrob.calculus.functions.tables import PointMasses, Table
-from symrob.calculus.number import Number
-from symrob.calculus.route import Route
-from symrob.decision.beliefs.base import Belief, Change, Model, Part
+from symrob.calculus.functions.tables import PointMasses, Table, mask_of, no_locations
+from symrob.calculus.route import Formula, Route
+from symrob.calculus.values.closed_forms import as_sympy
+from symrob.calculus.values.scope import Scope
+from symrob.decision.beliefs.base import Belief, Columns, Domain, Fixed, Model, WorstPrior
 from symrob.decision.beliefs.distributions import Distribution, check_probabilities
 from symrob.decision.beliefs.line import LineBelief
-from symrob.display.printing import Line
+from symrob.decision.beliefs.panels import Panel, Witness
+from symrob.decision.expressions import Written
+from symrob.display.decision_plots import paired_bars
+from symrob.display.printing import Line, joined
 from symrob.errors import InputError
+from symrob.inputs.columns import Floats
 from symrob.inputs.expressions import as_expression
 
-if TYPE_CHECKING:
-    from symrob.decision.problem import Problem
+_NAMED_SOURCES = 5  # More would crowd a sentence.
+_LISTED_STATES = 8  # Likewise in a message.
 
 
-def state_key(state: Any) -> Any:
+def state_key(state: Hashable) -> Hashable:
     """Numbers are compared by value, and anything else is a name."""
     return (
         as_expression(state, "state")
@@ -34,14 +40,18 @@ def state_key(state: Any) -> Any:
     )
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class FiniteBelief(Belief):
-    variables: tuple[sp.Symbol, ...]
-    states: tuple[Any, ...] = ()
+    states: tuple[Hashable, ...] = ()
     masses: tuple[sp.Expr, ...] = ()
 
     @classmethod
-    def of(cls, prior: Any, state: sp.Symbol | None, domain: Any) -> FiniteBelief:
+    def of(
+        cls,
+        prior: Distribution | Mapping[Hashable, object],
+        state: sp.Symbol | None,
+        domain: Iterable[Hashable] | None,
+    ) -> FiniteBelief:
         given = prior.atoms if isinstance(prior, Distribution) else prior
         masses = {key: as_expression(p, f"probability of {key}") for key, p in given.items()}
         if not isinstance(prior, Distribution):
@@ -67,13 +77,17 @@ class FiniteBelief(Belief):
     def weights_and_rest(self) -> tuple[list[sp.Basic], list[sp.Basic]]:
         return list(self.masses), self.expressions[len(self.masses) :]
 
-    def probabilities(self, likelihood: Any) -> list[sp.Expr]:
-        return [*self.masses, *self.tabulated(likelihood, "likelihood")]
+    @property
+    def probabilities(self) -> list[sp.Expr]:
+        return [*self.masses, *self.tabulated(self.likelihood, "likelihood")]
 
-    def tabulated(self, given: Any, role: str = "table") -> list[sp.Expr]:
-        """An expression or a table, as one expression for each state."""
+    @property
+    def listed_states(self) -> tuple[Hashable, ...]:
+        return self.states
+
+    def tabulated(self, given: Written, role: str = "table") -> list[sp.Expr]:
         keys = [state_key(state) for state in self.states]
-        entries = [given] * len(keys)
+        entries: list[sp.Expr] = [given] * len(keys)
         if isinstance(given, dict):
             table = {state_key(state): entry for state, entry in given.items()}
             if odd := table.keys() ^ set(keys):
@@ -95,30 +109,81 @@ class FiniteBelief(Belief):
     def xreplace(self, mapping: Mapping[sp.Symbol, sp.Expr]) -> FiniteBelief:
         return replace(self, masses=tuple(mass.xreplace(mapping) for mass in self.masses))
 
-    def model(self, route: Route, problem: Problem) -> FiniteModel:
-        return FiniteModel(route, problem, self)
+    def on(self, route: Route) -> FiniteModel:
+        return route.once(FiniteModel, self)
 
-    def domain(self, problem: Problem) -> tuple[Any, ...]:
+    @property
+    def are_numbers(self) -> bool:
+        return all(isinstance(state_key(state), sp.Expr) for state in self.states)
+
+    @cached_property
+    def on_line(self) -> Belief:
+        if self.state is None or isinstance(self.likelihood, dict) or not self.are_numbers:
+            return super().on_line
+        keys = [state_key(state) for state in self.states]
+        return LineBelief(
+            self.variables,
+            sp.Interval(sp.Min(*keys), sp.Max(*keys)) if len(keys) > 1 else None,
+            atoms=tuple(zip(keys, self.masses, strict=True)),
+            likelihood=self.likelihood,
+            as_given=self.as_given,
+        )
+
+    def domain(self, scope: Scope) -> tuple[Hashable, ...]:
         return self.states
 
-    def describe_domain(self, problem: Problem) -> Line:
+    def describe_domain(self, domain: Domain) -> Line:
         return Line("{" + _listed(self.states) + "}")
 
+    def witness(self, worst: Formula[WorstPrior], scope: Scope) -> Distribution:
+        def masses(route: Route) -> sp.Tuple:
+            return sp.Tuple(*self.on(route).changed(worst(route)).atoms.values())
 
-def _listed(states: Any) -> str:
-    return ", ".join(map(str, states[:8])) + f" and {len(states) - 8} more" * (len(states) > 8)
+        found = as_sympy(masses, scope, closed=True)
+        return Distribution(atoms=dict(zip(self.states, found, strict=True)))
+
+    def origin(self, sources: Formula[Sequence[Hashable]], scope: Scope) -> Line:
+        moved = scope.evaluate(sources)
+        if len(moved) == len(self.states) or len(moved) > _NAMED_SOURCES:
+            return Line()
+        return Line("from ", joined((Line(str(state)) for state in moved), " and "), " ")
+
+    def panels(self, witness: Witness) -> list[Panel]:
+        def heights(*rows: Iterable[sp.Expr]) -> Floats:
+            return np.array(
+                [sp.Tuple(*row).xreplace(witness.scope.bindings) for row in rows], float
+            )
+
+        draw = partial(paired_bars, names=list(map(str, self.states)))
+        if isinstance(witness.prior, Distribution):
+            masses = heights(self.masses, witness.prior.atoms.values())
+            shares = masses / masses.sum(axis=1, keepdims=True)
+            return [partial(draw, heights=shares, y_label=self.noun)]
+        payoffs = heights(*map(self.tabulated, witness.utilities or ()))
+        return [partial(draw, heights=payoffs, y_label=witness.utility_name)]
+
+
+def _listed(states: Sequence[Hashable]) -> str:
+    rest = len(states) - _LISTED_STATES
+    return ", ".join(map(str, states[:_LISTED_STATES])) + f" and {rest} more" * (rest > 0)
 
 
 class TableModel(Model):
     """What finite states and draws share."""
 
+    likelihood: Table
+    weight: PointMasses
+
     @property
-    def masses(self) -> Table:
-        raise NotImplementedError
+    @abstractmethod
+    def masses(self) -> Table: ...
 
     @cached_property
     def raw_prior(self) -> PointMasses:
-        return PointMasses(self.masses)
+        return PointMasses(self.masses, locate=self._locations)
+
+    def _locations(self) -> Function:
+        return no_locations()
 
     def check_signs(self) -> None:
         for f, role in ((self.masses, "prior"), (self.likelihood, "likelihood")):
@@ -127,70 +192,54 @@ class TableModel(Model):
                     f"The {role} is negative at {self.shown(negative[0])}. Make it at least 0."
                 )
 
-    def changed_masses(self, change: Change, parts: list[Part], f: Table) -> Table:
+    def changed_masses(self, worst: WorstPrior) -> Table:
+        """The prior's masses after the change, before any is added."""
+        (factors, _, tilt), f = worst.change, worst.f
+        assert isinstance(f, Table)
         masses = self.masses.scaled(1 / self.normaliser)
-        for subset, factor in change.factors:
+        for subset, factor in factors:
             masses += masses.masked(subset).scaled(factor - 1)
-        if change.tilt:
-            masses *= f.scaled(-change.tilt[0]).exp().scaled(1 / change.tilt[1])
-        return masses
+        return masses * f.scaled(-tilt[0]).exp().scaled(1 / tilt[1]) if tilt else masses
 
 
 class FiniteModel(TableModel):
-    def __init__(self, route: Route, problem: Problem, belief: FiniteBelief) -> None:
-        super().__init__(route, problem)
-        self._belief, self._states = belief, belief.states
+    belief: FiniteBelief
 
     @cached_property
     def masses(self) -> Table:
-        return Table(self.route, [number(self.route, mass) for mass in self._belief.masses])
+        return Table(self.route, [number(self.route, mass) for mass in self.belief.masses])
 
-    def function(
-        self, given: Any, role: str, fixed: Mapping[sp.Symbol, Number] | None = None
-    ) -> Table:
-        route, values = self.route, []
-        for state, entry in zip(self._states, self._belief.tabulated(given, role), strict=True):
-            if (value := point_value(route, entry, fixed or {})) is None:
+    def function(self, given: Written, role: str, fixed: Fixed | None = None) -> Table:
+        values = []
+        for state, entry in zip(
+            self.belief.states, self.belief.tabulated(given, role), strict=True
+        ):
+            if (value := point_value(self.route, entry, fixed or {})) is None:
                 raise InputError(
                     f"The {role} is not a real number at the state {state}. Define it there."
                 )
             values.append(value)
-        return Table(route, values)
+        return Table(self.route, values)
 
-    @cached_property
-    def on_line(self) -> Any:
-        if (
-            self.state is None
-            or isinstance(self.problem.likelihood, dict)
-            or not all(isinstance(state_key(state), sp.Expr) for state in self._states)
-        ):
-            return super().on_line
-        keys = [state_key(state) for state in self._states]
-        atoms = tuple(zip(keys, self._belief.masses, strict=True))
-        hull = sp.Interval(sp.Min(*keys), sp.Max(*keys)) if len(keys) > 1 else None
-        return LineBelief((self.state,), hull, atoms=atoms).model(self.route, self.problem)
+    def _locations(self) -> Function:
+        if not self.belief.are_numbers:
+            return no_locations()
+        return Table(self.route, [number(self.route, state_key(x)) for x in self.belief.states])
 
     def shown(self, *places: int) -> str:
-        return _listed([self._states[index] for index in places])
+        return _listed([self.belief.states[index] for index in places])
 
-    def posterior_in_doubles(self) -> tuple[dict[sp.Symbol, Any], Any]:
-        states = {
-            symbol: np.array([float(x) for x in self._states]) for symbol in self._belief.variables
-        }
+    def posterior_in_doubles(self) -> tuple[Columns, Floats]:
+        states = {symbol: np.array(self.belief.states, float) for symbol in self.belief.variables}
         return states, np.array([float(mass / self.evidence) for mass in self.weight.masses.values])
 
-    def sources(self, subsets: list[Any]) -> list[Any]:
-        held = self.masses.signs.where(1).mask
-        return [
-            s
-            for k, s in enumerate(self._states)
-            if held[k] and any(subset.mask[k] for subset in subsets)
-        ]
+    def sources(self, subsets: list[Subset]) -> list[Hashable]:
+        held = self.masses.signs.where(1).mask & np.any(list(map(mask_of, subsets)), axis=0)
+        return [self.belief.states[index] for index in np.flatnonzero(held)]
 
-    def changed(self, change: Change, parts: list[Part], f: Table, written: Any) -> Distribution:
-        masses = list(self.changed_masses(change, parts, f).values)
-        for mass, index, _ in parts:
+    def changed(self, worst: WorstPrior) -> Distribution:
+        masses = list(self.changed_masses(worst).values)
+        for mass, index, _ in worst.parts:
             masses[index] += mass
-        return Distribution(
-            atoms=dict(zip(self._states, map(self.route.express, masses), strict=True))
-        )
+        written = map(self.route.express, masses)
+        return Distribution(atoms=dict(zip(self.belief.states, written, strict=True)))

@@ -79,8 +79,10 @@ def _table(
         # Columns that nothing uses may hold anything; the clean ones are kept for `shifts`.
         with suppress(InputError):
             arrays[symbol] = _as_draws(_paired({0: leader, 1: given[symbol]})[1], symbol, count)
+    columns = {symbol: arrays[symbol] for symbol in given if symbol in arrays}
     return Draws(
-        {symbol: arrays[symbol] for symbol in given if symbol in arrays},
+        tuple(columns),
+        columns,
         labels,
         tuple(used),
         None if weights is None else as_weights(weights, count),

@@ -1,11 +1,10 @@
 """Which kind of belief a prior, a state and a domain amount to."""
 
 from collections.abc import Mapping
-from typing import Any
 
 import sympy as sp
 
-from symrob.decision.beliefs.base import Belief
+from symrob.decision.beliefs.base import Belief, Domain
 from symrob.decision.beliefs.box import BoxBelief
 from symrob.decision.beliefs.distributions import Distribution, check_probabilities
 from symrob.decision.beliefs.finite import FiniteBelief
@@ -15,7 +14,7 @@ from symrob.errors import InputError
 from symrob.inputs.expressions import as_expression, is_random
 
 
-def belief_of(prior: Any, state: Any, domain: Any) -> Belief:
+def belief_of(prior: object, state: object, domain: Domain | None) -> Belief:
     if isinstance(prior, Belief):
         return prior
     if prior is None:
@@ -30,10 +29,11 @@ def belief_of(prior: Any, state: Any, domain: Any) -> Belief:
             "state must be a SymPy symbol, or a tuple of different ones, as from sympy.symbols."
         )
     prior = (is_random(prior) and probabilities_of(prior)) or prior
-    discrete = isinstance(prior, Mapping) or (
-        isinstance(prior, Distribution) and prior.density == 0
-    )
-    if discrete and len(symbols) < 2 and not isinstance(domain, sp.Interval):
+    if (
+        (isinstance(prior, Mapping) or (isinstance(prior, Distribution) and prior.density == 0))
+        and len(symbols) < 2
+        and not isinstance(domain, sp.Interval)
+    ):
         return FiniteBelief.of(prior, symbols[0] if symbols else None, domain)
     if not symbols:
         raise InputError("Say which symbol is the state, with state=.")

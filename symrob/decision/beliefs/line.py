@@ -2,54 +2,63 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import sympy as sp
 
+from symrob.calculus.doubles.expressions.arrays import compiled
 from symrob.calculus.doubles.pieces import gauss_rule, landmarks_of, vectorised
+from symrob.calculus.functions.grid import plot_points
 from symrob.calculus.functions.line_measure import Atom, LineMeasure
 from symrob.calculus.functions.piecewise import Piecewise
+from symrob.calculus.functions.protocols import Function, Subset
 from symrob.calculus.functions.splitting import number
-from symrob.calculus.functions.subsets import lies_in, spans
+from symrob.calculus.functions.subsets import Span, lies_in, on_line, spans
 from symrob.calculus.number import Number
-from symrob.calculus.route import Route
+from symrob.calculus.route import Formula, Route
+from symrob.calculus.values.closed_forms import as_sympy
+from symrob.calculus.values.region import Region
+from symrob.calculus.values.scope import Scope
 from symrob.calculus.values.value import Value
 from symrob.decision.beliefs.base import (
     Belief,
-    Change,
+    Columns,
+    Domain,
+    Fixed,
     Model,
     Part,
+    WorstPrior,
     converging,
-    model_of,
     refuse_table,
     shown,
 )
 from symrob.decision.beliefs.distributions import Distribution, Mixture, Pairs, hull
+from symrob.decision.beliefs.panels import Panel, Witness, axis_name
 from symrob.decision.beliefs.random_variables import density_of
-from symrob.display.printing import Line, Math
+from symrob.decision.expressions import Written
+from symrob.display.decision_plots import before_and_after
+from symrob.display.printing import Line, Math, plain, rounded
 from symrob.errors import InputError
+from symrob.inputs.columns import Floats
 from symrob.inputs.expressions import as_expression, as_interval, declared_range, is_random
 
-if TYPE_CHECKING:
-    from symrob.decision.problem import Problem
+_PLOTTED_SCENARIOS = 60  # The outermost leave under 1% of the posterior on each side.
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class LineBelief(Belief):
     """`densities` are (weight, density), and `atoms` are (location, mass)."""
 
-    variables: tuple[sp.Symbol, ...]
     interval: sp.Interval | None = None
     densities: Pairs = ()
     atoms: Pairs = ()
     normalise_parts: bool = False
 
     @classmethod
-    def of(cls, prior: Any, state: sp.Symbol, domain: Any) -> LineBelief:
+    def of(cls, prior: object, state: sp.Symbol, domain: object) -> LineBelief:
         if state.is_integer:
             raise InputError(
                 f"The state {state} is an integer. Give its probabilities as a dictionary."
@@ -80,7 +89,8 @@ class LineBelief(Belief):
         rest += [] if self.interval is None else [self.interval]
         return (weights, rest + densities) if self.normalise_parts else (weights + densities, rest)
 
-    def probabilities(self, likelihood: Any) -> list[sp.Expr]:
+    @property
+    def probabilities(self) -> list[sp.Expr]:
         return [weight for weight, _ in self.densities] + [mass for _, mass in self.atoms]
 
     def xreplace(self, mapping: Mapping[sp.Symbol, sp.Expr]) -> LineBelief:
@@ -91,30 +101,93 @@ class LineBelief(Belief):
         interval = None if self.interval is None else self.interval.xreplace(mapping)
         return replace(self, interval=interval, densities=densities, atoms=atoms)
 
-    def model(self, route: Route, problem: Problem) -> LineModel:
-        return LineModel(route, problem, self)
+    def on(self, route: Route) -> LineModel:
+        return route.once(LineModel, self)
 
-    def domain(self, problem: Problem) -> sp.Set:
+    @property
+    def on_line(self) -> LineBelief:
+        return self
+
+    def domain(self, scope: Scope) -> sp.Set:
         if self.interval is not None:
             return self.interval
-        ends = (Value(partial(_domain_end, problem, side), problem.scope) for side in (0, 1))
-        return sp.Interval(*map(sp.sympify, ends))
+        return sp.Interval(*(sp.sympify(Value(partial(self._end, k), scope)) for k in (0, 1)))
 
-    def describe_domain(self, problem: Problem) -> Line:
-        return Line(Math(problem.domain))
+    def _end(self, side: int, route: Route) -> Number:
+        return self.on(route).domain[side]
+
+    def describe_domain(self, domain: Domain) -> Line:
+        return Line(Math(domain))
+
+    def witness(self, worst: Formula[WorstPrior], scope: Scope) -> Distribution:
+        def written(route: Route) -> tuple[sp.Expr, Pairs]:
+            found = self.on(route).changed(worst(route))
+            return found.density, tuple(found.atoms.items())
+
+        def sits_on_irrational_edge(route: Route) -> bool:
+            _, parts, f, _ = worst(route)
+            assert isinstance(f, Piecewise)
+            points = [x for _, x, _ in parts if any(x is edge for edge in f.edges)]
+            return any(route.express(x).is_Float for x in points)
+
+        # Rounding an atom's place could carry it across a jump in the utility.
+        closed = not scope.free and scope.evaluate(sits_on_irrational_edge)
+        density, atoms = as_sympy(written, scope, closed)
+        return Distribution(density, dict(atoms))
+
+    def moved(self, sources: Formula[Sequence[Span]], scope: Scope) -> Region:
+        return Region(sources, scope)
+
+    def origin(self, sources: Formula[Sequence[Span]], scope: Scope) -> Line:
+        def is_whole(route: Route) -> bool:
+            moved, domain = sources(route), self.on(route).domain
+            return len(moved) == 1 and not any(map(route.compare, moved[0], domain))
+
+        if scope.evaluate(is_whole):
+            return Line()
+        return Line("from ", Math(self.moved(sources, scope).rounded(4)), " ")
+
+    def panels(self, witness: Witness) -> list[Panel]:
+        scope, worst, found = witness.scope, witness.prior, list[Panel]()
+
+        def grid(*marks: float) -> Floats:
+            return scope.evaluate(
+                lambda route: self.on(route).plot_points(witness.psi(route), marks)
+            )
+
+        draw = partial(before_and_after, x_label=axis_name(self.state))
+        if isinstance(worst, Distribution):
+            states = grid(*map(float, worst.atoms), *(x for span in witness.moved() for x in span))
+            curves, atoms = scope.evaluate(lambda route: self.on(route).beside(worst, states))
+            found += [
+                partial(draw, grid=states, curves=curves, y_label="prior density", atoms=atoms)
+            ]
+        if witness.utilities:
+            states, written = grid(), sp.Tuple(*witness.utilities).xreplace(scope.bindings)
+            curves = [compiled(utility, [self.state])(states) for utility in written]
+            found += [partial(draw, grid=states, curves=curves, y_label=witness.utility_name)]
+        return found
 
 
-def _domain_end(problem: Problem, side: int, route: Route) -> Number:
-    return model_of(route, problem).on_line.domain[side]
+def line_model(belief: Belief, route: Route) -> LineModel:
+    """The belief's model with its states on the real line. It raises if there is none."""
+    model = belief.on_line.on(route)
+    assert isinstance(model, LineModel)
+    return model
 
 
 class LineModel(Model):
-    def __init__(self, route: Route, problem: Problem, belief: LineBelief) -> None:
-        super().__init__(route, problem)
-        self._belief, given = belief, belief.interval
+    belief: LineBelief
+    likelihood: Piecewise
+    prior: LineMeasure
+    weight: LineMeasure
+
+    def __init__(self, route: Route, belief: LineBelief) -> None:
+        super().__init__(route, belief)
+        given = belief.interval
         ends = declared_range(self.state) if given is None else given.args[:2]
         self.domain = number(route, ends[0]), number(route, ends[1])
-        self.open_ends = (False, False) if given is None else (given.left_open, given.right_open)
+        self._open_ends = (False, False) if given is None else (given.left_open, given.right_open)
         if route.compare(*self.domain) >= 0:
             raise InputError(
                 f"The domain ({self.shown(*self.domain)}) is empty. Give its lower end first."
@@ -126,15 +199,8 @@ class LineModel(Model):
             self.domain = hull(route, parts, [x for x, _ in self._atoms])
         self._parts = [part.on(*self.domain) for part in parts]
 
-    @property
-    def on_line(self) -> LineModel:
-        return self
-
-    def function(
-        self, given: Any, role: str, fixed: Mapping[sp.Symbol, Number] | None = None
-    ) -> Piecewise:
-        refuse_table(given, role)
-        found = Piecewise.of(self.route, given, self.state, self.domain, fixed)
+    def function(self, given: Written, role: str, fixed: Fixed | None = None) -> Piecewise:
+        found = Piecewise.of(self.route, refuse_table(given, role), self.state, self.domain, fixed)
         for lower, upper, form in found.cells:
             if form is None and self.route.compare(lower, upper):
                 raise InputError(
@@ -142,7 +208,7 @@ class LineModel(Model):
                     f"({self.shown(lower, upper)}). Restrict the states with domain=, or define "
                     "it there with Piecewise."
                 )
-        return found if all(c.form is not None for c in found.cells) else found.filled()
+        return found.filled() if found.has_gaps else found
 
     def shown(self, *places: Number) -> str:
         return shown(self.route, *places)
@@ -150,13 +216,13 @@ class LineModel(Model):
     @cached_property
     def _factors(self) -> list[Number]:
         """What each of the prior's densities is multiplied by."""
-        route, belief, factors = self.route, self._belief, []
+        route, belief, factors = self.route, self.belief, []
         for (weight, density), part in zip(belief.densities, self._parts, strict=True):
             factors.append(number(route, weight))
             if belief.normalise_parts:
                 # Kept for other values of the weights, as a search for a tipping point needs.
                 mass = partial(self._mass_of, part, density)
-                key = LineModel, density, str(self.domain), getattr(route, "bits", route)
+                key = LineModel, density, str(self.domain), route.bits
                 varies = density.free_symbols & route.bindings.keys()
                 factors[-1] /= mass() if varies else route.kept(key, mass)
         return factors
@@ -171,15 +237,15 @@ class LineModel(Model):
     @cached_property
     def raw_prior(self) -> LineMeasure:
         parts = self._parts
-        if self._belief.normalise_parts:
+        if self.belief.normalise_parts:
             parts = [part.scaled(factor) for part, factor in zip(parts, self._factors, strict=True)]
         nothing = self.likelihood.constant(self.route.atom(sp.S.Zero))
         return LineMeasure(sum(parts[1:], parts[0]) if parts else nothing, self._atoms)
 
     @cached_property
     def normaliser(self) -> Number:
-        if self._belief.normalise_parts:
-            masses = [number(self.route, weight) for weight, _ in self._belief.densities]
+        if self.belief.normalise_parts:
+            masses = [number(self.route, weight) for weight, _ in self.belief.densities]
             return sum(masses + [mass for _, mass in self._atoms])
         return super().normaliser
 
@@ -188,7 +254,7 @@ class LineModel(Model):
         route = self.route
         density = sp.Add(*(
             route.express(factor / self.normaliser) * route.substituted(part)
-            for factor, (_, part) in zip(self._factors, self._belief.densities, strict=True)
+            for factor, (_, part) in zip(self._factors, self.belief.densities, strict=True)
         ))  # fmt: skip
         return self._between(*self.domain, density)
 
@@ -197,7 +263,7 @@ class LineModel(Model):
         holds = sp.Interval(*map(self.route.express, (lower, upper))).as_relational(x)
         return sp.Piecewise((inside, holds.xreplace({x: self.state})), (0, True))
 
-    def posterior_in_doubles(self) -> tuple[dict[sp.Symbol, Any], Any]:
+    def posterior_in_doubles(self) -> tuple[Columns, Floats]:
         density, atoms = self.weight.density, self.weight.atoms
         nodes, weights = gauss_rule(landmarks_of(self.raw_prior.density, self.likelihood, density))
         masses = vectorised(density.cells, self.evidence)(nodes) * weights
@@ -206,12 +272,42 @@ class LineModel(Model):
         order = np.argsort(states)
         return {self.state: states[order]}, masses[order]
 
-    def sources(self, subsets: list[Any]) -> Any:
-        return spans(self.route, *subsets, points=False)
+    def plot_points(self, psi: Function, marks: Sequence[float] = ()) -> Floats:
+        """States that cover the marks, the bulk of the posterior and the extremes of Ψ."""
+        assert isinstance(psi, Piecewise)
+        bulk = self.scenarios(_PLOTTED_SCENARIOS)[self.state][[0, -1]]
+        extremes = [float(e.location) for e in (psi.infimum, psi.supremum) if e.attained]
+        return plot_points([*bulk, *extremes, *marks], psi, self.raw_prior.density)
 
-    def changed(
-        self, change: Change, parts: list[Part], f: Piecewise, written: Any
-    ) -> Distribution:
+    def beside(
+        self, worst: Distribution, states: Floats
+    ) -> tuple[list[Floats], list[dict[float, float]]]:
+        """The densities at these states, and the atoms, of the stated prior and of the worst."""
+        density = self.function(as_expression(worst.density, "prior"), "prior")
+        atoms = {float(x): float(mass) for x, mass in worst.atoms.items()}
+        # A density ratio's witness is a prior only up to a constant.
+        total = float(density.integral()) + sum(atoms.values()) if self.is_proper else 1.0
+        stated, divisor = self.prior, self.prior.divisor
+        return [
+            vectorised(stated.density.cells, divisor)(states),
+            vectorised(density.cells, total)(states),
+        ], [
+            {float(x): float(mass / divisor) for x, mass in stated.atoms},
+            {x: mass / total for x, mass in atoms.items()},
+        ]
+
+    def sources(self, subsets: list[Subset]) -> list[Span]:
+        return spans(self.route, *map(on_line, subsets), points=False)
+
+    def destination(self, part: Part, digits: int) -> str:
+        _, lower, upper = part
+        ends = [plain(rounded(self.route.express(x), digits)) for x in (lower, upper)]
+        edge = ", on the edge of the domain" * any(lower is end for end in self.domain)
+        return f"to {ends[0]}{edge}" if lower is upper else f"evenly over ({', '.join(ends)})"
+
+    def changed(self, worst: WorstPrior) -> Distribution:
+        change, parts, f, written = worst
+        assert isinstance(f, Piecewise)
         route, express, density = self.route, self.route.express, self.density_expression()
         branches = [
             (express(factor) * density, lies_in(route, self.sources([subset]), self.state))
@@ -220,9 +316,9 @@ class LineModel(Model):
         density = sp.Piecewise(*branches, (density, True))
         atoms: dict[sp.Expr, sp.Expr] = {}
         for x, mass in self._atoms:
-            kept = next((factor for subset, factor in change.factors if x in subset), 1)
+            kept = next((factor for subset, factor in change.factors if x in on_line(subset)), 1)
             if change.tilt:
-                kept = f.scaled(-change.tilt[0]).exp()(x) / change.tilt[1]
+                kept = f.scaled(-change.tilt[0]).exp().at_atom(x) / change.tilt[1]
             atoms[express(x)] = atoms.get(express(x), 0) + express(kept * mass / self.normaliser)
         if change.tilt:
             density *= sp.exp(-express(change.tilt[0]) * written) / express(change.tilt[1])
@@ -233,8 +329,9 @@ class LineModel(Model):
                 density += self._between(lower, upper, express(mass / (upper - lower)))
         return Distribution(density, {x: mass for x, mass in atoms.items() if mass != 0})
 
-    def interior(self, f: Piecewise) -> Piecewise:
-        return f.without_ends(*self.open_ends)
+    def interior(self, f: Function) -> Piecewise:
+        assert isinstance(f, Piecewise)
+        return f.without_ends(*self._open_ends)
 
     def check_signs(self) -> None:
         route = self.route
@@ -249,7 +346,7 @@ class LineModel(Model):
                         "Restrict the states with domain=, or make it 0 there with Piecewise or "
                         "Max."
                     )
-        weights = [number(route, weight) for weight, _ in self._belief.densities]
+        weights = [number(route, weight) for weight, _ in self.belief.densities]
         for mass in weights + [mass for _, mass in self._atoms]:
             if route.sign(mass) < 0:
                 raise InputError(

@@ -1,15 +1,20 @@
 """What every neighbourhood of the utility, the prior or both provides."""
 
 from abc import ABC, abstractmethod
-from typing import Any
+from collections.abc import Sequence
 
 import sympy as sp
 
+from symrob.calculus.functions.protocols import State
+from symrob.calculus.functions.splitting import number
 from symrob.calculus.number import Number
+from symrob.calculus.route import Route
 from symrob.calculus.values.scope import Reach
-from symrob.decision.beliefs.base import Change, Part
+from symrob.decision.beliefs.base import Change, Part, WorstPrior
 from symrob.decision.comparison import Comparison, Pair
+from symrob.decision.expressions import Written, mapped
 from symrob.display.printing import Displayed, Line
+from symrob.errors import InputError
 
 
 class LeastFavourable(ABC):
@@ -41,28 +46,27 @@ class LeastFavourable(ABC):
         return []
 
     @property
-    def moved(self) -> Any:
+    def moved(self) -> Sequence[State]:
         """Where the worst prior takes mass from."""
         lowered = [
             subset for subset, factor in self.change.factors if self.route.compare(factor, 1) < 0
         ]
         return self.comparison.model.sources(lowered)
 
-    def utility(self) -> Any:
+    def utility(self) -> Written:
         """The worst utility, as the problem would take it."""
-        return self.route.substituted(self.comparison.pair.problem.utility)
+        return mapped(self.comparison.pair.problem.utility, self.route.substituted)
 
-    def prior(self) -> Any:
-        """The worst prior."""
-        written = self.route.substituted(self.comparison.pair.psi)
-        return self.comparison.model.changed(self.change, self.parts, self.psi, written)
+    def prior(self) -> WorstPrior:
+        written = mapped(self.comparison.pair.psi, self.route.substituted)
+        return WorstPrior(self.change, self.parts, self.psi, written)
 
 
 class Neighbourhood(Displayed):
     """A family of inputs around the stated ones, which grows with its size."""
 
     sizes: tuple[sp.Expr, sp.Expr] = (sp.S.Zero, sp.oo)
-    perturbs: tuple[str, ...] = ("prior",)
+    perturbs_prior = perturbs_utility = False
     reach: Reach | None = None  # if it is less than the problem's own
 
     @property
@@ -75,6 +79,18 @@ class Neighbourhood(Displayed):
     def check(self, comparison: Comparison) -> None:
         """Raise if the problem's numbers do not suit the neighbourhood."""
 
+    def check_size(self, route: Route, size: sp.Expr) -> None:
+        value, (least, most) = number(route, size), map(route.atom, self.sizes)
+        if (
+            route.is_infinite(value)
+            or route.compare(value, least) < 0
+            or route.compare(value, most) > 0
+        ):
+            raise InputError(
+                f"The size {size} is out of range for '{self}'. It must be finite, and between "
+                f"{self.sizes[0]} and {self.sizes[1]}."
+            )
+
     @abstractmethod
     def at_size(self, comparison: Comparison, size: Number) -> LeastFavourable: ...
 
@@ -83,5 +99,5 @@ class Neighbourhood(Displayed):
         """The worst at the least size that can reverse the ranking."""
 
     @abstractmethod
-    def describe(self, size: Any, noun: str) -> Line:
+    def describe(self, size: sp.Expr, noun: str) -> Line:
         """What has to be wrong, to follow the word "unless". `noun` names the belief."""

@@ -26,7 +26,6 @@ from symrob.decision.neighbourhoods.utilities.invariance import require_shift_in
 from symrob.decision.neighbourhoods.utilities.sup_norm import (
     SupNorm,
     UtilityMargin,
-    moved_per_action,
 )
 from symrob.display.printing import Line
 from symrob.errors import InputError
@@ -49,7 +48,7 @@ class Joint(Neighbourhood):
     norm: SupNorm
     family: PriorClass
 
-    perturbs = ("utility", "prior")
+    perturbs_utility = perturbs_prior = True
 
     @property
     def parameters(self) -> set[sp.Symbol]:
@@ -68,11 +67,11 @@ class Joint(Neighbourhood):
 
     def floor(self, comparison: Comparison, size: Number) -> Piecewise:
         """The lowest that Ψ can be in each state."""
-        return comparison.psi_of(*self._worst_utilities(comparison, size))
+        return comparison.psi_of(*self._worst_utilities(comparison, size))  # type: ignore[return-value]
 
     def _worst_utilities(self, comparison: Comparison, size: Number) -> tuple[Piecewise, Piecewise]:
         chosen, rival = comparison.utilities
-        return self.norm.band(chosen, size)[0], self.norm.band(rival, size)[1]
+        return self.norm.band(chosen, size)[0], self.norm.band(rival, size)[1]  # type: ignore[return-value]
 
     def at_size(self, comparison: Comparison, size: Number) -> LeastFavourable:
         return _WorstPair(comparison, size, self, self.floor(comparison, size))
@@ -84,7 +83,7 @@ class Joint(Neighbourhood):
         if route.is_infinite(alone) or route.sign(alone) <= 0:
             return self.family.at_size(comparison, alone)
         floor = self.floor(comparison, alone * route.atom(_TINY))
-        if route.is_infinite(self.family.reach_of(floor, comparison.model.prior).infimum.value):
+        if route.is_infinite(self.family.added_means(floor, comparison.model.prior).infimum.value):
             return _WorstPair(comparison, zero, self, self.floor(comparison, alone))
         if not self.family.holds_every_prior(route, one):
             return self.at_size(comparison, self._first_reversal(comparison, alone))
@@ -104,7 +103,7 @@ class Joint(Neighbourhood):
 
         def deficit(size: Number) -> Number:
             chosen, rival = self._worst_utilities(comparison, size)
-            return -(chosen - rival).on_support(comparison.model.likelihood, alone).infimum.value
+            return -(chosen - rival).on_support(comparison.model.likelihood, alone).infimum.value  # type: ignore[arg-type]
 
         if route.sign(comparison.psi.infimum.value) < 0 or route.sign(deficit(zero)) >= 0:
             return zero
@@ -173,7 +172,7 @@ class _WorstPair(LeastFavourablePrior):
 
     def utility(self) -> sp.Expr:
         if self._norm.per_action:
-            return moved_per_action(self.comparison, self._norm, self.route.express(self.size))
+            return self._norm.worst(self.comparison, self.size)
         # Only the atom is left of the prior, and it meets the utility at two points.
         return sp.Piecewise(*self._at_atom(), (super().utility(), True))
 
@@ -208,7 +207,7 @@ class ChainedJoint(Joint):
 
     def check(self, comparison: Comparison) -> None:
         super().check(comparison)
-        if comparison.model.has_atoms:
+        if comparison.line.has_atoms:
             raise InputError(
                 "The joint threshold of a shared utility needs a prior without atoms. "
                 "Use SupNorm(per_action=True), whose threshold is a lower bound on it."
@@ -252,7 +251,7 @@ class _WorstChainedPair(_WorstPair):
 
     @cached_property
     def change(self) -> Change:
-        offset, domain = self._paths.shifted.offset, self.comparison.model.on_line.domain
+        offset, domain = self._paths.shifted.offset, self.comparison.line.domain
         parts = [(lower + offset, upper + offset) for lower, upper, _ in self._paths.removed]
         return Change([(LineSubset.of(self.route, parts, domain), 0)], self._exact_size)
 

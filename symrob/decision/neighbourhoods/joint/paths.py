@@ -28,8 +28,8 @@ class LostSwitchError(Exception):
 
 def psi_of_kernels(comparison: Comparison, chosen: Piecewise, rival: Piecewise) -> Piecewise:
     """Ψ as a function of θ, from each alternative's utility as a function of θ - c."""
-    (a, b), domain = comparison.actions, comparison.model.on_line.domain
-    return comparison.psi_of(chosen.shifted(-a).on(*domain), rival.shifted(-b).on(*domain))
+    (a, b), domain = comparison.actions, comparison.line.domain
+    return comparison.psi_of(chosen.shifted(-a).on(*domain), rival.shifted(-b).on(*domain))  # type: ignore[return-value]
 
 
 class ShiftedComparison:
@@ -41,8 +41,8 @@ class ShiftedComparison:
         self.orientation = comparison.route.compare(b, a)
         self.offset, self.step = (b if self.orientation > 0 else a), (b - a) * self.orientation
         self.normaliser, self.delta = model.normaliser, comparison.delta.density
-        self.likelihood = model.likelihood.shifted(self.offset).on(-math.inf, math.inf)
-        self.prior = model.raw_prior.density.shifted(self.offset).on(-math.inf, math.inf)
+        self.likelihood = model.likelihood.shifted(self.offset).on(-math.inf, math.inf)  # type: ignore[attr-defined]
+        self.prior = model.raw_prior.density.shifted(self.offset).on(-math.inf, math.inf)  # type: ignore[attr-defined]
         weights = [weight.density for weight in comparison.shifted_weights]
         self.right_weight, self.left_weight = weights[:: self.orientation]
 

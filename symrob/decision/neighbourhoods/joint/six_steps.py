@@ -189,9 +189,9 @@ class _Trial:
         model, delta = comparison.model, comparison.delta.density
         low, high = self.norm.band(comparison.kernel, size)
         utility = low.masked(delta.signs.where(0, 1)) + high.masked(delta.signs.where(-1))
-        product = (utility * delta).shifted(-comparison.actions[0]).on(*model.on_line.domain)
+        product = (utility * delta).shifted(-comparison.actions[0]).on(*comparison.line.domain)
         factors = TotalVariation().worst(product, model.prior, size).factors
-        return psi_of_kernels(comparison, utility, utility), [subset for subset, _ in factors]
+        return psi_of_kernels(comparison, utility, utility), [subset for subset, _ in factors]  # type: ignore[misc]
 
     def atom(self, route: Route) -> Number:
         return route.once(self._with_atom).parts[0].lower
@@ -206,4 +206,4 @@ class _Trial:
         (psi, removed), worst = route.once(self._psi_and_removed), route.once(self._with_atom)
         prior = worst.comparison.model.prior
         kept = prior.integral(psi) - sum(prior.integral(psi, part) for part in removed)
-        return kept + worst.size * worst.psi(self.atom(route))
+        return kept + worst.size * worst.psi(self.atom(route))  # type: ignore[operator]

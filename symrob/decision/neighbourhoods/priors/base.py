@@ -2,19 +2,19 @@
 
 from abc import abstractmethod
 from functools import cached_property
-from typing import Any
 
 import sympy as sp
 
+from symrob.calculus.functions.protocols import BoundedBelow, Function, Measure, State
 from symrob.calculus.number import Number
 from symrob.calculus.route import Route
-from symrob.decision.beliefs.base import Change, Distributed, Function, Model, Part, shown
+from symrob.decision.beliefs.base import Change, Model, Part, shown
 from symrob.decision.comparison import Comparison
 from symrob.decision.neighbourhoods.base import LeastFavourable, Neighbourhood
 from symrob.display.printing import Line, Math
 from symrob.errors import InputError
 
-_NEARNESS = sp.Rational(1, 10**12)
+_NEARNESS = sp.Rational(1, 10**12)  # how close a witness comes to an infimum that is only a limit
 _ROUNDING = sp.Rational(1, 10**9)  # by which masses typed as decimals may miss a total of 1
 
 
@@ -25,14 +25,25 @@ class UnnamedWorstError(InputError):
 class PriorClass(Neighbourhood):
     """A class of priors around π that grows with its size. Only `lower` must be written.
 
-    `sizes` is the range of the size. A class that `adds_mass` may put some anywhere in the domain.
+    Its methods do plain arithmetic on numbers that may be symbolic, balls or doubles.
+
+    Attributes
+    ----------
+    sizes : pair of SymPy numbers, default (0, 1)
+        The range of the size. At the least one the class holds π alone.
+    adds_mass : bool, default False
+        Whether a member may have mass where π has none.
+    needs_proper_prior : bool, default True
+    holds_stated_prior : bool, default True
+        Whether π is sure to be a member at every size.
     """
 
     sizes = (sp.S.Zero, sp.S.One)
+    perturbs_prior = True
     adds_mass = False
     needs_proper_prior = True
     shares_scale_with_utility = False
-    is_costly = False  # whether searches that call `lower` again and again should be rehearsed
+    is_costly = False  # whether searches that call `lower` again and again should start on a grid
 
     @property
     def holds_stated_prior(self) -> bool:
@@ -40,17 +51,27 @@ class PriorClass(Neighbourhood):
         return True
 
     @abstractmethod
-    def lower(self, f: Function, prior: Distributed, size: Number) -> Number:
-        """The infimum of the expectation of f over the class."""
+    def lower(self, f: Function, prior: Measure, size: Number) -> Number:
+        """The infimum of the expectation of f over the class.
 
-    def worst(self, f: Function, prior: Distributed, size: Number) -> Change:
-        """The prior that attains it."""
+        Parameters
+        ----------
+        f : Function
+            A function of the state. `f.signs.where(-1)` is the set on which it is negative.
+        prior : Measure
+            π. `prior.integral(f, subset)` and `prior.mass(subset)` integrate against it.
+        size : Number
+            That of the class.
+        """
+
+    def worst(self, f: Function, prior: Measure, size: Number) -> Change:
+        """The prior that attains it. The parameters are those of `lower`."""
         raise UnnamedWorstError(
             f"The class '{self}' does not say which prior is the worst. Give it a method worst."
         )
 
-    def threshold(self, f: Function, prior: Distributed) -> Number:
-        """The size at which the lower expectation is 0."""
+    def threshold(self, f: Function, prior: Measure) -> Number:
+        """The size at which the lower expectation is 0. The parameters are those of `lower`."""
         route = f.route
         least, most = map(route.atom, self.sizes)
         bounded = not route.is_infinite(most)
@@ -60,7 +81,7 @@ class PriorClass(Neighbourhood):
             return least
         return route.solve("epsilon", lambda size: -self.lower(f, prior, size), least, most)
 
-    def reach_of(self, f: Function, prior: Distributed) -> Any:
+    def added_means(self, f: Function, prior: Measure) -> BoundedBelow:
         """The mean of f under each distribution that the class may add, as a function."""
         return f
 
@@ -68,14 +89,14 @@ class PriorClass(Neighbourhood):
         """Whether at this size all of the mass may be anywhere."""
         return False
 
-    def spread(self, place: Any, mass: Number, prior: Distributed) -> list[Part]:
-        """The added distribution that a point of `reach_of` stands for."""
+    def spread(self, place: State, mass: Number, prior: Measure) -> list[Part]:
+        """The added distribution that a point of `added_means` stands for."""
         return [Part(mass, place, place)]
 
     def lines(self) -> list[Line]:
         return [Line(type(self).__name__)]
 
-    def describe(self, size: Any, noun: str) -> Line:
+    def describe(self, size: sp.Expr, noun: str) -> Line:
         return Line(f"the {noun} is off by more than ", Math(size), " (", *self.lines(), ")")
 
     def check(self, comparison: Comparison) -> None:
@@ -87,7 +108,7 @@ class PriorClass(Neighbourhood):
                 f"The prior is improper, so the class '{self}' has no probabilities to work with. "
                 "Use a proper prior, or DensityRatio()."
             )
-        if self.needs_proper_prior and model.problem.prior_as_given:
+        if self.needs_proper_prior and model.belief.as_given:
             route, total = model.route, model.prior.mass()
             if any(route.order(side * (total - 1), route.atom(_ROUNDING)) > 0 for side in (1, -1)):
                 raise InputError(
@@ -95,7 +116,7 @@ class PriorClass(Neighbourhood):
                     "no probabilities to work with. Divide its density and its atoms by that."
                 )
 
-    def lower_at(self, f: Function, prior: Distributed, size: Number) -> Number:
+    def lower_at(self, f: Function, prior: Measure, size: Number) -> Number:
         """As `lower`, at the least size too."""
         idle = f.route.compare(size, f.route.atom(self.sizes[0])) == 0
         return prior.integral(f) if idle else self.lower(f, prior, size)
@@ -112,7 +133,7 @@ class PriorClass(Neighbourhood):
                 "found among the turning points, the kinks and the limits at the ends."
             )
             with route.step(reason) as step:
-                step.shows("m", lowest := self.reach_of(comparison.psi, prior).infimum.value)
+                step.shows("m", lowest := self.added_means(comparison.psi, prior).infimum.value)
             if route.sign(lowest) >= 0:
                 return self.at_size(comparison, route.atom(sp.oo))
             if route.is_infinite(lowest):
@@ -122,7 +143,7 @@ class PriorClass(Neighbourhood):
 
 class LeastFavourablePrior(LeastFavourable):
     def __init__(
-        self, comparison: Comparison, size: Number, family: PriorClass, psi: Function = None
+        self, comparison: Comparison, size: Number, family: PriorClass, psi: Function | None = None
     ) -> None:
         super().__init__(comparison, size)
         self._family, self._prior = family, comparison.model.prior
@@ -155,8 +176,8 @@ class LeastFavourablePrior(LeastFavourable):
         return Change() if self._is_idle else self._family.worst(self.psi, self._prior, self._share)
 
     @cached_property
-    def _reach(self) -> Any:
-        return self._family.reach_of(self.psi, self._prior)
+    def _added_means(self) -> BoundedBelow:
+        return self._family.added_means(self.psi, self._prior)
 
     @property
     def attained(self) -> bool:
@@ -165,7 +186,7 @@ class LeastFavourablePrior(LeastFavourable):
             return False
         if not self._family.adds_mass:
             return not self._is_idle or route.order(self.comparison.margin, 0) <= 0
-        lowest = self._reach.infimum
+        lowest = self._added_means.infimum
         return bool(lowest.attained or (self._is_idle and not route.is_infinite(lowest.value)))
 
     @cached_property
@@ -177,16 +198,16 @@ class LeastFavourablePrior(LeastFavourable):
             else []
         )
 
-    def _target(self) -> Any:
+    def _target(self) -> State:
         """Where the added mass goes: the infimum, or a point that is close enough to it."""
-        route, (lowest, location, attained, _) = self.route, self._reach.infimum
+        route, (lowest, location, attained, _) = self.route, self._added_means.infimum
         if attained:
             return location
         if route.is_infinite(lowest):
             # Far enough down to outweigh all that the rest of the prior can contribute.
             gains = self._prior.integral(self.psi, self.psi.signs.where(1))
-            return self._reach.point_below(-2 * gains / self.change.added - 1)
+            return self._added_means.point_below(-2 * gains / self.change.added - 1)
         slack = route.sign(lowest) * lowest if route.sign(lowest) else self.comparison.margin
         if route.sign(self.margin) < 0:
             slack = -self.margin
-        return self._reach.point_below(lowest + slack * route.atom(_NEARNESS))
+        return self._added_means.point_below(lowest + slack * route.atom(_NEARNESS))

@@ -1,12 +1,12 @@
 """The density-ratio class (DeRobertis and Hartigan, 1981)."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import sympy as sp
 
+from symrob.calculus.functions.protocols import Function, Measure
 from symrob.calculus.number import Number
-from symrob.decision.beliefs.base import Change, Distributed, Function
+from symrob.decision.beliefs.base import Change
 from symrob.decision.neighbourhoods.priors.base import PriorClass
 from symrob.display.printing import Line, Math
 
@@ -25,17 +25,17 @@ class DensityRatio(PriorClass):
     def lines(self) -> list[Line]:
         return [Line("density ratio")]
 
-    def describe(self, size: Any, noun: str) -> Line:
+    def describe(self, size: sp.Expr, noun: str) -> Line:
         return Line(
             "the odds of the unfavourable states are more than ",
             Math(size),
             " times what was assumed",
         )
 
-    def lower(self, f: Function, prior: Distributed, size: Number) -> Number:
+    def lower(self, f: Function, prior: Measure, size: Number) -> Number:
         return prior.integral(f, f.signs.where(1)) + size * prior.integral(f, f.signs.where(-1))
 
-    def threshold(self, f: Function, prior: Distributed) -> Number:
+    def threshold(self, f: Function, prior: Measure) -> Number:
         if not prior.where_massive(f.signs.where(-1)):
             return f.route.atom(sp.oo)
         with f.route.step(
@@ -47,5 +47,5 @@ class DensityRatio(PriorClass):
             step.shows("k", size := gains / losses, "G / L")
         return size
 
-    def worst(self, f: Function, prior: Distributed, size: Number) -> Change:
+    def worst(self, f: Function, prior: Measure, size: Number) -> Change:
         return Change([(f.signs.where(-1), size)])

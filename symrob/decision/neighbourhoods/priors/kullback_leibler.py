@@ -3,21 +3,20 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import sympy as sp
-from flint import arb, ctx
 
 from symrob.calculus.functions.grid import root_from_grid
-from symrob.calculus.number import Number
+from symrob.calculus.functions.protocols import Function, Measure
+from symrob.calculus.number import ByNumber, Number
 from symrob.calculus.route import NotIntegrableError, Route, UnresolvedError
-from symrob.decision.beliefs.base import Change, Distributed, Function
+from symrob.decision.beliefs.base import Change
 from symrob.decision.neighbourhoods.priors.base import PriorClass
 from symrob.display.printing import Line, Math
 from symrob.errors import InputError, PrecisionError
 
-_FAINT = sp.Rational(1, 10**12)
-_SHORTEST_STRIDE = 1.1
+_FAINT = sp.Rational(1, 10**12)  # If a tilt this faint diverges, all are taken to.
+_SHORTEST_STRIDE = 1.1  # the ratio of two rates between which no other is worth trying
 
 
 @dataclass(frozen=True, repr=False)
@@ -34,14 +33,14 @@ class KullbackLeibler(PriorClass):
     def lines(self) -> list[Line]:
         return [Line("Kullback–Leibler")]
 
-    def describe(self, size: Any, noun: str) -> Line:
+    def describe(self, size: sp.Expr, noun: str) -> Line:
         return Line(
             f"the {noun} is tilted towards the unfavourable states by more than ",
             Math(size),
             " nats",
         )
 
-    def threshold(self, f: Function, prior: Distributed) -> Number:
+    def threshold(self, f: Function, prior: Measure) -> Number:
         route = f.route
         if not prior.where_massive(f.signs.where(-1)):
             return route.atom(sp.oo)
@@ -50,10 +49,10 @@ class KullbackLeibler(PriorClass):
             return route.atom(sp.S.Zero)
         rate = tilts.where(lambda tilts, s: -tilts.moment(s))
         size = -route.log(tilts.total(rate))
-        tilts.rates[id(size)] = rate, size
+        tilts.rates.put(size, rate)
         return size
 
-    def lower(self, f: Function, prior: Distributed, size: Number) -> Number:
+    def lower(self, f: Function, prior: Measure, size: Number) -> Number:
         route = f.route
         tilts = route.once(_Tilts, f, prior)
         if tilts.always_diverge:
@@ -63,7 +62,7 @@ class KullbackLeibler(PriorClass):
         rate = tilts.rate_at(size)
         return -(route.log(tilts.total(rate)) + size) / rate
 
-    def worst(self, f: Function, prior: Distributed, size: Number) -> Change:
+    def worst(self, f: Function, prior: Measure, size: Number) -> Change:
         tilts = f.route.once(_Tilts, f, prior)
         if tilts.always_diverge:
             raise InputError(
@@ -79,11 +78,13 @@ class KullbackLeibler(PriorClass):
 class _Tilts:
     """The priors proportional to exp(-s f) π, for s > 0."""
 
-    def __init__(self, route: Route, f: Function, prior: Distributed) -> None:
-        route.require_digits("the worst prior is tilted by exp(−sΨ), and s is found as a root")
+    def __init__(self, route: Route, f: Function, prior: Measure) -> None:
+        self._numerics = route.numerics(
+            "the worst prior is tilted by exp(−sΨ), and s is found as a root"
+        )
         self._route, self._f, self._prior = route, f, prior
-        self._latest: tuple[Number, Distributed] | None = None
-        self.rates: dict[int, tuple[Number, Number]] = {}
+        self._latest: tuple[Number, Measure] | None = None
+        self.rates: ByNumber[Number] = ByNumber()  # for each size
 
     @cached_property
     def _spread(self) -> Number:
@@ -100,10 +101,10 @@ class _Tilts:
             return True
         return False
 
-    def _tilted(self, rate: Number) -> Distributed:
+    def _tilted(self, rate: Number) -> Measure:
         if self._latest is None or self._latest[0] is not rate:
             # A rational rate lets the tilt of a linear piece be integrated without quadrature.
-            factor = rate.fmpq() if isinstance(rate, arb) and rate.is_exact() else rate
+            factor = self._numerics.rational(rate)
             self._latest = rate, self._prior.weighted(self._f.scaled(-factor).exp())
         return self._latest[1]
 
@@ -130,10 +131,7 @@ class _Tilts:
         return None
 
     def rate_at(self, size: Number) -> Number:
-        if id(size) not in self.rates:
-            rate = self.where(lambda tilts, s: tilts.divergence(s) - size)
-            self.rates[id(size)] = rate, size
-        return self.rates[id(size)][0]
+        return self.rates.get(size, lambda _: self.where(lambda at, s: at.divergence(s) - size))
 
     def where(self, rising: Callable[["_Tilts", Number], Number]) -> Number:
         """The rate at which an increasing function of it reaches 0, or past which tilts diverge."""
@@ -145,7 +143,7 @@ class _Tilts:
             except NotIntegrableError:
                 return route.rounded(self._spread)
 
-        def search(prior: Distributed, f: Function) -> Number:
+        def search(prior: Measure, f: Function) -> Number:
             return _Tilts(f.route, f, prior).where(rising)
 
         if (rate := root_from_grid(defined, 0, search, self._prior, self._f)) is not None:
@@ -153,12 +151,12 @@ class _Tilts:
 
         # Short strides, since a tilt that is far too steep is slow to integrate.
         lower, upper = route.atom(sp.S.Zero), route.rounded(1 / self._spread) / 16
-        for _ in range(ctx.prec):
+        for _ in range(self._numerics.bits):
             try:
                 passed = route.sign(defined(upper)) > 0
             except PrecisionError:
                 # Quasi-random points cannot follow so steep a tilt, but the root may lie before it.
-                if lower == 0 or not upper > lower * _SHORTEST_STRIDE:  # type: ignore[operator]
+                if lower == 0 or float(upper / lower) <= _SHORTEST_STRIDE:
                     raise
                 upper = route.rounded((lower + upper) / 2)
                 continue

@@ -3,13 +3,13 @@
 from bisect import bisect_left
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
 
 import sympy as sp
 
-from symrob.calculus.number import Number
+from symrob.calculus.functions.protocols import Function, Measure, Subset
+from symrob.calculus.number import ByNumber, Number
 from symrob.calculus.route import Route
-from symrob.decision.beliefs.base import Change, Distributed, Function
+from symrob.decision.beliefs.base import Change
 from symrob.decision.neighbourhoods.priors.base import PriorClass
 from symrob.display.printing import Line, share
 
@@ -22,6 +22,8 @@ class TotalVariation(PriorClass):
     infimum m. The threshold is the maximum over λ > m of E[min(Ψ, λ)] / (λ - m), and
     A^C = {Ψ > λ} at the best λ (Ruggeri et al., 2003, Proposition 2 and equation 4).
 
+    Examples
+    --------
     >>> import sympy as sp, symrob as sr
     >>> theta, c = sp.symbols("theta c", real=True)
     >>> problem = sr.Problem(sp.exp(-abs(theta - c)), sp.exp(-abs(theta)), state=theta, action=c)
@@ -36,19 +38,19 @@ class TotalVariation(PriorClass):
     def lines(self) -> list[Line]:
         return [Line("total variation")]
 
-    def describe(self, size: Any, noun: str) -> Line:
+    def describe(self, size: sp.Expr, noun: str) -> Line:
         return Line("more than ", share(size), f" of the {noun} is in the wrong place")
 
     def holds_every_prior(self, route: Route, size: Number) -> bool:
         return route.compare(size, 1) == 0
 
-    def threshold(self, f: Function, prior: Distributed) -> Number:
+    def threshold(self, f: Function, prior: Measure) -> Number:
         route, lowest = f.route, f.infimum.value
         if route.order(prior.integral(f), 0) <= 0:
             # A tie: 0, or as close to it as the margin is.
             return prior.integral(f) / -lowest
 
-        def margin_after_moving(chart: Any, *moved: int) -> Number:
+        def margin_after_moving(chart: Subset, *moved: int) -> Number:
             kept = [sign for sign in (-1, 0, 1) if sign not in moved]
             return prior.integral(f, chart.where(*kept)) + lowest * prior.mass(chart.where(*moved))
 
@@ -65,17 +67,17 @@ class TotalVariation(PriorClass):
         ) as step:
             step.shows("M", capped := _capped_mean(f, prior, level))
             step.shows("epsilon", size := capped / (level - lowest), "M / (lambda - m)")
-        route._memo[_level_for, f, prior, id(size)] = level, size
+        route.once(_levels, f, prior).put(size, level)
         return size
 
-    def lower(self, f: Function, prior: Distributed, size: Number) -> Number:
+    def lower(self, f: Function, prior: Measure, size: Number) -> Number:
         route, lowest = f.route, f.infimum.value
         if route.is_infinite(lowest) or route.compare(size, 1) == 0:
             return lowest
         level = _level_for(route, f, prior, size)
         return _capped_mean(f, prior, level) - size * (level - lowest)
 
-    def worst(self, f: Function, prior: Distributed, size: Number) -> Change:
+    def worst(self, f: Function, prior: Measure, size: Number) -> Change:
         route, zero = f.route, f.route.atom(sp.S.Zero)
         if route.compare(size, 1) == 0:
             return Change([(f.against(route.atom(-sp.oo)), zero)], size)
@@ -90,26 +92,27 @@ class TotalVariation(PriorClass):
         return Change(factors, size)
 
 
-def _capped_mean(f: Function, prior: Distributed, level: Number) -> Number:
+def _capped_mean(f: Function, prior: Measure, level: Number) -> Number:
     """E[min(f, level)]."""
     chart = f.against(level)
     return prior.integral(f, chart.where(-1, 0)) + level * prior.mass(chart.where(1))
 
 
-def _level_for(route: Route, f: Function, prior: Distributed, size: Number) -> Number:
+def _levels(route: Route, f: Function, prior: Measure) -> ByNumber[Number]:
+    return ByNumber()
+
+
+def _level_for(route: Route, f: Function, prior: Measure, size: Number) -> Number:
     """The level above which f has the mass `size`."""
-    key = _level_for, f, prior, id(size)
-    if key not in route._memo:
-        level = _crossing(
-            f, prior, lambda chart, *moved: size - prior.mass(chart.where(*moved)), f.infimum.value
-        )
-        route._memo[key] = level, size
-    return route._memo[key][0]  # type: ignore[index]
+
+    def shortfall(chart: Subset, *moved: int) -> Number:
+        return size - prior.mass(chart.where(*moved))
+
+    known = route.once(_levels, f, prior)
+    return known.get(size, lambda _: _crossing(f, prior, shortfall, f.infimum.value))
 
 
-def _crossing(
-    f: Function, prior: Distributed, balance: Callable[..., Number], floor: Number
-) -> Number:
+def _crossing(f: Function, prior: Measure, balance: Callable[..., Number], floor: Number) -> Number:
     """The level at which balance(chart, *signs moved) turns positive. It jumps at plateaus."""
     route = f.route
     levels = prior.plateaus(f, floor)

@@ -1,23 +1,18 @@
 """Whether a utility depends on the state and the action through their difference alone."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
 import sympy as sp
 
 from symrob.calculus.functions.piecewise import Piecewise
 from symrob.calculus.route import Route
 from symrob.calculus.values.scope import Scope
+from symrob.decision.statement import Statement
 from symrob.errors import InputError
 
-if TYPE_CHECKING:
-    from symrob.decision.problem import Problem
-
+# Far apart, and unlike any number that a utility would hold.
 _TRIAL_ACTIONS = (sp.Rational(37, 29), sp.Rational(-1013, 61))
 
 
-def require_shift_invariance(problem: Problem, remedy: str) -> None:
+def require_shift_invariance(problem: Statement, remedy: str) -> None:
     utility, state, action = problem.utility, problem.state, problem.action
     if (
         action is None

@@ -2,32 +2,41 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import NamedTuple, TypeVar
 
 import sympy as sp
 
-from symrob.calculus.functions.line_measure import LineMeasure
-from symrob.calculus.functions.piecewise import Piecewise
+from symrob.calculus.functions.protocols import Function, Measure
 from symrob.calculus.functions.splitting import number
 from symrob.calculus.functions.subsets import lies_in, spans
 from symrob.calculus.number import Number
 from symrob.calculus.route import Route
 from symrob.decision.comparison import Comparison, Pair
-from symrob.decision.neighbourhoods.base import LeastFavourable, Neighbourhood
+from symrob.decision.expressions import Written, mapped
+from symrob.decision.neighbourhoods.utilities.base import UtilityClass
 from symrob.decision.neighbourhoods.utilities.invariance import require_shift_invariance
 from symrob.display.printing import Line, Math
 from symrob.errors import InputError
 from symrob.inputs.expressions import as_expression
 
+F = TypeVar("F", bound=Function)
+
 
 @dataclass(frozen=True, repr=False)
-class SupNorm(Neighbourhood):
-    """Utilities v with |v - u| <= ε everywhere, and within `bounds` = (L, H) if they are given.
+class SupNorm(UtilityClass):
+    """Utilities v with |v - u| <= ε everywhere.
 
-    By default v depends on θ - c alone, as u must, and without bounds the threshold is
-    N / ∫|Δ| (Proposition 1). With `per_action`, each alternative's utility moves by itself, and
-    without bounds the threshold is half the advantage.
+    Parameters
+    ----------
+    bounds : (lower, upper), optional
+        Limits within which v stays. Either may be None.
+    per_action : bool, default False
+        By default v depends on θ - c alone, as u must, and without bounds the threshold is
+        N / ∫|Δ| (Proposition 1). If it is set, each alternative's utility moves by itself, and
+        without bounds the threshold is half the advantage.
 
+    Examples
+    --------
     >>> import sympy as sp, symrob as sr
     >>> theta, c = sp.symbols("theta c", real=True)
     >>> problem = sr.Problem(sp.exp(-abs(theta - c)), sp.exp(-abs(theta)), state=theta, action=c)
@@ -35,10 +44,8 @@ class SupNorm(Neighbourhood):
     0.17396960
     """
 
-    bounds: tuple[Any, Any] | None = None
+    bounds: tuple[sp.Expr, sp.Expr] | None = None
     per_action: bool = False
-
-    perturbs = ("utility",)
 
     def __post_init__(self) -> None:
         if self.bounds is None:
@@ -67,7 +74,7 @@ class SupNorm(Neighbourhood):
         within = (" within ", Math(sp.Interval(*self.bounds))) if self.bounds else ()
         return [Line("sup norm", *within, ", each action by itself" * self.per_action)]
 
-    def describe(self, size: Any, noun: str) -> Line:
+    def describe(self, size: sp.Expr, noun: str) -> Line:
         return Line("the utility is off by more than ", Math(size), " somewhere")
 
     def accept(self, pair: Pair) -> None:
@@ -77,34 +84,68 @@ class SupNorm(Neighbourhood):
     def check(self, comparison: Comparison) -> None:
         if self.bounds is None:
             return
-        route = comparison.route
+        route, model = comparison.route, comparison.model if self.per_action else comparison.line
+        places: list[tuple[Function, Measure]]
         if self.per_action:
-            places: list[Any] = [
-                (u, comparison.model.weight, str(comparison.model.state or "the state"))
-                for u in comparison.utilities
-            ]
+            name = str(model.state or "the state")
+            places = [(utility, model.weight) for utility in comparison.utilities]
         else:
-            name = f"{comparison.model.state} - {comparison.pair.chosen.action}"
-            places = [(comparison.kernel, weight, name) for weight in comparison.shifted_weights]
-        for utility, weight, name in places:
+            name = f"{model.state} - {comparison.pair.chosen.action}"
+            places = [(comparison.kernel, weight) for weight in comparison.shifted_weights]
+        for utility, weight in places:
             for side, bound in zip((-1, 1), self.bounds, strict=True):
-                beyond = utility.against(number(route, bound)).where(side)
-                if where := weight.where_massive(beyond):
-                    model = comparison.model if self.per_action else comparison.model.on_line
+                if where := weight.where_massive(utility.against(number(route, bound)).where(side)):
                     raise InputError(
                         f"The utility is {'above' if side > 0 else 'below'} its bound {bound} for "
                         f"{name} in ({model.shown(*where)}). Widen the bounds, or rescale it."
                     )
 
-    def at_size(self, comparison: Comparison, size: Number) -> LeastFavourable:
-        return LeastFavourableUtility(comparison.route.once(UtilityMargin, comparison, self), size)
+    def lower(self, comparison: Comparison, size: Number) -> Number:
+        margin = comparison.route.once(UtilityMargin, comparison, self)
+        return margin.lower_margin(size) / comparison.model.normaliser
 
-    def at_threshold(self, comparison: Comparison) -> LeastFavourable:
-        return self.at_size(
-            comparison, comparison.route.once(UtilityMargin, comparison, self).threshold()
-        )
+    def threshold(self, comparison: Comparison) -> Number:
+        return comparison.route.once(UtilityMargin, comparison, self).threshold()
 
-    def band(self, utility: Piecewise, size: Number) -> list[Piecewise]:
+    def worst(self, comparison: Comparison, size: Number) -> Written:
+        route, problem = comparison.route, comparison.pair.problem
+        if self.per_action:
+            return self._moved_apart(comparison, route.express(size))
+        original, gap = route.substituted(problem.utility), problem.state - problem.action
+        moved = dict(zip((1, -1), self.clipped(route, original, route.express(size)), strict=True))
+        signs = comparison.delta.density.signs
+        atoms = [
+            (moved.get(route.sign(mass), original), sp.Eq(gap, route.express(t)))
+            for t, mass in comparison.delta.atoms
+        ]
+        regions = [
+            (moved[side], lies_in(route, spans(route, signs.where(side), points=False), gap))
+            for side in moved
+        ]
+        return sp.Piecewise(*atoms, *regions, (original, True))
+
+    def _moved_apart(self, comparison: Comparison, change: sp.Expr) -> Written:
+        """The chosen alternative's utility lowered, and its rival's raised."""
+        route, pair = comparison.route, comparison.pair
+        original = mapped(pair.problem.utility, route.substituted)
+
+        def moved(utility: Written, side: int) -> sp.Expr:
+            if isinstance(utility, dict):
+                return {state: moved(payoff, side).doit() for state, payoff in utility.items()}
+            return self.clipped(route, utility, change)[side]
+
+        options = list(enumerate((pair.chosen, pair.rival)))
+        if isinstance(original, dict):
+            return original | {
+                option.label: moved(original[option.label], k) for k, option in options
+            }
+        branches = [
+            (moved(original, k), sp.Eq(option.action, route.substituted(option.value)))
+            for k, option in options
+        ]
+        return sp.Piecewise(*branches, (original, True))
+
+    def band(self, utility: F, size: Number) -> list[F]:
         """The lowest and the highest utility in the neighbourhood."""
         route, edges = utility.route, []
         for side, limit in zip((-1, 1), self.limits, strict=True):
@@ -129,10 +170,10 @@ class SupNorm(Neighbourhood):
 
 
 class _Side(NamedTuple):
-    """A utility that the adversary moves in `direction` as far as `bound`, and its weight."""
+    """A utility that is moved in `direction` as far as `bound`, and its weight."""
 
-    utility: Piecewise
-    weight: LineMeasure
+    utility: Function
+    weight: Measure
     direction: int
     bound: Number
 
@@ -152,7 +193,7 @@ class UtilityMargin:
         self.route, self.comparison, self.norm = route, comparison, norm
         self.bounds = [number(route, bound) for bound in norm.limits]
 
-    def _weight(self, direction: int) -> LineMeasure:
+    def _weight(self, direction: int) -> Measure:
         comparison = self.comparison
         return (
             comparison.model.weight if self.norm.per_action else comparison.delta.part(-direction)
@@ -221,52 +262,3 @@ class UtilityMargin:
             size = route.solve("epsilon", lambda size: -self.lower_margin(size), free, most)
             step.shows("epsilon", size)
         return size
-
-
-class LeastFavourableUtility(LeastFavourable):
-    def __init__(self, stakes: UtilityMargin, size: Number) -> None:
-        super().__init__(stakes.comparison, size)
-        self._stakes = stakes
-
-    @property
-    def margin(self) -> Number:
-        return self._stakes.lower_margin(self.size) / self.comparison.model.normaliser
-
-    def utility(self) -> Any:
-        route, pair, norm = self.route, self.comparison.pair, self._stakes.norm
-        change = route.express(self.size)
-        if norm.per_action:
-            return moved_per_action(self.comparison, norm, change)
-        original = super().utility()
-        gap, signs = pair.problem.state - pair.chosen.action, self.comparison.delta.density.signs
-        moved = dict(zip((1, -1), norm.clipped(route, original, change), strict=True))
-        atoms = [
-            (moved.get(route.sign(m), original), sp.Eq(gap, route.express(t)))
-            for t, m in self.comparison.delta.atoms
-        ]
-        regions = [
-            (moved[side], lies_in(route, spans(route, signs.where(side), points=False), gap))
-            for side in moved
-        ]
-        return sp.Piecewise(*atoms, *regions, (original, True))
-
-
-def moved_per_action(comparison: Comparison, norm: SupNorm, change: sp.Expr) -> Any:
-    """The chosen alternative's utility lowered, and its rival's raised."""
-    route, pair = comparison.route, comparison.pair
-    original = route.substituted(pair.problem.utility)
-
-    def moved(utility: Any, side: int) -> Any:
-        if isinstance(utility, dict):
-            return {state: moved(payoff, side).doit() for state, payoff in utility.items()}
-        return norm.clipped(route, utility, change)[side]
-
-    if isinstance(original, dict):
-        return original | {
-            option.label: moved(original[option.label], k)
-            for k, option in enumerate((pair.chosen, pair.rival))
-        }
-    lowered, raised = norm.clipped(route, original, change)
-    chosen = sp.Eq(pair.chosen.action, route.substituted(pair.chosen.label))
-    rival = sp.Eq(pair.chosen.action, route.substituted(pair.rival.label))
-    return sp.Piecewise((lowered, chosen), (raised, rival), (original, True))

@@ -1,0 +1,205 @@
+"""A decision problem as it is stated: read, checked and made immutable. Analyses take this."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property, partial
+from typing import Self
+
+import sympy as sp
+
+from symrob.calculus.route import Route
+from symrob.calculus.values.closed_forms import as_sympy
+from symrob.calculus.values.scope import Scope
+from symrob.calculus.values.value import Value
+from symrob.decision.alternative import Alternative
+from symrob.decision.beliefs.base import Belief, Domain
+from symrob.decision.beliefs.distributions import Distribution
+from symrob.decision.beliefs.kinds import belief_of
+from symrob.decision.beliefs.line import line_model
+from symrob.decision.expressions import Written, leaves, mapped
+from symrob.display.printing import Displayed, Line, Math, joined
+from symrob.errors import InputError
+from symrob.inputs.expressions import as_expression, symbols_of, unify
+
+
+class Statement(Displayed):
+    """All of a `Problem` but its analyses, which see no more of it than this."""
+
+    def __init__(
+        self,
+        utility: object = None,
+        prior: object = None,
+        likelihood: object = 1,
+        *,
+        state: sp.Symbol | Sequence[sp.Symbol] | None = None,
+        action: sp.Symbol | None = None,
+        domain: Domain | None = None,
+    ) -> None:
+        self._given = dict(
+            utility=utility,
+            prior=prior,
+            likelihood=likelihood,
+            state=state,
+            action=action,
+            domain=domain,
+        )
+        belief = belief_of(prior, state, domain)
+        if not isinstance(action, sp.Symbol | None) or (
+            action and action.name in {s.name for s in belief.variables}
+        ):
+            raise InputError("action must be a SymPy symbol, with another name than the state's.")
+        if isinstance(utility, Mapping) and action is not None:
+            raise InputError("Named alternatives have no action symbol. Leave action= out.")
+        payoffs = None if utility is None else _read(utility, "utility", belief, may_be_list=False)
+        data = _read(likelihood, "likelihood", belief)
+        beliefs = [*leaves(data), *belief.expressions]
+        parts = [*leaves(payoffs), *beliefs]
+        same = unify(parts, [*belief.variables, action] if action else belief.variables)
+        if action and any(action in symbols_of(part.xreplace(same)) for part in beliefs):
+            raise InputError(
+                f"Only the utility may depend on the action {action}. Rename that symbol elsewhere."
+            )
+        self.state, self.prior = belief.state, prior
+        self.action: sp.Symbol = action
+        self.utility, self.likelihood = (
+            mapped(given, lambda e: e.xreplace(same)) for given in (payoffs, data)
+        )
+        self.belief = replace(
+            belief.xreplace(same),
+            likelihood=self.likelihood,
+            as_given=isinstance(prior, Distribution),
+        )
+        scope = Scope(requirements=self.belief.requirements, reach=belief.reach)
+        if isinstance(self.state, sp.Symbol):
+            scope = scope.extended([], variable=self.state)
+        self.scope = scope.extended(self.parameters_in(parts) - same.keys(), sp.true, self._check)
+        self._frozen = True
+
+    def __setattr__(self, name: str, value: object) -> None:
+        if self.__dict__.get("_frozen"):
+            raise AttributeError("A Problem is immutable. Use replace(...) for a changed copy.")
+        super().__setattr__(name, value)
+
+    def _check(self, route: Route) -> None:
+        self.belief.on(route).check()
+
+    def replace(self, **changes: object) -> Self:
+        """A copy with some of the constructor's arguments changed.
+
+        Parameters
+        ----------
+        **changes
+            Any of `utility`, `prior`, `likelihood`, `state`, `action` and `domain`.
+        """
+        if unknown := changes.keys() - self._given.keys():
+            raise InputError(f"A Problem has no {unknown.pop()}. It has: {', '.join(self._given)}.")
+        return type(self)(**self._given | changes)
+
+    def perturbed(self, utility: object, prior: object) -> Self:
+        """As `replace`, keeping what is None. A witness stays on this problem's states."""
+        changes = {} if utility is None else {"utility": utility}
+        if prior is not None:
+            changes["prior"] = self.belief.replacement(prior)
+        if isinstance(prior, Distribution | Mapping):
+            changes["domain"] = self.domain
+        return self.replace(**changes)
+
+    @cached_property
+    def domain(self) -> Domain:
+        """The state space: an interval, a tuple of intervals, or the states themselves."""
+        return self.belief.domain(self.scope)
+
+    @cached_property
+    def weight(self) -> sp.Expr:
+        """w = l π, with π normalised, and 0 outside the domain."""
+        return self.likelihood * as_sympy(
+            lambda route: line_model(self.belief, route).density_expression(),
+            self.scope,
+            closed=True,
+        )
+
+    def parameters_in(self, parts: Iterable[sp.Basic]) -> set[sp.Symbol]:
+        return set().union(*map(symbols_of, parts)) - {*self.belief.variables, self.action}
+
+    def quantity(self, given: object, role: str) -> Written:
+        """A function of the state in this problem's symbols. A condition counts as 0 or 1."""
+        if isinstance(given, sp.logic.boolalg.Boolean) and not given.is_Symbol:
+            given = sp.Piecewise((1, given), (0, True))
+        written = _read(given, role, self.belief)
+        same = unify(leaves(written), [*self.belief.variables, *self.scope.free])
+        return mapped(written, lambda e: e.xreplace(same))
+
+    # Alternatives
+
+    @property
+    def names(self) -> list[Hashable]:
+        """Those of the alternatives, if they have names."""
+        return list(self.utility) if isinstance(self.utility, dict) else []
+
+    def alternative(self, label: Hashable) -> Alternative:
+        if isinstance(self.utility, dict):
+            if label not in self.names:
+                raise InputError(
+                    f"There is no alternative {label!r}. There are: "
+                    f"{', '.join(map(repr, self.names))}."
+                )
+            return Alternative(label, self.utility[label])
+        if self.utility is None or self.action is None:
+            raise InputError(
+                "This needs alternatives. Give Problem a utility with action=, or a dictionary of "
+                "utilities."
+            )
+        value = as_expression(label, "alternative")
+        known = [*self.belief.variables, self.action, *self.scope.free]
+        value = value.xreplace(unify([value], known))
+        if value.has(*self.belief.variables) or value.is_infinite:
+            raise InputError(
+                f"The alternative {value} must be finite, and free of the state {self.state}."
+            )
+        return Alternative(value, self.utility, self.action)
+
+    def alternatives(self, labels: Iterable[Hashable] | None) -> list[Alternative]:
+        if labels is None and not isinstance(self.utility, dict):
+            raise InputError(
+                "This needs finitely many alternatives. Name them, or list some actions with "
+                "among=."
+            )
+        return [self.alternative(label) for label in (self.names if labels is None else labels)]
+
+    def expected(self, option: Alternative) -> Value:
+        return Value(partial(option.expected, self.belief), self.scope.extended(option.parameters))
+
+    def lines(self) -> list[Line]:
+        utilities = self.utility if isinstance(self.utility, dict) else {None: self.utility}
+        lines = [
+            Line("utility" + f" of {name}" * (name is not None) + ": ", _written(utility))
+            for name, utility in utilities.items()
+            if utility is not None
+        ]
+        if not isinstance(self.prior, Belief):
+            lines.append(Line("prior: ", _written(self.prior)))
+        return [*lines, Line("likelihood: ", _written(self.likelihood)), self.domain_line()]
+
+    def domain_line(self) -> Line:
+        return Line("domain: ", self.belief.describe_domain(self.domain))
+
+
+def _written(given: object) -> Line:
+    if isinstance(given, Mapping):
+        entries = (Line(f"{state} → ", Math(sp.sympify(x))) for state, x in given.items())
+        return joined(entries, ", ")
+    if isinstance(given, Displayed):
+        return joined(given.lines(), "; ")
+    return Line(Math(sp.sympify(given)))
+
+
+def _read(given: object, role: str, belief: Belief, may_be_list: bool = True) -> Written:
+    """Expressions, within dictionaries. A list has one for each state."""
+    states = belief.listed_states
+    if may_be_list and isinstance(given, list | tuple) and len(given) == len(states):
+        given = dict(zip(states, given, strict=True))
+    if isinstance(given, Mapping):
+        return {key: _read(part, f"{role} of {key}", belief) for key, part in given.items()}
+    return as_expression(given, role)
