@@ -42,7 +42,6 @@ class Numerics(Protocol):
     """Approximate numbers, at a working precision of `bits`."""
 
     bits: int
-    unproved: frozenset[Unproved]  # what the route's work rested on when it gave this
 
     def assume(self, step: Unproved) -> None:
         """Record that the result now rests on a step that is not proved."""

@@ -78,11 +78,12 @@ class Route(ABC):
         return self.express(x)
 
     def to_float(self, x: Number) -> float:
-        """x as a double, where every parameter has a value."""
-        try:
+        """x as a double. It gives up on a closed form if x depends on a free parameter."""
+        if not isinstance(x, sp.Expr):
             return float(x)
-        except TypeError:  # It holds a root or an integral that has only a name.
-            return float(self.express(x))
+        if (written := self.express(x)).free_symbols:
+            raise NoClosedFormError
+        return float(written)
 
     def rounded(self, x: Number) -> Number:
         """A number close to x that is known exactly, as a trial value should be."""

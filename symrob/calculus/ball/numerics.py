@@ -6,13 +6,11 @@ from flint import arb
 
 from symrob.calculus.ball import balls, solving
 from symrob.calculus.number import Number
-from symrob.calculus.proof import Unproved
 
 
 @dataclass
 class BallNumerics:
     bits: int
-    unproved: frozenset[Unproved]
 
     assume = staticmethod(balls.assume)
     check_time = staticmethod(balls.check_time)

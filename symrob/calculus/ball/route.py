@@ -123,7 +123,7 @@ class BallRoute(Route):
 
     def numerics(self, reason: str = "") -> Numerics:
         self.require_digits(reason)
-        return BallNumerics(self.bits, self._rests_on)
+        return BallNumerics(self.bits)
 
     def with_values(self, values: Bindings, shares_kept: bool) -> BallRoute:
         kept = self._kept if shares_kept else None

@@ -18,6 +18,8 @@ from symrob.errors import InputError
 # The most integers that are tried, or listed as tied, one by one.
 MAX_LISTED = 2000
 
+ValueAt = Callable[[Number], Number | None]  # None where the function is not defined
+
 
 class Candidate(NamedTuple):
     """A point or a flat interval that has this value, or a point at which it is only a limit."""
@@ -41,12 +43,49 @@ def point(x: Number) -> Span:
     return Span(x, x, False, False)
 
 
-def candidates_of(f: Piecewise) -> Iterator[Candidate]:
+def candidates_at(value_at: ValueAt, places: Iterable[Number]) -> list[Candidate]:
+    """One for each of the places where there is a value."""
+    return [Candidate(value, point(x)) for x in places if (value := value_at(x)) is not None]
+
+
+def real_candidates(f: Piecewise, within: Span, at_end: ValueAt) -> list[Candidate]:
+    """Where f may be greatest on its domain `within`, at whose closed ends `at_end` replaces it."""
+    return [*_inner_candidates(f), *candidates_at(at_end, _closed_ends(within))]
+
+
+def whole_candidates(f: Piecewise, within: Span, at_end: ValueAt) -> list[Candidate]:
+    """As `real_candidates`, among the integers."""
+    route, found = f.route, list(_inner_candidates(f))
+    if not route.can_solve:
+        raise NoClosedFormError
+
+    def value_at(x: Number) -> Number | None:
+        side = min(route.compare(x, within.lower), route.compare(within.upper, x))
+        return None if side < 0 else f(x) if side > 0 else at_end(x)
+
+    def around(*places: float) -> set[int]:
+        # One more on each side, in case a place is nearly whole.
+        return {math.floor(x) + k for x in places if math.isfinite(x) for k in range(-1, 3)}
+
+    nearby, unlisted = around(*map(route.to_float, _closed_ends(within))), []
+    for candidate in found:
+        lower, upper = map(route.to_float, candidate.span[:2])
+        nearby |= around(lower, upper)
+        if candidate.attained and upper - lower <= MAX_LISTED:
+            nearby.update(range(math.ceil(lower), math.ceil(upper)))
+        elif lower < upper or math.isinf(lower):
+            unlisted.append(candidate._replace(attained=False))
+    return unlisted + candidates_at(value_at, (route.atom(sp.Integer(k)) for k in sorted(nearby)))
+
+
+def _closed_ends(span: Span) -> list[Number]:
+    return [x for x, is_open in zip(span[:2], span[2:], strict=True) if not is_open]
+
+
+def _inner_candidates(f: Piecewise) -> Iterator[Candidate]:
     """Where f may be greatest strictly inside its domain, and its limits at jumps and ends."""
     route, edges = f.route, f.edges
-    inner = [x for x in edges if not any(x is end for end in f.domain)]
-    runs = f.without_gaps().runs
-    for (lower, upper, _), direction, first, last in runs:
+    for (lower, upper, _), direction, first, last in f.without_gaps().runs:
         if direction is None:
             yield Candidate(last, Span(lower, upper), attained=False)
         elif route.compare(lower, upper) == 0:
@@ -57,33 +96,8 @@ def candidates_of(f: Piecewise) -> Iterator[Candidate]:
             value, x = (last, upper) if direction > 0 else (first, lower)
             is_turn = not route.is_infinite(x) and not any(x is edge for edge in edges)
             yield Candidate(value, point(x), attained=is_turn)
-    for x in inner:
-        if all(route.compare(x, end) for end in f.domain) and (value := f(x)) is not None:  # type: ignore[assignment]
-            yield Candidate(value, point(x))
-
-
-def whole_candidates(
-    route: Route, candidates: Iterable[Candidate], value: Callable[[Number], Number]
-) -> Iterator[Candidate]:
-    """The integers that may be best, given the real numbers that may be. `value` may be None."""
-    if not route.can_solve:
-        raise NoClosedFormError
-    nearby: set[int] = set()
-    for candidate in candidates:
-        lower, upper = (
-            float(route.express(x) if isinstance(x, sp.Expr) else x) for x in candidate.span[:2]
-        )
-        # One more on each side, in case an end is nearly whole.
-        nearby.update(
-            math.floor(x) + k for x in (lower, upper) if math.isfinite(x) for k in range(-1, 3)
-        )
-        if candidate.attained and upper - lower <= MAX_LISTED:
-            nearby.update(range(math.ceil(lower), math.ceil(upper)))
-        elif lower < upper or math.isinf(lower):
-            yield candidate._replace(attained=False)
-    for x in (route.atom(sp.Integer(k)) for k in sorted(nearby)):
-        if (found := value(x)) is not None:
-            yield Candidate(found, point(x))
+    inner = [x for x in edges if not any(x is end for end in f.domain)]
+    yield from candidates_at(f, (x for x in inner if all(route.compare(x, y) for y in f.domain)))
 
 
 def greatest(route: Route, candidates: list[Candidate]) -> list[Span]:
@@ -107,7 +121,7 @@ def greatest(route: Route, candidates: list[Candidate]) -> list[Span]:
     if not any(c.attained for c in tied):
         for limit in sorted(tied, key=lambda c: not c.is_endless):
             if not limit.is_vague:
-                raise no_best(route, limit.span.lower)
+                raise _no_best(route, limit.span.lower)
     if any(c.is_vague for c in tied):
         raise InputError(
             "Too many actions may be best to list: the expected utility oscillates without end, "
@@ -116,7 +130,7 @@ def greatest(route: Route, candidates: list[Candidate]) -> list[Span]:
     return _joined(route, [c.span for c in tied if c.attained])
 
 
-def no_best(route: Route, limit: Number) -> InputError:
+def _no_best(route: Route, limit: Number) -> InputError:
     if route.is_infinite(limit):
         return InputError(
             "No action is best: the expected utility keeps rising. Bound the actions with among=."

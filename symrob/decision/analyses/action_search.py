@@ -7,24 +7,24 @@ utility may jump or kink, and its peaks between the cuts are the roots of its sl
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
+from dataclasses import dataclass, field
 from functools import cached_property, cmp_to_key, partial
-from itertools import pairwise, starmap
+from itertools import pairwise
+from typing import TypeVar
 
 import numpy as np
 import sympy as sp
-from flint import arb, ctx, fmpq
 
-from symrob.calculus.ball.balls import assume, power_of_two, sign
-from symrob.calculus.ball.solving import root_between
 from symrob.calculus.doubles import Doubles, Flags
 from symrob.calculus.doubles.branch_and_bound import HORIZON, WeightedBoxes, WeightedMean, Zone
 from symrob.calculus.doubles.expressions.enclosures import enclosure_over
 from symrob.calculus.doubles.expressions.intervals import UNDERFLOW, Enclosure
-from symrob.calculus.functions.maxima import MAX_LISTED, Candidate, point
+from symrob.calculus.functions.maxima import MAX_LISTED, Candidate, ValueAt, candidates_at, point
 from symrob.calculus.functions.piecewise import Piecewise
 from symrob.calculus.functions.subsets import Span
 from symrob.calculus.number import Number
+from symrob.calculus.numerics import Ball
 from symrob.calculus.proof import Unproved
 from symrob.calculus.route import UnresolvedError
 from symrob.decision.analyses.posterior_intervals import MASS_TOLERANCE, posterior_intervals
@@ -35,21 +35,29 @@ from symrob.decision.beliefs.line import LineModel, line_model
 from symrob.errors import PrecisionError
 from symrob.inputs.expressions import as_expression
 
-# The expected utility of an action, or None where the utility is not defined.
-Mean = Callable[[Number], Number]
+T = TypeVar("T")
 
 _SCENARIOS = 1500
-_MAX_ZONES = 64
+_MAX_ZONES = 64  # each costs some dozens of integrals
 _NARROW = 16  # a zone of so few of the finest intervals is too narrow to hide a second peak
 _WIDE = 64  # in a zone of more, only the bounds keep the search from being a scan
-_NODES = 9
+_NODES = 9  # at which a slope is sampled: an odd number, so that one of them is the middle
 _RESOLVED = 1e-3  # the last Chebyshev coefficients of a slope, as a share of its largest
-_MAX_HALVINGS = 7
-_DOUBLE_BITS = 52
+_MAX_HALVINGS = 7  # of a stretch whose slope is not resolved, which is at most 1,200 slopes
 _FAINT = 1e-13  # a probability that is lost in the rounding of a sum
 
 
-def search_for(model: Model, utility: sp.Expr, action: sp.Symbol, mean: Mean) -> ActionSearch:
+@dataclass
+class _Edge:
+    """A cut or an end of a zone. It is hard unless the zone just fades out there."""
+
+    x: Number
+    is_hard: bool = True
+    is_action: bool = True
+    to_beat: list[Number] = field(default_factory=list)  # the limits of what rises away from it
+
+
+def search_for(model: Model, utility: sp.Expr, action: sp.Symbol, mean: ValueAt) -> ActionSearch:
     kinds = {LineModel: LineSearch, DrawsModel: DrawsSearch, BoxModel: BoxSearch}
     return kinds.get(type(model), ActionSearch)(model, utility, action, mean)
 
@@ -59,9 +67,9 @@ class ActionSearch:
 
     root_bits: int | None = None
 
-    def __init__(self, model: Model, utility: sp.Expr, action: sp.Symbol, mean: Mean) -> None:
-        model.route.require_digits("the best action is found by bounds in doubles")
-        assume(Unproved.SEARCH_IN_DOUBLES)
+    def __init__(self, model: Model, utility: sp.Expr, action: sp.Symbol, mean: ValueAt) -> None:
+        self.numerics = model.route.numerics("the best action is found by bounds in doubles")
+        self.numerics.assume(Unproved.SEARCH_IN_DOUBLES)
         self.model, self.route, self.action = model, model.route, action
         self._utility, self._mean = self.route.substituted(utility), mean
 
@@ -71,19 +79,24 @@ class ActionSearch:
         boxes = {s: Enclosure.at(x[held]) for s, x in states.items() if self._utility.has(s)}
         return WeightedBoxes(boxes, masses[held] / masses.sum())
 
-    def value(self, x: Number) -> Number:
-        # A rational action keeps polynomials in the state exact, which a ball would not.
-        return self._mean(x.fmpq() if isinstance(x, arb) and x.is_exact() else x)
+    def value(self, x: Number) -> Number | None:
+        """The expected utility of an action, or None where the utility is not defined."""
+        return self._mean(self.numerics.rational(x))
 
-    def slope(self, x: arb, step: arb) -> Number:
+    def slope(self, x: Ball, step: Ball) -> Ball | None:
         """In proportion to the slope, which does not change abruptly within `step` of x."""
         after, before = self.value((x + step).mid()), self.value((x - step).mid())
-        return None if after is None or before is None else after - before
+        return None if after is None or before is None else self.numerics.ball(after - before)
 
     @property
     def step_bits(self) -> int:
         """A central difference over 2^-bits loses as much to rounding as it does to curvature."""
-        return int(ctx.prec // 3)
+        return self.numerics.bits // 3
+
+    @property
+    def place_bits(self) -> int:
+        """Actions that agree to this many bits are too close to take a difference between."""
+        return (self.numerics.bits + 1) // 2
 
     def sharp_states(self, switch: sp.Expr, zone: Zone) -> list[dict[sp.Symbol, Number]]:
         """The states that can pass a switch in the utility on to the expected utility."""
@@ -93,13 +106,13 @@ class ActionSearch:
         chosen = self.bounded.switching(switch, zone.lower, zone.upper)
         return [{model.state: x} for x in states[chosen]]
 
-    def is_flat(self, start: arb, stop: arb) -> bool:
+    def is_flat(self, start: Ball, stop: Ball) -> bool:
         """Whether a slope that was 0 to within rounding can be taken for 0."""
         return True
 
     @cached_property
     def bounded(self) -> WeightedMean:
-        key = WeightedMean, self.model.belief, self._utility, str(self.route.bindings)
+        key = WeightedMean, self.model.belief, self._utility, *self.route.bindings.items()
         return self.route.kept(
             key, lambda: WeightedMean(self._utility, self.action, self.weighted_boxes())
         )
@@ -115,10 +128,11 @@ class ActionSearch:
             )
         find = self._integers_in if whole else self._in_zone
         found = [candidate for zone in zones for candidate in find(zone, within)]
-        if zones and all(arb(c.value) < floor - MASS_TOLERANCE * abs(floor) for c in found):
+        values = [self.numerics.ball(c.value) for c in found]
+        if zones and all(value < floor - MASS_TOLERANCE * abs(floor) for value in values):
             raise UnresolvedError("the expected utility's peak was not where its bounds put it")
-        top = max((arb(c.value).lower() for c in found), default=0)
-        tied = [c for c in found if not c.value < top]  # type: ignore[operator]
+        top = max((value.lower() for value in values), default=0)
+        tied = [c for c, value in zip(found, values, strict=True) if not value < top]
         if not whole and any(c.is_vague for c in tied) and not any(c.is_endless for c in tied):
             raise UnresolvedError("the expected utility is too flat for its peak to be placed")
         return found
@@ -128,20 +142,19 @@ class ActionSearch:
         bottom, top = self.bounded.value(math.copysign(HORIZON, end))
         if zone.ceiling > top + 2 * (top - bottom) + MASS_TOLERANCE * abs(top) + UNDERFLOW**0.5:
             raise _too_many_peaks()
-        return Candidate(top if math.isinf(top) else arb(top), point(end), attained=False)
+        limit = top if math.isinf(top) else self.numerics.ball(top)
+        return Candidate(limit, point(math.copysign(math.inf, end)), attained=False)
 
-    def _integers_in(self, zone: Zone, within: Span) -> Iterator[Candidate]:
+    def _integers_in(self, zone: Zone, within: Span) -> list[Candidate]:
         far = max(zone[:2], key=abs)
         if abs(far) == HORIZON:
-            limit = self._at_horizon(math.copysign(math.inf, far), zone)
+            limit = self._at_horizon(far, zone)
             all_tie = self.bounded.is_flat(*sorted((far / 2, far)))
-            yield limit._replace(span=within) if all_tie else limit
-        elif zone.upper - zone.lower > MAX_LISTED:
+            return [limit._replace(span=within) if all_tie else limit]
+        if zone.upper - zone.lower > MAX_LISTED:
             raise _too_many_peaks()
-        else:
-            for x in map(fmpq, range(int(zone.lower), int(zone.upper) + 1)):
-                if (value := self.value(x)) is not None:
-                    yield Candidate(value, point(x))
+        integers = sp.Range(int(zone.lower), int(zone.upper) + 1)
+        return candidates_at(self.value, map(self.route.atom, integers))
 
     def _cuts(self, zone: Zone, lower: Number, upper: Number) -> list[Number]:
         route, cuts = self.route, []
@@ -153,90 +166,93 @@ class ActionSearch:
         cuts.sort(key=cmp_to_key(route.order))
         return [x for k, x in enumerate(cuts) if not k or route.compare(cuts[k - 1], x)]
 
-    def _in_zone(self, zone: Zone, within: Span) -> Iterator[Candidate]:
-        lower, upper = (
-            end if reach == max(-HORIZON, min(float(end), HORIZON)) else arb(reach).fmpq()
-            for end, reach in zip(within[:2], zone[:2], strict=True)
+    def _in_zone(self, zone: Zone, within: Span) -> list[Candidate]:
+        ball = self.numerics.ball
+        first, last = (
+            _Edge(end, is_action=not is_open)
+            if reach == np.clip(float(end), -HORIZON, HORIZON)
+            else _Edge(self.numerics.rational(ball(reach)), is_hard=False, is_action=False)
+            for end, is_open, reach in zip(within[:2], within[2:], zone[:2], strict=True)
         )
-        cuts = self._cuts(zone, lower, upper)
-        closed = [x for x, is_open in zip(within[:2], within[2:], strict=True) if not is_open]
-        points = cuts + [x for x in closed if x is lower or x is upper]
-        # The limits at points from which the expected utility rises, by the points' identities.
-        rising_from: dict[int, list[Number]] = {id(x): [] for x in points}
-        for span in starmap(Span, pairwise([lower, *cuts, upper])):
-            # Its ends are hard at cuts and where the actions end, but not where a zone fades out.
-            hard = [any(x is y for y in (*cuts, *within[:2])) for x in span[:2]]
-            if any(map(self.route.is_infinite, span[:2])):
-                yield from self._to_infinity(span, all(hard), zone)
-            else:
-                yield from self._between_cuts(span, hard, zone.width > _NARROW, rising_from)
-        for x in points:
-            value = self.value(x)
-            if value is not None and all(value > limit for limit in rising_from[id(x)]):  # type: ignore[operator]
-                yield Candidate(value, point(x))
+        edges = [first, *map(_Edge, self._cuts(zone, first.x, last.x)), last]
+        found: list[Candidate] = []
+        for left, right in pairwise(edges):
+            is_endless = self.route.is_infinite(left.x) or self.route.is_infinite(right.x)
+            found += (self._to_infinity if is_endless else self._between_cuts)(left, right, zone)
+        for edge in edges:
+            value = self.value(edge.x) if edge.is_action else None
+            if value is not None and all(ball(value - limit) > 0 for limit in edge.to_beat):
+                found.append(Candidate(value, point(edge.x)))
+        return found
 
-    def _to_infinity(self, span: Span, is_hard: bool, zone: Zone) -> list[Candidate]:
-        lower, upper = np.clip([float(x) for x in span[:2]], -HORIZON, HORIZON).tolist()
+    def _to_infinity(self, left: _Edge, right: _Edge, zone: Zone) -> Iterator[Candidate]:
+        ends = float(left.x), float(right.x)
+        lower, upper = np.clip(ends, -HORIZON, HORIZON).tolist()
         # A little way in, clear of the kink at which a flat stretch begins.
-        lower, upper = (
-            x + side * 2.0**-30 * (abs(x) or 1) for x, side in ((lower, 1), (upper, -1))
-        )
-        if is_hard and self.bounded.is_flat(lower, upper):
-            return [Candidate(self.value(arb(min(max(lower, 0.0), upper))), span)]
-        return [self._at_horizon(x, zone) for x in span[:2] if self.route.is_infinite(x)]  # type: ignore[arg-type]
+        lower, upper = lower + 2.0**-30 * (abs(lower) or 1), upper - 2.0**-30 * (abs(upper) or 1)
+        if left.is_hard and right.is_hard and self.bounded.is_flat(lower, upper):
+            inside = self.numerics.ball(min(max(lower, 0.0), upper))
+            yield Candidate(_defined(self.value(inside)), Span(left.x, right.x))
+        else:
+            yield from (self._at_horizon(end, zone) for end in ends if math.isinf(end))
 
-    def _between_cuts(
-        self, span: Span, hard: list[bool], is_wide: bool, rising_from: dict[int, list[Number]]
-    ) -> Iterator[Candidate]:
-        start, stop = map(arb, span[:2])
-        width = stop - start
-        step = (width * power_of_two(-self.step_bits)).max(self.least_step(start, stop))
-        step = step.min(width / 16).mid()
+    def _between_cuts(self, left: _Edge, right: _Edge, zone: Zone) -> Iterator[Candidate]:
+        start, stop = self.numerics.ball(left.x), self.numerics.ball(right.x)
+        step = self._step(start, stop)
         inside = (start + 2 * step).mid(), (stop - 2 * step).mid()
-        slopes = self._slopes(*inside, step, _MAX_HALVINGS if is_wide else 0)
-        signed = [(x, y) for x, y in slopes if sign(y)]
+        slopes = self._slopes(*inside, step, _MAX_HALVINGS if zone.width > _NARROW else 0)
+        signed = [(x, y) for x, y in slopes if self.route.sign(y)]
         if slopes and not signed:
             # A stretch that is truly flat runs from cut to cut.
-            is_flat = all(hard) and self.is_flat(*inside)
-            yield Candidate(self.value(slopes[len(slopes) // 2][0]), span, attained=is_flat)
+            is_flat = left.is_hard and right.is_hard and self.is_flat(*inside)
+            value = _defined(self.value(slopes[len(slopes) // 2][0]))
+            yield Candidate(value, Span(left.x, right.x), attained=is_flat)
             return
-        for side, inward in ((0, 1), (-1, -1)):
-            end = span[:2][side]
-            if signed and hard[side] and (limit := self.value(inside[side])) is not None:
-                if signed[side][1] * inward < 0:  # type: ignore[operator]
-                    yield Candidate(limit, point(end), attained=False)
-                elif id(end) in rising_from:
-                    rising_from[id(end)].append(limit)
+        for edge, side, inward in ((left, 0, 1), (right, -1, -1)):
+            if signed and edge.is_hard and (limit := self.value(inside[side])) is not None:
+                if signed[side][1] * inward < 0:
+                    yield Candidate(limit, point(edge.x), attained=False)
+                else:
+                    edge.to_beat.append(limit)
         for (a, before), (b, after) in pairwise(signed):
-            if before > 0 > after:  # type: ignore[operator]
-                known = [(a, -arb(before).mid()), (b, -arb(after).mid())]
-                top = root_between(partial(self._fall, step), a, b, known, self.root_bits)
-                yield Candidate(self.value(top.mid()), point(top))
+            if before > 0 > after:
+                fall, known = partial(self._fall, step), [(a, -before.mid()), (b, -after.mid())]
+                top = self.numerics.root_between(fall, a, b, known, self.root_bits)
+                yield Candidate(_defined(self.value(top.mid())), point(top))
 
-    def _fall(self, step: arb, x: arb) -> arb:
-        if (slope := self.slope(x, step)) is None:
-            raise UnresolvedError("the utility is not a real number next to its peak")
+    def _step(self, start: Ball, stop: Ball) -> Ball:
+        width, power_of_two = stop - start, self.numerics.power_of_two
+        least = abs(start).max(abs(stop)) * power_of_two(-self.place_bits)
+        return min((width * power_of_two(-self.step_bits)).max(least).mid(), (width / 16).mid())
+
+    def _fall(self, step: Ball, x: Ball) -> Ball:
+        slope = _defined(self.slope(x, step))
         # Where the digits are fixed in advance, a cautious error bound would only cost some.
-        return -arb(slope).mid() if self.root_bits else -arb(slope)
+        return -slope.mid() if self.root_bits else -slope
 
-    def least_step(self, start: arb, stop: arb) -> arb:
-        return abs(start).max(abs(stop)) * power_of_two(-ctx.prec // 2)
-
-    def _slopes(self, start: arb, stop: arb, step: arb, halvings: int) -> list[tuple[arb, Number]]:
+    def _slopes(
+        self, start: Ball, stop: Ball, step: Ball, halvings: int
+    ) -> list[tuple[Ball, Ball]]:
         """The slope at enough points that a polynomial through them follows it."""
         shares = (1 + np.polynomial.chebyshev.chebpts2(_NODES if halvings else 3)) / 2
         places = [(start + (stop - start) * share).mid() for share in shares.tolist()]
         found = [(x, y) for x in places if (y := self.slope(x, step)) is not None]
-        if halvings > 1 and len(found) == _NODES:
-            scale = max(arb(y).abs_upper() for _, y in found) or arb(1)
+        scale = max((abs(y).upper() for _, y in found), default=0)
+        if halvings > 1 and len(found) == _NODES and scale > 0:
             values = [float(y / scale) for _, y in found]
-            noise = max(float(arb(y).rad() / scale) for _, y in found)
+            noise = max(float(y.rad() / scale) for _, y in found)
             series = np.polynomial.chebyshev.chebfit(2 * shares - 1, values, _NODES - 1)
             if np.abs(series[-2:]).max() > _RESOLVED + 4 * noise:
                 middle = places[_NODES // 2]
                 left = self._slopes(start, middle, step, halvings - 1)
                 return left[:-1] + self._slopes(middle, stop, step, halvings - 1)
         return found
+
+
+def _defined(x: T | None) -> T:
+    if x is None:
+        raise UnresolvedError("the utility is not a real number next to its peak")
+    return x
 
 
 def _too_many_peaks() -> PrecisionError:
@@ -249,15 +265,20 @@ def _too_many_peaks() -> PrecisionError:
 class DrawsSearch(ActionSearch):
     """The draws are summed in doubles, and their breakpoints are read as the decimals they show."""
 
-    root_bits = _DOUBLE_BITS
+    root_bits = 52  # all that a double has
+    place_bits = 40
 
-    def value(self, x: Number) -> Number:
-        return _ball(*self.bounded.value(float(x)))  # type: ignore[return-value]
+    def value(self, x: Number) -> Ball | None:
+        return self._ball(*self.bounded.value(float(x)))
 
-    def slope(self, x: arb, step: arb) -> Number:
-        return _ball(*self.bounded.slope(float(x)))  # type: ignore[return-value]
+    def slope(self, x: Ball, step: Ball) -> Ball | None:
+        return self._ball(*self.bounded.slope(float(x)))
 
-    def is_flat(self, start: arb, stop: arb) -> bool:
+    def _ball(self, lower: float, upper: float) -> Ball | None:
+        radius = (upper - lower) / 2
+        return self.numerics.ball((lower + upper) / 2, radius) if math.isfinite(radius) else None
+
+    def is_flat(self, start: Ball, stop: Ball) -> bool:
         return self.bounded.is_flat(float(start), float(stop))
 
     def sharp_states(self, switch: sp.Expr, zone: Zone) -> list[dict[sp.Symbol, Number]]:
@@ -273,15 +294,6 @@ class DrawsSearch(ActionSearch):
             }
             for row in rows.tolist()
         ]
-
-    def least_step(self, start: arb, stop: arb) -> arb:
-        return abs(start).max(abs(stop)) * power_of_two(-40)
-
-
-def _ball(lower: float, upper: float) -> arb | None:
-    if not math.isfinite(upper - lower):
-        return None
-    return arb((lower + upper) / 2, (upper - lower) / 2)
 
 
 class BoxSearch(ActionSearch):

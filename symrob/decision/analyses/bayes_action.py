@@ -10,9 +10,11 @@ import sympy as sp
 
 from symrob.calculus.functions.maxima import (
     Candidate,
-    candidates_of,
+    ValueAt,
+    candidates_at,
     greatest,
     point,
+    real_candidates,
     whole_candidates,
 )
 from symrob.calculus.functions.piecewise import Piecewise, inner_point
@@ -135,20 +137,20 @@ def _parts(problem: Statement, scope: Scope, given: ActionPart) -> Iterator[_Sin
         yield _Range(problem, scope, sp.Interval(given.first, given.last), given)
 
 
-def _mean(problem: Statement, route: Route, x: Number) -> Number:
+def _mean(problem: Statement, route: Route, x: Number) -> Number | None:
     """The expected utility of an action, or None if its utility is not a real number."""
     model = problem.belief.on(route)
     # What is free of the state needs no integral, and may be of a size that slows the rest's.
     sure, uncertain = problem.utility.as_independent(*problem.belief.variables, as_Add=True)  # type: ignore[union-attr]
     try:
         if (known := point_value(route, sure, {problem.action: x})) is None:
-            return None  # type: ignore[return-value]
+            return None
         utility = model.function(uncertain, "utility", {problem.action: x})
         return known + model.posterior_mean(utility, "The expected utility")
     except DivergenceError:
         raise
     except InputError:
-        return None  # type: ignore[return-value]
+        return None
 
 
 @dataclass(frozen=True, eq=False)
@@ -157,17 +159,12 @@ class _Single:
     action: sp.Expr
 
     def candidates(self, route: Route) -> list[Candidate]:
-        x = number(route, self.action)
-        if self.problem.scope.reach.in_doubles:
+        problem = self.problem
+        mean: ValueAt = partial(_mean, problem, route)
+        if problem.scope.reach.in_doubles:
             # This sum knows its own rounding error, which is what tells a tie.
-            problem = self.problem
-            mean = partial(_mean, problem, route)
-            value = search_for(
-                problem.belief.on(route), problem.utility, problem.action, mean
-            ).value(x)
-        else:
-            value = _mean(self.problem, route, x)
-        return [] if value is None else [Candidate(value, point(x))]
+            mean = search_for(problem.belief.on(route), problem.utility, problem.action, mean).value
+        return candidates_at(mean, [number(route, self.action)])
 
 
 @dataclass(frozen=True, eq=False)
@@ -222,7 +219,7 @@ class _Range:
             return index
         return route.atom(self.lattice.origin) + route.atom(self.lattice.step) * index
 
-    def _mean_at(self, route: Route, index: Number) -> Number:
+    def _mean_at(self, route: Route, index: Number) -> Number | None:
         return _mean(self.problem, route, self._action_at(route, index))
 
     def _function(self, route: Route, span: Span) -> Piecewise | None:
@@ -239,7 +236,7 @@ class _Range:
         ends = [number(route, end) for end in self.within.args[:2]]
         if route.compare(*ends) > 0:
             raise InputError(f"The interval {self.within} is empty. Give its lower end first.")
-        span = Span(*ends, *map(bool, self.within.args[2:]))  # type: ignore[arg-type]
+        span = Span(ends[0], ends[1], bool(self.within.left_open), bool(self.within.right_open))
         f = self._function(route, span)
         # Between the integers a formula may have no value, though it has one at them.
         if f is None or (self.lattice and f.has_gaps):
@@ -247,7 +244,9 @@ class _Range:
             search = search_for(model, self._utility, self._index, mean)
             found = search.candidates(span, whole=self.lattice is not None)
         else:
-            found = self._by_formula(f, span)
+            # The formula holds inside the interval only, and the utility may jump at an end.
+            find = whole_candidates if self.lattice else real_candidates
+            found = find(f, span, partial(self._at_end, f))
         if self.lattice is None:
             return found
         return [
@@ -255,31 +254,14 @@ class _Range:
             for c in found
         ]
 
-    def _by_formula(self, f: Piecewise, span: Span) -> list[Candidate]:
-        route, found = f.route, list(candidates_of(f))
-        closed = [x for x, is_open in zip(span[:2], span[2:], strict=True) if not is_open]
-        if self.lattice is None:
-            # The formula holds inside the interval only, and the utility may jump at an end.
-            for x in closed:
-                if (value := self._at_end(f, x)) is not None:
-                    found.append(Candidate(value, point(x)))
-            return found
-
-        def value_at(x: Number) -> Number:
-            sides = route.compare(x, span.lower), route.compare(span.upper, x)
-            return None if min(sides) < 0 else f(x) if min(sides) > 0 else self._at_end(f, x)  # type: ignore[return-value]
-
-        ends = [Candidate(None, point(x)) for x in closed]  # type: ignore[arg-type]
-        return list(whole_candidates(route, found + ends, value_at))
-
-    def _at_end(self, f: Piecewise, x: Number) -> Number:
+    def _at_end(self, f: Piecewise, x: Number) -> Number | None:
         try:
             return self._mean_at(f.route, x)
         except DivergenceError:
             # Where the formula too runs off to infinity, its limit speaks for the end.
             if f(x) is not None:
                 raise
-            return None  # type: ignore[return-value]
+            return None
 
 
 def _best(parts: tuple[_Single | _Range, ...], route: Route) -> list[Span]:

@@ -1,7 +1,6 @@
 """A posterior on the line, as the probabilities of its atoms and of narrow intervals."""
 
 import numpy as np
-from flint import arb
 
 from symrob.calculus.doubles import Doubles
 from symrob.calculus.doubles.branch_and_bound import HORIZON, WeightedBoxes
@@ -32,7 +31,7 @@ def posterior_intervals(model: Model) -> WeightedBoxes:
 
 def _intervals(model: Model) -> tuple[Doubles, Doubles, Doubles]:
     """Ends and masses of intervals that each hold little mass, or little change in density."""
-    density = model.weight.density  # type: ignore[attr-defined]
+    density, ball = model.weight.density, model.route.numerics().ball  # type: ignore[attr-defined]
     in_doubles = vectorised(density.cells, model.evidence)
     nodes, weights = np.polynomial.legendre.leggauss(10)
 
@@ -58,8 +57,8 @@ def _intervals(model: Model) -> tuple[Doubles, Doubles, Doubles]:
             left = min(int(np.searchsorted(edges, edges[k] - gap)), k - 1)
             right = max(int(np.searchsorted(edges, edges[k] + gap)), k + 1)
             masses[left:right] = 0
-            masses[k - 1] = density.between(arb(edges[left]), x) / model.evidence
-            masses[k] = density.between(x, arb(edges[right])) / model.evidence
+            masses[k - 1] = density.between(ball(edges[left]), x) / model.evidence
+            masses[k] = density.between(x, ball(edges[right])) / model.evidence
     with np.errstate(all="ignore"):
         heights = np.log10(np.maximum(masses / np.diff(edges), UNDERFLOW))
     change = np.minimum(np.abs(np.gradient(np.nan_to_num(heights))), 1)

@@ -7,21 +7,18 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property, partial, reduce
 from itertools import pairwise
+from operator import and_
 
 import numpy as np
 import sympy as sp
-from flint import arb
 
-from symrob.calculus.ball.balls import assume
-from symrob.calculus.ball.route import BallRoute
 from symrob.calculus.doubles import Doubles
 from symrob.calculus.doubles.expressions.arrays import compiled
 from symrob.calculus.functions.piecewise import Piecewise
 from symrob.calculus.functions.splitting import number, overlay
-from symrob.calculus.number import Number
+from symrob.calculus.number import Ends, Number
 from symrob.calculus.proof import Unproved
 from symrob.calculus.route import NoClosedFormError, Route, UnresolvedError
-from symrob.calculus.symbolic.fixed import FixedRoute
 from symrob.calculus.values.conditions import KnownCondition, known_conditions
 from symrob.calculus.values.scope import Scope
 from symrob.calculus.values.solutions import closed_form_along, list_of_values
@@ -29,27 +26,31 @@ from symrob.calculus.values.sweeps.landmarks import landmarks
 from symrob.calculus.values.sweeps.points import PointSolver
 from symrob.calculus.values.sweeps.scan import Bracket, sign_changes
 from symrob.calculus.values.value import Value
-from symrob.decision.beliefs.draws import Draws
 from symrob.decision.comparison import Pair, least_of
 from symrob.decision.expressions import leaves
 from symrob.errors import InputError, PrecisionError, SymrobError
 from symrob.time_limit import showing
 
-Ends = tuple[Number, Number]
-
-_MAX_DEGREE = 8
+_MAX_DEGREE = 8  # of a margin that is interpolated, at one solve for each coefficient
 _NEXT_TO = 1e-11  # relative: the problem must be well posed this close to a flip, on both sides
-_TIE = arb(2) ** -1000  # stands for a margin of 0, which is no reversal
-_WIDENINGS = 16  # of a bracket, fivefold each
+_WIDENINGS = 16  # of a bracket, fivefold each, which takes it from rounding to the whole range
 _MAX_SCANNED = 100  # flips; a scan that shows more has surely missed others
-_TOO_MANY = "The preference flips too often to list. Give a narrower range with within=."
 _SOLVES = 200  # for a scan, at some milliseconds each
 _DRAWS_SCANNED = 40_000_000  # a scan over draws evaluates about this many in all
 _STATES = 200  # that stand for the posterior in placing a scan's trial values
+_TOO_MANY = "The preference flips too often to list. Give a narrower range with within=."
 
 
 class TippingPoints(list[Value]):
-    """The flips from left to right. If `complete`, it is proved that there are no others."""
+    """The values of a parameter at which a preference flips, as a list.
+
+    Parameters
+    ----------
+    flips : iterable of Value
+        From left to right.
+    complete : bool
+        Whether it is proved that there are no others. It is kept as an attribute.
+    """
 
     def __init__(self, flips: Iterable[Value], complete: bool) -> None:
         super().__init__(flips)
@@ -84,49 +85,43 @@ class Tipping:
         if self._degree is None and self._closed_forms is None:
             return TippingPoints(self._scanned(scope), complete=False)
         flips = list_of_values(self._flips, scope, "flips")
-        return TippingPoints(
-            flips, bool(scope.free) or scope.is_proved(lambda route: route.once(self._flips))
-        )
+        is_complete = bool(scope.free) or scope.is_proved(lambda route: route.once(self._flips))
+        return TippingPoints(flips, is_complete)
 
     def _flips(self, route: Route) -> list[Number]:
         ends = number(route, self.within.start), number(route, self.within.end)
-        if isinstance(route, BallRoute) and self._degree is not None:
-            flips, known = (
-                _sign_changes(self._interpolated(route, ends)),
-                KnownCondition(sp.true, False),
-            )
-        elif self._closed_forms is not None:
-            known = self._well_posed
-            inside = sp.Piecewise((1, known.condition), (0, True))
-            *margins, posed = (
-                Piecewise.of(route, form, self.parameter, ends).filled()
-                for form in (*self._closed_forms, inside)
-            )
-            flips = _sign_changes(margins, posed)
-        else:
+        if self._degree is not None:
+            with suppress(NoClosedFormError):  # Interpolation needs digits.
+                flips = _sign_changes(self._interpolated(route, ends, self._degree))
+                return [x for x in flips if self._is_posed_around(route, x)]
+        if self._closed_forms is None:
             raise NoClosedFormError
+        known = self._well_posed
+        inside = sp.Piecewise((1, known.condition), (0, True))
+        *margins, posed = (
+            Piecewise.of(route, form, self.parameter, ends).filled()
+            for form in (*self._closed_forms, inside)
+        )
+        flips = _sign_changes(margins, posed)
         return [x for x in flips if known.is_complete or self._is_posed_around(route, x)]
 
     def _is_posed_around(self, route: Route, flip: Number) -> bool:
-        if not isinstance(route, BallRoute | FixedRoute):
+        given = {s: route.substituted(s) for s in self.scope.free if s != self.parameter}
+        if not all(value.is_number for value in given.values()):
             raise NoClosedFormError
-        x = float(route.numeric(flip) if isinstance(route, FixedRoute) else flip)
-        given = {s: value for s, value in route.bindings.items() if s in self.scope.free}
+        x = route.to_float(flip)
         step = _NEXT_TO * (abs(x) or 1)
-        sides = np.array([x - step, x + step])
+        sides = x - step, x + step
         try:
-            for side in [np.ceil(x) - 1, np.floor(x) + 1] if self.parameter.is_integer else sides:
+            for side in (np.ceil(x) - 1, np.floor(x) + 1) if self.parameter.is_integer else sides:
                 self.scope.bind(given | {self.parameter: float(side)})
         except InputError:
             return False
         return True
 
-    def _margins(self, route: BallRoute, value: Number) -> list[Number]:
-        exact = arb(value).fmpq() if isinstance(value, arb) else value
-        kept = route._kept if self._degree is not None else None
-        other = BallRoute(
-            {**route.bindings, self.parameter: route.express(exact)}, route.bits, kept=kept
-        )
+    def _margins(self, route: Route, value: sp.Expr) -> list[Number]:
+        # In a polynomial margin the parameter only scales terms, so its values can share work.
+        other = route.with_values({self.parameter: value}, shares_kept=self._degree is not None)
         return [pair.on(other).raw_margin for pair in self.pairs]
 
     # A margin that is a polynomial in the parameter
@@ -147,22 +142,21 @@ class Tipping:
         options = [option for pair in self.pairs for option in (pair.chosen, pair.rival)]
         return [entry for option in options for entry in leaves(option.expression)]
 
-    def _interpolated(self, route: BallRoute, ends: Ends) -> list[Piecewise]:
+    def _interpolated(self, route: Route, ends: Ends, degree: int) -> list[Piecewise]:
         """A polynomial is known everywhere from a few of its values."""
-        assert self._degree is not None
-        lower, upper = map(float, ends)
+        lower, upper = map(route.to_float, ends)
         # With a node next to 0, a small root keeps its digits in a wide range.
         first = float(np.clip(0, lower, upper))
         reach = max(lower - first, upper - first, key=abs)
         reach = reach if np.isfinite(reach) else np.copysign(max(abs(first), 1), reach)
-        gap = sp.Rational(f"{reach / (self._degree + 1):.2e}")
-        nodes = [sp.Rational(repr(first)) + k * gap for k in range(self._degree + 1)]
+        gap = sp.Rational(f"{reach / (degree + 1):.2e}")
+        nodes = [sp.Rational(repr(first)) + k * gap for k in range(degree + 1)]
+        values = [self._margins(route, node) for node in nodes]
         bases = [
             sp.Mul(*((self.parameter - x) / (node - x) for x in nodes if x != node))
             for node in nodes
         ]
         functions = [Piecewise.of(route, basis, self.parameter, ends) for basis in bases]
-        values = [self._margins(route, route.atom(node)) for node in nodes]
         return [
             reduce(Piecewise.__add__, map(Piecewise.scaled, functions, column))
             for column in zip(*values, strict=True)
@@ -178,29 +172,24 @@ class Tipping:
 
     @cached_property
     def _well_posed(self) -> KnownCondition:
-        assert self._closed_forms is not None
         scope = self.scope.extended([], self.within.interior.as_relational(self.parameter))
-        return reduce(
-            KnownCondition.__and__, (known_conditions(m, scope) for m in self._closed_forms)
-        )
+        return reduce(and_, (known_conditions(m, scope) for m in self._closed_forms or ()))
 
     # Any other margin
 
     def _scanned(self, scope: Scope) -> list[Value]:
-        ends = self.within.start, self.within.end
         if scope.free:
             raise InputError(
                 f"This has no closed form in {', '.join(map(str, scope.free))}. Give those "
                 "parameters values first."
             )
-        span, belief = (float(ends[0]), float(ends[1])), self.pairs[0].problem.belief
-        solves = _DRAWS_SCANNED // len(belief) if isinstance(belief, Draws) else 0
-        job = PointSolver(
-            partial(least_of, [pair.advantage for pair in self.pairs]), self.scope, [self.parameter]
-        )
-        brackets = sign_changes(
-            job, span, self._marks(span), min(max(solves, _SOLVES), 10 * _SOLVES)
-        )
+        span, solves = (float(self.within.start), float(self.within.end)), _SOLVES
+        if self.scope.reach.simulated:
+            affordable = _DRAWS_SCANNED // len(self.pairs[0].problem.domain)
+            solves = min(max(affordable, _SOLVES), 10 * _SOLVES)
+        advantage = partial(least_of, [pair.advantage for pair in self.pairs])
+        job = PointSolver(advantage, self.scope, [self.parameter])
+        brackets = sign_changes(job, span, self._marks(span), solves)
         if len(brackets) > _MAX_SCANNED:
             raise InputError(_TOO_MANY)
         limits = [span[0], *((a.upper + b.lower) / 2 for a, b in pairwise(brackets)), span[1]]
@@ -213,22 +202,22 @@ class Tipping:
 
     def _flip_in(self, bracket: Bracket, limits: tuple[float, float], route: Route) -> Number:
         """Rounding, or a subsample of the draws, may move it a little outside its bracket."""
-        route.require_digits()
-        assert isinstance(route, BallRoute)
-        assume(Unproved.SEARCH_IN_DOUBLES)
+        numerics, (lower, upper, direction) = route.numerics(), bracket
+        numerics.assume(Unproved.SEARCH_IN_DOUBLES)
 
         def rising(x: Number) -> Number:
-            least = route.least(self._margins(route, x))[0]
-            return bracket.direction * (_TIE if least == 0 else least)
+            least = route.least(self._margins(route, route.express(numerics.rational(x))))[0]
+            # A margin of 0 is no reversal, so it counts as the least positive number.
+            return direction * (numerics.power_of_two(-1000) if least == 0 else least)
 
-        lower, upper, _ = bracket
         for widened in range(_WIDENINGS):
             with suppress(InputError):
-                heights = [arb(rising(arb(x))) for x in (lower, upper)]
-                if any(height.contains(0) for height in heights):
+                ends = numerics.ball(lower), numerics.ball(upper)
+                heights = [numerics.ball(rising(x)) for x in ends]
+                if any(height.overlaps(0) for height in heights):
                     raise UnresolvedError("the margin's terms cancel")
                 if heights[0] < 0 < heights[1]:
-                    flip = route.solve(self.parameter.name, rising, arb(lower), arb(upper))
+                    flip = route.solve(self.parameter.name, rising, *ends)
                     if not widened or self._is_posed_around(route, flip):
                         return flip
                     break
@@ -242,7 +231,6 @@ class Tipping:
         problem, scope = self.pairs[0].problem, self.scope
         inputs = [*self._utilities, *leaves(problem.likelihood), *problem.belief.expressions]
         whole, variables = sp.Tuple(*inputs), problem.belief.variables
-        marks = landmarks(whole, self.parameter)
         samples: list[dict[sp.Symbol, Doubles]] = [{}]
         if len(variables) == 1:
             fixed = [x for x in landmarks(whole, variables[0]) if x.is_number]
@@ -252,17 +240,12 @@ class Tipping:
             with suppress(SymrobError):
                 bound = scope.bind({self.parameter: trial})
                 samples.append(bound.evaluate(lambda r: problem.belief.on(r).scenarios(_STATES), 6))
-        return [
-            np.concatenate(
-                [[]]
-                + [
-                    np.atleast_1d(compiled(mark, list(states))(*states.values()))
-                    for states in samples
-                    if mark.free_symbols <= states.keys()
-                ]
-            )
-            for mark in marks
-        ]
+
+        def values(mark: sp.Expr) -> Doubles:
+            usable = [states for states in samples if mark.free_symbols <= states.keys()]
+            return np.hstack([[], *(compiled(mark, list(x))(*x.values()) for x in usable)])
+
+        return [values(mark) for mark in landmarks(whole, self.parameter)]
 
 
 def _sign_changes(margins: list[Piecewise], posed: Piecewise | None = None) -> list[Number]:
