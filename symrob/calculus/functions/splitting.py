@@ -13,6 +13,7 @@ from symrob.calculus.forms import Cell, Form
 from symrob.calculus.kinks import KINKS
 from symrob.calculus.number import Number
 from symrob.calculus.route import NoClosedFormError, Route
+from symrob.display.printing import plain
 from symrob.errors import InputError
 from symrob.inputs.expressions import RELATIONS, as_relations
 
@@ -65,7 +66,9 @@ def number(route: Route, expression: sp.Expr) -> Number:
         return route.atom(expression)
     found = point_value(route, expression, {})
     if found is None:
-        raise InputError(f"{expression} is not a finite real number. Check the values in it.")
+        raise InputError(
+            f"{plain(expression)} is not a finite real number. Check the values in it."
+        )
     return found
 
 
@@ -189,7 +192,8 @@ class Splitter:
             raise NoClosedFormError("the steps move with the parameters")
         if not all(v.is_finite for v in values) or max(values) - min(values) > MAX_STEPS:
             raise InputError(
-                f"{node} must take at most {MAX_STEPS} steps. Give a smaller domain or range."
+                f"{plain(node)} must take at most {MAX_STEPS} steps. "
+                "Give a smaller domain or range."
             )
         return self._staircase(cell, math.floor(min(values)) - 1, math.floor(max(values)) + 1)
 
