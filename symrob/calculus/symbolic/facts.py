@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import random
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from fractions import Fraction
 from itertools import product
 from typing import NamedTuple
@@ -13,13 +13,19 @@ from sympy.logic.boolalg import Boolean
 
 from symrob.calculus.symbolic import linear, polynomials
 from symrob.calculus.symbolic.products import multiplied_out
+from symrob.calculus.symbolic.rules.crossings import POSITIVE, SIGN_OF_ARGUMENT
 from symrob.inputs.expressions import RELATIONS
 
 Signs = frozenset[int]
+Point = dict[sp.Symbol, sp.Expr]
 
 ANY = frozenset({-1, 0, 1})
-_SIGN_OF_ARGUMENT = (sp.erf, sp.erfi, sp.atan, sp.tanh, sp.sinh, sp.asinh)
+
+# Samples are drawn at each of these distances in turn, as a case may lie far from the origin.
 _SCALES = (Fraction(1), Fraction(1, 3), Fraction(3), Fraction(1, 20), Fraction(20), Fraction(2000))
+_TRIES = 20 * len(_SCALES)
+_MAX_FACTORED_OPERATIONS = 200  # Factoring is slow past this, and cannot be interrupted.
+_CANCELLED_DIGITS = 300  # A number whose terms cancel further counts as 0, unlike a tiny one.
 
 
 class Fact(NamedTuple):
@@ -44,7 +50,7 @@ class Fact(NamedTuple):
         operator = next(name for name, signs in RELATIONS.items() if signs == self.signs)
         return sp.Rel(left, sp.Add(*right), operator).canonical
 
-    def holds_at(self, point: dict[sp.Symbol, sp.Expr]) -> bool:
+    def holds_at(self, point: Point) -> bool:
         value = self.expression.xreplace(point)
         value = value if value.is_Rational else value.evalf(30)
         return bool(value.is_Number and value.is_finite and int(sp.sign(value)) in self.signs)
@@ -81,13 +87,11 @@ class Facts:
 
     def equivalent(self, expression: sp.Expr) -> sp.Expr:
         """A simpler expression with the same sign, if one is in sight."""
-        if isinstance(expression, _SIGN_OF_ARGUMENT):
+        if isinstance(expression, SIGN_OF_ARGUMENT):
             return expression.args[0]
         if isinstance(expression, sp.log):
             return expression.args[0] - 1
-        if not expression.is_Add or all(
-            t.is_Symbol or t == 1 for t in linear.linear_form(expression)
-        ):
+        if not expression.is_Add or _are_linear(linear.linear_form(expression)):
             return expression
         expanded = multiplied_out(expression)
         if len(expanded.args) == 2 and expanded.is_Add and expanded.has(sp.exp):
@@ -96,7 +100,7 @@ class Facts:
                 size, power = sp.powsimp(-high / low).as_independent(sp.exp, as_Add=False)
                 if isinstance(power, sp.exp):
                     return multiplied_out(power.args[0] + sp.log(size))
-        if expanded.has(sp.Function) or sp.count_ops(expanded) > 200:
+        if expanded.has(sp.Function) or sp.count_ops(expanded) > _MAX_FACTORED_OPERATIONS:
             return expanded
         factored = polynomials.factor(expanded)
         return expanded if factored.as_coeff_Mul()[1].is_Add else factored
@@ -112,7 +116,7 @@ class Facts:
             for factor in expression.args:
                 found = frozenset(a * b for a, b in product(found, self.signs(factor)))
             return found
-        if isinstance(expression, sp.exp | sp.erfc | sp.cosh):
+        if isinstance(expression, POSITIVE):
             return frozenset({1})
         if isinstance(expression, sp.Abs):
             return frozenset(map(abs, self.signs(expression.args[0])))
@@ -139,39 +143,33 @@ class Facts:
         for term in linear.linear_form(expression):
             if term.args and term != expression:
                 system += linear.inequalities(term, self.signs(term))
-        for fact in self.facts:
-            if 0 not in fact.signs and 0 in (
-                fact.expression - expression,
-                fact.expression + expression,
-            ):
-                candidates -= {0}
+        if any(0 not in signs and 0 in (e - expression, e + expression) for e, signs in self.facts):
+            candidates -= {0}
         return frozenset(
             s for s in candidates if linear.feasible(system + linear.inequalities(expression, {s}))
         )
 
-    def samples(
-        self, symbols: Sequence[sp.Symbol], tries: int = 120
-    ) -> Iterator[dict[sp.Symbol, sp.Expr]]:
+    def samples(self, symbols: Sequence[sp.Symbol], tries: int = _TRIES) -> Iterator[Point]:
         """Seeded rational points at which every fact holds."""
         rng = random.Random(0)
-        system = [row for row in self._system if all(t.is_Symbol or t == 1 for t in row.weights)]
-        system += [
-            linear.Inequality({sp.S.One: Fraction(1), s: Fraction(0)}, True) for s in symbols
-        ]
+        system = [row for row in self._system if _are_linear(row.weights)]
         for attempt in range(tries):
-            drawn = linear.sample(system, rng, _SCALES[attempt % len(_SCALES)])
+            drawn = linear.sample(system, symbols, rng, _SCALES[attempt % len(_SCALES)])
             point = {s: sp.Rational(drawn[s].numerator, drawn[s].denominator) for s in symbols}
             point = {s: sp.ceiling(value) if s.is_integer else value for s, value in point.items()}
             if all(fact.holds_at(point) for fact in self.facts):
                 yield point
 
 
+def _are_linear(terms: Iterable[sp.Expr]) -> bool:
+    return all(term.is_Symbol or term == 1 for term in terms)
+
+
 def _sign_of_number(number: sp.Expr) -> int:
-    """One whose terms cancel to hundreds of digits counts as 0. A merely tiny one does not."""
-    value = number if number.is_Number else number.evalf(5, maxn=300)
+    value = number if number.is_Number else number.evalf(5, maxn=_CANCELLED_DIGITS)
     if not value.is_comparable and number.has(sp.erf):
         tails = number.replace(sp.erf, lambda z: 1 - sp.erfc(z))
-        value = multiplied_out(tails).evalf(5, maxn=300)
+        value = multiplied_out(tails).evalf(5, maxn=_CANCELLED_DIGITS)
     return int(sp.sign(value)) if value.is_comparable else 0
 
 

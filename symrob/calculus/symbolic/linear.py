@@ -7,6 +7,7 @@ import random
 from collections.abc import Iterable
 from fractions import Fraction
 from functools import lru_cache
+from itertools import product
 from typing import NamedTuple
 
 import sympy as sp
@@ -14,7 +15,7 @@ import sympy as sp
 from symrob.calculus.route import NoClosedFormError
 from symrob.time_limit import check_limit
 
-_MAX_INEQUALITIES = 4000
+_MAX_INEQUALITIES = 4000  # Each elimination can square their number.
 _EXTREME = sp.Float("1e20000")  # past this a weight is too long to hold as a fraction
 
 
@@ -52,17 +53,16 @@ def inequalities(expression: sp.Expr, signs: Iterable[int]) -> list[Inequality]:
 def feasible(system: list[Inequality]) -> bool:
     for term in _terms(system):
         system = _eliminate(system, term)
-    return all(
-        (c := weights.get(sp.S.One, 0)) > 0 or (c == 0 and not strict) for weights, strict in system
-    )
+    constants = ((weights.get(sp.S.One, 0), strict) for weights, strict in system)
+    return all(constant > 0 if strict else constant >= 0 for constant, strict in constants)
 
 
 def sample(
-    system: list[Inequality], rng: random.Random, scale: Fraction
+    system: list[Inequality], symbols: Iterable[sp.Symbol], rng: random.Random, scale: Fraction
 ) -> dict[sp.Expr, Fraction]:
     """A random solution of a feasible system, at about `scale` from the bounds that are open."""
     stages = []
-    for term in _terms(system):
+    for term in dict.fromkeys([*_terms(system), *symbols]):
         stages.append((term, system))
         system = _eliminate(system, term)
     point = {sp.S.One: Fraction(1)}
@@ -73,13 +73,13 @@ def sample(
             if weight := weights.get(term):
                 rest = sum(w * point[t] for t, w in weights.items() if t != term and w)
                 (lower if weight > 0 else upper).append(-rest / weight)
-        share = Fraction(rng.randint(8, 89), 97)
+        share = Fraction(rng.randint(8, 89), 97)  # Clear of the ends, and of round numbers.
         if lower and upper:
             point[term] = max(lower) + share * (min(upper) - max(lower))
-        elif lower or upper:
-            point[term] = (
-                max(lower) + 2 * share * scale if lower else min(upper) - 2 * share * scale
-            )
+        elif lower:
+            point[term] = max(lower) + 2 * share * scale
+        elif upper:
+            point[term] = min(upper) - 2 * share * scale
         else:
             point[term] = (4 * share - 2) * scale
     return point
@@ -96,13 +96,8 @@ def _eliminate(system: list[Inequality], term: sp.Expr) -> list[Inequality]:
     if len(above) * len(below) > _MAX_INEQUALITIES:
         raise NoClosedFormError
     kept = [row for row in system if not row.weights.get(term)]
-    for first in above:
-        for second in below:
-            ratio = -first.weights[term] / second.weights[term]
-            weights = {
-                t: first.weights.get(t, 0) + ratio * second.weights.get(t, 0)
-                for t in {**first.weights, **second.weights}
-                if t != term
-            }
-            kept.append(Inequality(weights, first.strict or second.strict))
+    for (first, is_strict), (second, is_other_strict) in product(above, below):
+        ratio, terms = -first[term] / second[term], (t for t in first | second if t != term)
+        weights = {t: first.get(t, 0) + ratio * second.get(t, 0) for t in terms}
+        kept.append(Inequality(weights, is_strict or is_other_strict))
     return kept

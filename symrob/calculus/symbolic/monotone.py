@@ -3,13 +3,13 @@
 import sympy as sp
 
 from symrob.calculus.symbolic.facts import Fact, Facts
-from symrob.calculus.symbolic.products import multiplied_out
+from symrob.calculus.symbolic.products import NOT_FINITE, multiplied_out
 from symrob.calculus.symbolic.tidy import tidy
 
 
 def is_never_negative(expression: sp.Expr, facts: Facts) -> bool:
     """True only with a proof. The expression must be continuous where the facts hold."""
-    if expression.has(sp.nan, sp.zoo, sp.oo, -sp.oo):
+    if expression.has(*NOT_FINITE):
         return False
     if not facts.consistent or -1 not in facts.signs(expression):
         return True
@@ -20,19 +20,21 @@ def is_never_negative(expression: sp.Expr, facts: Facts) -> bool:
         if {-1, 1} <= slope:
             continue
         rising = -1 if -1 in slope else 1
-        walls = [
+        boundaries = [
             multiplied_out(symbol - fact.expression / step)
             for fact in linear
             if (step := fact.expression.diff(symbol)) and -rising * sp.sign(step) not in fact.signs
         ]
-        if walls and all(_holds_on(expression, linear, {symbol: wall}) for wall in walls):
+        if boundaries and all(
+            _holds_on(expression, linear, {symbol: boundary}) for boundary in boundaries
+        ):
             return True
     return False
 
 
-def _holds_on(expression: sp.Expr, facts: list[Fact], wall: dict[sp.Symbol, sp.Expr]) -> bool:
-    closed = [Fact(multiplied_out(e.xreplace(wall)), signs | {0}) for e, signs in facts]
-    return is_never_negative(tidy(expression.xreplace(wall)), Facts(closed))
+def _holds_on(expression: sp.Expr, facts: list[Fact], boundary: dict[sp.Symbol, sp.Expr]) -> bool:
+    closed = [Fact(multiplied_out(e.xreplace(boundary)), signs | {0}) for e, signs in facts]
+    return is_never_negative(tidy(expression.xreplace(boundary)), Facts(closed))
 
 
 def _is_linear(expression: sp.Expr) -> bool:

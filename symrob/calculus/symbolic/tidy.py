@@ -5,31 +5,25 @@ import math
 import sympy as sp
 
 from symrob.calculus.symbolic import polynomials
-from symrob.calculus.symbolic.products import multiplied_out
+from symrob.calculus.symbolic.products import NOT_FINITE, multiplied_out
 
 Groups = dict[sp.Expr, sp.Expr]  # transcendental factor: its coefficient
 
-_MAX_FACTORED_LENGTH = 1500
+_MAX_FACTORED_LENGTH = 1500  # Factoring is slow past this, and cannot be interrupted.
+_MAX_DISTRIBUTED_POWER = 4  # A higher power of a sum is shorter as it stands.
 _MAX_SHIFT = 20  # beyond this a rising factorial is longer than the two Γ that it replaces
 
 
 def tidy(expression: sp.Expr) -> sp.Expr:
-    if not expression.args or expression.has(sp.nan, sp.zoo, sp.oo, -sp.oo):
+    if not expression.args or expression.has(*NOT_FINITE):
         return expression
     if expression.free_symbols:
         expression = _with_common_gammas(expression)
     numerator, denominator = map(_groups, _quotient(expression))
+    if numerator and denominator and (unit := _unit(denominator)) is not None:
+        numerator, denominator = _divided(numerator, unit), _divided(denominator, unit)
     if not numerator or not denominator:
         return sp.S.Zero if denominator else sp.nan
-    exponents = [_exponent(key) for key in denominator]
-    if len(exponents) == 1 or all(e.is_number and e for e in exponents):
-        unit = 1 / next(iter(denominator)) if len(exponents) == 1 else sp.exp(-max(exponents))
-        numerator, denominator = (
-            _groups(sp.Add(*(c * key * unit for key, c in groups.items())))
-            for groups in (numerator, denominator)
-        )
-        if not numerator or not denominator:
-            return sp.S.Zero if denominator else sp.nan
     (above, top), (below, bottom) = _content(numerator), _content(denominator)
     if _looks_negative(bottom):
         below, bottom = -below, _negated(bottom)
@@ -42,6 +36,18 @@ def tidy(expression: sp.Expr) -> sp.Expr:
         return found
     spread = sp.Add(*(_shortest(c / (below * bottom)) * key for key, c in numerator.items()))
     return min(found, spread, key=_length)
+
+
+def _unit(denominator: Groups) -> sp.Expr | None:
+    """Its only transcendental factor, or its largest if they are all exponentials of numbers."""
+    if len(denominator) == 1:
+        return next(iter(denominator))
+    exponents = [_exponent(key) for key in denominator]
+    return sp.exp(max(exponents)) if all(e.is_number and e for e in exponents) else None
+
+
+def _divided(groups: Groups, unit: sp.Expr) -> Groups:
+    return _groups(sp.Add(*(coefficient * key / unit for key, coefficient in groups.items())))
 
 
 def _with_common_gammas(expression: sp.Expr) -> sp.Expr:
@@ -60,9 +66,8 @@ def _with_common_gammas(expression: sp.Expr) -> sp.Expr:
 
 
 def _length(expression: sp.Expr) -> int:
-    return (
-        1 + bool(expression.is_Rational and expression.q > 1) + sum(map(_length, expression.args))
-    )
+    is_fraction = bool(expression.is_Rational and expression.q > 1)
+    return 1 + is_fraction + sum(map(_length, expression.args))
 
 
 def _exponent(term: sp.Expr) -> sp.Expr:
@@ -131,7 +136,12 @@ def _distributed(expression: sp.Expr) -> sp.Expr:
     if expression.is_Add:
         return sp.Add(*map(_distributed, expression.args))
     base, power = expression.as_base_exp()
-    if base.is_Add and power.is_Integer and 1 < power <= 4 and base.has(sp.Function, sp.E):
+    if (
+        base.is_Add
+        and power.is_Integer
+        and 1 < power <= _MAX_DISTRIBUTED_POWER
+        and base.has(sp.Function, sp.E)
+    ):
         factors = [base] * int(power)
     elif expression.is_Mul:
         factors = list(expression.args)
@@ -161,16 +171,12 @@ def _content(groups: Groups) -> tuple[sp.Expr, sp.Expr]:
         if coefficient.is_number and coefficient.is_Add:
             scale, rest = coefficient.primitive()
             return scale * key, rest
-        return key * (
-            polynomials.factor(coefficient) if coefficient.is_Add else coefficient
-        ), sp.S.One
+        factored = polynomials.factor(coefficient) if coefficient.is_Add else coefficient
+        return key * factored, sp.S.One
     split = {key: coefficient.primitive() for key, coefficient in groups.items()}
-    scale = sp.Rational(
-        math.gcd(*(c.p for c, _ in split.values())), math.lcm(*(c.q for c, _ in split.values()))
-    )
-    parts = [p for _, p in split.values()]
-    plain = any(p.is_Number for p in parts)
-    divisor = sp.S.One if plain else polynomials.gcd(*parts)
+    numbers, parts = zip(*split.values(), strict=True)
+    scale = sp.Rational(math.gcd(*(c.p for c in numbers)), math.lcm(*(c.q for c in numbers)))
+    divisor = sp.S.One if any(p.is_Number for p in parts) else polynomials.gcd(*parts)
     shared = sp.Mul(*set.intersection(*(set(sp.Mul.make_args(key)) for key in groups)))
     terms = [
         c / scale * (key / shared) * _signed(p if divisor == 1 else polynomials.cancel(p / divisor))

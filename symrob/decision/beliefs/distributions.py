@@ -18,31 +18,55 @@ from symrob.inputs.expressions import as_expression, declared_range, is_random, 
 
 Pairs = tuple[tuple[sp.Expr, sp.Expr], ...]
 
+_SUM_TOLERANCE = 1e-9  # Thirds typed as floats are meant to sum to 1, and are normalised later.
+
 
 @dataclass(frozen=True, repr=False)
 class Distribution(Displayed):
-    """A density plus point masses, {location: mass}: the form of the most sensitive priors."""
+    """A density plus point masses: the form of the most sensitive priors.
+
+    It can be given back to a `Problem` as its prior.
+
+    Parameters
+    ----------
+    density : sympy.Expr, default=0
+        The continuous part, as an expression in the state.
+    atoms : mapping, optional
+        The point masses, as {location: mass}. A location is a number, the name of a state, or a
+        tuple with a number for each unknown.
+    """
 
     density: sp.Expr = sp.S.Zero
     atoms: Mapping[Any, sp.Expr] = field(default_factory=dict)
 
     def lines(self) -> list[Line]:
         parts = [] if self.density == 0 else [Line("density ", Math(rounded(self.density)))]
-        parts += [
-            Line("mass ", Math(rounded(m)), " at ", Math(rounded(x))) for x, m in self.atoms.items()
-        ]
+        for location, mass in self.atoms.items():
+            parts.append(Line("mass ", Math(rounded(mass)), " at ", Math(rounded(location))))
         return [joined(parts, ", and ")]
 
 
 class Mixture(Displayed):
-    """A prior that is a weighted sum of parts: [(weight, part), ...].
+    """A prior that is a weighted sum of parts.
 
-    A part is a density, which is normalised by itself, a `sympy.stats` variable, or a point mass
-    `sympy.DiracDelta(theta - 1)`. An expression that is free of the state is a point mass at that
-    value too, but is refused where it could be a flat density. The weights must sum to 1.
+    Parameters
+    ----------
+    parts : iterable of (weight, part)
+        The weights must sum to 1, and may hold parameters. A part is a density, which is
+        normalised by itself, a `sympy.stats` variable, or a point mass such as
+        `sympy.DiracDelta(theta - 1)`. An expression that is free of the state is a point mass at
+        that value too, but is refused where it could be a flat density.
+
+    Examples
+    --------
+    >>> import sympy as sp, symrob as sr
+    >>> theta = sp.Symbol("theta", real=True)
+    >>> prior = sr.Mixture([(0.25, sp.DiracDelta(theta - 2)), (0.75, sp.exp(-(theta**2)))])
+    >>> sr.Problem({"go": theta}, prior, state=theta).expected_utility("go").exact
+    1/2
     """
 
-    def __init__(self, parts: Iterable[tuple[Any, Any]]) -> None:
+    def __init__(self, parts: Iterable[tuple[object, object]]) -> None:
         try:
             pairs = [(weight, part) for weight, part in parts]
         except (TypeError, ValueError):
@@ -104,7 +128,7 @@ def _may_be_flat(
     # With no domain given, only the usual ways to write a flat density are in doubt.
     total = sp.Add(*densities)
     if total.free_symbols != {state} or not constant.is_number:
-        return constant == 1 and bool(densities) and all(map(_is_cut_twice, densities))
+        return constant == 1 and bool(densities) and all(map(_looks_bounded, densities))
 
     def is_flat(route: Route) -> bool:
         lower, upper = (number(route, end) for end in declared_range(state))
@@ -116,7 +140,7 @@ def _may_be_flat(
     return Scope().evaluate(is_flat)
 
 
-def _is_cut_twice(density: sp.Expr) -> bool:
+def _looks_bounded(density: sp.Expr) -> bool:
     """Whether a density with parameters looks bounded on both sides."""
     return isinstance(density, sp.Piecewise) and isinstance(density.args[0].cond, sp.And)
 
@@ -125,19 +149,21 @@ def hull(
     route: Route, densities: Sequence[Piecewise], points: Sequence[Number] = ()
 ) -> tuple[Number, Number]:
     """The ends of the least interval that holds the densities' supports and the points."""
-    cells = [
-        cell for density in densities for cell in density.cells if cell.form != route.forms.zero
-    ]
+    cells = [cell for f in densities for cell in f.cells if cell.form != route.forms.zero]
     if not cells:
         return densities[0].domain
     lowers, uppers = [*(c.lower for c in cells), *points], [*(c.upper for c in cells), *points]
     return lowers[route.least(lowers)[1][0]], uppers[route.least([-x for x in uppers])[1][0]]
 
 
+def is_truncated(expression: sp.Expr) -> bool:
+    """Whether it is one formula where a condition holds, and 0 elsewhere."""
+    return isinstance(expression, sp.Piecewise) and [p.expr for p in expression.args[1:]] == [0]
+
+
 def check_probabilities(weights: list[sp.Expr], role: str) -> None:
     if negative := [weight for weight in weights if weight.is_negative]:
         raise InputError(f"The {role} include {negative[0]}. None of them may be negative.")
     total = sp.expand(sp.Add(*weights))
-    # Thirds typed as floats are meant to sum to 1, and are normalised later.
-    if total.is_number and abs(total - 1) > 1e-9:
+    if total.is_number and abs(total - 1) > _SUM_TOLERANCE:
         raise InputError(f"The {role} sum to {float(total):.10g}. Make them sum to 1.")

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import sympy as sp
 
 from symrob.calculus.box.iterated import closed_integral
-from symrob.decision.beliefs.distributions import Mixture
+from symrob.decision.beliefs.distributions import Mixture, is_truncated
 from symrob.decision.beliefs.random_variables import density_of, is_conditioned, probabilities_of
 from symrob.errors import InputError
 from symrob.inputs.expressions import as_expression, declared_range, is_random, unify
@@ -68,9 +68,9 @@ def _given(variable: sp.Expr, symbols: dict[sp.Expr, sp.Symbol]) -> sp.Expr:
     """A compound variable is a simple one once the variables in its law are known."""
     from sympy.stats.compound_rv import CompoundPSpace
     from sympy.stats.crv import ContinuousDistribution, SingleContinuousPSpace
+    from sympy.stats.rv import RandomSymbol
 
-    space = getattr(variable, "pspace", None)
-    if isinstance(space, CompoundPSpace):
+    if isinstance(variable, RandomSymbol) and isinstance(space := variable.pspace, CompoundPSpace):
         law = space.distribution.args[0].xreplace(symbols)
         if isinstance(law, ContinuousDistribution) and not is_random(law):
             return SingleContinuousPSpace(space.symbol, law).value
@@ -101,12 +101,7 @@ def _mass(
     density: sp.Expr, limits: tuple[tuple[sp.Expr, ...], ...], earlier: list[sp.Expr]
 ) -> sp.Expr:
     """Its integral in the last unknown, where the earlier ones are within their supports."""
-    supports = [
-        part
-        for factor in earlier
-        if _is_cut(factor)
-        for part in sp.And.make_args(factor.args[0].cond)
-    ]
+    supports = (factor.args[0].cond for factor in earlier if is_truncated(factor))
     mass = closed_integral(density, limits, sp.And(*supports))
     if mass is None or mass == 0 or mass.has(sp.nan, sp.oo):
         raise InputError(
@@ -114,11 +109,6 @@ def _mass(
             "finite closed form for its mass. Give one joint density, normalised as you mean it."
         )
     return mass
-
-
-def _is_cut(factor: sp.Expr) -> bool:
-    """Whether it is one formula where a condition holds, and 0 elsewhere."""
-    return isinstance(factor, sp.Piecewise) and [pair.expr for pair in factor.args[1:]] == [0]
 
 
 def supporting_factors(density: sp.Expr, state: Sequence[sp.Symbol]) -> dict[sp.Symbol, sp.Expr]:
@@ -134,7 +124,7 @@ def supporting_factors(density: sp.Expr, state: Sequence[sp.Symbol]) -> dict[sp.
             factor = sp.Piecewise((inside, sp.to_nnf(~outside)), (0, True))
         if len(held) == 1:
             found[held[0]] *= factor
-        elif _is_cut(factor) and (parts := _conjuncts(factor)) != [factor]:
+        elif is_truncated(factor) and (parts := _conjuncts(factor)) != [factor]:
             factors += parts
         else:
             raise InputError(
@@ -144,8 +134,8 @@ def supporting_factors(density: sp.Expr, state: Sequence[sp.Symbol]) -> dict[sp.
     return found
 
 
-def _conjuncts(cut: sp.Piecewise) -> list[sp.Expr]:
-    inside, condition = cut.args[0]
+def _conjuncts(truncated: sp.Piecewise) -> list[sp.Expr]:
+    inside, condition = truncated.args[0]
     steps = [sp.Piecewise((1, part), (0, True)) for part in sp.And.make_args(condition)]
     return steps if inside == 1 else [*sp.Mul.make_args(inside), *steps]
 
@@ -154,12 +144,10 @@ def _may_vanish(factor: sp.Expr) -> bool:
     """Whether it may be 0 on a whole region, as far as its form tells."""
     if factor.is_Add:
         return factor.has(*_STEPS) or all(map(_may_vanish, factor.args))
-    if factor.is_Mul:
+    if isinstance(factor, sp.Mul | sp.Max | sp.Min):
         return any(map(_may_vanish, factor.args))
     if factor.is_Pow:
         return _may_vanish(factor.base) and not factor.exp.is_negative
     if isinstance(factor, sp.Piecewise):
         return any(_may_vanish(pair.expr) for pair in factor.args)
-    if isinstance(factor, sp.Max | sp.Min):
-        return any(map(_may_vanish, factor.args))
     return factor == 0 or isinstance(factor, _STEPS)

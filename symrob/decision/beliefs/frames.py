@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import numbers
-from collections.abc import Hashable, Mapping, Sized
+from collections.abc import Hashable, Mapping
 from contextlib import suppress
 from typing import Any
 
@@ -15,14 +15,14 @@ from symrob.errors import InputError
 from symrob.inputs.columns import Floats, as_numbers, as_weights, frame_columns
 from symrob.inputs.expressions import as_expression
 from symrob.inputs.parsing import parse
-from symrob.inputs.rows import Rows, aligned, index_of
+from symrob.inputs.rows import Rows, aligned, has_rows, index_of
 
 _REMEDIES = "Convert the column, or leave it out.", "Mend those draws, or drop them."
 
 
 def read_draws(
-    frame: Any, utility: Any, likelihood: Any, weights: Any
-) -> tuple[Draws, Any, sp.Expr]:
+    frame: object, utility: object, likelihood: object, weights: object
+) -> tuple[Draws, sp.Expr | dict[Hashable, sp.Expr], sp.Expr]:
     """The draws, with the utility and the likelihood in terms of their columns' symbols."""
     columns = frame_columns(frame, "draws")
     if isinstance(weights, str):
@@ -36,7 +36,7 @@ def read_draws(
     if len(symbols) < len(columns) or not columns:
         raise InputError("The draws need at least one column, and a different name for each.")
 
-    def read(given: Any, role: str) -> Any:
+    def read(given: object, role: str) -> sp.Expr:
         if isinstance(given, Mapping):
             return {name: read(part, f"{role} of {name}") for name, part in given.items()}
         if isinstance(given, str):
@@ -44,30 +44,27 @@ def read_draws(
         expression = as_expression(given, role)
         return expression.xreplace({s: symbols.get(s.name, s) for s in expression.free_symbols})
 
-    likelihood = read(likelihood, "likelihood")
-    if utility is None:
-        utility = {
-            name: symbols[str(name)] for name in columns if not likelihood.has(symbols[str(name)])
-        }
-    utility = read(utility, "utility")
-    mentioned = sp.Tuple(
-        likelihood, *(utility.values() if isinstance(utility, dict) else [utility])
-    ).free_symbols
     labels = {symbols[str(name)]: name for name in columns}
+    factor = read(likelihood, "likelihood")
+    if utility is None:
+        utility = {name: symbol for symbol, name in labels.items() if not factor.has(symbol)}
+    utilities = read(utility, "utility")
+    parts = sp.Tuple(factor, *(utilities.values() if isinstance(utilities, dict) else [utilities]))
+    mentioned = parts.free_symbols
     if not (used := [symbol for symbol in labels if symbol in mentioned]):
         raise InputError(f"The utility uses none of the columns. They are: {', '.join(symbols)}.")
     given = {symbol: columns[name] for symbol, name in labels.items()}
-    return _table(given, labels, used, weights), utility, likelihood
+    return _table(given, labels, used, weights), utilities, factor
 
 
 def _table(
     given: dict[sp.Symbol, Any],
     labels: dict[sp.Symbol, Hashable],
     used: list[sp.Symbol],
-    weights: Any,
+    weights: object,
 ) -> Draws:
     """The columns in doubles with their rows paired. A number stands for a constant column."""
-    count = next((len(given[s]) for s in (*used, *given) if _is_column(given[s])), None)
+    count = next((len(given[s]) for s in (*used, *given) if has_rows(given[s])), None)
     if count is None:
         raise InputError("No column of the draws is a list of numbers. Give one for each quantity.")
     *paired, weights = _paired(
@@ -90,15 +87,9 @@ def _table(
     )
 
 
-def _is_column(values: object) -> bool:
-    return (
-        isinstance(values, Sized) and not isinstance(values, str) and getattr(values, "ndim", 1) > 0
-    )
-
-
-def _paired(columns: Mapping[Any, Any]) -> list[Any]:
+def _paired(columns: Mapping[Hashable, Any]) -> list[object]:
     """As `aligned`, at no cost where the rows already agree."""
-    present = list(filter(_is_column, columns.values()))
+    present = list(filter(has_rows, columns.values()))
     indexes = [index for index in map(index_of, present) if index is not None]
     agree = len(set(map(len, present))) <= 1 and all(i.equals(indexes[0]) for i in indexes)
     return list((columns if agree else aligned(columns)).values())

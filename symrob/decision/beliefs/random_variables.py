@@ -1,7 +1,6 @@
 """The distribution of a `sympy.stats` variable, with the support that SymPy leaves out."""
 
 from collections.abc import Callable
-from typing import Any
 
 import sympy as sp
 from sympy.logic.boolalg import Boolean
@@ -12,19 +11,22 @@ from symrob.calculus.number import Number
 from symrob.calculus.route import NotIntegrableError, Route
 from symrob.calculus.values.scope import Scope
 from symrob.calculus.values.value import Value
+from symrob.display.printing import plain
 from symrob.errors import InputError
 from symrob.inputs.expressions import as_condition, as_expression, with_exact_numbers
 
 _FEW_ROUNDINGS = 2e-15  # the relative error that a few operations in doubles leave
-_MAX_DENOMINATOR = 10**6
+_MAX_DENOMINATOR = 10**6  # With a longer one, a fraction would fit a double by chance.
+_MASS_TOLERANCE = 1e-4  # The mass is found to six digits, and a wrong law is far off.
 
 # Laws whose `.set` in SymPy 1.14 is not their support.
-_SUPPORTS: dict[str, Callable[[Any], sp.Interval]] = {
+_SUPPORTS: dict[str, Callable[[sp.Basic], sp.Interval]] = {
     "KumaraswamyDistribution": lambda law: sp.Interval(0, 1),
     "FrechetDistribution": lambda law: sp.Interval(law.m, sp.oo),
     "DavisDistribution": lambda law: sp.Interval(law.mu, sp.oo),
 }
-_INVERSES: dict[Any, Callable[[sp.Expr], list[tuple[sp.Expr, Any]]]] = {
+Preimages = list[tuple[sp.Expr, Boolean]]  # each with the condition under which it exists
+_INVERSES: dict[type[sp.Function], Callable[[sp.Expr], Preimages]] = {
     sp.exp: lambda y: [(sp.log(y), y > 0)],
     sp.log: lambda y: [(sp.exp(y), sp.true)],
     sp.Abs: lambda y: [(y, y > 0), (-y, y > 0)],
@@ -132,8 +134,8 @@ def _with_fixed_limits(total: sp.Sum, x: sp.Symbol, support: sp.Interval) -> sp.
     index, first, last = total.limits[-1]
     if last != sp.floor(x) or not support.end.is_Integer:
         raise InputError(
-            f"SymPy gives the prior's density with {total}, whose number of terms is not known. "
-            "Give its parameters whole values, or give the density itself."
+            f"SymPy gives the prior's density with {plain(total)}, whose number of terms is not "
+            "known. Give its parameters whole values, or give the density itself."
         )
     term = sp.Piecewise((total.function, x >= index), (0, True))
     return sp.Add(*(term.xreplace({index: sp.Integer(k)}) for k in range(first, support.end)))
@@ -172,19 +174,18 @@ def _check_real(
 def _is_ever_negative(expression: sp.Expr, x: sp.Symbol) -> bool:
     def somewhere(route: Route) -> bool:
         f = Piecewise.of(route, expression, x, (route.atom(-sp.oo), route.atom(sp.oo)))
-        undefined = f.has_gaps
-        return undefined or any(sign in (-1, None) for *_, sign in f.signs.stretches)
+        return f.has_gaps or any(sign in (-1, None) for *_, sign in f.signs.stretches)
 
     return Scope().evaluate(somewhere)
 
 
-def _preimages(g: sp.Expr, x: sp.Symbol, y: sp.Expr, whole: sp.Expr) -> list[tuple[sp.Expr, Any]]:
-    """Each x with g(x) = y, and the condition on y under which it exists."""
+def _preimages(g: sp.Expr, x: sp.Symbol, y: sp.Expr, whole: sp.Expr) -> Preimages:
+    """Each x with g(x) = y."""
     if g == x:
         return [(y, sp.true)]
     varying = [argument for argument in g.args if argument.has(x)]
-    if len(varying) != 1:
-        raise _not_invertible(whole)
+    if len(varying) != 1 or not (g.is_Add or g.is_Mul or g.is_Pow or g.func in _INVERSES):
+        raise InputError(f"symrob cannot derive the density of {whole}. Give the density itself.")
     inner = varying[0]
     if g.is_Add or g.is_Mul:
         rest = g.as_independent(x)[0]
@@ -196,20 +197,14 @@ def _preimages(g: sp.Expr, x: sp.Symbol, y: sp.Expr, whole: sp.Expr) -> list[tup
         if g.exp.is_even or g.exp.is_odd:
             image = y if g.exp.is_even else -y
             steps.append((-(image ** (1 / g.exp)), image > 0))
-    elif g.func in _INVERSES:
-        steps = _INVERSES[g.func](y)
     else:
-        raise _not_invertible(whole)
+        steps = _INVERSES[g.func](y)
     z = sp.Dummy("z", real=True)
     return [
         (inverse.xreplace({z: step}), valid & deeper.xreplace({z: step}))
         for step, valid in steps
         for inverse, deeper in _preimages(inner, x, z, whole)
     ]
-
-
-def _not_invertible(variable: sp.Expr) -> InputError:
-    return InputError(f"symrob cannot derive the density of {variable}. Give the density itself.")
 
 
 def _check_mass(pdf: sp.Expr, x: sp.Symbol, support: sp.Interval, source: sp.Expr) -> None:
@@ -227,7 +222,7 @@ def _check_mass(pdf: sp.Expr, x: sp.Symbol, support: sp.Interval, source: sp.Exp
         except NotIntegrableError:
             return route.atom(sp.oo)
 
-    if abs((total := Value(mass, Scope()).evalf(6)) - 1) > 1e-4:
+    if abs((total := Value(mass, Scope()).evalf(6)) - 1) > _MASS_TOLERANCE:
         raise InputError(
             f"The density that SymPy gives for {source} has mass {total}, not 1. "
             "Give the density itself."

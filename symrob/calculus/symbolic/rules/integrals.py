@@ -235,13 +235,10 @@ def gamma_integral(f: Integrand, span: Span) -> sp.Expr | None:
         if not decays:
             return sp.S.Zero if extreme else at**order / order if span.sign(order) else sp.log(at)
         index = order / shape
+        if extreme:
+            return -sp.gamma(index) / (shape * rate**index)
         is_short = bool(index.is_number and abs(index) < _MAX_GAMMA_INDEX)
-        upper = (
-            sp.gamma(index)
-            if extreme
-            else sp.uppergamma(index, rate * at**shape, evaluate=is_short)
-        )
-        return -upper / (shape * rate**index)
+        return -sp.uppergamma(index, rate * at**shape, evaluate=is_short) / (shape * rate**index)
 
     total = sp.S.Zero
     for k, c in enumerate(in_powers_of(f.polynomial, line)):
