@@ -3,7 +3,6 @@
 from functools import cached_property, partial
 from itertools import permutations
 
-import mpmath as mp
 import pytest
 import sympy as sp
 
@@ -88,9 +87,9 @@ def test_a_fraction_stays_exact_after_an_estimate():
 def test_a_short_enclosure_after_an_estimate_costs_no_digits():
     scope = Scope()
     float(sr.Value(guessed, scope))
-    value = sr.Value(root, scope)
+    value = sr.Value(lambda route: root(route) / 3, scope)
     assert value.enclosure(2) is not None
-    assert str(value.evalf(15)) == mp.nstr(mp.sqrt(2), 15, strip_zeros=False)
+    assert str(value.evalf(15)) == "0.471404520791032"
 
 
 @pytest.mark.parametrize("order", [("plain", "tied"), ("tied", "plain")])
