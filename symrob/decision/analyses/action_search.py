@@ -16,35 +16,30 @@ from typing import TypeVar
 import numpy as np
 import sympy as sp
 
-from symrob.calculus.doubles import Doubles, Flags
-from symrob.calculus.doubles.branch_and_bound import HORIZON, WeightedBoxes, WeightedMean, Zone
-from symrob.calculus.doubles.expressions.enclosures import enclosure_over
-from symrob.calculus.doubles.expressions.intervals import UNDERFLOW, Enclosure
-from symrob.calculus.functions.maxima import MAX_LISTED, Candidate, ValueAt, candidates_at, point
+from symrob.calculus.doubles.branch_and_bound import HORIZON, WeightedMean, Zone
+from symrob.calculus.doubles.expressions.intervals import UNDERFLOW
+from symrob.calculus.functions.maxima import MAX_LISTED, Candidate, candidates_at, point
 from symrob.calculus.functions.piecewise import Piecewise
+from symrob.calculus.functions.splitting import point_value
 from symrob.calculus.functions.subsets import Span
 from symrob.calculus.number import Number
 from symrob.calculus.numerics import Ball
 from symrob.calculus.proof import Unproved
-from symrob.calculus.route import UnresolvedError
-from symrob.decision.analyses.posterior_intervals import MASS_TOLERANCE, posterior_intervals
-from symrob.decision.beliefs.base import Model
-from symrob.decision.beliefs.box import BoxModel
-from symrob.decision.beliefs.draws import DrawsModel
-from symrob.decision.beliefs.line import LineModel, line_model
-from symrob.errors import PrecisionError
+from symrob.calculus.route import Route, UnresolvedError
+from symrob.calculus.values.scope import Reach
+from symrob.decision.beliefs.base import Belief, Columns, Fixed
+from symrob.decision.beliefs.posterior_intervals import MASS_TOLERANCE
+from symrob.errors import DivergenceError, InputError, PrecisionError
 from symrob.inputs.expressions import as_expression
 
 T = TypeVar("T")
 
-_SCENARIOS = 1500
 _MAX_ZONES = 64  # each costs some dozens of integrals
 _NARROW = 16  # a zone of so few of the finest intervals is too narrow to hide a second peak
 _WIDE = 64  # in a zone of more, only the bounds keep the search from being a scan
 _NODES = 9  # at which a slope is sampled: an odd number, so that one of them is the middle
 _RESOLVED = 1e-3  # the last Chebyshev coefficients of a slope, as a share of its largest
 _MAX_HALVINGS = 7  # of a stretch whose slope is not resolved, which is at most 1,200 slopes
-_FAINT = 1e-13  # a probability that is lost in the rounding of a sum
 
 
 @dataclass
@@ -57,31 +52,54 @@ class _Edge:
     to_beat: list[Number] = field(default_factory=list)  # the limits of what rises away from it
 
 
-def search_for(model: Model, utility: sp.Expr, action: sp.Symbol, mean: ValueAt) -> ActionSearch:
-    kinds = {LineModel: LineSearch, DrawsModel: DrawsSearch, BoxModel: BoxSearch}
-    return kinds.get(type(model), ActionSearch)(model, utility, action, mean)
+@dataclass(frozen=True, eq=False)
+class ExpectedUtility:
+    """The posterior mean of a utility, as a function of the action."""
+
+    belief: Belief
+    utility: sp.Expr
+    action: sp.Symbol
+
+    @cached_property
+    def _sure_and_uncertain(self) -> tuple[sp.Expr, sp.Expr]:
+        # What is free of the state needs no integral, and may be of a size that slows the rest's.
+        return self.utility.as_independent(*self.belief.variables, as_Add=True)
+
+    def at(self, route: Route, x: Number) -> Number | None:
+        """None if the action's utility is not a real number."""
+        model, (sure, uncertain) = self.belief.on(route), self._sure_and_uncertain
+        try:
+            if (known := point_value(route, sure, {self.action: x})) is None:
+                return None
+            utility = model.function(uncertain, "utility", {self.action: x})
+            return known + model.posterior_mean(utility, "The expected utility")
+        except DivergenceError:
+            raise
+        except InputError:
+            return None
+
+    def search(self, route: Route) -> ActionSearch:
+        """The search that suits how accurately the belief's means are known."""
+        reach = self.belief.reach
+        if reach.in_doubles:
+            return _InDoubles(route, self)
+        is_rough = reach.least_digits < Reach().least_digits
+        return (_OnQuasiRandomPoints if is_rough else ActionSearch)(route, self)
 
 
 class ActionSearch:
-    """Over finitely many states. The other kinds of belief change how they are summed."""
+    """For means that are known to the working precision. Subclasses make do with less."""
 
     root_bits: int | None = None
 
-    def __init__(self, model: Model, utility: sp.Expr, action: sp.Symbol, mean: ValueAt) -> None:
-        self.numerics = model.route.numerics("the best action is found by bounds in doubles")
+    def __init__(self, route: Route, objective: ExpectedUtility) -> None:
+        self.route, self._objective, self._model = route, objective, objective.belief.on(route)
+        self.numerics = route.numerics("the best action is found by bounds in doubles")
         self.numerics.assume(Unproved.SEARCH_IN_DOUBLES)
-        self.model, self.route, self.action = model, model.route, action
-        self._utility, self._mean = self.route.substituted(utility), mean
-
-    def weighted_boxes(self) -> WeightedBoxes:
-        states, masses = self.model.posterior_in_doubles()
-        held = masses > 0
-        boxes = {s: Enclosure.at(x[held]) for s, x in states.items() if self._utility.has(s)}
-        return WeightedBoxes(boxes, masses[held] / masses.sum())
 
     def value(self, x: Number) -> Number | None:
         """The expected utility of an action, or None where the utility is not defined."""
-        return self._mean(self.numerics.rational(x))
+        return self._objective.at(self.route, self.numerics.rational(x))
 
     def slope(self, x: Ball, step: Ball) -> Ball | None:
         """In proportion to the slope, which does not change abruptly within `step` of x."""
@@ -98,13 +116,9 @@ class ActionSearch:
         """Actions that agree to this many bits are too close to take a difference between."""
         return (self.numerics.bits + 1) // 2
 
-    def sharp_states(self, switch: sp.Expr, zone: Zone) -> list[dict[sp.Symbol, Number]]:
+    def sharp_states(self, near: Columns) -> list[Fixed]:
         """The states that can pass a switch in the utility on to the expected utility."""
-        model = self.model
-        held = model.posterior_in_doubles()[1] > 0
-        states = model.function(model.state, "state").values[held]  # type: ignore[attr-defined]
-        chosen = self.bounded.switching(switch, zone.lower, zone.upper)
-        return [{model.state: x} for x in states[chosen]]
+        return self._model.sharp_states(near)
 
     def is_flat(self, start: Ball, stop: Ball) -> bool:
         """Whether a slope that was 0 to within rounding can be taken for 0."""
@@ -112,10 +126,14 @@ class ActionSearch:
 
     @cached_property
     def bounded(self) -> WeightedMean:
-        key = WeightedMean, self.model.belief, self._utility, *self.route.bindings.items()
-        return self.route.kept(
-            key, lambda: WeightedMean(self._utility, self.action, self.weighted_boxes())
-        )
+        route, belief, action = self.route, self._objective.belief, self._objective.action
+        utility = route.substituted(self._objective.utility)
+
+        def bound() -> WeightedMean:
+            boxes = self._model.posterior_boxes(_parts_in_state(utility, action))
+            return WeightedMean(utility, action, boxes)
+
+        return route.kept((WeightedMean, belief, utility, action, *route.bindings.items()), bound)
 
     def candidates(self, within: Span, whole: bool) -> list[Candidate]:
         zones, floor = self.bounded.locate_maximum(float(within.lower), float(within.upper), whole)
@@ -157,11 +175,12 @@ class ActionSearch:
         return candidates_at(self.value, map(self.route.atom, integers))
 
     def _cuts(self, zone: Zone, lower: Number, upper: Number) -> list[Number]:
-        route, cuts = self.route, []
-        for switch in self.bounded.switches:
-            depends = switch.has(*self.bounded.boxes)
-            for state in self.sharp_states(switch, zone) if depends else [{}]:
-                steps = Piecewise.of(route, switch, self.action, (lower, upper), state)
+        route, bounded, cuts = self.route, self.bounded, []
+        for switch in bounded.switches:
+            chosen = bounded.switching(switch, zone.lower, zone.upper)
+            near = {s: box.lower[chosen] for s, box in bounded.boxes.items() if switch.has(s)}
+            for state in self.sharp_states(near) if near else [{}]:
+                steps = Piecewise.of(route, switch, self._objective.action, (lower, upper), state)
                 cuts += [cell.upper for cell in steps.cells[:-1]]
         cuts.sort(key=cmp_to_key(route.order))
         return [x for k, x in enumerate(cuts) if not k or route.compare(cuts[k - 1], x)]
@@ -262,7 +281,7 @@ def _too_many_peaks() -> PrecisionError:
     )
 
 
-class DrawsSearch(ActionSearch):
+class _InDoubles(ActionSearch):
     """The draws are summed in doubles, and their breakpoints are read as the decimals they show."""
 
     root_bits = 52  # all that a double has
@@ -281,56 +300,19 @@ class DrawsSearch(ActionSearch):
     def is_flat(self, start: Ball, stop: Ball) -> bool:
         return self.bounded.is_flat(float(start), float(stop))
 
-    def sharp_states(self, switch: sp.Expr, zone: Zone) -> list[dict[sp.Symbol, Number]]:
-        boxes, chosen = self.bounded.boxes, self.bounded.switching(switch, zone.lower, zone.upper)
-        symbols = [symbol for symbol in boxes if switch.has(symbol)]
-        rows = np.unique([boxes[symbol].lower[chosen] for symbol in symbols], axis=1).T
+    def sharp_states(self, near: Columns) -> list[Fixed]:
+        rows = np.unique(list(near.values()), axis=1).T.tolist()
         if len(rows) > MAX_LISTED:
             raise _too_many_peaks()
-        return [
-            {
-                s: self.route.atom(as_expression(x, "draw"))
-                for s, x in zip(symbols, row, strict=True)
-            }
-            for row in rows.tolist()
-        ]
+        exact = ([self.route.atom(as_expression(x, "draw")) for x in row] for row in rows)
+        return [dict(zip(near, row, strict=True)) for row in exact]
 
 
-class BoxSearch(ActionSearch):
-    """Representative points stand for the posterior, blurred by more than their sampling error."""
+class _OnQuasiRandomPoints(ActionSearch):
+    """The means have few digits, so a difference must be long to rise above their error."""
 
     step_bits = 6
     root_bits = 30
-
-    def weighted_boxes(self) -> WeightedBoxes:
-        boxes = {}
-        for symbol, x in self.model.scenarios(_SCENARIOS).items():
-            blur = 3 * x.std() / math.sqrt(_SCENARIOS)
-            boxes[symbol] = Enclosure(*(np.clip(x + d, x.min(), x.max()) for d in (-blur, blur)))
-        return WeightedBoxes(boxes, np.full(_SCENARIOS, 1 / _SCENARIOS))
-
-    def sharp_states(self, switch: sp.Expr, zone: Zone) -> list[dict[sp.Symbol, Number]]:
-        return []
-
-
-class LineSearch(ActionSearch):
-    """A density is cut into narrow intervals, over each of which the utility is bounded."""
-
-    def sharp_states(self, switch: sp.Expr, zone: Zone) -> list[dict[sp.Symbol, Number]]:
-        model, weight = line_model(self.model.belief, self.route), self.model.weight
-        return [{model.state: x} for x in (*weight.density.edges, *(x for x, _ in weight.atoms))]  # type: ignore[attr-defined]
-
-    def weighted_boxes(self) -> WeightedBoxes:
-        """Less any sliver that rounding put outside the support, where no utility need exist."""
-        boxes, masses = posterior_intervals(self.model)
-        ((state, (lower, upper)),), weight = boxes.items(), self.model.weight
-        held = np.isin(lower, [float(x) for x, _ in weight.atoms])  # type: ignore[attr-defined]
-        for cell in weight.density.cells:  # type: ignore[attr-defined]
-            if cell.form != self.route.forms.zero:
-                held |= (upper >= float(cell.lower)) & (lower <= float(cell.upper))
-        for part in _parts_in_state(self._utility, self.action):
-            held &= ~_overflows_harmlessly(enclosure_over(part, boxes), masses * held)
-        return WeightedBoxes({state: Enclosure(lower[held], upper[held])}, masses[held])
 
 
 def _parts_in_state(node: sp.Basic, action: sp.Symbol) -> list[sp.Expr]:
@@ -338,13 +320,3 @@ def _parts_in_state(node: sp.Basic, action: sp.Symbol) -> list[sp.Expr]:
     if isinstance(node, sp.Expr) and not node.has(action):
         return [node] if node.free_symbols else []
     return [part for argument in node.args for part in _parts_in_state(argument, action)]
-
-
-def _overflows_harmlessly(values: Enclosure, masses: Doubles) -> Flags:
-    """Where doubles give no bound, if those boxes lie in a tail whose share has died away."""
-    with np.errstate(all="ignore"):
-        squares = np.broadcast_to(values.size**2, masses.shape)
-        lost, shares = np.isinf(squares), np.where(np.isfinite(squares), masses * squares, 0)
-    is_faint = masses < _FAINT
-    has_faded = shares[is_faint].sum() <= MASS_TOLERANCE * shares.sum()
-    return lost & is_faint & has_faded

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import partial
 
 import sympy as sp
 
@@ -18,7 +18,7 @@ from symrob.calculus.functions.maxima import (
     whole_candidates,
 )
 from symrob.calculus.functions.piecewise import Piecewise, inner_point
-from symrob.calculus.functions.splitting import number, point_value
+from symrob.calculus.functions.splitting import number
 from symrob.calculus.functions.subsets import Span
 from symrob.calculus.number import Number
 from symrob.calculus.route import Formula, NoClosedFormError, Route, UnresolvedError
@@ -28,9 +28,9 @@ from symrob.calculus.values.region import Region
 from symrob.calculus.values.scope import Scope
 from symrob.calculus.values.solutions import closed_form_along
 from symrob.calculus.values.value import Value
-from symrob.decision.analyses.action_search import search_for
+from symrob.decision.alternative import Alternative
+from symrob.decision.analyses.action_search import ExpectedUtility
 from symrob.decision.analyses.rules import Ranking
-from symrob.decision.beliefs.finite import FiniteBelief
 from symrob.decision.statement import Statement
 from symrob.errors import DivergenceError, InputError
 from symrob.inputs.action_sets import ActionPart, Lattice, action_parts
@@ -56,6 +56,7 @@ _SEARCHED_TIE_DIGITS = 30
 def best_actions(
     problem: Statement, among: sp.Set | Iterable[Hashable] | None
 ) -> list[Hashable | Value | Region]:
+    """What `Problem.best` returns."""
     if not isinstance(problem.utility, dict) and isinstance(among, sp.Set | None):
         problem.alternative(0)  # refuses a problem that has no action
         return _best_in_set(problem, sp.S.Reals if among is None else among)
@@ -91,7 +92,7 @@ def _require_kind(
     if isinstance(best, Value) and kinds:
         best = sp.Rational(float(best)) if best.by_rule is None else best.by_rule
     for kind, holds in kinds.items():
-        if isinstance(best, Region) or getattr(best, f"is_{kind}") is (not holds):
+        if isinstance(best, Region) or sp.check_assumptions(best, **{kind: holds}) is False:
             raise InputError(
                 f"The best action would be {best}, but the assumptions of {action} imply "
                 f"{kind}={holds}. Drop them, or list only actions that they allow with among=."
@@ -106,15 +107,10 @@ def _best_in_set(problem: Statement, among: sp.Set) -> list[Hashable | Value | R
     is_short = isinstance(among, sp.Range) and not among.free_symbols and among.size <= _FEW_SIFTED
     if kinds and problem.action.is_integer and is_short:
         among = sp.FiniteSet(*among)
-    parts = [
-        part
-        for given in action_parts(among, problem.action)
-        for part in _parts(problem, scope, given)
-    ]
-    formula = partial(_best, tuple(parts))
-    searched = any(isinstance(part, _Range) and part.is_searched for part in parts)
+    parts = [_part(problem, scope, given) for given in action_parts(among, problem.action)]
+    formula, searched = partial(_best, parts), any(part.is_searched for part in parts)
     shape = _shape(formula, scope, _SEARCHED_TIE_DIGITS if searched else _TIE_DIGITS)
-    found = [
+    found: list[Hashable | Value | Region] = [
         Value(partial(_action, formula, shape, k), scope)
         if is_point
         else Region(partial(_tied, formula, shape, k), scope)
@@ -122,141 +118,96 @@ def _best_in_set(problem: Statement, among: sp.Set) -> list[Hashable | Value | R
     ]
     for best in found:
         _require_kind(best, problem.action, kinds)
-    return [*found]
+    return found
 
 
-def _parts(problem: Statement, scope: Scope, given: ActionPart) -> Iterator[_Single | _Range]:
+def _part(problem: Statement, scope: Scope, given: ActionPart) -> _Listed | _Range:
     if isinstance(given, sp.Interval):
-        yield _Range(problem, scope, given)
-    elif not isinstance(given, Lattice):
-        yield _Single(problem, given)
-    elif given.last - given.first < _FEW_ACTIONS:
-        for k in range(given.first, given.last + 1):
-            yield _Single(problem, given.origin + given.step * k)
-    else:
-        yield _Range(problem, scope, sp.Interval(given.first, given.last), given)
-
-
-def _mean(problem: Statement, route: Route, x: Number) -> Number | None:
-    """The expected utility of an action, or None if its utility is not a real number."""
-    model = problem.belief.on(route)
-    # What is free of the state needs no integral, and may be of a size that slows the rest's.
-    sure, uncertain = problem.utility.as_independent(*problem.belief.variables, as_Add=True)  # type: ignore[union-attr]
-    try:
-        if (known := point_value(route, sure, {problem.action: x})) is None:
-            return None
-        utility = model.function(uncertain, "utility", {problem.action: x})
-        return known + model.posterior_mean(utility, "The expected utility")
-    except DivergenceError:
-        raise
-    except InputError:
-        return None
+        return _Range(problem, scope, given)
+    objective = ExpectedUtility(problem.belief, problem.utility, problem.action)
+    if not isinstance(given, Lattice):
+        return _Listed(objective, [given])
+    if given.last - given.first < _FEW_ACTIONS:
+        indices = range(given.first, given.last + 1)
+        return _Listed(objective, [given.origin + given.step * k for k in indices])
+    return _Range(problem, scope, sp.Interval(given.first, given.last), given)
 
 
 @dataclass(frozen=True, eq=False)
-class _Single:
-    problem: Statement
-    action: sp.Expr
+class _Listed:
+    """Actions that are tried in turn."""
+
+    objective: ExpectedUtility
+    actions: list[sp.Expr]
+
+    is_searched = False
 
     def candidates(self, route: Route) -> list[Candidate]:
-        problem = self.problem
-        mean: ValueAt = partial(_mean, problem, route)
-        if problem.scope.reach.in_doubles:
+        mean: ValueAt = partial(self.objective.at, route)
+        if self.objective.belief.reach.in_doubles:
             # This sum knows its own rounding error, which is what tells a tie.
-            mean = search_for(problem.belief.on(route), problem.utility, problem.action, mean).value
-        return candidates_at(mean, [number(route, self.action)])
+            mean = self.objective.search(route).value
+        return candidates_at(mean, (number(route, x) for x in self.actions))
 
 
-@dataclass(frozen=True, eq=False)
 class _Range:
     """The actions in an interval, or those of a lattice whose indices lie in it."""
 
-    problem: Statement
-    scope: Scope
-    within: sp.Interval
-    lattice: Lattice | None = None
+    def __init__(
+        self, problem: Statement, scope: Scope, within: sp.Interval, lattice: Lattice | None = None
+    ) -> None:
+        self._within, self._lattice, belief = within, lattice, problem.belief
+        index = sp.Dummy(problem.action.name, real=True)
+        option = problem.alternative(lattice.origin + lattice.step * index if lattice else index)
+        self._objective = ExpectedUtility(belief, option.expression, index)
+        self._closed = None if belief.listed_states else self._closed_form(option, scope)
+        self.is_searched = self._closed is None and not 0 < len(belief.listed_states) <= _FEW_STATES
 
-    @cached_property
-    def _index(self) -> sp.Symbol:
-        return sp.Dummy(self.problem.action.name, real=True)
-
-    @cached_property
-    def _written_action(self) -> sp.Expr:
-        lattice = self.lattice
-        return self._index if lattice is None else lattice.origin + lattice.step * self._index
-
-    @cached_property
-    def _utility(self) -> sp.Expr:
-        return self.problem.utility.xreplace({self.problem.action: self._written_action})  # type: ignore[union-attr]
-
-    @property
-    def _has_few_states(self) -> bool:
-        belief = self.problem.belief
-        return isinstance(belief, FiniteBelief) and len(belief.states) <= _FEW_STATES
-
-    @cached_property
-    def _closed(self) -> sp.Expr | None:
+    def _closed_form(self, option: Alternative, scope: Scope) -> sp.Expr | None:
         """The expected utility inside the interval, if the rules give it for all actions there."""
-        if isinstance(self.problem.belief, FiniteBelief):
-            return None
-        mean = partial(self.problem.alternative(self._written_action).expected, self.problem.belief)
+        mean = partial(option.expected, self._objective.belief)
         try:
-            closed = closed_form_along(mean, self.scope, self._index, self.within)
+            closed = closed_form_along(mean, scope, self._objective.action, self._within)
         except InputError as error:
             # The utility may be real at an end alone, where the search will find it.
-            if self.scope.free or isinstance(error, DivergenceError):
+            if scope.free or isinstance(error, DivergenceError):
                 raise
             return None
         has_gaps = isinstance(closed, sp.Piecewise) and closed.args[-1].cond != sp.true
         return None if has_gaps else closed
 
-    @property
-    def is_searched(self) -> bool:
-        return not self._has_few_states and self._closed is None
-
-    def _action_at(self, route: Route, index: Number) -> Number:
-        if self.lattice is None or route.is_infinite(index):
-            return index
-        return route.atom(self.lattice.origin) + route.atom(self.lattice.step) * index
-
-    def _mean_at(self, route: Route, index: Number) -> Number | None:
-        return _mean(self.problem, route, self._action_at(route, index))
-
-    def _function(self, route: Route, span: Span) -> Piecewise | None:
-        if self.is_searched:
-            return None
-        if not isinstance(belief := self.problem.belief, FiniteBelief):
-            return Piecewise.of(route, self._closed, self._index, span[:2])
-        model = self.problem.belief.on(route)
-        masses = {sp.Dummy(real=True): mass / model.evidence for mass in model.weight.masses.values}  # type: ignore[attr-defined]
-        total = sp.Add(*map(sp.Mul, masses, belief.tabulated(self._utility)))
-        return Piecewise.of(route, total, self._index, span[:2], masses)
+    def _function(self, route: Route, span: Span) -> Piecewise:
+        belief, index = self._objective.belief, self._objective.action
+        if self._closed is not None:
+            return Piecewise.of(route, self._closed, index, span[:2])
+        masses = {sp.Dummy(real=True): mass for mass in belief.on(route).listed_posterior}
+        total = sp.Add(*map(sp.Mul, masses, belief.tabulated(self._objective.utility)))
+        return Piecewise.of(route, total, index, span[:2], masses)
 
     def candidates(self, route: Route) -> list[Candidate]:
-        ends = [number(route, end) for end in self.within.args[:2]]
-        if route.compare(*ends) > 0:
-            raise InputError(f"The interval {self.within} is empty. Give its lower end first.")
-        span = Span(ends[0], ends[1], bool(self.within.left_open), bool(self.within.right_open))
-        f = self._function(route, span)
+        within, lattice = self._within, self._lattice
+        lower, upper = number(route, within.start), number(route, within.end)
+        if route.compare(lower, upper) > 0:
+            raise InputError(f"The interval {within} is empty. Give its lower end first.")
+        span = Span(lower, upper, bool(within.left_open), bool(within.right_open))
+        f = None if self.is_searched else self._function(route, span)
         # Between the integers a formula may have no value, though it has one at them.
-        if f is None or (self.lattice and f.has_gaps):
-            model, mean = self.problem.belief.on(route), partial(self._mean_at, route)
-            search = search_for(model, self._utility, self._index, mean)
-            found = search.candidates(span, whole=self.lattice is not None)
+        if f is None or (lattice and f.has_gaps):
+            found = self._objective.search(route).candidates(span, whole=lattice is not None)
         else:
             # The formula holds inside the interval only, and the utility may jump at an end.
-            find = whole_candidates if self.lattice else real_candidates
+            find = whole_candidates if lattice else real_candidates
             found = find(f, span, partial(self._at_end, f))
-        if self.lattice is None:
+        if lattice is None:
             return found
+        origin, step = route.atom(lattice.origin), route.atom(lattice.step)
         return [
-            c._replace(span=point(self._action_at(route, c.span.lower))) if c.attained else c
-            for c in found
+            c._replace(span=point(origin + step * c.span.lower)) if c.attained else c for c in found
         ]
 
     def _at_end(self, f: Piecewise, x: Number) -> Number | None:
         try:
-            return self._mean_at(f.route, x)
+            return self._objective.at(f.route, x)
         except DivergenceError:
             # Where the formula too runs off to infinity, its limit speaks for the end.
             if f(x) is not None:
@@ -264,7 +215,7 @@ class _Range:
             return None
 
 
-def _best(parts: tuple[_Single | _Range, ...], route: Route) -> list[Span]:
+def _best(parts: list[_Listed | _Range], route: Route) -> list[Span]:
     return greatest(route, [candidate for part in parts for candidate in part.candidates(route)])
 
 
@@ -275,10 +226,8 @@ def _shape_on(formula: Formula[list[Span]], route: Route) -> tuple[bool, ...]:
 def _shape(formula: Formula[list[Span]], scope: Scope, tie_digits: int) -> tuple[bool, ...]:
     """For each best action, or range of them, whether it is a single one."""
     if not scope.free:
-        shape = scope.evaluate(partial(_shape_on, formula))
-        return (
-            shape if shape == (True,) else scope.evaluate(partial(_shape_on, formula), tie_digits)
-        )
+        shape = partial(scope.evaluate, partial(_shape_on, formula))
+        return (True,) if shape() == (True,) else shape(tie_digits)
     try:
         cases = cases_of(lambda route: sp.sympify(_shape_on(formula, route)), scope)
     except NoClosedFormError:

@@ -16,6 +16,8 @@ import numpy as np
 import sympy as sp
 from sympy.logic.boolalg import Boolean
 
+from symrob.calculus.doubles.branch_and_bound import WeightedBoxes
+from symrob.calculus.doubles.expressions.intervals import Enclosure
 from symrob.calculus.functions.protocols import Function, Measure, State, Subset
 from symrob.calculus.number import Number
 from symrob.calculus.route import Formula, NotIntegrableError, Route
@@ -225,6 +227,22 @@ class Model(ABC):
         return {
             symbol: values[np.minimum(chosen, len(masses) - 1)] for symbol, values in states.items()
         }
+
+    def posterior_boxes(self, functions: Sequence[sp.Expr]) -> WeightedBoxes:
+        """Points or small boxes that hold the posterior, on which to bound these functions."""
+        states, masses = self.posterior_in_doubles()
+        held, used = masses > 0, sp.Tuple(*functions).free_symbols
+        boxes = {symbol: Enclosure.at(x[held]) for symbol, x in states.items() if symbol in used}
+        return WeightedBoxes(boxes, masses[held] / masses.sum())
+
+    def sharp_states(self, near: Columns) -> list[Fixed]:
+        """Where the posterior has an atom or a kink. Only those in the boxes `near` are needed."""
+        return []
+
+    @property
+    def listed_posterior(self) -> list[Number]:
+        """The posterior probability of each of the belief's `listed_states`."""
+        return []
 
     def interior(self, f: Function) -> Function:
         """f without its values at the open ends of the domain."""

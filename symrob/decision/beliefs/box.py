@@ -12,6 +12,8 @@ from sympy.logic.boolalg import Boolean
 
 from symrob.calculus.box.functions import BoxFunction, BoxMeasure
 from symrob.calculus.box.sobol import Box
+from symrob.calculus.doubles.branch_and_bound import WeightedBoxes
+from symrob.calculus.doubles.expressions.intervals import Enclosure
 from symrob.calculus.functions.piecewise import Piecewise
 from symrob.calculus.functions.protocols import State, Subset
 from symrob.calculus.functions.splitting import number
@@ -39,6 +41,7 @@ from symrob.inputs.columns import Floats
 from symrob.inputs.expressions import as_expression, as_interval, declared_range, is_random
 
 MAX_UNKNOWNS = 12  # In more dimensions, quasi-random points give too few digits.
+_BOXES = 1500  # that stand for the posterior: as many as on a line, so that bounds cost the same
 _WITNESS_DIGITS = 10  # more than the points support
 _RELATIONS = {-1: "<", 0: "==", 1: ">"}
 
@@ -152,6 +155,14 @@ class BoxModel(Model):
     def posterior_in_doubles(self) -> tuple[Columns, Floats]:
         states = dict(zip(self.belief.variables, self._box.points, strict=True))
         return states, self._box.masses(self._weight).samples.values
+
+    def posterior_boxes(self, functions: Sequence[sp.Expr]) -> WeightedBoxes:
+        """Representative points, widened by more than their sampling error."""
+        boxes = {}
+        for symbol, x in self.scenarios(_BOXES).items():
+            error = 3 * x.std() / np.sqrt(_BOXES)
+            boxes[symbol] = Enclosure(*(np.clip(x + d, x.min(), x.max()) for d in (-error, error)))
+        return WeightedBoxes(boxes, np.full(_BOXES, 1 / _BOXES))
 
     def shown(self, *places: State) -> str:
         points = [self._box.points[:, p] if np.ndim(p) == 0 else p for p in places]

@@ -13,6 +13,7 @@ import sympy as sp
 from symrob.calculus.functions.protocols import Function, Subset
 from symrob.calculus.functions.splitting import number, point_value
 from symrob.calculus.functions.tables import PointMasses, Table, mask_of, no_locations
+from symrob.calculus.number import Number
 from symrob.calculus.route import Formula, Route
 from symrob.calculus.values.closed_forms import as_sympy
 from symrob.calculus.values.scope import Scope
@@ -231,7 +232,15 @@ class FiniteModel(TableModel):
 
     def posterior_in_doubles(self) -> tuple[Columns, Floats]:
         states = {symbol: np.array(self.belief.states, float) for symbol in self.belief.variables}
-        return states, np.array([float(mass / self.evidence) for mass in self.weight.masses.values])
+        return states, np.array([float(mass) for mass in self.listed_posterior])
+
+    @property
+    def listed_posterior(self) -> list[Number]:
+        return [mass / self.evidence for mass in self.weight.masses.values]
+
+    def sharp_states(self, near: Columns) -> list[Fixed]:
+        chosen = np.isin(np.array(self.belief.states, float), near[self.state])
+        return [{self.state: x} for x in self.function(self.state, "state").values[chosen]]
 
     def sources(self, subsets: list[Subset]) -> list[Hashable]:
         held = self.masses.signs.where(1).mask & np.any(list(map(mask_of, subsets)), axis=0)

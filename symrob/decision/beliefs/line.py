@@ -9,6 +9,7 @@ from functools import cached_property, partial
 import numpy as np
 import sympy as sp
 
+from symrob.calculus.doubles.branch_and_bound import WeightedBoxes
 from symrob.calculus.doubles.expressions.arrays import compiled
 from symrob.calculus.doubles.pieces import gauss_rule, landmarks_of, vectorised
 from symrob.calculus.functions.grid import plot_points
@@ -37,6 +38,7 @@ from symrob.decision.beliefs.base import (
 )
 from symrob.decision.beliefs.distributions import Distribution, Mixture, Pairs, hull
 from symrob.decision.beliefs.panels import Panel, Witness, axis_name
+from symrob.decision.beliefs.posterior_intervals import posterior_intervals
 from symrob.decision.beliefs.random_variables import density_of
 from symrob.decision.expressions import Written
 from symrob.display.decision_plots import before_and_after
@@ -271,6 +273,14 @@ class LineModel(Model):
         states = np.r_[nodes, [float(x) for x, _ in atoms]]
         order = np.argsort(states)
         return {self.state: states[order]}, masses[order]
+
+    def posterior_boxes(self, functions: Sequence[sp.Expr]) -> WeightedBoxes:
+        marks = landmarks_of(self.raw_prior.density, self.likelihood, self.weight.density)
+        return posterior_intervals(self.state, self.weight, marks, functions)
+
+    def sharp_states(self, near: Columns) -> list[Fixed]:
+        places = self.weight.density.edges + [x for x, _ in self.weight.atoms]
+        return [{self.state: x} for x in places]
 
     def plot_points(self, psi: Function, marks: Sequence[float] = ()) -> Floats:
         """States that cover the marks, the bulk of the posterior and the extremes of Ψ."""

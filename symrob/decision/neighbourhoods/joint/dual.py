@@ -192,7 +192,7 @@ class DualProblem:
         # A lower level and twice the sum make it hold for sizes close by.
         level = (found.level - scale * 2.0**-16).mid()
         excess = (highest - highest.constant(level)).masked(highest.against(level).where(1))
-        excess *= shifted.comparison.model.raw_prior.density  # type: ignore[attr-defined]
+        excess *= shifted.comparison.line.raw_prior.density
         breaks = np.flatnonzero(np.diff(rows) > 1)
         ends = np.c_[rows[np.r_[0, breaks + 1]], rows[np.r_[breaks, -1]]].ravel()
         gaps = [-np.inf, *(shifted.node(row, shifted.offset) for row in ends), np.inf]

@@ -6,7 +6,7 @@ from functools import cached_property, partial
 import sympy as sp
 from sympy.logic.boolalg import Boolean
 
-from symrob.calculus.functions.piecewise import Piecewise
+from symrob.calculus.functions.protocols import Function
 from symrob.calculus.functions.subsets import LineSubset, Span, lies_in
 from symrob.calculus.number import Number
 from symrob.calculus.route import UnresolvedError
@@ -65,13 +65,13 @@ class Joint(Neighbourhood):
         self.norm.check(comparison)
         self.family.check(comparison)
 
-    def floor(self, comparison: Comparison, size: Number) -> Piecewise:
+    def floor(self, comparison: Comparison, size: Number) -> Function:
         """The lowest that Ψ can be in each state."""
-        return comparison.psi_of(*self._worst_utilities(comparison, size))  # type: ignore[return-value]
+        return comparison.psi_of(*self._worst_utilities(comparison, size))
 
-    def _worst_utilities(self, comparison: Comparison, size: Number) -> tuple[Piecewise, Piecewise]:
+    def _worst_utilities(self, comparison: Comparison, size: Number) -> tuple[Function, Function]:
         chosen, rival = comparison.utilities
-        return self.norm.band(chosen, size)[0], self.norm.band(rival, size)[1]  # type: ignore[return-value]
+        return self.norm.band(chosen, size)[0], self.norm.band(rival, size)[1]
 
     def at_size(self, comparison: Comparison, size: Number) -> LeastFavourable:
         return _WorstPair(comparison, size, self, self.floor(comparison, size))
@@ -103,7 +103,7 @@ class Joint(Neighbourhood):
 
         def deficit(size: Number) -> Number:
             chosen, rival = self._worst_utilities(comparison, size)
-            return -(chosen - rival).on_support(comparison.model.likelihood, alone).infimum.value  # type: ignore[arg-type]
+            return -(chosen - rival).on_support(comparison.model.likelihood, alone).infimum.value
 
         if route.sign(comparison.psi.infimum.value) < 0 or route.sign(deficit(zero)) >= 0:
             return zero
@@ -164,9 +164,7 @@ def _finite(deficit: Number, comparison: Comparison) -> Number:
 class _WorstPair(LeastFavourablePrior):
     """The prior that is worst for the lowest Ψ, and the utility that gives that Ψ."""
 
-    def __init__(
-        self, comparison: Comparison, size: Number, joint: Joint, floor: Piecewise
-    ) -> None:
+    def __init__(self, comparison: Comparison, size: Number, joint: Joint, floor: Function) -> None:
         super().__init__(comparison, size, joint.family, floor)
         self._norm, self._exact_size = joint.norm, size
 

@@ -28,8 +28,9 @@ class LostSwitchError(Exception):
 
 def psi_of_kernels(comparison: Comparison, chosen: Piecewise, rival: Piecewise) -> Piecewise:
     """Ψ as a function of θ, from each alternative's utility as a function of θ - c."""
-    (a, b), domain = comparison.actions, comparison.line.domain
-    return comparison.psi_of(chosen.shifted(-a).on(*domain), rival.shifted(-b).on(*domain))  # type: ignore[return-value]
+    (a, b), line = comparison.actions, comparison.line
+    gain = chosen.shifted(-a).on(*line.domain) - rival.shifted(-b).on(*line.domain)
+    return line.interior(gain * line.likelihood)
 
 
 class ShiftedComparison:
@@ -37,12 +38,12 @@ class ShiftedComparison:
 
     def __init__(self, comparison: Comparison) -> None:
         self.comparison, self.numerics = comparison, comparison.route.numerics()
-        model, (a, b) = comparison.model, comparison.actions
+        model, (a, b) = comparison.line, comparison.actions
         self.orientation = comparison.route.compare(b, a)
         self.offset, self.step = (b if self.orientation > 0 else a), (b - a) * self.orientation
         self.normaliser, self.delta = model.normaliser, comparison.delta.density
-        self.likelihood = model.likelihood.shifted(self.offset).on(-math.inf, math.inf)  # type: ignore[attr-defined]
-        self.prior = model.raw_prior.density.shifted(self.offset).on(-math.inf, math.inf)  # type: ignore[attr-defined]
+        self.likelihood = model.likelihood.shifted(self.offset).on(-math.inf, math.inf)
+        self.prior = model.raw_prior.density.shifted(self.offset).on(-math.inf, math.inf)
         weights = [weight.density for weight in comparison.shifted_weights]
         self.right_weight, self.left_weight = weights[:: self.orientation]
 
@@ -208,7 +209,7 @@ class Paths:
     @cached_property
     def mass(self) -> Ball:
         masses = (self.shifted.prior.between(lower, upper) for lower, upper, _ in self.removed)
-        return sum(masses, self.shifted.numerics.ball(0)) / self.shifted.normaliser
+        return self.shifted.numerics.ball(sum(masses)) / self.shifted.normaliser
 
     def change(self, band: UtilityBand) -> Ball:
         """What these paths and deletions add to the worst margin under π."""

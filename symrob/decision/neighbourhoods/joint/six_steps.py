@@ -7,8 +7,9 @@ from typing import NamedTuple, Protocol
 import sympy as sp
 
 from symrob.calculus.functions.piecewise import Piecewise
+from symrob.calculus.functions.protocols import Subset
 from symrob.calculus.functions.splitting import number
-from symrob.calculus.functions.subsets import LineSubset, Span, spans
+from symrob.calculus.functions.subsets import Span, on_line, spans
 from symrob.calculus.number import Number
 from symrob.calculus.route import Route
 from symrob.calculus.values.region import Region
@@ -184,14 +185,14 @@ class _Trial:
         floor = Joint(self.norm, family).floor(comparison, size)
         return LeastFavourablePrior(comparison, size, family, floor)
 
-    def _psi_and_removed(self, route: Route) -> tuple[Piecewise, list[LineSubset]]:
+    def _psi_and_removed(self, route: Route) -> tuple[Piecewise, list[Subset]]:
         comparison, size = self.pair.on(route), number(route, self.size)
         model, delta = comparison.model, comparison.delta.density
         low, high = self.norm.band(comparison.kernel, size)
         utility = low.masked(delta.signs.where(0, 1)) + high.masked(delta.signs.where(-1))
         product = (utility * delta).shifted(-comparison.actions[0]).on(*comparison.line.domain)
         factors = TotalVariation().worst(product, model.prior, size).factors
-        return psi_of_kernels(comparison, utility, utility), [subset for subset, _ in factors]  # type: ignore[misc]
+        return psi_of_kernels(comparison, utility, utility), [subset for subset, _ in factors]
 
     def atom(self, route: Route) -> Number:
         return route.once(self._with_atom).parts[0].lower
@@ -200,10 +201,12 @@ class _Trial:
         return self.pair.on(route).actions[0] - self.atom(route)
 
     def moved(self, route: Route) -> list[Span]:
-        return spans(route, *route.once(self._psi_and_removed)[1], points=False)
+        return spans(route, *map(on_line, route.once(self._psi_and_removed)[1]), points=False)
 
     def margin(self, route: Route) -> Number:
         (psi, removed), worst = route.once(self._psi_and_removed), route.once(self._with_atom)
         prior = worst.comparison.model.prior
+        floor = worst.psi
+        assert isinstance(floor, Piecewise)
         kept = prior.integral(psi) - sum(prior.integral(psi, part) for part in removed)
-        return kept + worst.size * worst.psi(self.atom(route))  # type: ignore[operator]
+        return kept + worst.size * floor(self.atom(route))
