@@ -11,7 +11,7 @@ import sympy as sp
 from scipy import special, stats
 
 import symrob as sr
-from symrob.calculus.values.sweeps.interpolation import interpolated
+from symrob.calculus.values.sweeps.interpolation import on_line, on_plane
 
 x, c, a, b = sp.symbols("theta c a b", real=True)
 LAPLACE = sr.Problem(sp.exp(-abs(x - c)), sp.exp(-abs(x)) / 2, state=x, action=c)
@@ -101,12 +101,28 @@ def test_narrow_features_with_no_closed_form():
 
 
 def test_a_series_counts_only_where_the_other_route_agrees():
-    def spiked(places):
-        return np.exp(places / 100) + np.exp(-50 * (places - 37.3) ** 2)
+    def spiked(points):
+        return np.ravel(np.exp(points / 100) + np.exp(-50 * (points - 37.3) ** 2))
 
-    points = np.linspace(0, 100, 3000)
-    for expected in (spiked(points), spiked(points) + (points > 60), points):
-        assert interpolated(spiked, points, expected) == pytest.approx(spiked(points), rel=1e-9)
+    points = np.linspace(0, 100, 3000)[:, None]
+    for expected in (spiked(points), spiked(points) + (points[:, 0] > 60), points[:, 0]):
+        assert on_line(spiked, points, expected) == pytest.approx(spiked(points), rel=1e-9)
+
+
+def test_one_series_serves_a_plane_with_few_solves():
+    solved = []
+
+    def solve(points):
+        solved.extend(points)
+        return [math.sin(first) / second + fixed for first, fixed, second in points]
+
+    grid = np.meshgrid(np.linspace(-1, 1, 50), 7.0, np.linspace(0.5, 5, 50))
+    points = np.reshape(grid, (3, -1)).T
+    right = np.sin(points[:, 0]) / points[:, 2] + 7
+    wrong = np.arange(len(points)) == 1234
+    found = on_plane(solve, points, right + wrong)
+    assert found == pytest.approx(np.where(wrong, np.nan, right), rel=1e-9, nan_ok=True)
+    assert len(solved) <= 17**2
 
 
 def test_draws_are_evaluated_at_every_point():

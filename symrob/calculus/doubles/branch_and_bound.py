@@ -1,4 +1,8 @@
-"""Where the greatest value of a weighted mean can lie, by branch and bound in doubles."""
+"""Where the greatest value of a weighted mean can lie, by branch and bound in doubles.
+
+The tests are those of Hansen (1979): against the best value so far, and of monotonicity. The
+bounds come from the mean value form (Moore, 1966).
+"""
 
 from __future__ import annotations
 
@@ -32,10 +36,11 @@ _ROUNDING = 1e-13
 # Wide intervals are cut evenly in asinh(x / _UNIT): by orders of magnitude, down to this one.
 _UNIT = 1e-9
 _NARROWEST = 2.0**-34  # as a share of the interval's distance from 0
-_FEW = 16
-_POOLS, _SPLIT = 1000, 10
-_MAX_INTERVALS = 12_000
-_MAX_EVALUATIONS = 400_000_000
+_FEW = 16  # integers, which are cheap enough to try one by one
+_POOLS = 1000  # so many boxes of neighbouring points are cheap to bound, and yet narrow
+_SPLIT = 10  # parts of a pool that holds a switch: three rounds then set a million points apart
+# The work after which a search gives up, in intervals and in intervals times boxes.
+_MAX_INTERVALS, _MAX_EVALUATIONS = 12_000, 400_000_000
 _CHUNK = 30_000  # doubles in one array, so that a few of them stay in the processor's cache
 
 
@@ -147,9 +152,9 @@ class WeightedMean:
         ceiling = np.where(tight < plain, tight, plain)
         bottom, top = mean(central.lower), mean(central.upper)
         slack = np.nan_to_num(self._tolerance * mean(central.size), posinf=0.0)
-        blur = self._tolerance * mean(slopes.size)
-        rises = (least > blur) | ((least == 0) & (most > 0) & (len(self.switches) == 0))
-        falls = (most < -blur) | ((most == 0) & (least < 0) & (len(self.switches) == 0))
+        rounding = self._tolerance * mean(slopes.size)
+        rises = (least > rounding) | ((least == 0) & (most > 0) & (len(self.switches) == 0))
+        falls = (most < -rounding) | ((most == 0) & (least < 0) & (len(self.switches) == 0))
         return _Bounds(
             # Where the mean has no value there is nothing to find.
             np.where(np.isnan(plain), -np.inf, ceiling + slack),

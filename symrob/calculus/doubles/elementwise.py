@@ -1,4 +1,7 @@
-"""Roots and integrals of many functions at once, in doubles: one function to each row."""
+"""Roots and integrals of many functions at once, in doubles: one function to each row.
+
+SciPy finds the roots as in Chandrupatla (1997), and the integrals as in Takahasi and Mori (1974).
+"""
 
 from collections.abc import Callable
 
@@ -12,8 +15,9 @@ Family = Callable[[Doubles, Rows], Doubles]  # (x, rows) -> each row's function 
 
 # Positions between two landmarks, as log odds. They crowd towards both, a factor of 1.6 at a time.
 _LOG_ODDS = np.linspace(-14, 14, 57)
-_TOLERANCE = 1e-12
-_MAX_ITERATIONS = 70
+_TOLERANCE = 1e-12  # of an integral, so that a result keeps the ten digits that a check compares
+_MAX_ITERATIONS = 70  # enough for bisection alone to reach the tolerances of a root
+_HUGE = 1e300  # stands for an infinite value, which SciPy's search cannot take
 _MAX_LEVEL = 7  # of tanh-sinh quadrature: about 2,000 points
 
 
@@ -23,10 +27,10 @@ def rising_root(f: Family, lower: Doubles, upper: Doubles) -> Doubles:
 
     def at_share(share: Doubles, rows: Rows) -> Doubles:
         # An end counts for its sign alone, which makes the first steps bisections.
-        values, inner = np.where(share > 0.5, 1e300, -1e300), (share > 0) & (share < 1)
+        values, inner = np.where(share > 0.5, _HUGE, -_HUGE), (share > 0) & (share < 1)
         if len(rows := rows[inner]):
             values[inner] = f(_position(share[inner], lower[rows], upper[rows]), rows)
-        return np.clip(values, -1e300, 1e300)
+        return np.clip(values, -_HUGE, _HUGE)
 
     found = find_root(
         at_share,

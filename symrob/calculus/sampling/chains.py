@@ -8,15 +8,15 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Generic, NamedTuple, TypeVar
 
 import numpy as np
-from numpy.typing import NDArray
 
+from symrob.calculus.doubles import Flags
 from symrob.inputs.columns import Floats
 from symrob.inputs.rows import Positions
 
 if TYPE_CHECKING:
     import pandas as pd
 
-Selector = Positions | NDArray[np.bool_]
+Selector = Positions | Flags
 Name = TypeVar("Name", bound=Hashable)
 
 # Means of blocks cost one pass, and show the dependence in chains that are interleaved too.
@@ -67,8 +67,7 @@ class Chains(Generic[Name]):
         index = self._index
         if index is None or index.is_monotonic_increasing or not index.is_unique:
             return None
-        levels = getattr(index, "levels", [index])
-        numbered = all(level.dtype.kind in "iu" for level in levels)
+        numbered = all(index.get_level_values(k).dtype.kind in "iu" for k in range(index.nlevels))
         if numbered and any(_sorted_steps(x[:: self._stride]) for x in self._columns.values()):
             return np.asarray(index.argsort())
         return None
@@ -86,7 +85,7 @@ class Chains(Generic[Name]):
     def _is_chain(self, name: Name) -> bool:
         return not (_sorted_steps(self._series(name, self._stride)) or self._were_sorted)
 
-    def rows(self, kept: NDArray[np.bool_]) -> Selector:
+    def rows(self, kept: Flags) -> Selector:
         """The rows at these places in the chains."""
         return kept if self._order is None else self._order[kept]
 
@@ -129,7 +128,7 @@ def _mixing(series: Floats) -> Mixing:
 
 
 def _on_blocks(series: Floats, blocks: int, scale: float, variance: float) -> Mixing:
-    """By Geyer's initial sequence, cut where a pair of lags is lost in the noise."""
+    """By the initial sequence of Geyer (1992), cut where a pair of lags is lost in the noise."""
     size = max(len(series) // blocks, 1)
     means = series[: len(series) // size * size].reshape(-1, size).mean(axis=1) / scale
     if not (variance and np.ptp(means)):
@@ -153,7 +152,7 @@ def _sorted_steps(series: Floats) -> int:
 
 
 def effective_count(weights: Floats) -> float:
-    """Kish's: how many equally weighted draws would give as precise a mean."""
+    """How many equally weighted draws would give as precise a mean (Kish, 1965)."""
     shares = weights / weights.max()
     return float(shares.sum() ** 2 / (shares @ shares))
 

@@ -14,10 +14,10 @@ from flint import arb
 from symrob.display.printing import Line, Math
 from symrob.inputs.columns import Floats
 
-LEVEL = 0.95
+LEVEL = 0.95  # of the error that is shown beside a value
 ROUNDING = 1e-12  # the relative error of a long sum in doubles
 _MOST_FAILURES = 0.16  # the share of halves that lie more than one standard error out on a side
-_SHORT_TABLE = 20  # rows
+_SHORT_TABLE = 20  # rows, as many as one might write by hand
 _STEADY_DIGITS = 10  # of a value that is the same on every half
 
 
@@ -78,7 +78,7 @@ class Replicates:
         quantile, error = float(stdtrit(self.freedom, (1 + level) / 2)), self.standard_error
         if not self.is_probability or self.is_certain:
             return self.value - quantile * error, self.value + quantile * error
-        # Wilson's interval, for the number of independent trials that has this error.
+        # The interval of Wilson (1927), for the number of independent trials that has this error.
         p, pseudo = min(self.value, 1), quantile**2
         trials = p * (1 - p) / error**2 if 0 < error < math.inf else self.effective
         centre, total = p * trials + pseudo / 2, trials + pseudo

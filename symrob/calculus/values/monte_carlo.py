@@ -1,8 +1,8 @@
 """The Monte Carlo error of any formula over draws, from its values on halves of them.
 
 The rows are cut into batches that outlast their autocorrelation, and a random half of the batches
-is left out. This is the delete-d jackknife on blocks. Unlike a derivative, it also sees
-what a quantile or the one worst draw adds to the error.
+is left out. This is the delete-d jackknife (Shao and Wu, 1989) on blocks (Künsch, 1989). Unlike a
+derivative, it also sees what a quantile or the one worst draw adds to the error.
 """
 
 from __future__ import annotations
@@ -32,10 +32,10 @@ from symrob.time_limit import seconds_showing
 
 Seed = int | np.random.Generator | None
 
-
-_MOST_BATCHES, _FEWEST_BATCHES = 128, 4
+_MOST_BATCHES = 128  # more would add few degrees of freedom to those of the halves
+_FEWEST_BATCHES = 4  # fewer have hardly any distinct halves
 _BATCH_MEMORIES = 6  # a batch this long misses a sixth of the variance, which is added back
-_FEWEST_HALVES, _FEWEST_IF_SLOW = 16, 5
+_FEWEST_HALVES, _FEWEST_IF_SLOW = 16, 5  # Student's quantile widens the interval to match
 _ROWS_PER_HALF = 50_000  # past this many draws, fewer halves are taken
 # Draws that lack the rare large weights have both a bias and too small an error. With lognormal
 # weights, simulated intervals reach their level if the weights' concentration counts this often.

@@ -7,7 +7,7 @@ no quadrature with the ball route, so the two can check each other.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from contextlib import suppress
 from functools import cmp_to_key, partial
 from itertools import pairwise
@@ -16,17 +16,11 @@ import numpy as np
 import sympy as sp
 
 from symrob.calculus.doubles import Doubles
-from symrob.calculus.doubles.elementwise import (
-    Family,
-    Rows,
-    integrals,
-    rising_root,
-    sign_changes,
-)
+from symrob.calculus.doubles.elementwise import Family, Rows, integrals, rising_root, sign_changes
 from symrob.calculus.doubles.expressions.arrays import compiled
+from symrob.calculus.doubles.expressions.walk import Columns
 from symrob.calculus.forms import Cell, Stretch
-from symrob.calculus.number import Number
-from symrob.calculus.route import NoClosedFormError
+from symrob.calculus.route import Bindings, NoClosedFormError
 from symrob.calculus.symbolic.forms import SymbolicForms
 from symrob.calculus.symbolic.products import X
 from symrob.calculus.symbolic.route import SymbolicRoute
@@ -34,7 +28,7 @@ from symrob.calculus.values.sweeps.landmarks import landmarks
 from symrob.time_limit import check_limit
 
 _TIE = 1e-13  # of the size of its terms: a difference below this may be rounding
-_MAX_LANDMARKS = 6
+_MAX_LANDMARKS = 6  # each adds a stretch of the grid for every point
 _FAR = 1e12  # stands for infinity in a limit that no rule gives
 
 
@@ -43,18 +37,18 @@ class NoPointsLeftError(Exception):
 
 
 class BatchRoute(SymbolicRoute):
-    """`rows` are the points that it still follows."""
+    """`rows` are the points that it still follows, and `postponed` those that went another way."""
 
-    def __init__(
-        self, bindings: Mapping[sp.Symbol, sp.Expr], columns: Mapping[sp.Symbol, Doubles]
-    ) -> None:
-        twins = {s: sp.Dummy(s.name, real=True, integer=s.is_integer) for s in columns}
-        super().__init__(twins | {s: value.xreplace(twins) for s, value in bindings.items()})
+    def __init__(self, bindings: Bindings, columns: Columns) -> None:
+        stand_ins = {s: sp.Dummy(s.name, real=True, integer=s.is_integer) for s in columns}
+        super().__init__(
+            stand_ins | {s: value.xreplace(stand_ins) for s, value in bindings.items()}
+        )
         self.forms = BatchForms(self)
         self._count = len(next(iter(columns.values())))
         self.rows = np.arange(self._count)
         self.postponed: list[Rows] = []
-        self._arrays = {twins[symbol]: column for symbol, column in columns.items()}
+        self._arrays = {stand_ins[symbol]: column for symbol, column in columns.items()}
         self._symbols: dict[Hashable, sp.Dummy] = {}
         self._definitions: dict[sp.Symbol, Callable[[], Doubles]] = {}
 
@@ -63,12 +57,12 @@ class BatchRoute(SymbolicRoute):
 
     # From expressions to arrays
 
-    def doubles(self, x: Number) -> Doubles:
+    def doubles(self, x: sp.Expr) -> Doubles:
         """Its value at each of the rows."""
         check_limit()
         x = sp.sympify(x)
-        if x.is_infinite:  # type: ignore[attr-defined]
-            return np.full(len(self.rows), float(x) if x.is_extended_real else np.nan)  # type: ignore[attr-defined]
+        if x.is_infinite:
+            return np.full(len(self.rows), float(x) if x.is_extended_real else np.nan)
         return self.family(x)(np.zeros(len(self.rows)), np.arange(len(self.rows)))
 
     def family(self, form: sp.Expr) -> Family:
@@ -85,10 +79,13 @@ class BatchRoute(SymbolicRoute):
         self._arrays[symbol] = np.full(self._count, np.nan)
         self._arrays[symbol][self.rows] = values
 
-    def defined(self, key: Hashable, definition: Callable[[], Doubles]) -> sp.Symbol:
-        """One symbol for each key, so that a search repeats no algebra as its trial value moves."""
-        symbol = self._symbols.setdefault(key, sp.Dummy(real=True))
-        self._definitions[symbol] = definition
+    def deferred(self, compute: Callable[..., Doubles], *arguments: object) -> sp.Symbol:
+        """A symbol for compute(*arguments), which is called when the symbol's values are needed.
+
+        The same call gets the same symbol, so a search repeats no algebra as its trial value moves.
+        """
+        symbol = self._symbols.setdefault((compute, *arguments), sp.Dummy(real=True))
+        self._definitions[symbol] = partial(compute, *arguments)
         return symbol
 
     # Decisions
@@ -106,7 +103,7 @@ class BatchRoute(SymbolicRoute):
         self.rows = self.rows[chosen]
         return int(kinds[counts.argmax()])
 
-    def compare(self, x: Number, y: Number) -> int:
+    def compare(self, x: sp.Expr, y: sp.Expr) -> int:
         if x == y:
             return 0
         if self.is_infinite(x) or self.is_infinite(y):
@@ -117,24 +114,24 @@ class BatchRoute(SymbolicRoute):
         total = terms.sum(axis=0)
         return self.majority(np.sign(total) * ~(np.abs(total) < _TIE * np.abs(terms).sum(axis=0)))
 
-    def least(self, values: Sequence[Number]) -> tuple[Number, list[int]]:
+    def least(self, values: Sequence[sp.Expr]) -> tuple[sp.Expr, list[int]]:
         best = min(values, key=cmp_to_key(self.compare))
         return best, [k for k, value in enumerate(values) if not self.compare(value, best)]
 
-    def express(self, x: Number) -> sp.Expr:
+    def express(self, x: sp.Expr) -> sp.Expr:
         return sp.sympify(x)
 
     def solve(
-        self, name: str, f: Callable[[Number], Number], lower: Number, upper: Number
-    ) -> Number:
+        self, name: str, f: Callable[[sp.Expr], sp.Expr], lower: sp.Expr, upper: sp.Expr
+    ) -> sp.Expr:
         def root() -> Doubles:
             ends = self.doubles(lower), self.doubles(upper)
             return rising_root(partial(self._tried, f, symbol), *ends)
 
-        return (symbol := self.defined(object(), root))
+        return (symbol := self.deferred(root))
 
     def _tried(
-        self, f: Callable[[Number], Number], symbol: sp.Symbol, trials: Doubles, which: Rows
+        self, f: Callable[[sp.Expr], sp.Expr], symbol: sp.Symbol, trials: Doubles, which: Rows
     ) -> Doubles:
         """f at trial values, which may take different paths through it. Nothing of them is kept."""
         saved = self.rows, self.postponed, self._arrays, self._memo
@@ -161,13 +158,14 @@ class BatchForms(SymbolicForms):
 
     # Roots
 
-    def stretches(self, form: sp.Expr, lower: Number, upper: Number) -> list[Stretch]:
+    def stretches(self, form: sp.Expr, lower: sp.Expr, upper: sp.Expr) -> list[Stretch]:
         with suppress(NoClosedFormError):
             return super().stretches(form, lower, upper)
         cell = Cell(lower, upper, form)
         (signs, roots), rows = self._sign_changes(cell), self.route.rows
+        # One vote settles both the number of roots and the first sign.
         count, sign = divmod(self.route.majority(3 * (~np.isnan(roots)).sum(axis=1) + signs + 1), 3)
-        edges = [self.route.defined((cell, k), partial(self._root, cell, k)) for k in range(count)]  # type: ignore[arg-type]
+        edges = [self.route.deferred(self._root, cell, k) for k in range(count)]
         for symbol, values in zip(edges, roots[np.isin(rows, self.route.rows)].T, strict=False):
             self.route.store(symbol, values)
         return [
@@ -183,49 +181,44 @@ class BatchForms(SymbolicForms):
         return roots[:, index] if index < roots.shape[1] else np.full(len(roots), np.nan)
 
     def _edges(self, cell: Cell) -> Doubles:
-        lower, upper = self.route.doubles(cell.lower), self.route.doubles(cell.upper)
-        marks = [
-            np.nan_to_num(self.route.doubles(x)) for x in landmarks(cell.form, X)[:_MAX_LANDMARKS]
-        ]
-        inner = np.clip(np.sort(marks or [np.zeros(len(lower))], axis=0), lower, upper)
+        """For each row, the cell's ends and the landmarks between them."""
+        places = [cell.lower, cell.upper, *(landmarks(cell.form, X)[:_MAX_LANDMARKS] or [0])]
+        lower, upper, *marks = map(self.route.doubles, places)
+        inner = np.clip(np.sort(np.nan_to_num(marks), axis=0), lower, upper)
         edges = np.vstack([lower, inner, upper]).T
-        return np.delete(
-            edges, 1 + np.flatnonzero((np.diff(edges[:, :-1]) <= 0).all(axis=0)), axis=1
-        )
+        repeated = (np.diff(edges[:, :-1]) <= 0).all(axis=0)
+        return np.delete(edges, 1 + np.flatnonzero(repeated), axis=1)
 
-    def invert(self, cell: Cell, level: Number, direction: int) -> Number:
-        def root() -> Doubles:
-            rising = self.route.family(direction * (cell.form - level))
-            return rising_root(
-                rising, self.route.doubles(cell.lower), self.route.doubles(cell.upper)
-            )
+    def invert(self, cell: Cell, level: sp.Expr, direction: int) -> sp.Expr:
+        return self.route.deferred(self._crossing, cell, level, direction)
 
-        return self.route.defined((cell, level, direction), root)  # type: ignore[arg-type]
+    def _crossing(self, cell: Cell, level: sp.Expr, direction: int) -> Doubles:
+        rising = self.route.family(direction * (cell.form - level))
+        return rising_root(rising, self.route.doubles(cell.lower), self.route.doubles(cell.upper))
 
     # Limits and integrals
 
-    def limits(self, cell: Cell) -> tuple[Number, Number]:
+    def limits(self, cell: Cell) -> tuple[sp.Expr, sp.Expr]:
         with suppress(NoClosedFormError):
             return super().limits(cell)
         return self._limit(cell.form, cell.lower), self._limit(cell.form, cell.upper)
 
-    def _limit(self, form: sp.Expr, end: Number) -> Number:
-        def nearby() -> Doubles:
-            places = np.clip(self.route.doubles(end), -_FAR, _FAR)
-            return self.route.family(form)(places, np.arange(len(places)))
-
-        values = nearby()
+    def _limit(self, form: sp.Expr, end: sp.Expr) -> sp.Expr:
+        values = self._near(form, end)
         growth = self.route.majority(np.sign(values) * (np.abs(values) > _FAR**0.5))
-        return growth * sp.oo if growth else self.route.defined((form, end), nearby)  # type: ignore[arg-type]
+        return growth * sp.oo if growth else self.route.deferred(self._near, form, end)
+
+    def _near(self, form: sp.Expr, end: sp.Expr) -> Doubles:
+        places = np.clip(self.route.doubles(end), -_FAR, _FAR)
+        return self.route.family(form)(places, np.arange(len(places)))
 
     def unknown_integral(self, cell: Cell) -> sp.Expr:
-        def integral() -> Doubles:
-            edges = self._edges(cell)
-            alike = not sp.Tuple(*cell).free_symbols - {X}
-            found = integrals(self.route.family(cell.form), edges[:1] if alike else edges)
-            return np.broadcast_to(found, len(edges))
+        return self.route.deferred(self._integral, cell)
 
-        return self.route.defined(cell, integral)  # type: ignore[arg-type]
+    def _integral(self, cell: Cell) -> Doubles:
+        edges, alike = self._edges(cell), not sp.Tuple(*cell).free_symbols - {X}
+        found = integrals(self.route.family(cell.form), edges[:1] if alike else edges)
+        return np.broadcast_to(found, len(edges))
 
     def check_convergence(self, cell: Cell) -> None:
         self.route.majority(0 * self.route.doubles(self.integrate(cell)))

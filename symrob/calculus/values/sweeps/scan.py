@@ -5,26 +5,28 @@ from __future__ import annotations
 import math
 import time
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
 from symrob.calculus.doubles import Doubles
+from symrob.calculus.doubles.elementwise import Rows
 from symrob.calculus.values.sweeps.points import PointSolver
-from symrob.calculus.values.sweeps.sweep import in_doubles
 from symrob.display.progress import progress
 from symrob.errors import PrecisionError
 from symrob.time_limit import OutOfTime, time_limit
 
-_EVEN_STEPS = 1500
+Item = TypeVar("Item", bound=np.generic)
+
+_EVEN_STEPS = 1500  # cheap in doubles, and fine enough to show a feature a thousandth as wide
 _REACH = np.geomspace(1e-6, 1e9, 91)  # distances from a centre, six to each power of ten
-_MAX_CENTRES = 9
-_MAX_MARKS = 500
+_MAX_CENTRES, _MAX_MARKS = 9, 500  # with these, each adds about as many points as the even steps
 _ROUNDS = 4  # of refinement, each of which is eight times as fine
-_REFINED_EACH_ROUND = 6
-_SPOT_CHECKS = 7
+_REFINED_EACH_ROUND = 6  # cells of each kind, at seven solves apiece
+_SPOT_CHECKS = 7  # solves, to catch doubles that are wrong over a wide range
 _PATIENCE = 40  # a solve may take this many times as long as the first
-_MAX_MISSES = 3
+_MAX_MISSES = 3  # solves that run out of that time: one alone may be chance
 
 
 class Bracket(NamedTuple):
@@ -36,15 +38,15 @@ class Bracket(NamedTuple):
 
 
 def sign_changes(
-    job: PointSolver, ends: tuple[float, float], marks: Sequence[Doubles], solves: int
+    solver: PointSolver, ends: tuple[float, float], marks: Sequence[Doubles], solves: int
 ) -> list[Bracket]:
     """Narrow features are expected near the `marks`. About `solves` points are solved singly."""
 
     def allowed(places: Doubles) -> Doubles:
-        places = np.unique(np.round(places) if job.symbols[0].is_integer else places)
+        places = np.unique(np.round(places) if solver.symbols[0].is_integer else places)
         return places[(places > ends[0]) & (places < ends[1])]
 
-    solved = _Solver(job)
+    solved = _TimedSolver(solver)
     grid, values = _first_values(solved, allowed(_grid(*ends, marks)), solves)
     for _ in range(_ROUNDS):
         cells = _suspect_cells(values)
@@ -71,29 +73,29 @@ def _grid(lower: float, upper: float, marks: Sequence[Doubles]) -> Doubles:
     return np.concatenate(parts)
 
 
-def _thinned(points: Doubles, most: int) -> Doubles:
+def _thinned(points: NDArray[Item], most: int) -> NDArray[Item]:
     return points[np.unique(np.linspace(0, len(points) - 1, min(most, len(points))).astype(int))]
 
 
-def _first_values(solved: _Solver, grid: Doubles, solves: int) -> tuple[Doubles, Doubles]:
+def _first_values(solved: _TimedSolver, grid: Doubles, solves: int) -> tuple[Doubles, Doubles]:
     """All of the grid that doubles can do at once, and as much of the rest as can be afforded."""
-    job = solved.job
+    solver = solved.solver
     values, known = np.full(len(grid), np.nan), np.zeros(len(grid), dtype=bool)
-    for rows, found in in_doubles(job, grid[:, None]) if job.scope.reach.closed_forms else ():
+    for rows, found in solver.in_doubles(grid[:, None]) if solver.scope.reach.closed_forms else ():
         values[rows], known[rows] = found, found != 0  # 0 may be an underflow
-    spots = _thinned(np.flatnonzero(known).astype(float), _SPOT_CHECKS).astype(int)
+    spots = _thinned(np.flatnonzero(known), _SPOT_CHECKS)
     if not np.array_equal(np.sign(solved(grid[spots])), np.sign(values[spots]), True):
         known[:] = False
-    singles = _thinned(np.flatnonzero(~known).astype(float), solves).astype(int)
+    singles = _thinned(np.flatnonzero(~known), solves)
     values[singles], known[singles] = solved(grid[singles]), True
     return grid[known], values[known]
 
 
-class _Solver:
+class _TimedSolver:
     """Single solves. Far out, a problem can grow so hard that a scan would never end."""
 
-    def __init__(self, job: PointSolver) -> None:
-        self.job, self._seconds, self._misses = job, math.inf, 0
+    def __init__(self, solver: PointSolver) -> None:
+        self.solver, self._seconds, self._misses = solver, math.inf, 0
 
     def __call__(self, places: Doubles) -> Doubles:
         values = np.full(len(places), np.nan)
@@ -107,7 +109,7 @@ class _Solver:
         start = time.process_time()
         try:
             with time_limit(self._seconds, interrupt=False):
-                value = self.job([place])
+                value = self.solver([place])
         except PrecisionError:
             return math.nan
         except OutOfTime:
@@ -115,15 +117,15 @@ class _Solver:
             if self._misses < _MAX_MISSES:
                 return math.nan
             raise PrecisionError(
-                f"The margin is too slow to work out at {self.job.symbols[0]} = {place:.3g}. Give "
-                "a narrower range with within=."
+                f"The margin is too slow to work out at {self.solver.symbols[0]} = {place:.3g}. "
+                "Give a narrower range with within=."
             ) from None
         if math.isinf(self._seconds) and not math.isnan(value):
             self._seconds = _PATIENCE * max(time.process_time() - start, 0.02)
         return value
 
 
-def _suspect_cells(values: Doubles) -> np.ndarray:
+def _suspect_cells(values: Doubles) -> Rows:
     """Those at the border of where it is defined, and on both sides of its deepest dips to 0."""
     borders = np.flatnonzero(np.isnan(values[1:]) != np.isnan(values[:-1]))
     with np.errstate(all="ignore"):
