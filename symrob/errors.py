@@ -65,7 +65,7 @@ class InputError(SymrobError, ValueError):
     Attributes
     ----------
     rows : list
-        All the rows at fault, of which the message shows the first few.
+        The rows that the message names, in full: it shows only the first few.
     options : list of str
         The keyword arguments that the message offers as a way out.
 

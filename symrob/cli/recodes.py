@@ -14,7 +14,7 @@ from symrob.inputs.entries.censoring import are_remarks
 from symrob.inputs.entries.codes import Codes
 from symrob.inputs.entries.reading import Notation, try_read
 from symrob.inputs.entries.spelling import distinct
-from symrob.inputs.files.cell_formats import Shown
+from symrob.inputs.files.cell_formats import CellText
 from symrob.inputs.files.table import name_key
 from symrob.inputs.rows import Mask
 
@@ -72,10 +72,12 @@ class RecodedTable:
         """The column, with the code as a number wherever a workbook's format disguises it."""
         column = self.cells[name]
         # From 0 to 1 a stored number is likelier a percentage or a limit than a code.
-        stored = {c.stored for c in column if isinstance(c, Shown) and not 0 <= c.stored <= 1}
+        stored = {c.stored for c in column if isinstance(c, CellText) and not 0 <= c.stored <= 1}
         if not (found := Codes([(code, True)], self.notation).among(stored)):
             return column
-        return column.map(lambda c: c.stored if isinstance(c, Shown) and c.stored in found else c)
+        return column.map(
+            lambda c: c.stored if isinstance(c, CellText) and c.stored in found else c
+        )
 
     def _rows_with(self, code: str, name: str) -> Mask:
         entries, places = distinct(self._unformatted(code, name))

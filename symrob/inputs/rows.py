@@ -95,6 +95,7 @@ def aligned(columns: Mapping[Name, Column]) -> dict[Name, Column]:
 
 
 def has_rows(column: object) -> TypeGuard[Sized]:
+    """Whether it is a column or a frame, and not text, a scalar or a dictionary."""
     is_text_or_scalar = isinstance(column, str | bytes) or getattr(column, "ndim", 1) == 0
     return isinstance(column, Sized) and not isinstance(column, Mapping) and not is_text_or_scalar
 
@@ -148,7 +149,7 @@ def _keys(columns: Mapping[Name, Rows]) -> tuple[dict[Name, Positions], Mask]:
     wanted = np.ones(len(columns[names[0]].kept), dtype=bool)
     keys: dict[Name, Positions] = {}
     layouts: list[_Layout] = []
-    for name in names:
+    for name in names:  # Each follows the layout of a longer one, and then offers its own.
         rows = columns[name]
         if not layouts:
             keys[name] = np.arange(len(wanted))
@@ -209,6 +210,7 @@ def _unmatched(having: Hashable, lacking: Hashable, rows: RowList) -> InputError
 
 
 def _check_origins(columns: Mapping[Name, Rows]) -> None:
+    """Selections from sources of one length must hold the same rows of them."""
     seen: dict[int, tuple[Name, Positions]] = {}
     for name, rows in columns.items():
         if rows.origin is not None:

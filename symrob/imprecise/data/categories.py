@@ -1,22 +1,27 @@
 """Counts of categories, some known only as sets: the distributions that they allow."""
 
-from collections.abc import Callable, Iterator, Mapping
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Hashable, Iterator, Mapping
 from dataclasses import dataclass
 from itertools import combinations
-from typing import Any
+from typing import TypeAlias
 
 import sympy as sp
 
 from symrob.errors import InputError
 
-MAX_CATEGORIES = 10
+MAX_CATEGORIES = 10  # The searches run over all subsets of them.
 
-Group = frozenset[Any]
+Group = frozenset[Hashable]
+Mass: TypeAlias = sp.Expr | float  # a share or a probability, exact or in doubles
+Log = Callable[[Mass], Mass]  # SymPy's or NumPy's
 
 
-def groups_of(counts: Mapping[Any, Any], categories: tuple[Any, ...]) -> dict[Group, Any]:
+def groups_of(
+    counts: Mapping[Hashable, sp.Expr], categories: tuple[Hashable, ...]
+) -> dict[Group, sp.Expr]:
     """The counts by set of categories. The key None is a missing value."""
-    found: dict[Group, Any] = {}
+    found: dict[Group, sp.Expr] = {}
     for key, count in counts.items():
         if key in categories or not isinstance(key, tuple | frozenset | None):
             group = frozenset([key])
@@ -35,72 +40,77 @@ def groups_of(counts: Mapping[Any, Any], categories: tuple[Any, ...]) -> dict[Gr
 class Compatible:
     """All distributions that share out each set's mass among its categories."""
 
-    categories: tuple[Any, ...]
-    shares: dict[Group, Any]
+    categories: tuple[Hashable, ...]
+    shares: dict[Group, Mass]
 
-    def vertices(self) -> list[tuple[Any, ...]]:
+    def _mass(self, block: Group, done: Group) -> Mass:
+        """That of the sets which meet the block, and have no member outside it and `done`."""
+        allowed = block | done
+        return sum(m for group, m in self.shares.items() if group <= allowed and group & block)
+
+    def vertices(self) -> list[tuple[Mass, ...]]:
         """Each order of the categories gives one: a set's mass goes to its first member."""
-        layer: dict[Group, set[tuple[Any, ...]]] = {frozenset(): {(0,) * len(self.categories)}}
+        everything = frozenset(self.categories)
+        layer: dict[Group, set[tuple[Mass, ...]]] = {everything: {(0,) * len(self.categories)}}
         for _ in self.categories:
-            following: dict[Group, set[tuple[Any, ...]]] = {}
-            for taken, points in layer.items():
-                for index, category in enumerate(self.categories):
-                    if category not in taken:
-                        mass = sum(
-                            share
-                            for group, share in self.shares.items()
-                            if category in group and not group & taken
-                        )
-                        following.setdefault(taken | {category}, set()).update(
-                            (*p[:index], mass, *p[index + 1 :]) for p in points
-                        )
+            following: dict[Group, set[tuple[Mass, ...]]] = {}
+            for left, points in layer.items():
+                for k, category in enumerate(self.categories):
+                    if category in left:
+                        mass = self._mass(frozenset([category]), left)
+                        extended = ((*p[:k], mass, *p[k + 1 :]) for p in points)
+                        following.setdefault(left - {category}, set()).update(extended)
             layer = following
         return sorted(*layer.values(), key=str)
 
-    def blocks(self, done: Group) -> Iterator[tuple[Group, Any]]:
+    def blocks(self, done: Group) -> Iterator[tuple[Group, Mass]]:
         """Each set of the remaining categories, largest first, with the mass it cannot shed."""
         left = [category for category in self.categories if category not in done]
         for size in range(len(left), 0, -1):
             for block in map(frozenset, combinations(left, size)):
-                yield (
-                    block,
-                    sum(
-                        share
-                        for group, share in self.shares.items()
-                        if group <= done | block and group & block
-                    ),
-                )
+                yield block, self._mass(block, done)
 
 
-@dataclass(frozen=True)
-class Distance:
+class Distance(ABC):
     """A sum over categories of `term(data's share, model's probability)`.
 
     The nearest compatible distribution is found block by block (Fujishige's decomposition). The
     most overloaded block comes first, and its mass is spread so that `load` is even within it.
     """
 
-    term: Callable[[Any, Any, Any], Any]
-    load: Callable[[Any, Any, int], tuple[Any, Any]]  # as a fraction with a positive denominator
-    of_block: Callable[[Any, Any, int, Any], Any]
-    finish: Callable[[Any], Any]
+    @abstractmethod
+    def load(self, share: Mass, chance: Mass, size: int) -> tuple[Mass, Mass]:
+        """That of a block of `size` categories, as a fraction with a positive denominator."""
+
+    @abstractmethod
+    def of_block(self, share: Mass, chance: Mass, size: int, log: Log) -> Mass:
+        """The sum of a block's terms, once its load is even."""
+
+    def term(self, share: Mass, chance: Mass, log: Log) -> Mass:
+        return self.of_block(share, chance, 1, log)
+
+    def finish(self, total: Mass) -> Mass:
+        """The distance, from the sum of all terms."""
+        return total
 
 
-def _divergence(share: Any, chance: Any, log: Any) -> Any:
-    return 0 if share == 0 else share * (log(share) - log(chance))
+class _Euclidean(Distance):
+    def load(self, share: Mass, chance: Mass, size: int) -> tuple[Mass, Mass]:
+        return share - chance, size
+
+    def of_block(self, share: Mass, chance: Mass, size: int, log: Log) -> Mass:
+        return (share - chance) ** 2 / size
+
+    def finish(self, total: Mass) -> Mass:
+        return sp.sqrt(total)
 
 
-DISTANCES = {
-    "euclidean": Distance(
-        lambda share, chance, _: (share - chance) ** 2,
-        lambda share, chance, size: (share - chance, size),
-        lambda share, chance, size, _: (share - chance) ** 2 / size,
-        sp.sqrt,
-    ),
-    "kl": Distance(
-        _divergence,
-        lambda share, chance, _: (share, chance),
-        lambda share, chance, _, log: _divergence(share, chance, log),
-        lambda total: total,
-    ),
-}
+class _Divergence(Distance):
+    def load(self, share: Mass, chance: Mass, size: int) -> tuple[Mass, Mass]:
+        return share, chance
+
+    def of_block(self, share: Mass, chance: Mass, size: int, log: Log) -> Mass:
+        return 0 if share == 0 else share * (log(share) - log(chance))
+
+
+DISTANCES = {"euclidean": _Euclidean(), "kl": _Divergence()}

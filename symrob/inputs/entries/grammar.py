@@ -8,7 +8,7 @@ from symrob.inputs.entries.spelling import RAISED
 from symrob.inputs.entries.units import CURRENCY, NON_DETECT, Suffix, read_suffix
 
 
-class Form(NamedTuple):
+class RangeForm(NamedTuple):
     """A pattern in which {x} and {y} stand for numerals.
 
     Its group `strict` is a word that leaves the end itself out, `limit` one that marks a
@@ -36,7 +36,7 @@ class Numeral(NamedTuple):
 class Written(NamedTuple):
     """An entry taken apart. It has a suffix for each numeral, and then the trailing one."""
 
-    form: Form
+    form: RangeForm
     numerals: list[Numeral]
     suffixes: list[Suffix]
     is_strict: bool
@@ -55,23 +55,23 @@ _ABOVE = (
 _TO = r"(?:-|to|(?:to|but) (?:under|less than)|and|or|through|\.\.\.?|~)"
 _MORE = r"(?:\+|plus|(?:or|and|&) (?:more|over|above|up|older|higher|greater))"
 _LESS = r"(?:or|and|&) (?:less|fewer|under|below|lower|younger)"
-POINT = Form("{x}")
+POINT = RangeForm("{x}")
 _FORMS = (
-    Form(rf"(?:between |from |>=? ?)?{{x}} ?{_TO} ?(?:<=?)? ?{{y}}"),
-    Form(r"[(\[\]] ?{x} ?[,;] ?{y} ?[)\]\[]"),
-    Form(rf"(?:{_BELOW}) ?{{x}}", open_below=True),
-    Form(rf"(?P<limit>{_LIMIT}) ?<=? ?{{x}}", open_below=True),
-    Form(rf"(?P<limit>{NON_DETECT}|< ?{_LIMIT}) ?\(<? ?{{x}}\)", open_below=True),
-    Form(rf"<=? ?{{x}} ?\((?P<limit>{_LIMIT})\)", open_below=True),
-    Form(rf"{{x}} ?{_LESS}(?: (?P<trailing>\D.*))?", open_below=True),
-    Form(rf"(?:{_ABOVE}) ?{{x}}", open_above=True),
-    Form(rf"{{x}} ?{_MORE} ?(?P<trailing>\D.*)?", open_above=True),
+    RangeForm(rf"(?:between |from |>=? ?)?{{x}} ?{_TO} ?(?:<=?)? ?{{y}}"),
+    RangeForm(r"[(\[\]] ?{x} ?[,;] ?{y} ?[)\]\[]"),
+    RangeForm(rf"(?:{_BELOW}) ?{{x}}", open_below=True),
+    RangeForm(rf"(?P<limit>{_LIMIT}) ?<=? ?{{x}}", open_below=True),
+    RangeForm(rf"(?P<limit>{NON_DETECT}|< ?{_LIMIT}) ?\(<? ?{{x}}\)", open_below=True),
+    RangeForm(rf"<=? ?{{x}} ?\((?P<limit>{_LIMIT})\)", open_below=True),
+    RangeForm(rf"{{x}} ?{_LESS}(?: (?P<trailing>\D.*))?", open_below=True),
+    RangeForm(rf"(?:{_ABOVE}) ?{{x}}", open_above=True),
+    RangeForm(rf"{{x}} ?{_MORE} ?(?P<trailing>\D.*)?", open_above=True),
     POINT,
 )
 
 
 @cache
-def _patterns(decimal: str) -> list[tuple[Form, re.Pattern[str]]]:
+def _patterns(decimal: str) -> list[tuple[RangeForm, re.Pattern[str]]]:
     mark, groups = re.escape(decimal), ",.".replace(decimal, "") + " '"
     grouped = [rf"[1-9]\d{{0,2}}(?:{re.escape(group)}\d{{3}})+" for group in groups]
     indian = [r"[1-9]\d?(?:,\d\d)+,\d{3}"] * (decimal == ".")

@@ -34,12 +34,12 @@ class Surround(NamedTuple):
     is_scaled: bool = False  # as 12,000 is, where it shows as 12k
 
 
-class Shown(str):
+class CellText(str):
     """The text that a number's format makes of it. A code such as -999 is `stored`."""
 
     stored: float
 
-    def __new__(cls, text: str, stored: float) -> "Shown":
+    def __new__(cls, text: str, stored: float) -> "CellText":
         shown = super().__new__(cls, text)
         shown.stored = stored
         return shown
@@ -70,9 +70,9 @@ def _formatted_number(value: float, code: str, decimal: str) -> object:
     sections = _sections(code)
     pieces = _pieces(section := _section(value, sections))
     if isinstance(pieces, str):  # No digit is shown. Accountants write a dash for 0.
-        return Shown(pieces, value) if any(map(str.isalnum, pieces)) else value
+        return CellText(pieces, value) if any(map(str.isalnum, pieces)) else value
     if pieces is None:
-        return Shown(f"{value} shown as {code}", value)
+        return CellText(f"{value} shown as {code}", value)
     # A section that is for negative numbers alone has no minus but what it spells out.
     adds_minus = value < 0 and any(section is _section(x, sections) for x in (math.ulp(0), -value))
     return _written(value, pieces._replace(before="-" * adds_minus + pieces.before), decimal)
@@ -87,7 +87,7 @@ def as_displayed(value: float, shown: str, is_percentage: bool, decimal: str) ->
     """What a number means that is stored with the text that it shows, as in OpenDocument."""
     parts = _NUMERAL.split(shown)
     if len(parts) == 1:
-        return Shown(shown, value) if any(map(str.isalnum, shown)) else value
+        return CellText(shown, value) if any(map(str.isalnum, shown)) else value
     if len(parts) > 2 and parts[1].strip() == "/":
         return value
     numeral = _NUMERAL.findall(shown)[0].lower()
@@ -120,7 +120,7 @@ def _written(value: float, surround: Surround, decimal: str) -> object:
         unsigned = f"{before} 1"
         if is_bracket(unsigned, Notation()) or is_bracket(unsigned + space + after, Notation()):
             digits = digits.removeprefix("-")
-    return Shown(f"{before} {digits}{space}{after}".strip(), value)
+    return CellText(f"{before} {digits}{space}{after}".strip(), value)
 
 
 @lru_cache(maxsize=256)

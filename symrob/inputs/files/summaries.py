@@ -57,7 +57,7 @@ def check_summaries(body: Body, places: Sequence[int], notation: Notation) -> No
     numbers, rows = list(body), list(body.values())
     while len(rows) > 1 and not filled([rows[-1][place] for place in places]):  # footnotes
         rows.pop()
-    table = _Arithmetic(rows, places, notation)
+    table = _LabelledRows(rows, places, notation)
     # A word in a column that is used is refused in any case, and can be given a meaning.
     for column in sorted(set(range(len(rows[0]))) - set(places)):
         if (k := min(table.labelled_summaries(column), default=None)) is not None:
@@ -85,7 +85,7 @@ def _is_statistic(label: str) -> bool:
     return bool(_ANY_SUMMARY.search(label)) or any(p.fullmatch(label) for p in patterns)
 
 
-class _Arithmetic:
+class _LabelledRows:
     """Tests the rows' labels against the numbers in the columns at `places`."""
 
     def __init__(self, rows: Sequence[Row], places: Sequence[int], notation: Notation) -> None:

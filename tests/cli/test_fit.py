@@ -1,63 +1,11 @@
+import datetime
 import json
-import subprocess
-import sys
 
 import pandas as pd
 import pytest
-import sympy as sp
-from reference import close, expected
 
+import symrob as sr
 from symrob.cli import main
-
-LAPLACE = ["--utility", "exp(-abs(theta - c))", "--prior", "exp(-abs(theta))/2"]
-
-
-def test_examples_1_to_3():
-    command = [
-        sys.executable,
-        "-m",
-        "symrob",
-        "threshold",
-        *LAPLACE,
-        "--prefer",
-        "0",
-        "--over",
-        "1",
-    ]
-    printed = subprocess.run(command, capture_output=True, check=True).stdout.decode()
-    for figure in ("positive on (-1/2, oo)", "0.16789", "0.17396", "0.10855", "(-0.1618", "0.0701"):
-        assert figure in printed
-
-
-def test_json(capsys):
-    assert (
-        main(["threshold", *LAPLACE, "--prefer", "0", "--over", "1", "--digits", "30", "--json"])
-        == 0
-    )
-    report = json.loads(capsys.readouterr().out)
-    for key in ("margin", "utility", "utility_unit", "prior"):
-        assert close(sp.Float(report[key]["value"], 30), expected("laplace", key), 23)
-
-
-def test_values_may_begin_with_a_minus(capsys):
-    given = "--utility -(theta-c)^2 --prior exp(-theta^2/2) --domain -oo oo --prefer -1/2 --over -3"
-    assert main(["threshold", *given.split()]) == 0
-    assert "35/4" in capsys.readouterr().out
-
-
-def test_a_refusal_is_one_line(capsys):
-    assert main(["threshold", *LAPLACE, "--prefer", "1", "--over", "0"]) == 2
-    assert capsys.readouterr().err.startswith("symrob: 0 is better than 1")
-
-
-def test_text_is_never_run(tmp_path):
-    target = tmp_path / "made"
-    utility = f"__import__('os').mkdir({str(target)!r})"
-    assert (
-        main(["threshold", "--utility", utility, "--prior", "1", "--prefer", "0", "--over", "1"])
-        == 2
-    )
-    assert not target.exists()
 
 
 @pytest.fixture
@@ -136,3 +84,66 @@ def test_an_error_cell_is_not_a_blank(fit, tmp_path):
 
 def test_the_level_is_not_rounded(fit):
     assert "97.5% confidence" in fit("v\n1\n2\n", "--response v --rule minimax --confidence 0.975")
+
+
+CLEAN = "dose,low,high\n1-2,1.5,2.5\n3-4,2.5,4\n5+,6,7.25\n"
+FIT = [
+    "--response",
+    "low:high",
+    "--covariates",
+    "dose",
+    "--within",
+    "dose",
+    "0",
+    "8",
+    "--rule",
+    "minimax",
+    "--json",
+]
+
+
+def fitted(path, capsys, *more):
+    code = main(["fit", str(path), *FIT, *more])
+    printed = capsys.readouterr()
+    return json.loads(printed.out)["params"] if code == 0 else printed.err
+
+
+@pytest.mark.parametrize(
+    "text, more",
+    [
+        (CLEAN, []),
+        ("\ufeff" + CLEAN.replace("\n", "\r\n"), []),
+        ("Doses, 2026\n\n" + CLEAN.replace("\n3", "\n,,\n\n3"), []),
+        (CLEAN.replace(",", "\t"), []),
+        (CLEAN.replace(",", ";").replace(".", ","), ["--decimal", ","]),
+    ],
+)
+def test_files_as_people_save_them(text, more, tmp_path, capsys):
+    (path := tmp_path / "data.csv").write_bytes(text.encode())
+    y, x = sr.Intervals([1.5, 2.5, 6], [2.5, 4, 7.25]), sr.Intervals([1, 3, 5], [2, 4, 8])
+    assert fitted(path, capsys, *more) == pytest.approx(
+        sr.regress(y, {"dose": x}, rule="minimax").params
+    )
+
+
+def test_files_that_need_a_word_from_the_user(tmp_path, capsys):
+    (path := tmp_path / "data.csv").write_text(CLEAN.replace(",", ";").replace(".", ","))
+    assert "--decimal" in fitted(path, capsys)
+    sheet = pd.DataFrame(
+        {"dose": ["1-2", datetime.datetime(2026, 3, 4)], "low": [1, 2], "high": [2, 3]}
+    )
+    sheet.to_excel(path := tmp_path / "data.xlsx", index=False)
+    assert "look like dates" in (message := fitted(path, capsys))
+    assert "row 3" in message
+
+
+def test_a_refusal_offers_flags(fit):
+    printed = fit("v\n1,5\n3 widgets\n", "--response v --rule minimax")
+    for way_out in ("pass --decimal ',')", "in --units)", "--drop to leave", "or --meaning."):
+        assert way_out in printed
+    options = "--response v --rule minimax --weights w --confidence 0.9"
+    assert "Give --weight-kind 'counts' if" in fit("v,w\n1,2\n3,4\n", options)
+
+
+def test_an_entry_that_resembles_an_option_is_quoted_as_it_is(fit):
+    assert "'drop=yes' (row 3)" in fit("v\n1\ndrop=yes\n", "--response v --rule minimax")

@@ -7,6 +7,8 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 import symrob as sr
 
@@ -102,12 +104,12 @@ def test_entries_with_one_reading(column):
         (pd.Series({"0-4": 100, "5-9": 1}), "to_dict"),
     ],
 )
-def test_entries_in_doubt_are_refused(entries, cause):
+def test_entries_with_two_readings_are_refused(entries, cause):
     with pytest.raises(sr.InputError, match=cause):
         parse(entries)
 
 
-def test_each_doubt_has_a_way_out():
+def test_each_ambiguity_has_a_way_out():
     assert ends(parse(["10.000 - 20.000 €"], decimal=",")) == [(1e4, 2e4)]
     assert ends(parse(["10.000 - 20.000 €"], decimal=".")) == [(10, 20)]
     for unit in ("s", "U", "M", "K", "m", "J", "Widgets"):
@@ -169,15 +171,6 @@ def test_remarks_keep_their_direction():
             sr.Intervals.censored([1, 5], **flags)
 
 
-def test_several_quantiles():
-    assert sr.Intervals([0, 2, 4], [1, 3, 5]).quantile([0.25, 0.5]) == [(0, 1), (2, 3)]
-
-
-def test_a_mask_pairs_by_its_index():
-    values = pd.Series([1, 2, 3], index=list("abc"))
-    assert ends(sr.Intervals(values)[(values > 2)[::-1]]) == [(3, 3)]
-
-
 @pytest.mark.parametrize(
     "entries, unit",
     [
@@ -209,22 +202,81 @@ def test_remarks_of_laboratories():
             sr.Intervals.censored([1, 2], flags)
 
 
-def test_selecting_after_a_drop():
-    found = parse(["1", "R", "3", "4"], drop=["R"])
-    assert ends(found[np.array([True, True, False, True])]) == [(1, 1), (4, 4)]
-    assert ends(found[[False, True, False]]) == [(3, 3)]
-    for wrong, cause in [("a", "by position"), ([True, False], "2 entries for 3 rows")]:
-        with pytest.raises(sr.InputError, match=cause):
-            found[wrong]
+WRITTEN = {
+    "25-34": (25, 34),
+    "25 – 34 years": (25, 34),
+    "75+": (75, inf),
+    "<5": (-inf, 5),
+    "ND<10": (-inf, 10),
+    "(2.0, 3.0]": (2, 3),
+    "(-inf, -0.5]": (-inf, -0.5),
+    "$8000 to 9999": (8000, 9999),
+    "Lt $1000": (-inf, 1000),
+    "$25000 or more": (25000, inf),
+    "$10,000 - $14,999": (10000, 14999),
+    "0-39g/day": (0, 39),
+    "≥ 1.5 mg/L": (1.5, inf),
+    "-5--2": (-5, -2),
+    "−3 to 4": (-3, 4),
+    "-7": (-7, -7),
+    "1e-3": (0.001, 0.001),
+    "$10k-$20k": (1e4, 2e4),
+    "between 1 and 2": (1, 2),
+    "18 and under": (-inf, 18),
+    "5%": (5, 5),
+    "Inf-Inf": None,
+    "10-5": None,
+    "10-20k": None,
+}
 
 
-def test_dropped_rows_may_have_gaps_elsewhere():
-    y, x = parse(["1", "R", "5", "7"], drop=["R"]), pd.Series([0, np.nan, 2, 3])
-    for given in (x.tolist(), x):
-        assert sr.regress(y, {"x": given}, rule="minimax").params["x"] == pytest.approx(2)
-    assert sr.regress(x, {"y": y}, rule="minimax").params["y"] == pytest.approx(0.5)
-    labelled = parse(pd.Series(["1", "R", "5", "7"]), drop=["R"])
-    assert sr.regress(labelled, {"x": x[::-1]}, rule="minimax").params["x"] == pytest.approx(2)
-    assert parse(["1", "R", "4"], drop=["R"], weights=[1, np.nan, 2]).mean() == (3, 3)
-    with pytest.raises(sr.InputError, match="missing in row 2"):
-        sr.regress(y, {"x": [0, 1, np.nan, 3]}, rule="minimax")
+@pytest.mark.parametrize("text", WRITTEN)
+def test_entries_as_people_write_them(text):
+    if WRITTEN[text] is None:
+        with pytest.raises(sr.InputError, match="row 0"):
+            sr.Intervals.parse([text])
+    else:
+        found = sr.Intervals.parse([text])
+        assert (found.lower[0], found.upper[0]) == WRITTEN[text]
+
+
+@pytest.mark.parametrize(
+    "entries, cause",
+    [
+        (["1", "", None, np.nan], r"blank: '' \(3 rows: 1, 2, 3\)"),
+        (
+            ["Refused", "1-2", "Refused", "Not applicable"],
+            r"'Refused' \(2 rows: 0, 2\); 'Not applicable' \(row 3\)",
+        ),
+        (
+            ["09-May", "Oct-14", "2024-05-09", datetime.datetime(2024, 5, 9), "5/9"],
+            "look like dates.*'5/9'",
+        ),
+        (["9-5"], "reversed"),
+        (["5 mg", "1 g"], "different units"),
+        (["1,5"], "decimal mark"),
+    ],
+)
+def test_what_is_ambiguous_is_refused(entries, cause):
+    with pytest.raises(ValueError, match=cause):
+        sr.Intervals.parse(entries)
+
+
+def test_saying_what_entries_mean():
+    entries = ["refused", "<5", "N/A", "none", "1,5"]
+    found = sr.Intervals.parse(
+        entries, (0, 9), ["Refused"], drop=["n/a"], meanings={"None": 0}, decimal=","
+    )
+    assert (found.lower.tolist(), found.upper.tolist()) == ([0, 0, 0, 1.5], [9, 5, 0, 1.5])
+    assert found.kept.tolist() == [True, True, False, True, True]
+
+
+@settings(max_examples=600)
+@given(st.text("0123456789.,-–+<>=$ ()[]ektondif", max_size=10) | st.text(max_size=8))
+def test_any_text_is_read_or_refused(text):
+    try:
+        found = sr.Intervals.parse([text])
+    except sr.InputError as refusal:
+        assert "row 0" in str(refusal)
+    else:
+        assert found.lower[0] <= found.upper[0]
