@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Hashable, Iterable, Mapping, Sequence, Sized
+from collections.abc import Hashable, Mapping, Sequence, Sized
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeGuard, TypeVar
 
@@ -31,11 +31,6 @@ def index_of(column: object) -> pd.Index | None:
     return None
 
 
-def first_index(columns: Iterable[object]) -> pd.Index | None:
-    """The index that `aligned` columns share, if any of them has one."""
-    return next((index for index in map(index_of, columns) if index is not None), None)
-
-
 @dataclass(frozen=True, eq=False)
 class Rows:
     """The rows of a column's source: their pandas index, if any, and which of them were kept.
@@ -51,7 +46,8 @@ class Rows:
     @classmethod
     def whole(cls, count: int, *columns: object) -> Rows:
         """So many rows, all kept, with the index that these `aligned` columns share."""
-        return cls(first_index(columns), np.broadcast_to(True, count))
+        indexes = (index for index in map(index_of, columns) if index is not None)
+        return cls(next(indexes, None), np.broadcast_to(True, count))
 
     @classmethod
     def of(cls, column: Sized) -> Rows:

@@ -28,17 +28,7 @@ from symrob.inputs.entries.column import as_range, read_column
 from symrob.inputs.entries.reading import DecimalMark, Notation, Range
 from symrob.inputs.entries.spelling import declared_units, normalised
 from symrob.inputs.entries.tallies import as_tally, counts_brackets
-from symrob.inputs.rows import (
-    Mask,
-    Positions,
-    Rows,
-    aligned,
-    first_index,
-    has_rows,
-    index_of,
-    pairing,
-    taken,
-)
+from symrob.inputs.rows import Mask, Positions, Rows, aligned, has_rows, index_of, pairing, taken
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -185,7 +175,7 @@ class Intervals(Displayed):
         lower, upper, _ = read_column(texts, codes, within, notation, names)
         if not (kept := ~np.isnan(lower)).any():
             raise InputError("Every row was dropped. Drop fewer entries.")
-        index = first_index([texts, weights])
+        index = Rows.whole(len(kept), texts, weights).index
         weights = None if weights is None else _kept_weights(weights, kept)
         parsed = cls(lower[kept], upper[kept], weights, weight_kind=weight_kind)
         parsed.rows = Rows(index, kept)

@@ -2,6 +2,7 @@
 
 import re
 from functools import cache
+from operator import itemgetter
 from typing import NamedTuple
 
 from symrob.inputs.entries.spelling import RAISED
@@ -68,6 +69,8 @@ _FORMS = (
     RangeForm(rf"{{x}} ?{_MORE} ?(?P<trailing>\D.*)?", open_above=True),
     POINT,
 )
+# The groups of a match that make up each numeral.
+_PIECES = {end: itemgetter(*(end + field for field in Numeral._fields)) for end in "xy"}
 
 
 @cache
@@ -100,11 +103,8 @@ def take_apart(text: str, decimal: str, units: frozenset[str]) -> Written | None
     for form, pattern in _patterns(decimal):
         if found := pattern.fullmatch(text):
             groups = found.groupdict("")
-            numerals = [
-                Numeral(*[groups[end + field] for field in Numeral._fields])
-                for end in "xy"
-                if f"{end}sign" in groups
-            ]
+            ends = "xy" if "ysign" in groups else "x"
+            numerals = [Numeral._make(_PIECES[end](groups)) for end in ends]
             if suffixes := _suffixes(numerals, groups.get("trailing", ""), units):
                 is_strict, is_non_detect = bool(groups.get("strict")), bool(groups.get("limit"))
                 return Written(form, numerals, suffixes, is_strict, is_non_detect)
@@ -112,9 +112,10 @@ def take_apart(text: str, decimal: str, units: frozenset[str]) -> Written | None
 
 
 def _suffixes(numerals: list[Numeral], trailing: str, units: frozenset[str]) -> list[Suffix] | None:
-    large = any(numeral.currency for numeral in numerals) or numerals[0].suffix in ("k", "K")
+    first, last = numerals[0], numerals[-1]
+    large = bool(first.currency or last.currency) or first.suffix in ("k", "K")
     suffixes = []
-    for text in [*(numeral.suffix for numeral in numerals), trailing]:
+    for text in [numeral.suffix for numeral in numerals] + [trailing]:
         suffix = read_suffix(text.strip().replace(RAISED, "^"), large, units)
         if suffix is None or text == "nd":  # The letters of 2nd are no qualifier.
             return None

@@ -139,7 +139,8 @@ def _read_text(text: str, notation: Notation) -> Reading:
 
 def _meaning(written: Written, text: str, decimal: str) -> Reading:
     form, first, is_pair = written.form, written.numerals[0], len(written.numerals) == 2
-    unit, clues = _unit(written), _clues(written, text)
+    money, unit = _currency_and_unit(written)
+    clues = _clues(written, text, has_currency=bool(money))
     lower = upper = _number(first, decimal, written.suffixes[0].power)
     if is_pair:
         upper = _number(written.numerals[1], decimal, written.suffixes[1].power)
@@ -152,7 +153,7 @@ def _meaning(written: Written, text: str, decimal: str) -> Reading:
         lower = -math.inf
         if upper == 0 and (Clue.NON_DETECT in clues or decimal + "0" in first.digits):
             raise UnreadableError("have a limit that was rounded away to 0")
-    return Reading(lower, math.inf if form.open_above else upper, unit, clues)
+    return Reading(lower, math.inf if form.open_above else upper, money + unit, clues)
 
 
 def _check_scales(written: Written, lower: float, decimal: str) -> None:
@@ -180,16 +181,16 @@ def _number(numeral: Numeral, decimal: str, power: int) -> float:
     return number
 
 
-def _unit(written: Written) -> str:
+def _currency_and_unit(written: Written) -> tuple[str, str]:
     units = {suffix.unit for suffix in written.suffixes} - {""}
     money = {suffix.currency for suffix in written.suffixes}
     money = (money | {currency(numeral.currency) for numeral in written.numerals}) - {""}
     if len(units) > 1 or len(money) > 1 or (money and any(unit[0] != "/" for unit in units)):
         raise UnreadableError("have two different units")
-    return "".join([*money, *units])
+    return "".join(money), "".join(units)
 
 
-def _clues(written: Written, text: str) -> Clue:
+def _clues(written: Written, text: str, has_currency: bool) -> Clue:
     form, numerals, suffixes, is_strict, is_non_detect = written
     qualifiers = {suffix.qualifier for suffix in suffixes} - {""}
     clues = Clue.STRICT if is_strict else Clue.NONE
@@ -201,13 +202,15 @@ def _clues(written: Written, text: str) -> Clue:
         clues |= Clue.PLUS
     if f"10{RAISED}" in text and not (numerals[0].factor or f"{RAISED}-" in text):
         clues |= Clue.SUPERSCRIPT
-    if any(each.currency for each in numerals) or any(each.currency for each in suffixes):
+    if has_currency:
         clues |= Clue.MONEY
     for numeral, suffix in zip(numerals, suffixes, strict=False):
+        if not suffix.multiplier:
+            continue
         # K is thousands in a band such as 50K-75K. Alone, or after a space, it may be kelvins.
         may_be_kelvins = suffix.multiplier == "K" and (form is POINT or numeral.suffix[0] == " ")
         if may_be_kelvins or suffix.multiplier in ("M", "B"):
             clues |= Clue.MULTIPLIED_BY_LETTER
-        elif suffix.multiplier:
+        else:
             clues |= Clue.MULTIPLIED
     return clues

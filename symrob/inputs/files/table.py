@@ -140,20 +140,15 @@ def _check_marks(body: Body, places: list[int], separator: str) -> None:
 
     Semicolons and decimal commas are such reasons, and so is a workbook's holding it as text.
     """
-    either = None
-    for place in places:
-        texts = {cell for row in body.values() if isinstance(cell := row[place], str)}
-        for marked in _MARKED.finditer(" ".join(texts)):
-            if not _EITHER_MARK.fullmatch(either := marked[0]):
+    first = ""
+    for number, row in body.items():
+        texts = [cell for place in places if isinstance(cell := row[place], str)]
+        for marked in _MARKED.findall(" ".join(texts)):
+            if not _EITHER_MARK.fullmatch(marked):
                 return
-    if either is None:
+            first = first or f"{marked!r} in row {number}"
+    if not first:
         return
-    first = next(
-        f"{found[0]!r} in row {number}"
-        for number, row in body.items()
-        for place in places
-        if isinstance(cell := row[place], str) and (found := _MARKED.search(cell))
-    )
     cells = (str(cell).strip() for row in body.values() for cell in row)
     is_point_in_text = not separator and "." in first
     if separator == ";" or is_point_in_text or any(map(_DECIMAL_COMMA.fullmatch, cells)):
