@@ -45,8 +45,8 @@ class Alternative:
 
     def _function(self, route: Route, model: Model) -> Function:
         fixed = {self.action: number(route, self.value)} if self.action else {}
-        return model.function(self.utility, f"utility of {self.label}", fixed)
+        return model.function(self.utility, f"utility of {self.name}", fixed)
 
     def expected(self, belief: Belief, route: Route) -> Number:
         model = belief.on(route)
-        return model.posterior_mean(self.on(model), f"The expected utility of {self.label}")
+        return model.posterior_mean(self.on(model), f"The expected utility of {self.name}")
