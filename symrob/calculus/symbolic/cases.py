@@ -12,7 +12,7 @@ import sympy as sp
 from sympy.logic.boolalg import Boolean
 
 from symrob.calculus.route import Bindings, NoClosedFormError, NotIntegrableError
-from symrob.calculus.symbolic.facts import ANY, Fact, Facts, Signs, alternatives
+from symrob.calculus.symbolic.facts import ANY, Fact, Facts, Point, Signs, alternatives
 from symrob.calculus.symbolic.forms import SymbolicForms
 from symrob.calculus.symbolic.products import multiplied_out
 from symrob.calculus.symbolic.route import SymbolicRoute
@@ -34,7 +34,7 @@ class Premises:
 
     given: Facts
     path: tuple[Fact, ...] = ()
-    ties: dict[sp.Symbol, sp.Expr] = field(default_factory=dict)
+    ties: Point = field(default_factory=dict)
 
     @property
     def facts(self) -> Facts:
@@ -51,7 +51,7 @@ class Premises:
                 needed = others
         return needed
 
-    def samples(self, symbols: Sequence[sp.Symbol]) -> Iterator[dict[sp.Symbol, sp.Expr]]:
+    def samples(self, symbols: Sequence[sp.Symbol]) -> Iterator[Point]:
         for point in self.facts.samples([s for s in symbols if s not in self.ties]):
             yield point | {symbol: value.xreplace(point) for symbol, value in self.ties.items()}
 
@@ -211,11 +211,7 @@ def by_cases(cases: Sequence[Case[sp.Basic]]) -> list[tuple[sp.Basic, Boolean]]:
     for case in sorted(answered, key=lambda case: len(case.ties)):
         # A formula that also holds on a boundary takes that boundary in.
         same = [result for result in groups if _specialises(result, case)]
-        nearest = max(
-            same,
-            key=lambda r: max(_shared(case, other) for other in groups[r]),
-            default=case.result,
-        )
+        nearest = max(same, key=lambda result: _shared(case, groups[result]), default=case.result)
         groups.setdefault(nearest, []).append(case)
     pairs = [
         (result, sp.Or(*(_condition(case, several) for case in _joined(group))))
@@ -228,18 +224,19 @@ def by_cases(cases: Sequence[Case[sp.Basic]]) -> list[tuple[sp.Basic, Boolean]]:
 
 
 def _specialises(result: sp.Basic, case: Case[sp.Basic]) -> bool:
+    """Whether the result of another case becomes that of this one, under its ties."""
     if result == case.result:
         return True
     special = result.xreplace(case.ties) if case.ties else result
     if not isinstance(special, sp.Expr):
         return bool(special == case.result)
-    return not special.has(sp.nan, sp.zoo) and (
-        special == case.result or tidy(special - case.result) == 0
-    )
+    is_defined = not special.has(sp.nan, sp.zoo)
+    return is_defined and (special == case.result or tidy(special - case.result) == 0)
 
 
-def _shared(first: Premises, second: Premises) -> int:
-    return len({fact.expression for fact in first.path} & {fact.expression for fact in second.path})
+def _shared(case: Premises, group: list[Premises]) -> int:
+    """The most choices that the case has in common with one of the group."""
+    return max(len(dict(case.path).keys() & dict(other.path).keys()) for other in group)
 
 
 def _joined(cases: list[Premises]) -> list[Premises]:

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
-from dataclasses import replace
 from itertools import groupby
 
 import sympy as sp
@@ -81,21 +80,20 @@ def _with_parameters(formula: Formula[Number], scope: Scope) -> Derivation:
 
 def _typical_case(formula: Formula[Number], dummies: Dummies) -> tuple[CaseRoute, list[Step]]:
     """The route that took the most general case with the longest result, and a closing remark."""
+
+    def tidied(route: CaseRoute) -> sp.Expr:
+        return route.tidy(sp.sympify(formula(route)))
+
     unfinished = [Step(Line(_NO_CLOSED_FORM))]
     with suppress(NoClosedFormError):
-        found = explore(
-            lambda route: sp.sympify(formula(route)), dummies.bindings, dummies.conditions
-        )
-        cases = [c if c.error else replace(c, outcome=c.route.tidy(c.result)) for c in found]
+        cases = explore(tidied, dummies.bindings, dummies.conditions)
         if answered := [case for case in cases if case.error is None]:
             usual = [c for c in answered if next(c.samples(list(dummies.back)), None) is not None]
             case = min(usual or answered, key=lambda c: (len(c.ties), -sp.count_ops(c.result)))
             if any(c.result.has(*c.route.unknowns) for c in answered):
                 return case.route, unfinished
-            has_others = len(by_cases(cases)) > 1
-            return case.route, [
-                Step(Line("The other cases go the same way."))
-            ] if has_others else []
+            others = [Step(Line("The other cases go the same way."))]
+            return case.route, others if len(by_cases(cases)) > 1 else []
     route = CaseRoute(dummies.bindings, Premises(dummies.first_facts()), [])
     with suppress(NoClosedFormError):
         formula(route)
