@@ -6,8 +6,9 @@ from sympy import Integral, Piecewise, Rational, exp, oo
 
 import symrob as sr
 from symrob.calculus.values.scope import Scope
-from symrob.verify.probes import Probes
-from symrob.verify.trials import Agreement, Trial
+from symrob.verify.points.selection import SamplePoints
+from symrob.verify.spot_checks import SpotCheck
+from symrob.verify.verdicts import Agreement
 
 x, c, a, b = sp.symbols("theta c a b", real=True)
 LAPLACE = sr.Problem(exp(-abs(x - c)), exp(-abs(x)) / 2, state=x, action=c)
@@ -295,5 +296,5 @@ def test_a_boundary_that_cannot_be_evaluated_leaves_it_undecided():
         return Agreement(45)
 
     scope = Scope().extended([a])
-    assert Trial(Probes(scope, [abs(a - 7)]), scope).run(compare).outcome == "undecided"
-    assert Trial(Probes(scope, [abs(a - 80)]), scope).run(compare).outcome == "agrees"
+    assert SpotCheck(SamplePoints(scope, [abs(a - 7)]), compare).run().outcome == "undecided"
+    assert SpotCheck(SamplePoints(scope, [abs(a - 80)]), compare).run().outcome == "agrees"

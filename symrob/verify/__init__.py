@@ -1,24 +1,46 @@
-"""Checking a claimed formula, set or printed number against the truth."""
+"""Checking a claimed formula, set or printed number against the truth.
+
+`values` judges a formula in three steps. `quantities` reads the claim and the truth, `identities`
+tries to prove them equal, and failing that `spot_checks` runs a `comparison` at each of the
+`points`. `regions` reduces a claimed set to its ends, and `integrals` evaluates a bare integral.
+"""
+
+from typing import Protocol, runtime_checkable
 
 from symrob.calculus.values.region import Region
 from symrob.calculus.values.value import Value
-from symrob.verify.regions import of_region
-from symrob.verify.values import of_value
+from symrob.verify.regions import verify_region
+from symrob.verify.values import verify_value
 from symrob.verify.verdicts import Verdict
 
 __all__ = ["Verdict", "verify"]
 
 
 def verify(claim: object, truth: object, assuming: object = None) -> Verdict:
-    """Judge a claim against a Value, a Region, an expression or a one-variable `sympy.Integral`.
+    """Judge a claimed formula, set or printed number.
 
-    The claim is an expression, a set, or a printed number as text, which is judged at its printed
-    digits. "Proved" means that the difference cancels symbolically in every case. Otherwise both
-    sides are compared to 45 digits: inside each case, on each boundary, and far out.
+    "Proved" means that the difference cancels symbolically in every case. Otherwise claim and truth
+    are compared to 45 digits: inside each case, on each boundary, and far out.
 
-    A Value is verified within its `conditions`. An integral is verified on all that its symbols'
-    assumptions allow, and refutes a finite claim where it diverges. `assuming` narrows either.
+    Parameters
+    ----------
+    claim : expression, str, Value, set, inequality or pairs of ends
+        Text is a formula, or a printed number, which is judged at its printed digits. The last
+        three kinds are claims about a Region.
+    truth : Value, Threshold, Region or expression
+        A result is verified within its `conditions`, and a Threshold stands for its size. An
+        expression may hold definite integrals in one variable. It is verified on all that its
+        symbols' assumptions allow, and refutes a finite claim where an integral diverges.
+    assuming : condition, optional
+        Narrows the parameters.
 
+    Returns
+    -------
+    Verdict
+        True if the claim holds.
+
+    Examples
+    --------
     >>> import sympy as sp, symrob as sr
     >>> x = sp.Symbol("x", real=True)
     >>> sr.verify("1.7724", sp.Integral(sp.exp(-(x**2)), (x, -sp.oo, sp.oo)))
@@ -26,10 +48,14 @@ def verify(claim: object, truth: object, assuming: object = None) -> Verdict:
     """
     claim, truth = map(_size_if_threshold, (claim, truth))
     if isinstance(truth, Region):
-        return of_region(claim, truth, assuming)
-    return of_value(claim, truth, assuming)
+        return verify_region(claim, truth, assuming)
+    return verify_value(claim, truth, assuming)
+
+
+@runtime_checkable
+class _HasSize(Protocol):
+    size: object
 
 
 def _size_if_threshold(given: object) -> object:
-    size = getattr(given, "size", None)
-    return size if isinstance(size, Value) else given
+    return given.size if isinstance(given, _HasSize) and isinstance(given.size, Value) else given

@@ -16,22 +16,35 @@ from symrob.calculus.functions.piecewise import Piecewise
 from symrob.calculus.functions.splitting import number
 from symrob.calculus.number import Number
 from symrob.calculus.proof import Unproved
-from symrob.calculus.route import NotIntegrableError, Route, UnresolvedError
-from symrob.calculus.symbolic.route import SymbolicRoute
+from symrob.calculus.route import NoClosedFormError, NotIntegrableError, Route, UnresolvedError
 from symrob.errors import DivergenceError, InputError, PrecisionError
+from symrob.inputs.expressions import as_expression, unify
 
 _OSCILLATING = (
     sp.sin, sp.cos, sp.sinc, sp.Si, sp.Ci, sp.fresnels, sp.fresnelc, sp.besselj, sp.bessely,
     sp.airyai, sp.airybi, sp.airyaiprime, sp.airybiprime, sp.hyper, sp.meijerg,
 )  # fmt: skip
-_BY_PARTS = 70  # integrations by parts in an oscillating tail
+_BY_PARTS = 70  # integrations by parts in an oscillating tail, each of which gains a few bits
 
 
-class Definite(NamedTuple):
+class DefiniteIntegral(NamedTuple):
     integrand: sp.Expr
     variable: sp.Symbol
     lower: sp.Expr
     upper: sp.Expr
+
+    @classmethod
+    def of(cls, given: sp.Integral, role: str) -> DefiniteIntegral:
+        if [len(limit) for limit in given.limits] != [3]:
+            raise InputError(f"Each integral in the {role} must be definite and in one variable.")
+        (variable, *ends), x = given.limits[0], sp.Dummy(given.variables[0].name, real=True)
+        integrand = as_expression(given.function, role)
+        integrand = integrand.xreplace(unify([integrand], [variable])).xreplace({variable: x})
+        return cls(integrand, x, *(as_expression(end, role) for end in ends))
+
+    @property
+    def parameters(self) -> set[sp.Symbol]:
+        return sp.Tuple(*self).free_symbols - {self.variable}
 
     @property
     def may_oscillate(self) -> bool:
@@ -46,8 +59,8 @@ class Diverges(DivergenceError):
         self.limit = limit
 
 
-def integral(route: Route, definite: Definite) -> Number:
-    integrand, x, *limits = definite
+def integrate(route: Route, integral: DefiniteIntegral) -> Number:
+    integrand, x, *limits = integral
     ends = [number(route, end) for end in limits]
     direction = route.compare(ends[1], ends[0])
     if not direction:
@@ -64,24 +77,26 @@ def integral(route: Route, definite: Definite) -> Number:
             return direction * f.integral()
         except NotIntegrableError as error:
             if waves is None or not route.is_infinite(error.point):
-                raise _divergence(f, definite, direction) from None
+                raise _divergence(f, integral, direction) from None
     route.require_digits("the integrand oscillates without end")
     try:
         return direction * _with_waves(f, waves, x)
     except NotIntegrableError as error:
         if route.is_infinite(error.point):
             raise Diverges from None
-        raise _divergence(f, definite, direction) from None
+        raise _divergence(f, integral, direction) from None
 
 
 def _divergence(
-    f: Piecewise, definite: Definite, direction: int
+    f: Piecewise, integral: DefiniteIntegral, direction: int
 ) -> DivergenceError | PrecisionError:
     """Why a function that is not absolutely integrable has no integral, or that this is open."""
     route = f.route
-    if isinstance(route, SymbolicRoute):
-        if definite.may_oscillate:
-            route.require_digits()
+    try:
+        route.require_digits()
+    except NoClosedFormError:  # For a closed form it is enough to know that it diverges.
+        if integral.may_oscillate:
+            raise
         return Diverges()
     signs = set()
     for cell in f.cells:
@@ -90,12 +105,12 @@ def _divergence(
                 route.forms.check_convergence(Cell(lower, upper, cell.form))
             except NotIntegrableError:
                 signs.add(sign)
-    if signs <= {None}:
+    if not (steady := [sign for sign in signs if sign is not None]):
         return PrecisionError(
             "The integral does not converge absolutely, and whether its oscillations cancel could "
             "not be told."
         )
-    return Diverges(direction * signs.pop() * sp.oo if len(signs) == 1 else None)  # type: ignore[operator]
+    return Diverges(direction * steady[0] * sp.oo if len(signs) == 1 else None)
 
 
 def _waves(integrand: sp.Expr, x: sp.Symbol) -> dict[sp.Expr, sp.Expr] | None:
@@ -117,15 +132,16 @@ def _waves(integrand: sp.Expr, x: sp.Symbol) -> dict[sp.Expr, sp.Expr] | None:
 
 
 def _with_waves(f: Piecewise, waves: dict[sp.Expr, sp.Expr], x: sp.Symbol) -> Number:
+    """By quadrature as far as f has edges, and wave by wave beyond."""
     route, core = f.route, list(f.domain)
-    reach = route.atom(sp.Integer(1 + int(max((abs(float(e)) for e in f.edges), default=0))))
+    start = route.atom(sp.Integer(1 + int(max((abs(float(e)) for e in f.edges), default=0))))
     total = route.atom(sp.S.Zero)
     for end, side in ((0, -1), (-1, 1)):
         if route.is_infinite(core[end]):
-            core[end] = side * reach
+            core[end] = side * start
             if f.cells[end].form != route.forms.zero:
                 mirrored = [sp.Tuple(*pair).xreplace({x: side * x}) for pair in waves.items()]
-                total += _tail(route, mirrored, x, reach)
+                total += _tail(route, mirrored, x, start)
     return total + f.between(*core)
 
 
@@ -148,7 +164,7 @@ def _tail(route: Route, waves: list[sp.Tuple], x: sp.Symbol, start: Number) -> N
         if route.sign(ratio.last):
             raise Diverges
         far = arb(2 * max(float(run.cell.lower) for run in (phase, ratio)))
-        while not abs(frequency(far)) * far > 64 * 2 ** (ctx.prec / _BY_PARTS):  # type: ignore[arg-type]
+        while not abs(arb(frequency(far))) * far > 64 * 2 ** (ctx.prec / _BY_PARTS):
             if (far := 2 * far) > 1e60:
                 raise UnresolvedError("an oscillation is too slow to be summed")
         rest = _by_parts(ratio.cell, frequency.cells[-1], far)

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
+from itertools import combinations
 from typing import NamedTuple
 
 import sympy as sp
@@ -17,206 +18,199 @@ from symrob.calculus.route import Route
 from symrob.calculus.values.assumptions import assumed
 from symrob.calculus.values.conditions import well_posed
 from symrob.calculus.values.region import Region
-from symrob.calculus.values.scope import Scope
+from symrob.calculus.values.scope import Point, Scope
+from symrob.calculus.values.value import Value
 from symrob.display.printing import Line, joined
 from symrob.errors import InputError
 from symrob.inputs.expressions import as_condition, unify
-from symrob.verify.probes import Probes
-from symrob.verify.sides import Side
-from symrob.verify.trials import Agreement, Trial
-from symrob.verify.values import Comparison, of_value
-from symrob.verify.verdicts import DIGITS, Point, Verdict, refuted, stated
+from symrob.verify.comparison import PointComparison
+from symrob.verify.points.boundaries import linear_root
+from symrob.verify.points.selection import SamplePoints
+from symrob.verify.quantities import Quantity, indicator, value_at
+from symrob.verify.spot_checks import SpotCheck
+from symrob.verify.values import verify_value
+from symrob.verify.verdicts import DIGITS, Agreement, Outcome, Verdict, proved, refuted
+
+_X = sp.Dummy("x", real=True)  # the state, in a condition for lying in a set
 
 
-class Claimed(NamedTuple):
-    """An interval's ends, and whether each is open, unless the claim leaves that unsaid."""
+class ClaimedInterval(NamedTuple):
+    """Its ends, and whether each is open, unless the claim leaves that unsaid."""
 
     ends: Sequence[object]
-    openness: tuple[bool, bool] | None = None
+    openness: Sequence[bool] = ()
 
 
-def of_region(claim: object, truth: Region, assuming: object = None) -> Verdict:
+class ClaimedSet(NamedTuple):
+    """The condition for lying in the set, and the set as `written`, if it is a plain one."""
+
+    inside: Boolean
+    written: sp.Set | None
+
+    def intervals_at(self, point: Point) -> list[ClaimedInterval]:
+        region = Region(self._spans, Scope(bindings=point))
+        return [
+            ClaimedInterval([self._as_written(end, point) for end in ends], shape[1:])
+            for ends, shape in zip(region.intervals, region.shape, strict=True)
+        ]
+
+    def _spans(self, route: Route) -> list[Span]:
+        f = Piecewise.of(route, indicator(self.inside), _X, (route.atom(-sp.oo), route.atom(sp.oo)))
+        return spans(route, f.signs.where(1))
+
+    def _as_written(self, end: Value, point: Point) -> Value | sp.Expr:
+        """Where an end is a Float, the claim's own expression stands for it, and is rounded."""
+        for part in () if self.written is None else self.written.atoms(sp.Interval, sp.FiniteSet):
+            for each in part.args[:2] if isinstance(part, sp.Interval) else part.args:
+                with suppress(InputError):
+                    is_wanted = each.has(sp.Float) or not point
+                    if is_wanted and end == value_at(Quantity.of(each, "claim").value, point):
+                        return each
+        return end
+
+
+def verify_region(claim: object, truth: Region, assuming: object = None) -> Verdict:
     if isinstance(claim, tuple | list):
-        intervals = _pairs(claim)
-        return _of_intervals(intervals, truth, assuming)
-    x, inside, given = _read(claim, truth)
-    parameters = [*truth.scope.free, *(inside.free_symbols - {x})]
+        return _verify_intervals(_read_pairs(claim), truth, assuming)
+    claimed = _read_set(claim, truth.scope.free)
+    parameters = [*truth.scope.free, *(claimed.inside.free_symbols - {_X})]
     assuming = assumed(assuming, parameters)
     if not parameters:
-        return _of_intervals(_intervals_at({}, x, inside, given), truth)
+        return _verify_intervals(claimed.intervals_at({}), truth)
     scope = Scope().extended(parameters, assuming & well_posed(truth.scope).condition)
     derived = None
     with suppress(InputError):
         derived = truth.as_set()
-    if given is not None and given == derived:
-        verdict = Verdict("proved", Line("it is the set that the rules derive", stated(scope), "."))
+    if derived is not None and claimed.written == derived:
+        verdict = proved("it is the set that the rules derive", scope)
     else:
-        guides = _guides(x, inside) + ([] if derived is None else _guides(x, _member(x, derived)))
-        compare = partial(_compare, x, inside, given, truth)
-        verdict = Trial(Probes(scope, [], guides), scope).run(compare)
+        hints = _hints(claimed.inside) + ([] if derived is None else _hints(_member(derived)))
+        verdict = SpotCheck(SamplePoints(scope, [], hints), partial(_compare, claimed, truth)).run()
     return replace(verdict, conditions=scope.conditions)
 
 
-def _pairs(claim: Sequence[object]) -> list[Claimed]:
-    pairs = [claim] if claim and not isinstance(claim[0], tuple | list) else claim
-    if not all(isinstance(pair, tuple | list) and len(pair) == 2 for pair in pairs):
+# Reading the claim
+
+
+def _read_pairs(claim: Sequence[object]) -> list[ClaimedInterval]:
+    given = [claim] if claim and not isinstance(claim[0], tuple | list) else claim
+    pairs = [pair for pair in given if isinstance(pair, tuple | list) and len(pair) == 2]
+    if len(pairs) < len(given):
         raise InputError(f"Give each interval of the claim as (lower, upper), unlike {claim!r}.")
-    return [Claimed(pair) for pair in pairs]  # type: ignore[arg-type]
+    return list(map(ClaimedInterval, pairs))
 
 
-def _read(claim: object, truth: Region) -> tuple[sp.Symbol, Boolean, sp.Set | None]:
-    """A variable, the condition that it lies in the claimed set, and that set if it is plain."""
-    x = sp.Dummy("x", real=True)
-    if isinstance(claim, sp.Set):
-        given = claim.xreplace(unify([claim], truth.scope.free))
-        return x, as_condition(_member(x, given), "the claim"), given
-    if not isinstance(claim, Boolean | bool) or isinstance(claim, sp.Symbol):
+def _read_set(claim: object, parameters: Sequence[sp.Symbol]) -> ClaimedSet:
+    if not isinstance(claim, sp.Set | Boolean | bool) or isinstance(claim, sp.Symbol):
         raise InputError(
             "Against a Region the claim must be a SymPy set, an inequality, or pairs of ends."
         )
-    condition = sp.sympify(claim)
-    condition = condition.xreplace(unify([condition], truth.scope.free))
-    states = condition.free_symbols - set(truth.scope.free)
-    if len(states) > 1:
+    given = sp.sympify(claim)
+    given = given.xreplace(unify([given], parameters))
+    if isinstance(given, sp.Set):
+        return ClaimedSet(as_condition(_member(given), "the claim"), given)
+    if len(states := given.free_symbols - set(parameters)) > 1:
         names = ", ".join(sorted(map(str, states)))
         raise InputError(
             f"The claim must be about one state, but it has {names}. Give it as a set."
         )
-    condition = condition.xreplace(dict.fromkeys(states, x))
-    return x, as_condition(condition, "the claim"), _half_lines(condition, x)
+    condition = given.xreplace(dict.fromkeys(states, _X))
+    return ClaimedSet(as_condition(condition, "the claim"), _half_lines(condition))
 
 
-def _member(x: sp.Symbol, given: sp.Set) -> Boolean:
+def _member(given: sp.Set) -> Boolean:
     if isinstance(given, sp.ConditionSet):
-        return given.condition.xreplace({given.sym: x}) & _member(x, given.base_set)
+        return given.condition.xreplace({given.sym: _X}) & _member(given.base_set)
     if isinstance(given, sp.Union | sp.Intersection):
-        connective = sp.Or if isinstance(given, sp.Union) else sp.And
-        return connective(*(_member(x, part) for part in given.args))
+        return (sp.Or if isinstance(given, sp.Union) else sp.And)(*map(_member, given.args))
     if isinstance(given, sp.Complement):
-        return _member(x, given.args[0]) & ~_member(x, given.args[1])
+        return _member(given.args[0]) & ~_member(given.args[1])
     if isinstance(given, sp.Interval):
-        above = given.start is -sp.oo or (x > given.start if given.left_open else x >= given.start)
-        below = given.end is sp.oo or (x < given.end if given.right_open else x <= given.end)
+        above = given.start is -sp.oo or (sp.Gt if given.left_open else sp.Ge)(_X, given.start)
+        below = given.end is sp.oo or (sp.Lt if given.right_open else sp.Le)(_X, given.end)
         return sp.And(above, below)
     if given is sp.S.EmptySet or isinstance(given, sp.FiniteSet):
-        return sp.Or(*(sp.Eq(x, element) for element in given))
+        return sp.Or(*(sp.Eq(_X, element) for element in given))
     raise InputError(f"The claim {given} is not a union of intervals and points. Write it as one.")
 
 
-def _edge(relation: sp.Rel, x: sp.Symbol) -> sp.Expr | None:
-    """Where the two sides are equal, if their difference is linear in x."""
-    gap = relation.lhs - relation.rhs
-    slope = gap.diff(x) if gap.is_polynomial(x) else sp.S.Zero
-    return None if slope == 0 or slope.has(x) else -gap.xreplace({x: sp.S.Zero}) / slope
-
-
-def _half_lines(claim: Boolean, x: sp.Symbol) -> sp.Set | None:
+def _half_lines(claim: Boolean) -> sp.Set | None:
     """The set that linear inequalities describe. Its ends keep their Floats, which are rounded."""
     if isinstance(claim, sp.And | sp.Or):
-        parts = [_half_lines(part, x) for part in claim.args]
+        parts = list(map(_half_lines, claim.args))
         combine = sp.Intersection if isinstance(claim, sp.And) else sp.Union
         return None if None in parts else combine(*parts)
-    if not hasattr(claim, "gts") or (edge := _edge(claim, x)) is None:
+    is_strict = isinstance(claim, sp.Gt | sp.Lt)
+    if not (is_strict or isinstance(claim, sp.Ge | sp.Le)) or (end := _end_of(claim)) is None:
         return None
-    slope, is_strict = (claim.gts - claim.lts).diff(x), "=" not in claim.rel_op
-    if slope.is_positive:
-        return sp.Interval(sp.expand(edge), sp.oo, is_strict)
-    return sp.Interval(-sp.oo, sp.expand(edge), True, is_strict) if slope.is_negative else None
+    if (slope := (claim.gts - claim.lts).diff(_X)).is_positive:
+        return sp.Interval(sp.expand(end), sp.oo, is_strict)
+    return sp.Interval(-sp.oo, sp.expand(end), True, is_strict) if slope.is_negative else None
 
 
-def _guides(x: sp.Symbol, inside: Boolean) -> list[sp.Basic]:
+def _end_of(relation: sp.Rel) -> sp.Expr | None:
+    return linear_root(relation.lhs - relation.rhs, _X)
+
+
+def _hints(inside: Boolean) -> list[sp.Basic]:
     """The conditions on the parameters, the ends, and the gaps between those."""
     relations = list(sp.ordered(inside.atoms(sp.Rel)))
-    ends = list(dict.fromkeys(e for r in relations if (e := _edge(r, x)) is not None))
-    gaps = [sp.sign(a - b, evaluate=False) for k, a in enumerate(ends) for b in ends[:k]]
-    calls = [call for call in sp.ordered(inside.atoms(sp.Function)) if not call.has(x)]
-    return [*(r for r in relations if not r.has(x)), *ends, *gaps, *calls]
+    ends = [end for end in dict.fromkeys(map(_end_of, relations)) if end is not None]
+    gaps = [sp.sign(b - a, evaluate=False) for a, b in combinations(ends, 2)]
+    calls = [call for call in sp.ordered(inside.atoms(sp.Function)) if not call.has(_X)]
+    return [*(r for r in relations if not r.has(_X)), *ends, *gaps, *calls]
 
 
-def _where(x: sp.Symbol, inside: Boolean, route: Route) -> list[Span]:
-    indicator = sp.Piecewise((1, inside), (0, True), evaluate=False)
-    f = Piecewise.of(route, indicator, x, (route.atom(-sp.oo), route.atom(sp.oo)))
-    return spans(route, f.signs.where(1))
+# Comparing
 
 
-def _intervals_at(
-    point: Point, x: sp.Symbol, inside: Boolean, given: sp.Set | None
-) -> list[Claimed]:
-    region = Region(partial(_where, x, inside), Scope(bindings=point))
-    # Where an end is a Float, the claim's own expression stands for it, and counts as rounded.
-    written = [
-        end
-        for part in (given.atoms(sp.Interval, sp.FiniteSet) if given is not None else ())
-        for end in (part.args[:2] if isinstance(part, sp.Interval) else part.args)
-        if end.has(sp.Float) or not point
-    ]
-
-    def as_written(end: object) -> object:
-        for candidate in written:
-            with suppress(InputError):
-                value = Side.of(candidate, "claim").value
-                if end == value.subs({symbol: point[symbol] for symbol in value.parameters}):
-                    return candidate
-        return end
-
-    return [
-        Claimed([as_written(end) for end in ends], (bool(left_open), bool(right_open)))
-        for ends, (_, left_open, right_open) in zip(region.intervals, region.shape, strict=True)
-    ]
+def _verify_intervals(
+    claimed: list[ClaimedInterval], truth: Region, assuming: object = None
+) -> Verdict:
+    if (unlike := _unlike_in_shape(claimed, truth, {})) is not None:
+        return unlike
+    verdicts = [verify_value(said, end, assuming) for said, end in _paired_ends(claimed, truth)]
+    if failed := [verdict for verdict in verdicts if not verdict]:
+        return min(failed, key=lambda verdict: verdict.outcome is not Outcome.REFUTED)
+    conditions = sp.And(*(verdict.conditions for verdict in verdicts))
+    if unproved := [each.reason for each in verdicts if each.outcome is not Outcome.PROVED]:
+        outcome, reason = Outcome.AGREES, Line("its ends hold. ", joined(unproved, " Next end: "))
+    else:
+        outcome, reason = Outcome.PROVED, Line("each of its ends cancels symbolically.")
+    return Verdict(outcome, reason, conditions=conditions)
 
 
-def _compare(
-    x: sp.Symbol, inside: Boolean, given: sp.Set | None, truth: Region, point: Point
-) -> Agreement | Verdict | None:
+def _compare(claim: ClaimedSet, truth: Region, point: Point) -> Agreement | Verdict | None:
     try:
         there = truth.subs({symbol: point[symbol] for symbol in truth.scope.free})
-        pairs = there.intervals
+        _ = there.shape
     except InputError:
         return None
-    claimed = _intervals_at(point, x, inside, given)
+    claimed, digits = claim.intervals_at(point), DIGITS
     if (unlike := _unlike_in_shape(claimed, there, point)) is not None:
         return unlike
-    digits = DIGITS
-    for interval, ends in zip(claimed, pairs, strict=True):
-        for said, end in zip(interval.ends, ends, strict=True):
-            found = Comparison(Side.of(said, "claim"), Side(end)).at(point)
-            if not isinstance(found, Agreement):
-                return found
-            digits = min(digits, found.digits)
+    for said, end in _paired_ends(claimed, there):
+        found = PointComparison(Quantity.of(said, "claim"), Quantity(end)).at(point)
+        if not isinstance(found, Agreement):
+            return found
+        digits = min(digits, found.digits)
     return Agreement(digits)
 
 
-def _unlike_in_shape(claimed: list[Claimed], truth: Region, point: Point) -> Verdict | None:
+def _paired_ends(claimed: list[ClaimedInterval], truth: Region) -> list[tuple[object, Value]]:
+    intervals = zip(claimed, truth.intervals, strict=True)
+    return [pair for said, ends in intervals for pair in zip(said.ends, ends, strict=True)]
+
+
+def _unlike_in_shape(claimed: list[ClaimedInterval], truth: Region, point: Point) -> Verdict | None:
+    def refutation(said: str) -> Verdict:
+        return refuted(point, said, "otherwise" if truth.scope.free else truth.rounded(10))
+
     if (count := len(claimed)) != len(truth.shape):
-        return refuted(point, f"{count} interval" + "s" * (count != 1), _shown(truth))
+        return refutation(f"{count} interval" + "s" * (count != 1))
     for k, (interval, (_, *right)) in enumerate(zip(claimed, truth.shape, strict=True)):
-        for side, is_open in enumerate(interval.openness or ()):
-            if is_open != bool(right[side]):
+        for side, is_open in enumerate(interval.openness):
+            if is_open != right[side]:
                 which = f"{('lower', 'upper')[side]} end" + f" of interval {k + 1}" * (count > 1)
-                said = f"{'open' if is_open else 'closed'} at the {which},"
-                return refuted(point, said, _shown(truth))
+                return refutation(f"{'open' if is_open else 'closed'} at the {which},")
     return None
-
-
-def _shown(truth: Region) -> sp.Set | str:
-    return "otherwise" if truth.scope.free else truth.rounded(10)
-
-
-def _of_intervals(claimed: list[Claimed], truth: Region, assuming: object = None) -> Verdict:
-    if (unlike := _unlike_in_shape(claimed, truth, {})) is not None:
-        return unlike
-    verdicts = [
-        of_value(said, end, assuming)
-        for interval, ends in zip(claimed, truth.intervals, strict=True)
-        for said, end in zip(interval.ends, ends, strict=True)
-    ]
-    for outcome in ("refuted", "undecided"):
-        if failed := [verdict for verdict in verdicts if verdict.outcome == outcome]:
-            return failed[0]
-    conditions = sp.And(*(verdict.conditions for verdict in verdicts))
-    if not (unproved := [verdict.reason for verdict in verdicts if verdict.outcome != "proved"]):
-        return Verdict(
-            "proved", Line("each of its ends cancels symbolically."), conditions=conditions
-        )
-    reason = Line("its ends hold. ", joined(unproved, " Next end: "))
-    return Verdict("agrees", reason, conditions=conditions)

@@ -1,6 +1,4 @@
-"""Expressions in the parameters alone, at whose roots a side with no closed form may change."""
-
-from __future__ import annotations
+"""Hints: expressions in the parameters that change wherever a quantity with no closed form may."""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -9,55 +7,55 @@ from itertools import islice
 import sympy as sp
 
 from symrob.calculus.route import NoClosedFormError
-from symrob.calculus.symbolic.cases import explore
 from symrob.calculus.symbolic.products import X
 from symrob.calculus.symbolic.unknowns import UnknownIntegral
 from symrob.calculus.values.rules import Dummies, under_rules
 from symrob.calculus.values.value import Value
 from symrob.errors import InputError
-from symrob.verify.integrals import Definite
-from symrob.verify.regimes import boundaries_of
-from symrob.verify.sides import Side
+from symrob.verify.integrals import DefiniteIntegral
+from symrob.verify.points.boundaries import boundaries_of
+from symrob.verify.quantities import Quantity
 
-_READING_SECONDS = 1.0
+_READING_SECONDS = 1.0  # The rules have been through the formula once, and only fail again.
 _MAX_FREQUENCIES = 200  # n waves have up to 3^n sums and differences
 
 
-def guides_of(side: Side) -> list[sp.Basic]:
-    integrals = list(side.integrals.values())
-    if side.given is None and side.form is None and side.value.parameters:
-        integrals = _integrals_behind(side.value)
-    guides = [guide for definite in integrals for guide in _of_integral(definite)]
-    if side.integrals and side.outer is not None:
-        guides += [n for n in side.outer.atoms(sp.Function, sp.Rel) if not n.has(*side.integrals)]
-    return list(dict.fromkeys(guides))
+def hints_of(quantity: Quantity) -> list[sp.Basic]:
+    integrals = list(quantity.integrals.values())
+    if quantity.is_result and quantity.form is None and quantity.value.parameters:
+        integrals = _integrals_behind(quantity.value)
+    hints = [hint for integral in integrals for hint in _of_integral(integral)]
+    if quantity.integrals and quantity.outer is not None:
+        nodes = quantity.outer.atoms(sp.Function, sp.Rel)
+        hints += [node for node in nodes if not node.has(*quantity.integrals)]
+    return list(dict.fromkeys(hints))
 
 
-def searched_guides_of(side: Side) -> list[sp.Basic]:
+def searched_hints_of(quantity: Quantity) -> list[sp.Basic]:
     """A result's searched closed form, which is slow to get but may single out an integer."""
-    value = side.value
-    if side.given is None and side.form is None and any(s.is_integer for s in value.parameters):
+    value = quantity.value
+    if quantity.is_result and quantity.form is None and any(s.is_integer for s in value.parameters):
         with suppress(InputError):
             return [] if value.exact is None else [value.exact]
     return []
 
 
-def _integrals_behind(value: Value) -> list[Definite]:
+def _integrals_behind(value: Value) -> list[DefiniteIntegral]:
     """Those that the rules could not do, as far as they are written in the parameters."""
     with suppress(NoClosedFormError, InputError), under_rules(value.scope, _READING_SECONDS):
         dummies = Dummies(value.scope)
         found = [
-            sp.Tuple(unknown.form, X, *unknown.ends).xreplace(dummies.back)
-            for case in explore(value.formula, dummies.bindings, dummies.conditions)
+            DefiniteIntegral(*sp.Tuple(unknown.form, X, *unknown.ends).xreplace(dummies.back))
+            for case in dummies.explore(value.formula)
             for unknown in case.route.unknowns.values()
             if isinstance(unknown, UnknownIntegral)
         ]
-        return [Definite(*each) for each in found if each.free_symbols <= {X, *value.parameters}]
+        return [each for each in found if each.parameters <= set(value.parameters)]
     return []
 
 
-def _of_integral(definite: Definite) -> Iterator[sp.Basic]:
-    integrand, x, lower, upper = definite
+def _of_integral(integral: DefiniteIntegral) -> Iterator[sp.Basic]:
+    integrand, x, lower, upper = integral
     inner = boundaries_of(integrand)
     inner += [power.exp + 1 for power in integrand.atoms(sp.Pow) if power.base.has(x)]
     inner += [
