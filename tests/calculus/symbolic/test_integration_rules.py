@@ -35,6 +35,7 @@ class Example(NamedTuple):
     @property
     def span(self):
         def sign(number):
+            assert sp.sympify(number).free_symbols <= {a}
             return int(sp.sign(sp.sympify(number).subs(a, self.at)))
 
         def sign_between(form, lower, upper):
@@ -64,7 +65,7 @@ EXAMPLES = {
         E(quartic * exp(2 * x**2 + x), -1, 1),
         E(exp(-(x**2)), 4, 5),
         E(exp(-(x**2)), -5, -4),
-        E(exp(-((x - a) ** 2)), 0, oo),
+        E(exp(-a * (x - a) ** 2), 0, oo, at=2),
         E(exp(x**2), 0, oo, diverges_at=oo),
     ],
     "rational": [
@@ -73,6 +74,8 @@ EXAMPLES = {
         E((3 * x + 1) / (2 * x**2 + 2 * x + 3) ** 3, -1, 2),
         E((x + 4) / ((x**2 + 2 * x + 5) * (x**2 + 2)), -oo, oo),
         E((x + 4) / (x**2 + a), -1, 2, at=3),
+        E(1 / (x**2 + a), 1, oo, at=3),
+        E(1 / (x - a), 0, 1, at=3),
         E(1 / ((x + 1) * (x + a)), 0, oo, at=3),
         E(x / (x**2 + 1), 0, oo, diverges_at=oo),
         E(1 / (x - 1), 0, 1, diverges_at=1),
@@ -89,7 +92,8 @@ EXAMPLES = {
         E(x**a, 2, oo, at=R(-5, 2)),
         E(x**a, 2, 3, at=-1),
         E(sqrt(x) * exp(-a * x), 1, 2, at=0),
-        E(x * x**a, 0, 1, at=R(-3, 2)),
+        E((a * x + 1) ** R(-5, 2), 0, oo, at=2),
+        E(x**a * exp(-x), 1, 2, at=third),
         E((x**2 + x**3) * exp(-x) / x ** R(5, 2), 0, oo),
         E(x**a * exp(-x), 0, oo, at=-1, diverges_at=0),
         E(x**a, 1, oo, at=-1, diverges_at=oo),
@@ -102,7 +106,7 @@ EXAMPLES = {
         E(x * (3 - x) ** third / sqrt(x + 1), 0, 2),
         E((x - 1) ** 61 * sqrt(x), 0, 1),
         E((-1 - x) ** 61 * sqrt(1 - x), -1, 1),
-        E(x * x**a * sqrt(1 - x), 0, 1, at=R(-3, 2)),
+        E((x + x**2) * x**a * sqrt(1 - x), 0, 1, at=R(-3, 2)),
         E(x**a * sqrt(1 - x), 0, 1, at=-1, diverges_at=0),
         E(sqrt(x) * (1 - x) ** a, half, 1, at=-1, diverges_at=1),
     ],
@@ -120,6 +124,7 @@ NEAR_MISSES = [
     E(exp(-(x**3) - x), 0, 1),
     E(exp(-x) / (x**2 + 1), 0, 1),
     E(1 / (x**3 + 2), 0, 1),
+    E(1 / ((x + 1) ** 8 * (x + 2) ** 8 * (x + 3)), 0, 1),
     E(1 / (x**2 - 2), 2, 3),
     E(1 / (x**2 + a), 1, 2, at=0),
     E(1 / ((x + 1) * (x + a)), 0, 1, at=1),
@@ -129,6 +134,8 @@ NEAR_MISSES = [
     E(sqrt(x) * exp(x), 0, 1),
     E(sqrt(x) * sqrt(x + 1), 0, 1),
     E(sqrt(1 - x) * sqrt(2 - x), 0, 1),
+    E(sqrt(1 - x) * sqrt(a * x + 1), 0, 1, at=0),
+    E(sqrt(x) * sqrt(a * x + 1), 0, 1, at=0),
     E(sqrt(x) * sqrt(1 - x) * exp(x), 0, 1),
     E(sqrt(x) * sqrt(1 - x**2), 0, 1),
     E(sqrt(x) * sqrt(1 - x) * sqrt(x + 2), 0, 1),
@@ -175,7 +182,8 @@ def check(rule, example):
     except NoClosedFormError:
         return False
     if found is not None:
-        assert example.diverges_at is None, example
+        assert example.diverges_at is None and not found.has(oo, -oo), example
+        assert all(log.args[0].subs(a, example.at) > 0 for log in found.atoms(sp.log)), example
         value = complex(found.subs(a, example.at).evalf(20))
         assert value == pytest.approx(by_quadrature(example), rel=1e-10, abs=0), example
     return found is not None
@@ -215,6 +223,20 @@ def test_a_far_normal_tail_keeps_its_digits_in_doubles(ends):
     found, _ = integrals.integrate_by_rule(example.form, example.span)
     expected = mp.exp(-49) * mp.quad(lambda t: mp.exp(49 - t**2), [7, 8])
     assert sp.lambdify([], found, "math")() == pytest.approx(float(expected), rel=1e-10, abs=0)
+
+
+@pytest.mark.parametrize(
+    ("example", "function"),
+    [
+        (E(exp(-(x**2)), 1, 2), sp.erf),
+        (E(x**a * exp(-x), 0, oo), sp.gamma),
+        (E(x**a * (1 - x) ** a, 0, 1), sp.gamma),
+        (E(x**61 * exp(-x), 1, oo), sp.uppergamma),
+    ],
+)
+def test_an_answer_is_in_the_function_that_a_textbook_would_use(example, function):
+    found, _ = integrals.integrate_by_rule(example.form, example.span)
+    assert {call.func for call in found.atoms(sp.Function)} == {function}
 
 
 def test_a_sum_is_integrated_term_by_term_and_names_its_families():
