@@ -1,11 +1,11 @@
-"""Sampling error, from Rubin's Bayesian bootstrap with a correction for small samples.
+"""Sampling error, from the Bayesian bootstrap (Rubin, 1981) with a correction for small samples.
 
 A resample gives every row a positive random weight. Since none drops out, a rare dummy never
 vanishes from the design, and classes that overlap never become separated.
 """
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -15,14 +15,19 @@ from symrob.display.progress import progress
 from symrob.errors import InputError, SymrobError
 from symrob.imprecise.data.sample import Sample
 from symrob.imprecise.data.weights import first_alike, observations
+from symrob.imprecise.estimators.fit import Seed
+from symrob.imprecise.risks.base import Refit
 from symrob.inputs.columns import Floats
+from symrob.inputs.seeds import as_generator
 
 # Further out, no resampling of the data at hand says anything about the tails.
 MAX_LEVEL = 0.999
 
+# With the sample itself that makes 200, so the usual levels fall exactly on resamples.
 _RESAMPLES = 199
 # Five of those lie in this tail. A percentile further out is too noisy to give a scale.
 _STEADY_TAIL = 0.025
+# With more distinct rows, a part of them shows the error as well, at a fraction of the cost.
 _SUBSAMPLE_ROWS = 5000
 # A subsample is to hold about this many rows even of the rarest kind in the design.
 _RAREST_ROWS = 20
@@ -39,16 +44,13 @@ class _Correction(NamedTuple):
 
 
 def margins(
-    refit: Callable[[Floats], Floats],
-    sample: Sample,
-    design: Floats,
-    level: float,
-    rng: np.random.Generator,
+    refit: Refit, sample: Sample, covariates: list[Floats], level: float, rng: Seed
 ) -> Floats:
-    """How far to move each parameter's (lower, upper) outwards, each with half of the risk.
+    """How far to move each parameter's (lower, upper) down and up, each with half of the risk.
 
-    `refit` gives those ends for other weights of the rows. `design` holds the model's covariates.
+    `refit` gives those ends for other weights of the rows.
     """
+    generator = as_generator(rng)
     if level > MAX_LEVEL:
         raise InputError(
             f"The level {level} is beyond what resampling can establish. Ask for at most "
@@ -56,18 +58,19 @@ def margins(
         )
     counts, tail = observations(sample, "the sampling error"), (1 - level) / 2
     _check_variation(sample)
+    design = np.column_stack([np.ones(len(counts)), *covariates])
     correction, centre = _correction(design, sample.weights, counts), refit(sample.weights)
     # At least two resamples are to lie in each tail.
     moves = np.full((max(_RESAMPLES, math.ceil(2 / tail - 1e-6) - 1), *centre.shape), np.inf)
     with progress(len(moves), "resamples") as advance, np.errstate(invalid="ignore"):
-        draws = _resamples(sample, counts, correction.greatest_leverage, rng)
+        draws = _resamples(sample, counts, correction.greatest_leverage, generator)
         for move, (weights, shrinkage) in zip(moves, draws, strict=False):
             with suppress(SymrobError):  # A resample with no estimate bounds nothing.
                 move[:] = (refit(weights) - centre) * [-shrinkage, shrinkage]
             advance(1)
     with np.errstate(invalid="ignore"):
         found = _from_moves(moves, tail, correction)
-    return np.where(np.isnan(found), np.inf, found)
+    return np.where(np.isnan(found), np.inf, found) * [-1, 1]
 
 
 def _from_moves(moves: Floats, tail: float, correction: _Correction) -> Floats:
@@ -128,8 +131,8 @@ def _resamples(
 def _correction(design: Floats, weights: Floats, counts: Floats) -> _Correction:
     """What least squares on this design would need if its errors had one variance.
 
-    The idea is Bell and McCaffrey's. Residuals are smaller than errors, most of all where a few
-    rows decide a coefficient, and those few rows are then all that its standard error rests on.
+    The idea is Bell and McCaffrey's (2002). Residuals are smaller than errors, most of all where a
+    few rows decide a coefficient, and those rows are then all that its standard error rests on.
     A dummy that is set in k rows gets about k - 1 degrees of freedom.
     """
     used = counts > 0
@@ -146,8 +149,5 @@ def _correction(design: Floats, weights: Floats, counts: Floats) -> _Correction:
     seen = pulls**2 / (1 + leverages)
     with np.errstate(divide="ignore", invalid="ignore"):
         expected = seen @ (residual * counts)
-        return _Correction(
-            np.sqrt(pulls**2 @ counts / expected),
-            np.maximum(expected**2 / (seen**2 @ (residual * counts)), 1),
-            float(leverages.max()),
-        )
+        freedom = np.maximum(expected**2 / (seen**2 @ (residual * counts)), 1)
+        return _Correction(np.sqrt(pulls**2 @ counts / expected), freedom, float(leverages.max()))

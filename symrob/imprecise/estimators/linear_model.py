@@ -1,58 +1,58 @@
-"""A named loss of a linear predictor, on a sample whose weights a resample may change."""
+"""A linear model's sample, and its risk under the weights of any resample."""
 
+from collections.abc import Hashable
 from dataclasses import dataclass
 from functools import cached_property
 
-import numpy as np
+from symrob.errors import InputError
+from symrob.imprecise.data.covariates import columns_of
+from symrob.imprecise.data.intervals import as_intervals
+from symrob.imprecise.data.sample import Sample, paired
+from symrob.imprecise.risks.base import MIDDLE, Names
+from symrob.imprecise.risks.linear.risk import LinearRisk
+from symrob.imprecise.risks.losses import Absolute, ConvexLoss
+from symrob.inputs.columns import Floats, WeightKind
 
-from symrob.imprecise.data.sample import Sample
-from symrob.imprecise.data.weights import median
-from symrob.imprecise.estimators.rules import MIDDLE
-from symrob.imprecise.risks.linear_risk import LinearRisk
-from symrob.imprecise.risks.losses import huber_width
-from symrob.inputs.columns import Floats
 
-# Median regression meets the rows that it passes through to this share of the data's spread.
-_ROUNDING = 1e-10
-# If most precise rows fit exactly, the width is all but 0 and the fit is the median one.
-_NARROW = 1e-6
+def regression_sample(
+    y: object, X: object, weights: object, weight_kind: WeightKind | None
+) -> tuple[Sample, list[Hashable]]:
+    """The response and then the covariates, and the covariates' names."""
+    covariates = columns_of(X, y)
+    response = as_intervals(y, "the response", covariates.values())
+    return paired({"the response": response, **covariates}, weights, weight_kind), list(covariates)
+
+
+def with_intercept(covariates: Names) -> list[Hashable]:
+    """The names of the parameters."""
+    if "intercept" in covariates:
+        raise InputError(
+            "The model has its own intercept. Leave out or rename the column 'intercept'."
+        )
+    return ["intercept", *covariates]
 
 
 @dataclass(frozen=True, eq=False)
 class LinearModel:
-    """The sample's columns are the response and then the covariates."""
+    """A loss is tuned afresh for each resample, since that too is a source of error."""
 
-    loss: str
+    loss: ConvexLoss
     sample: Sample
-    names: list[object]
-    given_width: float | None
+    names: Names
+
+    def tuned_loss(self, weights: Floats) -> ConvexLoss:
+        return self.loss.tuned(self.sample.columns[0], weights, lambda: self._residuals)
 
     def risk(self, weights: Floats) -> LinearRisk:
-        y, *covariates = self.sample.columns
-        return LinearRisk(self.loss, y, covariates, self.names, weights, self.width(weights))
-
-    def width(self, weights: Floats) -> float:
-        """Huber's, in the response's unit. Other losses have none."""
-        if self.loss != "huber":
-            return 0.0
-        if self.given_width is not None:
-            return float(self.given_width)
-        y = self.sample.columns[0]
-        spread, radii = y.representative()[weights > 0].std(), (y.upper - y.lower) / 2
-        if (width := huber_width(self._residuals, weights)) > _ROUNDING * spread:
-            return width
-        # Most midpoints fit exactly, as they do in one wide band. The bands then give the scale.
-        if (banded := np.isfinite(radii) & (radii > 0) & (weights > 0)).any():
-            return median(radii[banded], weights[banded])
-        return _NARROW * float(spread or 1)
+        return LinearRisk(self.tuned_loss(weights), self.sample.columns, self.names, weights)
 
     @cached_property
     def _residuals(self) -> Floats:
         """Those of the midpoints' median regression, but for a constant."""
         y, *covariates = self.sample.columns
-        residuals: Floats = y.representative()
+        residuals = y.representative()
         if covariates:
-            risk = LinearRisk("absolute", y, covariates, self.names, self.sample.weights)
+            risk = LinearRisk(Absolute(), self.sample.columns, self.names, self.sample.weights)
             for slope, x in zip(risk.minimum(MIDDLE).point[1:], covariates, strict=True):
                 residuals = residuals - slope * x.representative()
         return residuals

@@ -1,67 +1,59 @@
 """A minimum-distance estimate as a formula in the counts."""
 
-from __future__ import annotations
-
+from collections.abc import Callable
 from functools import cached_property, partial
-from typing import Any
 
 import sympy as sp
 
+from symrob.calculus.number import Number
+from symrob.calculus.route import Route
 from symrob.calculus.values.extremes import as_extremes
 from symrob.calculus.values.scope import Scope
 from symrob.calculus.values.value import Value
 from symrob.display.derivation import Derivation, Step, equation
 from symrob.display.printing import Line, Math
-from symrob.imprecise.risks.distance_risk import Family, answer
+from symrob.imprecise.estimators.rules import IntervalDominance, Rule
+from symrob.imprecise.risks.distance.family import Family
 from symrob.time_limit import showing
+
+# One number of the estimate that a rule makes.
+Question = Callable[[Rule, Family, Route], Number]
 
 
 class InCounts(Value):
     """An estimate in symbolic counts. It is derived in their shares, in which all is linear."""
 
-    def __init__(self, formula: Any, scope: Scope, family: Family, rule: str, part: Any) -> None:
-        super().__init__(formula, scope)
-        self._family, self._question = family, (rule, part)
+    def __init__(self, question: Question, rule: Rule, family: Family, scope: Scope) -> None:
+        super().__init__(partial(question, rule, family), scope)
+        self._question, self._rule, self._family = question, rule, family
 
     @cached_property
     def in_shares(self) -> tuple[Value, dict[sp.Symbol, sp.Expr]]:
         """The estimate in symbols for all shares but the last, and what those symbols stand for."""
-        *groups, last = self._family.data.shares
-        symbols = [
-            sp.Dummy("q_" + "".join(sorted(map(str, group))), positive=True) for group in groups
-        ]
-        rest = 1 - sp.Add(*symbols)
-        family = self._family.with_shares({**dict(zip(groups, symbols, strict=True)), last: rest})
-        meanings = {
-            symbol: self._family.data.shares[group]
-            for symbol, group in zip(symbols, groups, strict=True)
-        }
-        return Value(
-            partial(answer, family, *self._question),
-            Scope(variable=family.parameters[0]).extended(symbols, sp.sympify(rest > 0)),
-        ), meanings
+        shares = self._family.data.shares
+        *groups, last = shares
+        symbols = {g: sp.Dummy("q_" + "".join(sorted(map(str, g))), positive=True) for g in groups}
+        rest = 1 - sp.Add(*symbols.values())
+        family = self._family.with_shares({**symbols, last: rest})
+        scope = Scope(variable=family.parameters[0]).extended(symbols.values(), sp.Gt(rest, 0))
+        meanings = {symbol: shares[group] for group, symbol in symbols.items()}
+        return Value(partial(self._question, self._rule, family), scope), meanings
 
     @cached_property
     @showing(hurried=False)  # The formula is what symbolic counts are given for.
     def by_rule(self) -> sp.Expr | None:
         value, meanings = self.in_shares
-        if (
-            not self._family.is_linear
-            or self._family.distance != "euclidean"
-            or self._question[0] == "interval_dominance"
-            or value.by_rule is None
-        ):
+        is_piecewise_linear = self._family.is_projection and self._rule != IntervalDominance()
+        if not is_piecewise_linear or value.by_rule is None:
             return None
         found = as_extremes(value.by_rule, value.scope)
         if isinstance(found, sp.Piecewise):
             return found.xreplace(meanings)
 
         def written(form: sp.Expr) -> sp.Expr:
-            return (
-                form.func(*map(written, form.args), evaluate=False)
-                if isinstance(form, sp.Max | sp.Min)
-                else sp.factor(form.xreplace(meanings))
-            )
+            if isinstance(form, sp.Max | sp.Min):
+                return form.func(*map(written, form.args), evaluate=False)
+            return sp.factor(form.xreplace(meanings))
 
         return written(found)
 
@@ -70,17 +62,14 @@ class InCounts(Value):
         value, meanings = self.in_shares
         if self.by_rule is None:
             return super().derivation
-        shares = Step(
-            Line("Write q for the shares of the counts."),
-            tuple(equation(*pair) for pair in meanings.items()),
-        )
-        result = Step(
-            Line("Over all the cases, and in terms of the counts, it is ", Math(self.by_rule), ".")
-        )
+        definitions = tuple(equation(*pair) for pair in meanings.items())
+        shares = Step(Line("Write q for the shares of the counts."), definitions)
+        lead = "Over all the cases, and in terms of the counts, it is "
+        result = Step(Line(lead, Math(self.by_rule), "."))
         inner = value.derivation
         # Counts with the shares at which the steps hold. Shares leave their total open.
         wanted = [inner.meanings[q] - share for q, share in meanings.items() if q in inner.meanings]
-        counts: Any = next(iter(sp.solve(wanted, self.parameters, dict=True)), {})
+        counts = (sp.solve(wanted, self.parameters, dict=True) or [{}])[0]
         unit = {n: sp.S.One for n in self.parameters if n not in counts}
         counts = {n: count.xreplace(unit) for n, count in counts.items()} | unit
         return Derivation([shares, *inner.steps[:-1], result], {**inner.meanings, **counts})

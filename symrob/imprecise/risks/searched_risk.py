@@ -1,154 +1,133 @@
 """A risk whose optima and sets are found by search, from its values alone."""
 
+import copy
 from abc import abstractmethod
 from functools import cached_property, partial
-from typing import Any
+from typing import Self
 
 import numpy as np
 
 from symrob.calculus.doubles.search import Minimum, Trials, polish, typical_steps
-from symrob.display import data_plots, plots
 from symrob.errors import InputError
-from symrob.imprecise.estimators.rules import LOWER, UPPER, Hull, Risk, RuleFit
+from symrob.imprecise.risks.base import LOWER, UPPER, Hull, Risk, Side, span
 from symrob.imprecise.solvers.level_sets import sublevel_ends
+from symrob.inputs.columns import Floats
 
-Array = Any
-
-_ROUNDING = 2e-14
+# The relative error of a mean of losses, and that of a minimum which a search has found.
+_ROUNDING, _SEARCH_ERROR = 2e-14, 1e-11
+# Starts for a risk that is not convex. On a line they are cheap, and there are twice as many.
 _STARTS = 4
+# A search that ends this many times further out than all the trial points has found no minimum.
+_RUNAWAY = 1e7
 
 
 class SearchedRisk(Risk):
-    """`limits` bound each parameter. A resample starts from the `hints` of the whole data."""
+    """The best of some trial points are polished. A subclass says where those lie."""
 
-    limits: Array
     has_kinks = False
-    hints: dict[int, list[Minimum]] | None = None
 
+    def __init__(self) -> None:
+        self._minima: dict[Side, list[Minimum]] = {}
+        self._starts: dict[Side, list[Minimum]] = {}
+
+    def _copy(self, warm: bool) -> Self:
+        """A copy that is to get other data. If `warm`, its searches start from these minima."""
+        other = copy.copy(self)
+        other._minima, other._starts = {}, self._minima if warm else {}
+        return other
+
+    @property
     @abstractmethod
-    def trials(self) -> Array:
+    def trials(self) -> Floats:
         """Points worth a look, one in each row."""
 
     @abstractmethod
-    def is_convex(self, side: int) -> bool: ...
+    def is_convex(self, side: Side) -> bool: ...
 
-    def roughly(self, point: Array, side: int) -> float:
+    @abstractmethod
+    def infinite_risk(self, side: Side) -> InputError:
+        """The refusal for a risk that is finite nowhere."""
+
+    def roughly(self, point: Floats, side: Side) -> float:
+        """As `at`, for a scan or a picture."""
         return self.at(point, side)
 
-    def refuse_infinite(self, side: int) -> None:
-        raise InputError(
-            "The risk is infinite or undefined for every parameter. Check the loss and the data."
-        )
-
     @cached_property
-    def _found(self) -> dict[int, list[Minimum]]:
-        return {}
-
-    @cached_property
-    def steps(self) -> Array:
+    def steps(self) -> Floats:
         """A typical change in each parameter."""
-        return typical_steps(self.trials())
+        return typical_steps(self.trials)
 
-    def local_minima(self, side: int) -> list[Minimum]:
-        if side not in self._found:
-            trials = Trials(self.trials(), self.steps, self.limits)
-            if self.hints and side in self.hints:
-                starts = np.array([minimum.point for minimum in self.hints[side]])
+    def local_minima(self, side: Side) -> list[Minimum]:
+        if side not in self._minima:
+            trials = Trials(self.trials, self.steps, self.limits)
+            if side in self._starts:
+                starts = np.array([minimum.point for minimum in self._starts[side]])
             else:
                 values = np.array([self.roughly(point, side) for point in trials.points])
                 if not np.isfinite(values).any():
-                    self.refuse_infinite(side)
+                    raise self.infinite_risk(side)
                 count = 2 * _STARTS if len(self.names) == 1 else _STARTS
                 starts = trials.most_promising(values, 1 if self.is_convex(side) else count)
-            self._found[side] = trials.local_minima(lambda p: self.at(p, side), starts)
-        return self._found[side]
+            self._minima[side] = trials.local_minima(partial(self.at, side=side), starts)
+        return self._minima[side]
 
-    def minimum(self, side: int) -> Minimum:
+    def minimum(self, side: Side) -> Minimum:
         best = self.local_minima(side)[0]
         if not np.isfinite(best.value):
-            self.refuse_infinite(side)
-        if (np.abs(best.point) > 1e7 * (np.abs(self.trials()).max(axis=0) + 1)).any():
+            raise self.infinite_risk(side)
+        if (np.abs(best.point) > _RUNAWAY * (np.abs(self.trials).max(axis=0) + 1)).any():
             raise InputError(
                 "The risk keeps falling as a parameter grows, so there is no finite estimate. "
                 "Check the loss."
             )
         return best
 
-    def minimisers(self, side: int) -> Hull:
+    def minimisers(self, side: Side) -> Hull:
         least = self.minimum(side).value
-        level = least + _ROUNDING * abs(least)
-        tied = [o.point for o in self.local_minima(side) if o.value <= least + 1e-11 * abs(least)]
+        level, close = least + _ROUNDING * abs(least), least + _SEARCH_ERROR * abs(least)
+        tied = [point for point, value in self.local_minima(side) if value <= close]
         # Several starts often lead to the same minimum.
         places = {tuple(np.round((p - tied[0]) / self.steps, 5)): p for p in reversed(tied)}
-        hulls = [self._flat_around(point, side, level) for point in places.values()]
-        ends, sharp, _ = Hull.around(hulls, self._is_reliable(side, flats=True))
+        ends = span([self._flat_around(point, side, level) for point in places.values()])
         # What rounding alone leaves undecided around a smooth minimum is no set.
-        return Hull(
-            np.where(np.diff(ends) > 1e-5 * self.steps[:, None], ends, tied[0][:, None]), sharp
-        )
+        ends = np.where(np.diff(ends) > 1e-5 * self.steps[:, None], ends, tied[0][:, None])
+        return Hull(ends, self._is_reliable(side, has_flats=side == LOWER))
 
-    def _is_reliable(self, side: int, flats: bool) -> bool:
+    def _is_reliable(self, side: Side, has_flats: bool) -> bool:
         """With several parameters a search can stall at a kink, or at the edge of a flat part."""
-        steady = not self.has_kinks and not (flats and side == LOWER)
-        return self.is_convex(side) and (len(self.names) == 1 or steady)
+        return self.is_convex(side) and (len(self.names) == 1 or not (self.has_kinks or has_flats))
 
     def has_sharp_sublevels(self) -> bool:
-        return self._is_reliable(LOWER, flats=False)
+        return self._is_reliable(LOWER, has_flats=False)
 
-    def _flat_around(self, point: Array, side: int, level: float) -> Array:
-        def f(p: Array) -> float:
-            return self.at(p, side)
-
-        probe = 1e-4 * self.steps
-        nearby = [np.clip(point + sign * probe, *self.limits.T) for sign in (-1, 1)]
-        if len(point) == 1 and all(f(p) > level or (p == point).all() for p in nearby):
-            return np.c_[point, point]
-        if len(point) > 1:
+    def _flat_around(self, point: Floats, side: Side, level: float) -> Floats:
+        f, probe = partial(self.at, side=side), 1e-4 * self.steps
+        if len(point) == 1:
+            nearby = [np.clip(point + sign * probe, *self.limits.T) for sign in (-1, 1)]
+            is_alone = all(f(p) > level or (p == point).all() for p in nearby)
+        else:
             around = [f(p) for p in point + np.r_[np.diag(self.steps), -np.diag(self.steps)]]
             rise = max((value - level for value in around if level < value < np.inf), default=1)
-            level += 1e-11 * rise  # Along a kink the search comes only this close.
-            if not self._may_be_flat(point, side, level, rise):
-                return np.c_[point, point]
+            level += _SEARCH_ERROR * rise  # Along a kink the search comes only this close.
+            tilt = np.cos(np.arange(1, len(point) + 1)) * 1e-7 * rise / self.steps
+            is_alone = not any(self._slides(point, side, level, sign * tilt) for sign in (-1, 1))
+        if is_alone:
+            return np.c_[point, point]
         return sublevel_ends(f, level, point, probe, self.limits)
 
-    def _may_be_flat(self, point: Array, side: int, level: float, rise: float) -> bool:
+    def _slides(self, point: Floats, side: Side, level: float, tilt: Floats) -> bool:
         """Whether a slight tilt moves the minimum and leaves the risk as it was."""
 
-        def tilted(tilt: Array, p: Array) -> float:
+        def tilted(p: Floats) -> float:
             return self.at(p, side) + float(tilt @ (p - point))
 
-        for sign in (-1, 1):
-            tilt = sign * np.cos(np.arange(1, len(point) + 1)) * 1e-7 * rise / self.steps
-            moved, _ = polish(
-                partial(tilted, tilt),
-                point,
-                self.steps / 50,
-                self.limits,
-            )
-            far = (np.abs(moved - point) > 1e-3 * self.steps).any()
-            if far and self.at((point + moved) / 2, side) <= level:
-                return True
-        return False
+        moved, _ = polish(tilted, point, self.steps / 50, self.limits)
+        is_far = bool((np.abs(moved - point) > 1e-3 * self.steps).any())
+        return is_far and self.at((point + moved) / 2, side) <= level
 
-    def at_most(self, level: float) -> Hull:
-        level += _ROUNDING * abs(level)
-        inside = [o.point for o in self.local_minima(LOWER) if o.value <= level] or [
-            self.minimum(UPPER).point
-        ]
-        hulls = [
-            sublevel_ends(lambda p: self.at(p, LOWER), level, p, self.steps / 8, self.limits)
-            for p in inside
-        ]
-        return Hull.around(hulls, self.has_sharp_sublevels())
-
-    def plot(self, fit: RuleFit, ax: Any) -> Any:
-        """The lower and the upper risk along the first parameter."""
-        point, (lower, upper) = fit.as_vector(fit.params), fit.inner_bounds[self.names[0]]
-        shown = np.clip(
-            [lower, upper], point[0] - 30 * self.steps[0], point[0] + 30 * self.steps[0]
-        )
-        margin = max(np.ptp(shown) / 2, 2 * self.steps[0])
-        grid = plots.evenly(np.clip(shown + [-margin, margin], *self.limits[0]))
-        risks = [[self.roughly(np.r_[x, point[1:]], side) for x in grid] for side in (LOWER, UPPER)]
-        label = fit.rule.replace("_", " ") + ("" if fit.sharp else ", inner bounds")
-        return data_plots.risk_band(ax, grid, np.array(risks), shown, str(self.names[0]), label)
+    def within_minimax(self) -> Hull:
+        minimax, lower = self.minimum(UPPER), partial(self.at, side=LOWER)
+        level = minimax.value + _ROUNDING * abs(minimax.value)
+        inside = [p for p, value in self.local_minima(LOWER) if value <= level] or [minimax.point]
+        hulls = [sublevel_ends(lower, level, p, self.steps / 8, self.limits) for p in inside]
+        return Hull(span(hulls), self.has_sharp_sublevels())

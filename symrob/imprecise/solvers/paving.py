@@ -14,9 +14,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from symrob.imprecise.data.intervals import Intervals
+from symrob.imprecise.solvers.newton import Mask
 from symrob.inputs.columns import Floats
 
-Flags = NDArray[np.bool_]
 # From responses and predictors, how fast each loss falls as its predictor grows.
 Scores = Callable[[Floats, Floats], Floats]
 
@@ -24,8 +24,11 @@ Scores = Callable[[Floats, Floats], Floats]
 _REACH = 32
 # Stopping early leaves the bounds true, only wider. These take about half a second.
 _WORK, _LEAST_CELLS, _MOST_CELLS, _MAX_ROUNDS = 6_000_000, 1500, 60_000, 150
+# Only the cells that reach furthest decide a bound, so few are halved in each round.
 _CELLS_PER_END = 16
+# A cell that this many steps have not ruled out is halved instead.
 _DIRECTIONS = 16
+# So many doubles stay in the processor's cache.
 _CHUNK = 1 << 16
 # A sum that is closer to 0 than this share of its terms may owe its sign to rounding.
 _ROUNDING = 1e-11
@@ -39,7 +42,7 @@ class _Cells(NamedTuple):
     centres: Floats
     radii: Floats
 
-    def chosen(self, rows: Flags | NDArray[np.intp]) -> "_Cells":
+    def chosen(self, rows: Mask | NDArray[np.intp]) -> "_Cells":
         return _Cells(self.centres[rows], self.radii[rows])
 
     def joined(self, other: "_Cells") -> "_Cells":
@@ -79,7 +82,8 @@ class Paving:
         widths = (self._upper - self._lower)[self._upper - self._lower < _FAR / 2]
         reach = _REACH * max((np.ptp(attained, axis=1) / unit).max(), widths.max(initial=0))
         cells = _Cells(np.zeros((1, count)), np.full((1, count), reach))
-        allowed = int(np.clip(_WORK // len(self._shares), _LEAST_CELLS, _MOST_CELLS))
+        size = len(self._shares)
+        allowed = int(np.clip(_WORK // size, _LEAST_CELLS, _MOST_CELLS))
         for _ in range(_MAX_ROUNDS * count):
             outermost = (np.abs(cells.centres) + cells.radii).max(axis=1) >= reach * (1 - 1e-12)
             wanted = outermost if outermost.any() else self._leading(cells, attained)
@@ -88,10 +92,8 @@ class Paving:
             if allowed < 0 or not wanted.any():
                 break
             halves = cells.chosen(wanted).halved()
-            parts = np.array_split(
-                np.arange(len(halves.radii)),
-                min(len(halves.radii), 1 + len(halves.radii) * len(self._shares) // _CHUNK),
-            )
+            rows = np.arange(len(halves.radii))
+            parts = np.array_split(rows, min(len(rows), 1 + len(rows) * size // _CHUNK))
             possible = np.concatenate([self._possible(halves.chosen(part)) for part in parts])
             cells = cells.chosen(~wanted).joined(halves.chosen(possible))
         if outermost.any() or not len(cells.radii):
@@ -104,7 +106,7 @@ class Paving:
         radii = cells.radii @ np.abs(self._to_user).T
         return np.stack([radii - centres, radii + centres], axis=2)
 
-    def _leading(self, cells: _Cells, attained: Floats) -> Flags:
+    def _leading(self, cells: _Cells, attained: Floats) -> Mask:
         """The cells that reach furthest beyond what is attained, at each end."""
         extents = self._extents(cells) - attained * [-1, 1]
         if len(extents) > _CELLS_PER_END:
@@ -112,11 +114,11 @@ class Paving:
             return np.any((extents >= cut) & (extents > 0), axis=(1, 2))
         return np.any(extents > 0, axis=(1, 2))
 
-    def _possible(self, cells: _Cells) -> Flags:
+    def _possible(self, cells: _Cells) -> Mask:
         """False for the cells that are ruled out.
 
-        Gilbert's method walks towards 0 within the convex set of the possible sums. If 0 is outside
-        that set, the walk's direction comes to separate the two.
+        Gilbert's method (1966) walks towards 0 within the convex set of the possible sums. If 0 is
+        outside that set, the walk's direction comes to separate the two.
         """
         turn = self._to_user[self._imprecise]
         slopes = np.abs(self._estimate[self._imprecise] + cells.centres @ turn.T)
@@ -131,10 +133,8 @@ class Paving:
         for _ in range(_DIRECTIONS):
             along, play = -sums @ self._design, np.abs(sums @ turn.T) @ self._radii
             if len(turn):
-                higher = (
-                    greatest * along + np.abs(greatest) * play
-                    > least * along + np.abs(least) * play
-                )
+                high, low = (end * along + np.abs(end) * play for end in (greatest, least))
+                higher = high > low
             else:
                 higher = along > 0
             scores = np.where(higher, greatest, least)

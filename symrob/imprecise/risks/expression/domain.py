@@ -11,6 +11,7 @@ from symrob.inputs.columns import Floats
 
 # One for each power of ten that a scale or a rate is likely to have.
 MAGNITUDES = 10.0 ** np.arange(-24, 25)
+# These narrow a power of ten down to the last digit of a double.
 _HALVINGS = 60
 
 

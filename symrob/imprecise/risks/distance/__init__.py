@@ -1,0 +1,1 @@
+"""The distance from a parametric model to the distributions that set-valued counts allow."""

@@ -1,0 +1,255 @@
+"""The mean of a loss in SymPy as a function of its parameters: its values, slopes and shape."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+import sympy as sp
+
+from symrob.calculus.doubles.expressions.arrays import compiled_in_logs
+from symrob.calculus.doubles.search import Minimum
+from symrob.calculus.functions.splitting import JUMPS
+from symrob.errors import InputError
+from symrob.imprecise.data.intervals import Intervals, infinite_upper_risk
+from symrob.imprecise.data.weights import first_alike
+from symrob.imprecise.risks.base import LOWER, MIDDLE, UPPER, Side
+from symrob.imprecise.risks.expression.domain import domain_of
+from symrob.imprecise.risks.expression.envelopes import Box, Columns, Envelope, corners, finite_box
+from symrob.imprecise.risks.expression.trials import trial_points
+from symrob.imprecise.risks.searched_risk import SearchedRisk
+from symrob.inputs.columns import Floats
+from symrob.inputs.expressions import declared_range
+from symrob.inputs.rows import Positions
+
+# Enough rows to rank the trial points, and to show a row's loss that is not convex.
+_ROUGH_ROWS, _CONVEXITY_ROWS = 4000, 200
+# Chords in a test of convexity. The lower risk is dearer, and gets some more near its minimum.
+_CHORDS, _NEAR_CHORDS = {MIDDLE: 150, LOWER: 30}, 60
+# A search that ends this many times lower than all the trial points has run into a pole.
+_POLE_DEPTH = 1e9
+
+
+@dataclass(frozen=True, eq=False)
+class WeightedBoxes:
+    """Each row's box of compatible data, one representative point in it, and its share."""
+
+    box: Box
+    middle: Columns
+    shares: Floats
+
+    def rows(self, chosen: slice | Positions) -> "WeightedBoxes":
+        """Those rows alone, with equal shares."""
+        box = {symbol: (ends[0][chosen], ends[1][chosen]) for symbol, ends in self.box.items()}
+        count = len(self.shares[chosen])
+        return WeightedBoxes(box, [x[chosen] for x in self.middle], np.full(count, 1 / count))
+
+    @cached_property
+    def thinned(self) -> "WeightedBoxes":
+        if (count := len(self.shares)) <= _ROUGH_ROWS:
+            return WeightedBoxes(self.box, self.middle, self.shares)
+        return self.rows(np.random.default_rng(0).choice(count, _ROUGH_ROWS, p=self.shares))
+
+    def examples(self) -> list[Columns]:
+        """Three sets of compatible data: the middles, the lower ends and the upper ends."""
+        return [self.middle, *corners(finite_box(self.box))]
+
+
+class MeanLoss(SearchedRisk):
+    """All of a risk but the sets of the black box and of dominance, which are built on this."""
+
+    def __init__(
+        self,
+        loss: sp.Expr,
+        columns: Mapping[sp.Symbol, Intervals],
+        parameters: Sequence[sp.Symbol],
+        weights: Floats,
+    ) -> None:
+        super().__init__()
+        real = {s: sp.Dummy(s.name, real=True) for s in (*columns, *parameters)}
+        self.expression = loss.xreplace(real)
+        self.names, self.symbols = parameters, [real[s] for s in parameters]
+        self._columns = {real[symbol]: column for symbol, column in columns.items()}
+        self.imprecise = [s for s, column in self._columns.items() if not column.is_precise]
+        self.is_precise = not self.imprecise
+        self.has_kinks = loss.has(sp.Abs, sp.Max, sp.Min, *JUMPS)
+        self.envelope = self._envelope_of(self.expression)
+        self._convexity: dict[Side, bool] = {}
+        self._first_alike = first_alike(list(columns.values()))
+        self._weigh(weights)
+        self._examples = self.data.thinned.examples()
+        declared = np.array([declared_range(symbol) for symbol in parameters], dtype=float)
+        domains = [
+            domain_of(self.expression, symbol, ends, list(self._columns), self._examples)
+            for symbol, ends in zip(self.symbols, declared, strict=True)
+        ]
+        self.limits = np.array([(domain.lower, domain.upper) for domain in domains])
+        self._has_fixed_domain = all(domain.is_fixed for domain in domains)
+
+    # The data
+
+    def _weigh(self, weights: Floats) -> None:
+        """Merge equal rows, and leave out those without weight."""
+        self._weights, merged = weights, np.bincount(self._first_alike, weights, len(weights))
+        self._used = used = slice(None) if merged.all() else np.flatnonzero(merged)
+        box = {s: (column.lower[used], column.upper[used]) for s, column in self._columns.items()}
+        middle = [Intervals(*ends).representative() for ends in box.values()]
+        self.data = WeightedBoxes(box, middle, merged[used] / merged.sum())
+
+    def reweighted(self, weights: Floats) -> Self:
+        # What these find holds for any weights, so they are worked out once and copied.
+        _ = self.trials, self.is_convex(LOWER), self.rising_slope
+        other = self._copy(warm=True)
+        other._weigh(weights)
+        return other
+
+    def with_precise(self, values: Columns, weights: Floats | None = None) -> Self:
+        """The same rows, with these values as their representative data."""
+        other, shares = self._copy(warm=self.is_convex(MIDDLE)), self.data.shares
+        if weights is not None:
+            merged = np.bincount(self._first_alike, weights, len(weights))
+            shares = merged[self._used] / weights.sum()
+        other.data = WeightedBoxes(self.data.box, values, shares)
+        return other
+
+    # Values
+
+    def _envelope_of(self, expression: sp.Expr) -> Envelope:
+        return Envelope(expression, list(self._columns), self.imprecise, self.symbols)
+
+    def _losses(self, data: WeightedBoxes, point: Floats, side: Side) -> Floats:
+        if side == MIDDLE:
+            return self.envelope.value(data.middle, point)
+        return self.envelope.extreme(data.box, point, side)
+
+    def _mean(self, data: WeightedBoxes, point: Floats, side: Side) -> float:
+        losses = self._losses(data, point, side)
+        with np.errstate(all="ignore"):
+            value = float(np.sum(losses * data.shares))
+        return np.inf if np.isnan(value) else value
+
+    def at(self, point: Floats, side: Side) -> float:
+        return self._mean(self.data, point, side)
+
+    def roughly(self, point: Floats, side: Side) -> float:
+        return self._mean(self.data.thinned, point, side)
+
+    # The search
+
+    @cached_property
+    def trials(self) -> Floats:
+        data = self.data.thinned
+        values = [np.r_[*ends, x] for ends, x in zip(data.box.values(), data.middle, strict=True)]
+        return trial_points([x[np.isfinite(x)] for x in values], self.limits)
+
+    def _scan(self, side: Side) -> Floats:
+        return np.array([self.roughly(point, side) for point in self.trials])
+
+    @cached_property
+    def steps(self) -> Floats:
+        """Near the end of a parameter's range, its own size counts and not the data's."""
+        usual, trials = super().steps, self.trials
+        if len(self.names) > 1 or np.isinf(self.limits).all():
+            return usual
+        risks = self._scan(MIDDLE)
+        best = int(risks.argmin())
+        is_inside = 0 < best < len(trials) - 1
+        if not is_inside or np.allclose(risks[best - 1 : best + 2], risks[best], 1e-12, 0):
+            return usual
+        room = np.abs(self.limits - trials[best]).min()
+        return np.minimum(np.maximum(usual, trials[best] - trials[best - 1]), room / 2)
+
+    def minimum(self, side: Side) -> Minimum:
+        best, powers = super().minimum(side), self.expression.atoms(sp.Pow)
+        if best.value < 0 and any(p.exp.is_negative and p.has(*self.symbols) for p in powers):
+            risks = self._scan(side)
+            depth = np.abs(np.quantile(risks[np.isfinite(risks)], [0, 0.5])).max()
+            if best.value < -_POLE_DEPTH * depth:
+                raise InputError(
+                    "The risk falls without end where the loss divides by 0, so there is no "
+                    "estimate. If a parameter is a scale or a rate, declare it with positive=True."
+                )
+        return best
+
+    def infinite_risk(self, side: Side) -> InputError:
+        unbounded = np.any([column.unbounded for column in self._columns.values()], axis=0)
+        if side == UPPER and len(rows := np.flatnonzero(unbounded & (self._weights > 0))):
+            return infinite_upper_risk(rows)
+        return InputError(
+            "The risk is infinite or undefined for every parameter. Check the loss and the data."
+        )
+
+    # Convexity
+
+    def is_convex(self, side: Side) -> bool:
+        """Whether each row's loss passes a test of convexity on chords between the trial points."""
+        if side not in self._convexity:
+            can_tell = side == MIDDLE or self.envelope.exact
+            # A maximum of convex losses is convex.
+            self._convexity[side] = can_tell and self._is_below_chords(min(side, MIDDLE))
+        return self._convexity[side]
+
+    def _is_below_chords(self, side: Side) -> bool:
+        rng, data = np.random.default_rng(0), self.data.thinned.rows(slice(_CONVEXITY_ROWS))
+        chords = self.trials[rng.integers(len(self.trials), size=(_CHORDS[side], 2))]
+        if side == LOWER and not self.is_precise:
+            # Where the best data jump from end to end there is a ridge, which long chords miss.
+            ranked = self.trials[np.argsort(self._scan(MIDDLE))]
+            among = np.geomspace(2, len(ranked), _NEAR_CHORDS).astype(int).clip(1, len(ranked))
+            chords = np.r_[chords, ranked[rng.integers(among[:, None], size=(len(among), 2))]]
+        with np.errstate(all="ignore"):
+            for first, second in chords:
+                chord = (self._losses(data, first, side) + self._losses(data, second, side)) / 2
+                between = self._losses(data, (first + second) / 2, side)
+                between = np.where(np.isnan(between), np.inf, between)
+                if (between > chord + 1e-9 * np.abs(chord) + 1e-300).any():
+                    return False
+        return True
+
+    # Slopes
+
+    def derivative(self, symbol: sp.Symbol) -> sp.Expr:
+        # SymPy differentiates |x - log(m)| as a complex modulus unless it knows that m is positive.
+        positive = self.limits[self.symbols.index(symbol), 0] >= 0
+        inside = sp.Dummy(positive=True) if positive else symbol
+        slope = self.expression.xreplace({symbol: inside}).diff(inside).xreplace({inside: symbol})
+        return slope.replace(sp.DiracDelta, lambda *_: sp.S.Zero)
+
+    @cached_property
+    def slopes(self) -> list[Envelope]:
+        """The loss's derivative in each parameter."""
+        return [self._envelope_of(self.derivative(symbol)) for symbol in self.symbols]
+
+    def gradients(self, values: Columns, point: Floats) -> Floats:
+        """A column for each row of these precise data."""
+        return np.stack([slope.value(values, point) for slope in self.slopes])
+
+    def along(self, point: Floats, direction: Floats, values: Columns) -> Floats:
+        """The rate at which each row's loss changes as the parameters move in a direction."""
+        return np.tensordot(direction, self.gradients(values, point), 1)
+
+    @cached_property
+    def rising_slope(self) -> Envelope | None:
+        """With one parameter, a positive multiple of the slope that grows with it, if there is one.
+
+        Then the risk falls and then rises, whatever the data are. The slope of a convex loss will
+        do. Others, such as that of a normal variance, do once a factor without data is taken out.
+        """
+        if len(self.names) > 1 or not self._has_fixed_domain:
+            return None
+        if self.is_convex(MIDDLE):
+            return self.slopes[0]
+        slope = sp.factor_terms(sp.together(self.derivative(self.symbols[0])))
+        factor, rest = slope.as_independent(*self._columns, as_Add=False)
+        trials = self.trials.T[:, :, None]
+        signs, _ = compiled_in_logs(factor, self.symbols)(*trials)
+        if not (abs(signs[0, 0]) == 1 and (signs == signs[0, 0]).all()):
+            return None
+        found = self._envelope_of(int(signs[0, 0]) * rest)
+        for values in self._examples:
+            slopes = found.value(values, trials)
+            if not (slopes[1:] >= slopes[:-1] * (1 - 1e-12 * np.sign(slopes[:-1]))).all():
+                return None
+        # Across a jump the risk need not follow its slope.
+        return None if self.expression.has(*JUMPS, sp.tan) else found
