@@ -42,14 +42,14 @@ _ROWS_PER_HALF = 50_000  # past this many draws, fewer halves are taken
 _UNSEEN_WEIGHTS = 12
 
 
-class Effort(NamedTuple):
+class _Budget(NamedTuple):
     """The most halves to take, and the processor time after which a few must do."""
 
     halves: int
     seconds: float
 
 
-_FOR_DISPLAY, _FOR_INTERVAL = Effort(100, 0.4), Effort(200, 0.8)
+_FOR_DISPLAY, _FOR_INTERVAL = _Budget(100, 0.4), _Budget(200, 0.8)
 
 
 @dataclass(frozen=True)
@@ -63,9 +63,9 @@ class Probability:
 
 
 def replicated(
-    formula: Formula[Number], scope: Scope, rng: Seed = 0, effort: Effort = _FOR_DISPLAY
+    formula: Formula[Number], scope: Scope, rng: Seed = 0, budget: _Budget = _FOR_DISPLAY
 ) -> Replicates:
-    (found,) = replicated_together(lambda route: [formula(route)], scope, rng, effort)
+    (found,) = replicated_together(lambda route: [formula(route)], scope, rng, budget)
     if not isinstance(formula, Probability):
         return found
     unit = float(found.unit)
@@ -88,10 +88,10 @@ def for_interval(formula: Formula[Number], scope: Scope, level: float, rng: Seed
 
 
 def replicated_together(
-    formula: Formula[Sequence[Number]], scope: Scope, rng: Seed = 0, effort: Effort = _FOR_DISPLAY
+    formula: Formula[Sequence[Number]], scope: Scope, rng: Seed = 0, budget: _Budget = _FOR_DISPLAY
 ) -> list[Replicates]:
     """For each of the numbers that the formula lists."""
-    deadline = time.thread_time() + effort.seconds - (seconds_showing() or 0)
+    deadline = time.thread_time() + budget.seconds - (seconds_showing() or 0)
     generator = as_generator(rng)
     with Subsample().active() as whole:
         values = scope.evaluate(formula)
@@ -105,7 +105,7 @@ def replicated_together(
     count, mixing = simulation.count, slowest(whole.columns_read)
     affordable = count / max(_BATCH_MEMORIES * mixing.memory, 1)
     batches = min(max(int(affordable), _FEWEST_BATCHES), _MOST_BATCHES, count)
-    wanted = min(max(effort.halves * _ROWS_PER_HALF // count, _FEWEST_HALVES), effort.halves)
+    wanted = min(max(budget.halves * _ROWS_PER_HALF // count, _FEWEST_HALVES), budget.halves)
     evaluate = partial(_on_rows, formula, scope, units)
     halves: list[list[float]] = []
     while len(halves) < (wanted if time.thread_time() < deadline else _FEWEST_IF_SLOW):

@@ -31,7 +31,7 @@ _JUMPS = (sp.sign, sp.Heaviside)
 
 
 class _Suspects(NamedTuple):
-    """At the `serious` rows, the error shows beside a typical value or leaves the sign in doubt."""
+    """At the `serious` rows, the error shows beside a typical value or may change the sign."""
 
     rows: Positions
     serious: Positions
@@ -82,28 +82,19 @@ def _recomputed(
         return np.empty(0, dtype=int), np.empty(0, dtype=object)
     suspects, steps = _suspects(expression, columns, tolerance), steps_per_row(expression)
     rows = suspects.rows if len(suspects.rows) * steps <= _FEW_STEPS else suspects.serious
-    if (
-        len(rows) * steps > _MOST_STEPS
-        and _count_distinct(_at(columns, rows)) * steps > _MOST_STEPS
-    ):
+    most, chosen = _MOST_STEPS // steps, _at(columns, rows)
+    if len(rows) > most and len(np.unique(np.column_stack(list(chosen.values())), axis=0)) > most:
+        terms = shorten(str(expression), 80, placeholder=" ...")
         raise InputError(
-            f"The terms of {_abridged(expression)} cancel, so that doubles lose its digits at "
-            f"{len(rows):,} points. At most {_MOST_STEPS // steps:,} are computed in higher "
+            f"The terms of {terms} cancel, so that doubles lose its digits at "
+            f"{len(rows):,} points. At most {most:,} are computed in higher "
             "precision. Use fewer draws, give its values as a column, or write it without the "
             "subtraction: leave powers unexpanded, and write lowergamma(n, x) as "
             "x**n*exp(-x)*hyper([1], [n + 1], x)/n."
         )
-    balls = precisely(expression, _at(columns, rows))
+    balls = precisely(expression, chosen)
     known = np.array([x.is_finite() for x in balls], dtype=bool)
     return rows[known], balls[known]
-
-
-def _count_distinct(columns: Columns) -> int:
-    return len(np.unique(np.column_stack(list(columns.values())), axis=0))
-
-
-def _abridged(expression: sp.Expr) -> str:
-    return shorten(str(expression), 80, placeholder=" ...")
 
 
 @lru_cache(maxsize=1024)

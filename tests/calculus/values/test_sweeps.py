@@ -16,7 +16,7 @@ from symrob.calculus.values.sweeps.interpolation import on_line, on_plane
 x, c, a, b = sp.symbols("theta c a b", real=True)
 LAPLACE = sr.Problem(sp.exp(-abs(x - c)), sp.exp(-abs(x)) / 2, state=x, action=c)
 BY_PRIOR = LAPLACE.prefer(0, over=b).threshold(prior=sr.TotalVariation()).size
-CASES = json.loads((Path(__file__).parents[1] / "cases/thresholds.json").read_text("utf-8"))
+CASES = json.loads((Path(__file__).parents[2] / "cases/thresholds.json").read_text("utf-8"))
 
 
 def example_1(a, b):
