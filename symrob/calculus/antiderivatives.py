@@ -1,14 +1,11 @@
 """Antiderivatives that are the same on every route, whatever their coefficients are made of."""
 
 from collections.abc import Sequence
-from typing import TypeVar, cast
 
 from symrob.calculus.number import Number
 
-N = TypeVar("N", bound=Number)
 
-
-def polynomial_times_exponential(coefficients: Sequence[N], rate: N) -> list[N]:
+def polynomial_times_exponential(coefficients: Sequence[Number], rate: Number) -> list[Number]:
     """The q for which q(x) exp(rate x) is an antiderivative of p(x) exp(rate x), if rate is not 0.
 
     Coefficients are listed from the constant up. They solve q' + rate q = p, from the top down.
@@ -17,4 +14,4 @@ def polynomial_times_exponential(coefficients: Sequence[N], rate: N) -> list[N]:
     for degree in reversed(range(len(coefficients))):
         carried = (degree + 1) * found[-1] if found else 0
         found.append((coefficients[degree] - carried) / rate)
-    return cast(list[N], found[::-1])
+    return found[::-1]
