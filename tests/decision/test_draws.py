@@ -315,3 +315,9 @@ def test_intervals_cover_under_heavy_tailed_weights():
 def test_equal_weights_do_not_widen_an_interval():
     plain, weighted = go(GAIN[:40]).advantage, go(GAIN[:40], weights=np.full(40, 3)).advantage
     assert weighted.interval(rng=0) == pytest.approx(plain.interval(rng=0))
+
+
+@pytest.mark.parametrize("given", [{"likelihood": {0: "a"}}, {"utility": {"x": {0: "a"}}}])
+def test_a_table_in_place_of_an_expression_in_the_columns_is_refused(given):
+    with pytest.raises(sr.InputError, match="is a table"):
+        sr.Problem.from_draws({"a": [1.0, 2.0, 3.0]}, **given)

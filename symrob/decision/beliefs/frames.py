@@ -38,7 +38,9 @@ def read_draws(
 
     def read(given: object, role: str) -> sp.Expr:
         if isinstance(given, Mapping):
-            return {name: read(part, f"{role} of {name}") for name, part in given.items()}
+            raise InputError(
+                f"The {role} is a table. With draws, give an expression in the columns."
+            )
         if isinstance(given, str):
             return symbols.get(given) or parse(given, symbols, others_are_parameters=True)
         expression = as_expression(given, role)
@@ -48,9 +50,12 @@ def read_draws(
     factor = read(likelihood, "likelihood")
     if utility is None:
         utility = {name: symbol for symbol, name in labels.items() if not factor.has(symbol)}
-    utilities = read(utility, "utility")
-    parts = sp.Tuple(factor, *(utilities.values() if isinstance(utilities, dict) else [utilities]))
-    mentioned = parts.free_symbols
+    if isinstance(utility, Mapping):
+        utilities = {name: read(part, f"utility of {name}") for name, part in utility.items()}
+        mentioned = sp.Tuple(factor, *utilities.values()).free_symbols
+    else:
+        utilities = read(utility, "utility")
+        mentioned = sp.Tuple(factor, utilities).free_symbols
     if not (used := [symbol for symbol in labels if symbol in mentioned]):
         raise InputError(f"The utility uses none of the columns. They are: {', '.join(symbols)}.")
     given = {symbol: columns[name] for symbol, name in labels.items()}
