@@ -6,23 +6,28 @@ A number is an exact `fmpq`, a ball `arb` that holds the true value, or the floa
 import math
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from fractions import Fraction
 from functools import lru_cache
 from itertools import count
-from typing import Any
+from typing import TypeAlias
 
-from flint import arb, ctx, fmpq
+from flint import acb, arb, arb_series, ctx, fmpq
 
 from symrob.calculus.proof import Unproved
 from symrob.calculus.route import UnresolvedError
 from symrob.time_limit import check_limit
 
-Number = Any
+Real: TypeAlias = arb | fmpq | float
 
-SERIES_LIMIT = 80
+NAN = arb.nan()
+COMPLEX_NAN = acb(NAN, NAN)
+ZERO_TO_ONE = arb(0.5, 0.5)
+PLUS_OR_MINUS_ONE = arb(0, 1)
+SERIES_LIMIT = 80  # terms; no power series here needs more, and flint cuts them there
+_CLOCK_INTERVAL = 16  # steps; reading the clock is a system call, which costs more than most do
 
 # flint's and mpmath's precisions are global to the process, so one thread computes at a time.
 LOCK = threading.RLock()
@@ -67,18 +72,36 @@ def unproved_inside() -> Iterator[set[Unproved]]:
 
 
 def check_time() -> None:
-    # Reading the clock is a system call, which costs more than most steps do.
-    if not next(_ticks) % 16:
+    if not next(_ticks) % _CLOCK_INTERVAL:
         check_limit()
         if time.thread_time() > deadline():
             raise UnresolvedError("the time limit was reached")
 
 
-def is_infinite(x: Number) -> bool:
+def whole_limbs(bits: int) -> int:
+    """As many bits as fit in the same 64-bit words. They are free, so precisions share work."""
+    return bits | 63
+
+
+def exact_key(x: Real) -> Hashable:
+    """A key that is equal only for the same number, or the same midpoint and radius."""
+    return (x.mid()._mpf_, x.rad()._mpf_) if isinstance(x, arb) else x
+
+
+def is_one(x: arb) -> bool:
+    """Not the opposite of `x != 1`, which is false for every ball that holds 1."""
+    return bool(x == 1)
+
+
+def excludes_zero(x: Real) -> bool:
+    return bool(x > 0 or x < 0)
+
+
+def is_infinite(x: Real) -> bool:
     return isinstance(x, float)
 
 
-def sign(x: Number) -> int:
+def sign(x: Real) -> int:
     """The sign of x. A ball around 0 counts as 0, which is not proved."""
     if x > 0:
         return 1
@@ -91,7 +114,7 @@ def sign(x: Number) -> int:
     return 0
 
 
-def compare(x: Number, y: Number) -> int:
+def compare(x: Real, y: Real) -> int:
     """The sign of x - y, for infinite numbers too."""
     if x is y:
         return 0
@@ -111,10 +134,20 @@ def plus_or_minus(radius: arb) -> arb:
     return arb(0, radius.abs_upper())
 
 
-def between(lower: Number, upper: Number) -> arb:
+def taylor_of(function: Callable[[arb_series], arb_series]) -> Callable[[arb, int], list[arb]]:
+    """(x, count) -> Taylor coefficients at x, with the trailing zeros that flint drops."""
+
+    def taylor(x: arb, count: int) -> list[arb]:
+        found = function(arb_series([x, 1], prec=count))
+        return [found[k] for k in range(count)]
+
+    return taylor
+
+
+def between(lower: Real, upper: Real) -> arb:
     """An exact point inside (lower, upper): it halves the width, or else the order of magnitude.
 
-    It is a little off centre, so that it seldom lands on a root at a round number.
+    It is a little off centre, and elsewhere at each precision, so that it seldom lands on a root.
     """
     share = 0.484375 + ctx.prec % 7 / 1024
     low = lower if is_infinite(lower) else arb(lower).upper()
@@ -126,7 +159,7 @@ def between(lower: Number, upper: Number) -> arb:
     if is_infinite(low) or (high < 0 and low < 16 * high):
         return -between(-high, -low)
     if low > 0 and high > 16 * low:
-        return (low * high).sqrt().mid()
+        return arb(low * high).sqrt().mid()
     return (low + (high - low) * share).mid()
 
 

@@ -1,6 +1,6 @@
 """The ball route's calculus on one smooth piece of the line."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from functools import lru_cache
 
 import sympy as sp
@@ -9,21 +9,22 @@ from flint import arb, fmpq
 from symrob.calculus.ball import balls, roots
 from symrob.calculus.ball.asymptotics import ends
 from symrob.calculus.ball.asymptotics.expansion import End
-from symrob.calculus.ball.balls import Number
+from symrob.calculus.ball.balls import Real, exact_key
 from symrob.calculus.ball.expressions import elementary, smooth
 from symrob.calculus.ball.expressions.evaluation import evaluator, value_at
-from symrob.calculus.ball.expressions.long_sums import gathered
-from symrob.calculus.ball.expressions.primitives import WAVE
+from symrob.calculus.ball.expressions.powers import erfc_complement
 from symrob.calculus.ball.expressions.smooth import Smooth
 from symrob.calculus.ball.expressions.special import named_constant, special
-from symrob.calculus.ball.quadrature import Antiderivative
+from symrob.calculus.ball.expressions.transcendental import WAVE
+from symrob.calculus.ball.long_sums import gathered
+from symrob.calculus.ball.quadrature import Antiderivative, check_convergence
 from symrob.calculus.ball.solving import Sample, root_between
 from symrob.calculus.forms import Cell, Forms, Stretch
 from symrob.calculus.route import UnresolvedError
 
 
-@lru_cache(maxsize=4)
-def _shared_split(node: sp.Expr, lower: str, upper: str) -> list[Cell]:
+@lru_cache(maxsize=4)  # A problem has few long expressions, and each holds much memory.
+def _shared_split(node: sp.Expr, lower: Hashable, upper: Hashable) -> list[Cell]:
     """A place for cells that hold at every precision and for all values of the parameters."""
     return []
 
@@ -36,17 +37,17 @@ class BallForms(Forms[Smooth]):
 
     def __init__(self) -> None:
         self._antiderivatives: dict[Smooth, Antiderivative] = {}
-        self._inverses: dict[tuple[int, int], tuple[Cell, list[Sample]]] = {}
+        self._inverses: dict[Hashable, list[Sample]] = {}
 
     def leaf(self, node: sp.Expr) -> Smooth:
         if node.is_Rational:
             return smooth.constant(fmpq(node.p, node.q))
         return smooth.exp(smooth.ONE) if node is sp.E else named_constant(node)
 
-    def constant(self, x: Number) -> Smooth:
+    def constant(self, x: Real) -> Smooth:
         return smooth.constant(x)
 
-    def constant_of(self, form: Smooth) -> Number:
+    def constant_of(self, form: Smooth) -> Real | None:
         value = value_at(form, fmpq(0))
         return value if arb(value).is_finite() else None
 
@@ -55,13 +56,13 @@ class BallForms(Forms[Smooth]):
             return forms[0] + forms[1]
         return smooth.total(term for form in forms for term in form.terms)
 
-    def gathered(self, forms: list[Smooth], lower: Number, upper: Number) -> list[Smooth]:
+    def gathered(self, forms: list[Smooth], lower: Real, upper: Real) -> list[Smooth]:
         return forms if all(f.is_constant for f in forms) else gathered(forms, lower, upper)
 
     def shared(
-        self, node: sp.Expr, split: Callable[[], list[Cell]], lower: Number, upper: Number
+        self, node: sp.Expr, split: Callable[[], list[Cell]], lower: Real, upper: Real
     ) -> list[Cell]:
-        found = _shared_split(node, str(lower), str(upper))
+        found = _shared_split(node, exact_key(lower), exact_key(upper))
         if not found:
             with balls.unproved_inside() as unproved:
                 cells = split()
@@ -79,21 +80,22 @@ class BallForms(Forms[Smooth]):
         self,
         node: sp.Expr,
         forms: list[Smooth],
-        lower: Number,
-        upper: Number,
+        lower: Real,
+        upper: Real,
         in_long_product: bool,
     ) -> list[Cell]:
-        cells = elementary.apply(self, node, forms, lower, upper, in_long_product)
-        return special(self, node, forms, lower, upper) if cells is None else cells
+        at = elementary.Application(self, forms, lower, upper, in_long_product)
+        rule = elementary.RULES.get(node.func)
+        return (rule(at, erfc_complement(forms[0])) if rule else None) or special(node, at)
 
     def either(self, first: Smooth, second: Smooth) -> Smooth:
-        spread = (first - second) * smooth.call(WAVE, smooth.X)
+        spread = (first - second) * WAVE(smooth.X)
         return (first + second + spread) * smooth.constant(fmpq(1, 2))
 
     def exp(self, form: Smooth) -> Smooth:
         return smooth.exp(form)
 
-    def shift(self, form: Smooth, by: Number, direction: int = 1) -> Smooth:
+    def shift(self, form: Smooth, by: Real, direction: int = 1) -> Smooth:
         if by == 0 and direction > 0:
             return form
         return form.compose((smooth.X if direction > 0 else -smooth.X) + smooth.constant(by))
@@ -101,41 +103,38 @@ class BallForms(Forms[Smooth]):
     def derivative(self, form: Smooth) -> Smooth:
         return form.derivative
 
-    def value(self, form: Smooth, x: Number) -> Number:
+    def value(self, form: Smooth, x: Real) -> Real:
         return value_at(form, x)
 
-    def limits(self, cell: Cell) -> tuple[Number, Number]:
+    def limits(self, cell: Cell) -> tuple[Real, Real]:
         lower, upper, form = cell
-        found = (
-            ends.limit(form, End.of(form, lower, 1), upper),
-            ends.limit(form, End.of(form, upper, -1), lower),
-        )
-        if found[0] is None or found[1] is None:
+        first, last = (ends.limit(form, end) for end in End.both(form, lower, upper))
+        if first is None or last is None:
             raise UnresolvedError("a limit could not be found")
-        return found
+        return first, last
 
-    def bounds(self, cell: Cell) -> tuple[Number, Number]:
+    def bounds(self, cell: Cell) -> tuple[Real, Real]:
         return ends.bounds_on(cell.form, cell.lower, cell.upper)
 
-    def stretches(self, form: Smooth, lower: Number, upper: Number) -> list[Stretch]:
+    def stretches(self, form: Smooth, lower: Real, upper: Real) -> list[Stretch]:
         return roots.stretches(form, lower, upper)
 
-    def invert(self, cell: Cell, level: Number, direction: int) -> Number:
+    def invert(self, cell: Cell, level: Real, direction: int) -> Real:
         lower, upper, form = cell
         if form.poly is not None and form.poly.degree() == 1:
             return (level - form.poly[0]) / form.poly[1]
         # Earlier answers on the same cell tell where to start.
-        _, earlier = self._inverses.setdefault((id(cell), direction), (cell, []))
+        earlier = self._inverses.setdefault((form, exact_key(lower), exact_key(upper)), [])
         value, level = evaluator(form, arb), arb(level)
         known = [(x, ((height - level) * direction).mid()) for x, height in earlier[-3:]]
         root = root_between(lambda x: (value(x) - level) * direction, lower, upper, known)
         earlier.append((root.mid(), level))
         return root
 
-    def integrate(self, cell: Cell) -> Number:
+    def integrate(self, cell: Cell) -> Real:
         if cell.form not in self._antiderivatives:
             self._antiderivatives[cell.form] = Antiderivative(cell.form)
         return self._antiderivatives[cell.form].between(cell.lower, cell.upper)
 
     def check_convergence(self, cell: Cell) -> None:
-        Antiderivative(cell.form).check_convergence(cell.lower, cell.upper)
+        check_convergence(cell.form, cell.lower, cell.upper)

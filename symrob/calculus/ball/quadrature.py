@@ -1,8 +1,11 @@
-"""Integrals with a proved error: flint's Gauss-Legendre rule inside, germs at the ends."""
+"""Integrals with a proved error: flint's Gauss-Legendre rule inside, germs at the ends.
+
+The rule bounds its remainder by the integrand's size on an ellipse around each subinterval, where
+it has to be analytic (Petras, 2002; Johansson, 2018).
+"""
 
 from bisect import bisect
-from collections.abc import Iterable
-from typing import Any
+from collections.abc import Callable, Iterable
 
 import mpmath
 from flint import acb, arb, ctx, fmpq
@@ -10,23 +13,26 @@ from flint import acb, arb, ctx, fmpq
 from symrob.calculus.ball.asymptotics import ends
 from symrob.calculus.ball.asymptotics.expansion import End
 from symrob.calculus.ball.balls import (
-    Number,
+    Real,
     check_time,
     is_infinite,
     plus_or_minus,
     power_of_two,
     sign,
 )
-from symrob.calculus.ball.expressions.evaluation import Evaluator, evaluator, value_at
-from symrob.calculus.ball.expressions.smooth import Smooth, X, constant
+from symrob.calculus.ball.expressions.evaluation import evaluator, value_at
+from symrob.calculus.ball.expressions.smooth import Smooth, Waves, X, constant
 from symrob.calculus.route import NotIntegrableError, UnresolvedError
 
-Knot = tuple[Number, arb]  # a point, and the integral up to it from some fixed point
+Integrand = Callable[[acb], acb]
+Knot = tuple[Real, arb]  # a point, and the integral up to it from some fixed point
 
-_SLACK_BITS = 8
-_TOLERATED_LOSS_BITS = 22
-_BOXES_BEFORE_RESCALING = 200
-_SHARES = (0.002, 0.11, 0.3, 0.48, 0.7, 0.89, 0.998)
+# These steer the effort. Whatever their values, the ball holds the integral.
+_SLACK_BITS = 8  # Rounding errors take this many, so asking for them would never end.
+_TOLERATED_LOSS_BITS = 22  # If a difference loses more, it is integrated afresh.
+_BOXES_BEFORE_RESCALING = 200  # An ordinary integral needs far fewer.
+_SHARES = (0.002, 0.11, 0.3, 0.48, 0.7, 0.89, 0.998)  # to guess a scale; off the round numbers
+_MAX_TAIL_STEPS = 96  # The steps grow, so these reach some 600 doublings out.
 
 
 class Antiderivative:
@@ -37,45 +43,47 @@ class Antiderivative:
 
     def __init__(self, f: Smooth) -> None:
         self._f = f
-        self._chains: list[_Chain] = []
+        self._known: list[_Knots] = []
 
-    def between(self, lower: Number, upper: Number) -> Number:
+    def between(self, lower: Real, upper: Real) -> Real:
         f = self._f
-        if f.primitive is not None and _vanishes(f, lower) and _vanishes(f, upper):
+        if f.antiderivative and _has_closed_form(f, lower) and _has_closed_form(f, upper):
             first, last = (
-                fmpq(0) if is_infinite(x) else value_at(f.primitive, x) for x in (lower, upper)
+                fmpq(0) if is_infinite(x) else value_at(f.antiderivative, x) for x in (lower, upper)
             )
             if _is_accurate(value := last - first):
                 return value
-        if f.has_wave:
+        if Waves.UNKNOWN in f.waves:
             return _bound_on_wave(f, lower, upper)
-        (lower, below), (upper, above) = self._sharpen(lower), self._sharpen(upper)
-        for chain in self._chains:
-            if chain.overlaps(lower, upper):
-                value = chain.up_to(upper) - chain.up_to(lower)
+        (lower, below), (upper, above) = _exact_end(f, lower), _exact_end(f, upper)
+        for knots in self._known:
+            if knots.overlaps(lower, upper):
+                value = knots.up_to(upper) - knots.up_to(lower)
                 if _is_accurate(value):
                     return value + below + above
                 break
-        knots = _integrate(f, lower, upper, arb(0))
-        self._chains.insert(0, _Chain(f, knots))
-        return knots[-1][1] + below + above
-
-    def check_convergence(self, lower: Number, upper: Number) -> None:
-        f = self._f
-        for point, inward, other in ((lower, 1, upper), (upper, -1, lower)):
-            if not (f.primitive and _vanishes(f, point)) and ends.is_singular(f, point):
-                ends.check_convergence(f, End.of(f, point, inward), other)
-
-    def _sharpen(self, x: Number) -> tuple[Number, arb]:
-        """An exact end in place of a ball, and the error that this makes."""
-        if isinstance(x, arb) and not x.is_exact():
-            error = plus_or_minus(evaluator(self._f, acb)(acb(x)).real * x.rad())
-            if error.is_finite():
-                return x.mid(), error
-        return x, arb(0)
+        found = _integrate(f, lower, upper, arb(0))
+        self._known.insert(0, _Knots(f, found))
+        return found[-1][1] + below + above
 
 
-class _Chain:
+def check_convergence(f: Smooth, lower: Real, upper: Real) -> None:
+    """Raise as the integral would, at less cost."""
+    for end in End.both(f, lower, upper):
+        if not _has_closed_form(f, end.point) and ends.is_singular(f, end.point):
+            ends.check_convergence(f, end)
+
+
+def _exact_end(f: Smooth, x: Real) -> tuple[Real, arb]:
+    """An exact end in place of a ball, and the error that this makes."""
+    if isinstance(x, arb) and not x.is_exact():
+        error = plus_or_minus(evaluator(f, acb)(acb(x)).real * x.rad())
+        if error.is_finite():
+            return x.mid(), error
+    return x, arb(0)
+
+
+class _Knots:
     """Knots along a stretch on which the function is analytic."""
 
     def __init__(self, f: Smooth, knots: list[Knot]) -> None:
@@ -84,10 +92,10 @@ class _Chain:
         self._keys = [_key(x) for x, _ in knots]
         self._tolerance = _tolerance(knots[-1][1])
 
-    def overlaps(self, lower: Number, upper: Number) -> bool:
+    def overlaps(self, lower: Real, upper: Real) -> bool:
         return bool(_key(lower) < self._keys[-1] and _key(upper) > self._keys[0])
 
-    def up_to(self, x: Number) -> arb:
+    def up_to(self, x: Real) -> arb:
         key = _key(x)
         index = bisect(self._keys, key)
         if index and self._keys[index - 1] == key:
@@ -107,17 +115,20 @@ class _Chain:
         return value
 
 
-def _is_accurate(value: Number) -> bool:
-    return isinstance(value, fmpq) or value.rel_accuracy_bits() >= ctx.prec - _TOLERATED_LOSS_BITS
+def _is_accurate(value: Real) -> bool:
+    return (
+        not isinstance(value, arb) or value.rel_accuracy_bits() >= ctx.prec - _TOLERATED_LOSS_BITS
+    )
 
 
-def _vanishes(f: Smooth, end: Number) -> bool:
-    """For a function with a `primitive`: whether the end is finite, or all terms die out there."""
-    rates: Any = (term.exponent.derivative.poly for term in f.terms)
-    return not is_infinite(end) or all(rate[0] * sign(end) < 0 for rate in rates)
+def _has_closed_form(f: Smooth, end: Real) -> bool:
+    """Whether it has an `antiderivative`, which vanishes at the end if that is infinite."""
+    rates = (term.exponent.derivative.ball() for term in f.terms)
+    is_known = f.antiderivative is not None
+    return is_known and (not is_infinite(end) or all(rate * sign(end) < 0 for rate in rates))
 
 
-def _key(x: Number) -> arb:
+def _key(x: Real) -> arb:
     return arb(x).mid()
 
 
@@ -125,52 +136,49 @@ def _tolerance(value: arb) -> arb:
     return (abs(value) * power_of_two(_SLACK_BITS - ctx.prec)).upper()
 
 
-def _integrate(f: Smooth, lower: Number, upper: Number, tolerance: arb) -> list[Knot]:
+def _integrate(f: Smooth, lower: Real, upper: Real, tolerance: arb) -> list[Knot]:
     """The integral from `lower` to a few points, the last of which is `upper`."""
-    tails = [
-        EndPiece(f, End.of(f, point, inward), other) if ends.is_singular(f, point) else None
-        for point, inward, other in ((lower, 1, upper), (upper, -1, lower))
-    ]
-    start = tails[0].inner if tails[0] else lower
-    stop = tails[1].inner if tails[1] else upper
+    first, last = (
+        EndPiece(f, end) if ends.is_singular(f, end.point) else None
+        for end in End.both(f, lower, upper)
+    )
+    start, stop = first.inner if first else lower, last.inner if last else upper
     core = _gauss(f, start, stop, tolerance)
     # The radius keeps the tolerance sensible where the core cancels to nothing.
     tolerance = tolerance.max(_tolerance(core)).max(core.rad() / 16).upper()
     knots = [(lower, arb(0))]
-    if tails[0]:
-        knots.append((start, tails[0].integral(tolerance)))
+    if first:
+        knots.append((start, first.integral(tolerance)))
     knots.append((stop, knots[-1][1] + core))
-    if tails[1]:
-        knots.append((upper, knots[-1][1] + tails[1].integral(tolerance)))
+    if last:
+        knots.append((upper, knots[-1][1] + last.integral(tolerance)))
     return knots
 
 
 class EndPiece:
     """The part of an integral between the point `inner` and an infinite or singular end."""
 
-    def __init__(self, f: Smooth, end: End, other: Number) -> None:
+    def __init__(self, f: Smooth, end: End) -> None:
         origin = end.point if isinstance(end.point, fmpq) else 0
         if origin:
             # With the end moved to 0, points can come as close to it as they need to.
-            if origin not in f.cache:
-                f.cache[origin] = f.compose(X + constant(origin))
-            f, end = f.cache[origin], End(fmpq(0), end.inward)
-            other = other if is_infinite(other) else other - origin
+            f = f.once(Smooth.compose, X + constant(origin))
+            other = end.other if is_infinite(end.other) else end.other - origin
+            end = End(fmpq(0), other, end.inward)
         try:
-            self._tail = ends.tail(f, end, other)
+            self._tail = ends.tail(f, end)
         except NotIntegrableError as error:
             raise NotIntegrableError(origin or error.point) from None
         self._f, self._end = f, end
         inner = end.position(self._tail.start)
-        self.inner = inner.mid().fmpq() + origin if origin else inner
+        self.inner = arb(inner).mid().fmpq() + origin if origin else inner
 
     def integral(self, tolerance: arb) -> arb:
         start, beyond, sampled = self._tail
         y, rest = start, beyond(start)
-        for doubling in range(96):
-            if rest.rad() <= tolerance.max(_tolerance(rest.mid())) or y > power_of_two(
-                4 * ctx.prec
-            ):
+        for doubling in range(_MAX_TAIL_STEPS):
+            is_known = rest.rad() <= tolerance.max(_tolerance(rest.mid()))
+            if is_known or y > power_of_two(4 * ctx.prec):
                 break
             y *= power_of_two(1 + doubling // 8)
             rest = beyond(y)
@@ -183,14 +191,14 @@ class EndPiece:
 
     def _by_mpmath(self, start: arb, stop: arb) -> arb:
         """Without a germ nothing is proved anyway, and in log y a few smooth panels suffice."""
-        bits, outward = ctx.prec, 1 if is_infinite(self._end.point) else -1
+        bits, is_far, unit = ctx.prec, is_infinite(self._end.point), self._end.unit
 
         def integrand(s: mpmath.mpf) -> mpmath.mpf:
             check_time()
             with ctx.workprec(bits + 2 * abs(int(s))):
                 y = arb(s).exp().mid()
-                value = value_at(self._f, self._end.position(y)) * y**outward * self._end.unit
-            if not value.is_finite():
+                value = value_at(self._f, self._end.position(y)) * (y * unit if is_far else 1 / y)
+            if not arb(value).is_finite():
                 raise UnresolvedError("a function could not be evaluated near an end of its domain")
             return mpmath.mpf((value / scale).mid())
 
@@ -205,30 +213,35 @@ class EndPiece:
 
 
 class _ScaleMissedError(Exception):
-    """The integrand is far larger somewhere than the tolerance supposed. It holds a better one."""
+    """The integrand is far larger somewhere than the tolerance supposed."""
+
+    def __init__(self, better_tolerance: arb) -> None:
+        self.better_tolerance = better_tolerance
 
 
-def _suitable(integrand: Evaluator, places: Iterable[tuple[acb, arb]]) -> arb:
+def _tolerance_from_values(integrand: Integrand, places: Iterable[tuple[acb, arb]]) -> arb:
     """A tolerance for an integrand, from its values at points that stand for some widths."""
     parts = [integrand(x).real * width for x, width in places]
     floors = [_tolerance(p.abs_lower()).max(p.rad()).upper() for p in parts if p.is_finite()]
     return max(floors, default=arb(0))
 
 
-def _gauss(f: Smooth, lower: Number, upper: Number, tolerance: arb) -> arb:
+def _gauss(f: Smooth, lower: Real, upper: Real, tolerance: arb) -> arb:
     integrand, a, b = evaluator(f, acb, often=True), acb(lower), acb(upper)
     if tolerance.is_zero():
         # Without a first guess at the scale, flint refines parts that turn out not to matter.
         width = (b - a).real
-        tolerance = _suitable(integrand, ((a + width * share, width / 64) for share in _SHARES))
+        tolerance = _tolerance_from_values(
+            integrand, ((a + width * share, width / 64) for share in _SHARES)
+        )
     while True:
         try:
             return _by_flint(integrand, a, b, tolerance)
         except _ScaleMissedError as missed:
-            (tolerance,) = missed.args
+            tolerance = missed.better_tolerance
 
 
-def _by_flint(integrand: Evaluator, a: acb, b: acb, tolerance: arb) -> arb:
+def _by_flint(integrand: Integrand, a: acb, b: acb, tolerance: arb) -> arb:
     failures: list[BaseException] = []
     boxes: list[acb] = []
     wide = ctx.prec // 2
@@ -237,12 +250,14 @@ def _by_flint(integrand: Evaluator, a: acb, b: acb, tolerance: arb) -> arb:
         boxes.append(box)
         if len(boxes) == _BOXES_BEFORE_RESCALING:
             # flint goes by the integral's size, which is no guide if a narrow peak cancels.
-            better = _suitable(integrand, ((z.mid(), z.real.rad() / 64) for z in boxes[::4]))
+            better = _tolerance_from_values(
+                integrand, ((z.mid(), z.real.rad() / 64) for z in boxes[::4])
+            )
             if better > tolerance * 2**20:
                 raise _ScaleMissedError(better)
             boxes.clear()
 
-    def callback(z: acb, bounding: bool) -> Any:
+    def callback(z: acb, bounding: bool) -> acb:
         # flint cannot pass an exception on, so it is held until the integration has returned.
         try:
             # A wide ball that is not for an ellipse's bound is a subinterval of the real line.
@@ -284,12 +299,12 @@ def _first_cause(error: BaseException) -> BaseException:
     return error
 
 
-def _bound_on_wave(f: Smooth, lower: Number, upper: Number) -> arb:
+def _bound_on_wave(f: Smooth, lower: Real, upper: Real) -> arb:
     """Only bounds are known for f, so the same holds for its integral."""
     total = arb(0)
-    for end, other in ((End.of(f, lower, 1), upper), (End.of(f, upper, -1), lower)):
+    for end in End.both(f, lower, upper):
         if is_infinite(end.point):
-            start, beyond, _ = ends.tail(f, end, other)
+            start, beyond, _ = ends.tail(f, end)
             total += beyond(start)
             edge = end.position(start)
             lower, upper = (edge, upper) if end.inward > 0 else (lower, edge)

@@ -12,7 +12,7 @@ import sympy as sp
 from flint import arb, ctx, fmpq
 
 from symrob.calculus.ball import balls
-from symrob.calculus.ball.balls import Number
+from symrob.calculus.ball.balls import Real
 from symrob.calculus.ball.forms import BallForms
 from symrob.calculus.ball.numerics import BallNumerics
 from symrob.calculus.ball.solving import root_between
@@ -129,10 +129,10 @@ class BallRoute(Route):
         kept = self._kept if shares_kept else None
         return BallRoute({**self.bindings, **values}, self.bits, kept=kept)
 
-    def atom(self, expression: sp.Expr) -> Number:
+    def atom(self, expression: sp.Expr) -> Real:
         return fmpq(expression.p, expression.q) if expression.is_Rational else float(expression)
 
-    def express(self, x: Number) -> sp.Expr:
+    def express(self, x: Real) -> sp.Expr:
         if balls.is_infinite(x):
             return sp.oo if x > 0 else -sp.oo
         if isinstance(x, arb):
@@ -150,22 +150,22 @@ class BallRoute(Route):
         x = fmpq(x)
         return sp.Rational(int(x.p), int(x.q))
 
-    def rounded(self, x: Number) -> Number:
+    def rounded(self, x: Real) -> Real:
         return x.mid() if isinstance(x, arb) else x
 
-    def sketch(self, x: Number) -> sp.Expr:
+    def sketch(self, x: Real) -> sp.Expr:
         if balls.is_infinite(x) or (isinstance(x, fmpq) and x.q < 1000):
             return self.express(x)
         text = arb(x).mid().str(_SKETCH_DIGITS, radius=False)
         return sp.S.Zero if arb(x).contains(0) else sp.Float(text, _SKETCH_DIGITS)
 
-    def is_infinite(self, x: Number) -> bool:
+    def is_infinite(self, x: Real) -> bool:
         return balls.is_infinite(x)
 
-    def compare(self, x: Number, y: Number) -> int:
+    def compare(self, x: Real, y: Real) -> int:
         return balls.compare(x, y)
 
-    def least(self, values: Sequence[Number]) -> tuple[Number, list[int]]:
+    def least(self, values: Sequence[Real]) -> tuple[Real, list[int]]:
         enclosures = [arb(x) for x in values]
         first = min(range(len(values)), key=lambda k: enclosures[k].mid())
         tied = [k for k, x in enumerate(enclosures) if not x > enclosures[first]]
@@ -175,9 +175,7 @@ class BallRoute(Route):
                 value = enclosures[k].min(arb(value))
         return value, tied
 
-    def solve(
-        self, name: str, f: Callable[[Number], Number], lower: Number, upper: Number
-    ) -> Number:
+    def solve(self, name: str, f: Callable[[Real], Real], lower: Real, upper: Real) -> Real:
         # The last root of this name may be the same one, at another precision or a nearby size.
         starts = self.kept(BallRoute.solve, dict[str, arb])
         is_rough = Unproved.QUASI_RANDOM in self._rests_on
@@ -187,5 +185,5 @@ class BallRoute(Route):
         self.solutions[name].append(root)
         return root
 
-    def log(self, x: Number) -> Number:
+    def log(self, x: Real) -> Real:
         return arb(x).log()

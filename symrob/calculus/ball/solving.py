@@ -4,18 +4,20 @@ from collections.abc import Callable, Sequence
 
 from flint import arb, ctx
 
-from symrob.calculus.ball.balls import Number, between, check_time, is_infinite, power_of_two
+from symrob.calculus.ball.balls import Real, between, check_time, is_infinite, power_of_two
 from symrob.calculus.route import UnresolvedError
 
 Sample = tuple[arb, arb]
 
-_INTERPOLATION_POINTS = 4
+_INTERPOLATION_POINTS = 4  # More would hardly raise the order of convergence, which stays below 2.
+_SLACK_BITS = 6  # The last bits of f are rounding errors, so those of its root cannot be had.
+_SLOPE_STEP = 2.0**-26  # half of a double's digits, as usual for a difference quotient
 
 
 def root_between(
     f: Callable[[arb], arb],
-    lower: Number,
-    upper: Number,
+    lower: Real,
+    upper: Real,
     known: Sequence[Sample] = (),
     bits: int | None = None,
     start: arb | None = None,
@@ -24,11 +26,12 @@ def root_between(
 
     The ends are never evaluated, so they may be infinite or singular. `known` are (x, f(x)) pairs
     to start from, and `start` is a guess. Inverse interpolation gives the speed, and bisection the
-    guarantee. With `bits`, it stops at that accuracy and returns a point.
+    guarantee, as in Brent (1973). With `bits`, it stops at that accuracy and may return a point,
+    which is no enclosure.
     """
     bracket = _Bracket(f, lower, upper)
     samples = list(known)
-    tolerance = power_of_two(-(bits or ctx.prec - 6))
+    tolerance = power_of_two(-(bits or ctx.prec - _SLACK_BITS))
     steps = [arb.pos_inf()] * 2
     for _ in range(8 * ctx.prec):
         x = _interpolate(samples[-_INTERPOLATION_POINTS:])
@@ -36,7 +39,7 @@ def root_between(
             # The guess, and then a short step from it towards the root, give the slope.
             x, step = start, steps[-1]
             if samples:
-                x = (start + abs(start) * (-1 if samples[0][1] > 0 else 1) * 2.0**-26).mid()
+                x = (start + abs(start) * (-1 if samples[0][1] > 0 else 1) * _SLOPE_STEP).mid()
         elif x is not None:
             last, height = samples[-1]
             least = abs(x) * tolerance
@@ -99,7 +102,9 @@ def root_near(
 
 
 class _Bracket:
-    def __init__(self, f: Callable[[arb], arb], lower: Number, upper: Number) -> None:
+    """Ends that move only to points where the sign of f is certain."""
+
+    def __init__(self, f: Callable[[arb], arb], lower: Real, upper: Real) -> None:
         self._f = f
         self._lower = lower if is_infinite(lower) else arb(lower)
         self._upper = upper if is_infinite(upper) else arb(upper)
@@ -137,10 +142,8 @@ class _Bracket:
     def close_around(self, x: arb, first_step: arb) -> None:
         """Step out from a point where f cannot be told from 0 until its sign shows."""
         if not first_step > 0:
-            first_step = (
-                min(abs(arb(end) - x).mid() for end in (self._lower, self._upper, x + 1))
-                * power_of_two(-ctx.prec)
-            ).mid()
+            room = min(abs(arb(end) - x).mid() for end in (self._lower, self._upper, x + 1))
+            first_step = (room * power_of_two(-ctx.prec)).mid()
         for direction in (-1, 1):
             step, growth = first_step, 4
             while self.holds(point := (x + direction * step).mid()):
@@ -153,7 +156,7 @@ class _Bracket:
     def ball(self) -> arb:
         if is_infinite(self._lower) or is_infinite(self._upper):
             raise UnresolvedError("a root lies too far out to be found")
-        return self._lower.union(self._upper)
+        return arb(self._lower).union(self._upper)
 
 
 def _interpolate(samples: Sequence[Sample]) -> arb | None:

@@ -13,7 +13,7 @@ from symrob.calculus.ball.asymptotics.expansion import End, expand
 from symrob.calculus.ball.asymptotics.scales import LOG_Y, Scale
 from symrob.calculus.proof import Unproved
 
-FAR, ORIGIN = End(oo, -1), End(fmpq(0), 1)
+FAR, ORIGIN = End(oo, fmpq(1), -1), End(fmpq(0), fmpq(1), 1)
 Y = Scale(power=1)
 
 
@@ -111,7 +111,7 @@ def test_the_supremum_of_a_scale(scale):
 )
 def test_the_integral_beyond_a_point(integrand, towards, beyond):
     with precision(100) as unproved:
-        tail = ends.tail(smooth(integrand, 0), towards, end(1))
+        tail = ends.tail(smooth(integrand, 0), towards)
         for y in (tail.start, 4 * tail.start, 1024 * tail.start, 2 * tail.start):
             assert holds(tail.beyond(y), beyond(as_mpf(towards.position(y))))
     assert not unproved
@@ -125,7 +125,7 @@ def test_the_integral_beyond_a_point(integrand, towards, beyond):
 def test_a_sign_settles_only_past_the_last_root(expression, last_root):
     assert min(expression.subs(x, last_root - k) for k in range(7)) < 0
     with precision(64) as unproved:
-        sign, start = ends.settled_sign(smooth(expression, 1), FAR, end(1))
+        sign, start = ends.settled_sign(smooth(expression, 1), FAR)
     assert sign == 1 and start > last_root and not unproved
 
 
@@ -143,7 +143,7 @@ def test_a_sign_settles_only_past_the_last_root(expression, last_root):
 )
 def test_a_limit_is_enclosed(expression, towards, truth):
     with precision(64) as unproved:
-        assert holds(ends.limit(smooth(expression, 0), towards, end(1)), truth)
+        assert holds(ends.limit(smooth(expression, 0), towards), truth)
     assert not unproved
 
 
@@ -167,8 +167,8 @@ def test_bounds_on_an_oscillating_function(expression, lower, upper):
 
 def test_what_is_read_from_samples_or_rounded_is_not_proved():
     with precision(64) as unproved:
-        assert ends.limit(smooth(sp.besselk(0, x), 0), FAR, end(1)) == 0
+        assert ends.limit(smooth(sp.besselk(0, x), 0), FAR) == 0
     assert unproved == {Unproved.SAMPLED_END}
     with precision(64) as unproved:
-        assert ends.limit(smooth(x**-pi, 0), FAR, end(1)) == 0
+        assert ends.limit(smooth(x**-pi, 0), FAR) == 0
     assert unproved == {Unproved.ROUNDED_EXPONENT}

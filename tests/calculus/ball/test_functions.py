@@ -18,7 +18,7 @@ from symrob.calculus.ball.expressions.evaluation import (
     value_at,
 )
 from symrob.calculus.ball.expressions.log_tails import LOG_ERFC, SOFTPLUS
-from symrob.calculus.ball.expressions.primitives import ERFCX
+from symrob.calculus.ball.expressions.transcendental import ERFCX
 
 SHARES = (-1, -0.5, 0, 0.5, 1)
 

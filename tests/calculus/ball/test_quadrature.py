@@ -75,7 +75,7 @@ def test_an_end_that_is_a_ball_stands_for_each_of_its_points():
 )
 def test_a_tail_that_is_cut_short_is_still_counted(integrand, beyond, tolerance):
     with precision(64):
-        piece = EndPiece(smooth(integrand, 1), End(oo, -1), end(1))
+        piece = EndPiece(smooth(integrand, 1), End(oo, end(1), -1))
         assert holds(piece.integral(arb(tolerance)), beyond(as_mpf(piece.inner)))
 
 

@@ -1,7 +1,8 @@
 """Asymptotic expansions with explicit error bounds, valid for every y >= start.
 
 Balls cannot hold an infinite or a singular end. A germ can, and gives the sign, the limit and the
-integral of a function there with proof.
+integral of a function there with proof. It is a Taylor model (Makino and Berz, 2003) in 1/y, with
+several orders of growth side by side.
 """
 
 from __future__ import annotations
@@ -10,9 +11,8 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import Any
 
-from flint import arb, arb_poly, fmpq
+from flint import arb, arb_poly, arb_series, fmpq
 
 from symrob.calculus.ball.asymptotics.scales import (
     LOG_Y,
@@ -22,14 +22,13 @@ from symrob.calculus.ball.asymptotics.scales import (
     collect,
     largest_first,
 )
-from symrob.calculus.ball.balls import nearby_rational, sign
-from symrob.calculus.ball.expressions.primitives import LOG, from_series
+from symrob.calculus.ball.balls import NAN, ZERO_TO_ONE, Real, nearby_rational, sign, taylor_of
 
 Part = tuple[Scale, arb_poly]  # scale * poly(1/y)
 Error = tuple[Scale, arb]  # scale * (something in the ball, which may vary with y)
 
-_MAX_PARTS = 6
-_ZERO_TO_ONE = arb(0.5, 0.5)
+_MAX_PARTS = 6  # A product has the square of this many, and later ones seldom matter.
+_MAX_GAP = 4096  # Parts whose powers of y lie further apart would make too long a polynomial.
 
 
 class TooShortError(Exception):
@@ -53,6 +52,9 @@ class Germ:
     parts: tuple[Part, ...] = ()
     error: Error | None = None
 
+    def _with(self, parts: Sequence[Part], error: Error | None = None) -> Germ:
+        return Germ(self.start, self.length, tuple(parts), error)
+
     def of(self, parts: Sequence[Part], errors: Sequence[Error] = ()) -> Germ:
         """A germ like this one, from any parts and errors."""
         merged = _merge(parts)
@@ -61,24 +63,22 @@ class Germ:
         pending += [self._bound(part) for part in merged[most:]]
         kept = [self._cut(part, self.length, pending) for part in merged[:most]]
         if not pending:
-            return Germ(self.start, self.length, tuple(kept))
+            return self._with(kept)
         top = largest_first(pending)[0][0]
         kept = [self._cut(part, _terms_above(part, top), pending) for part in kept]
         kept = [part for part in kept if part[1].length()]
-        return Germ(self.start, self.length, tuple(kept), self._fold(pending, top))
+        return self._with(kept, self._fold(pending, top))
 
-    def monomial(self, coefficient: Any, scale: Scale = UNIT) -> Germ:
-        if coefficient == 0:
-            return Germ(self.start, self.length)
-        return Germ(self.start, self.length, ((scale, arb_poly([coefficient])),))
+    def monomial(self, coefficient: Real) -> Germ:
+        return self._with([] if coefficient == 0 else [(UNIT, arb_poly([coefficient]))])
 
-    def bounded(self, ball: arb, scale: Scale = UNIT) -> Germ:
+    def bounded(self, ball: arb) -> Germ:
         if not ball.is_finite():
             raise TooEarlyError
-        return Germ(self.start, self.length, (), (scale, ball))
+        return self._with([], (UNIT, ball))
 
     def _bound(self, part: Part) -> Error:
-        return part[0], part[1](_ZERO_TO_ONE / self.start)
+        return part[0], part[1](ZERO_TO_ONE / self.start)
 
     def _cut(self, part: Part, count: int, errors: list[Error]) -> Part:
         scale, poly = part
@@ -94,7 +94,7 @@ class Germ:
         ball = arb(0)
         for scale, bound in errors:
             if scale != top:
-                bound = bound * _ZERO_TO_ONE * (scale / top).supremum(self.start)
+                bound = bound * ZERO_TO_ONE * (scale / top).supremum(self.start)
             ball += bound
         if not ball.is_finite():
             raise TooEarlyError
@@ -112,8 +112,18 @@ class Germ:
         leader = self.parts[0] if self.parts else self.error
         return leader[0].trend if leader else -1
 
+    def sign(self) -> int:
+        """The sign that it keeps from its start on."""
+        if (ball := self.envelope[1]).contains(0):
+            raise TooEarlyError
+        return sign(ball)
+
     def __add__(self, other: Germ) -> Germ:
-        return self.of([*self.parts, *other.parts], list(filter(None, (self.error, other.error))))
+        return self.total([self, other])
+
+    def total(self, germs: Sequence[Germ]) -> Germ:
+        parts = [part for germ in germs for part in germ.parts]
+        return self.of(parts, [germ.error for germ in germs if germ.error])
 
     def __mul__(self, other: Germ) -> Germ:
         parts = [(s * t, p * q) for s, p in self.parts for t, q in other.parts]
@@ -124,12 +134,12 @@ class Germ:
             errors += [_times(other.error, self._bound(part)) for part in self.parts]
         return self.of(parts, errors)
 
-    def scaled(self, factor: Any, scale: Scale = UNIT) -> Germ:
-        parts = tuple((s * scale, poly * arb(factor)) for s, poly in self.parts)
+    def scaled(self, factor: Real, scale: Scale = UNIT) -> Germ:
+        parts = [(s * scale, poly * arb(factor)) for s, poly in self.parts]
         error = self.error and _times(self.error, (scale, arb(factor)))
-        return Germ(self.start, self.length, parts, error)
+        return self._with(parts, error)
 
-    def split(self) -> tuple[list[tuple[Scale, arb]], arb, Germ]:
+    def _split(self) -> tuple[list[tuple[Scale, arb]], arb, Germ]:
         """The terms that grow, the constant term, and the rest."""
         if self.error and self.error[0].trend > 0:
             raise TooShortError
@@ -142,20 +152,19 @@ class Germ:
                     large.append((scale, poly[0]))
                 scale, poly = scale.lowered(1), poly.right_shift(1)
             small.append((scale, poly))
-        return large, constant, Germ(self.start, self.length, tuple(_merge(small)), self.error)
+        return large, constant, self._with(_merge(small), self.error)
 
     def apply(self, taylor: Callable[[arb, int], list[arb]]) -> Germ:
-        """An analytic function of this germ, which must be bounded."""
-        _, centre, small = self.split()
+        """An analytic function of this germ, which must be bounded, with Lagrange's remainder."""
+        _, centre, small = self._split()
         if not (small.parts or small.error):
             return self.monomial(taylor(centre, 1)[0])
         scale, ball = small.envelope
-        reach = centre + ball * _ZERO_TO_ONE * scale.supremum(self.start)
+        reach = centre + ball * ZERO_TO_ONE * scale.supremum(self.start)
         if scale.trend == 0:
             return self.bounded(taylor(centre + ball, 1)[0])
-        algebraic = not scale.growth and scale.power < 0
         count = min(self.length, _MAX_PARTS)
-        if algebraic:
+        if not scale.growth and scale.power < 0:
             count = math.ceil(self.length / max(-float(scale.power), 1))
         known = taylor(centre, count)
         if not all(c.is_finite() for c in known):
@@ -171,11 +180,7 @@ class Germ:
             scale, leader = self.parts[0][0], self.parts[0][1][0]
             ratio = self.scaled(1 / leader, scale**-1)
             one = (UNIT, arb_poly([1, *ratio.parts[0][1].coeffs()[1:]]))
-            return (
-                leader,
-                scale,
-                Germ(self.start, self.length, (one, *ratio.parts[1:]), ratio.error),
-            )
+            return leader, scale, self._with([one, *ratio.parts[1:]], ratio.error)
         if self.error is None or self.error[1].contains(0):
             raise TooShortError
         scale, leader = self.error[0], self.error[1].mid()
@@ -199,10 +204,12 @@ class Germ:
         if scale.logs or not leader > 0:
             raise NoExpansionError
         terms = [*scale.growth, (LOG_Y, scale.power), (UNIT, leader.log())]
-        return self.of([(s, arb_poly([c])) for s, c in terms]) + ratio.apply(LOG.taylor)
+        return self.of([(s, arb_poly([c])) for s, c in terms]) + ratio.apply(
+            taylor_of(arb_series.log)
+        )
 
     def exp(self) -> Germ:
-        large, constant, small = self.split()
+        large, constant, small = self._split()
         growth, power = [], 0
         for scale, coefficient in large:
             if scale == LOG_Y:
@@ -211,13 +218,13 @@ class Germ:
                 growth.append((scale, nearby_rational(coefficient)))
             else:
                 raise NoExpansionError
-        result = small.apply(from_series(lambda t: t.exp()))
+        result = small.apply(taylor_of(arb_series.exp))
         return result.scaled(constant.exp(), Scale(collect(growth), power))
 
 
 def _binomial_series(power: fmpq, x: arb, count: int) -> list[arb]:
     """Taylor coefficients of x^power. At x = 1 they are exact, so that equal terms cancel."""
-    found = [arb(1) if x == 1 else x**power if x > 0 else arb.nan()]
+    found = [arb(1) if x == 1 else x**power if x > 0 else NAN]
     for k in range(1, count):
         found.append(found[-1] * arb(power - k + 1) / (x * k))
     return found
@@ -234,25 +241,18 @@ def _merge(parts: Sequence[Part]) -> list[Part]:
         for index, (other, known) in enumerate(merged):
             if scale.growth == other.growth and scale.logs == other.logs:
                 gap = fmpq(other.power - scale.power)
-                if gap.q == 1 and abs(gap) < 4096:
-                    steps = int(gap)
-                    merged[index] = (
-                        (other, known + poly.left_shift(steps))
-                        if steps >= 0
-                        else (scale, poly + known.left_shift(-steps))
-                    )
+                if gap.q == 1 and abs(gap) < _MAX_GAP:
+                    both = known.left_shift(max(-int(gap), 0)) + poly.left_shift(max(int(gap), 0))
+                    merged[index] = other if gap >= 0 else scale, both
                     break
         else:
             merged.append((scale, poly))
     stripped = []
     for scale, poly in merged:
-        zeros = 0
-        while zeros < poly.length() and not sign(poly[zeros]):
-            zeros += 1
-        if zeros < poly.length():
-            stripped.append(
-                (scale.lowered(zeros), poly.right_shift(zeros)) if zeros else (scale, poly)
-            )
+        while poly.length() and not sign(poly[0]):
+            scale, poly = scale.lowered(1), poly.right_shift(1)
+        if poly.length():
+            stripped.append((scale, poly))
     return largest_first(stripped)
 
 

@@ -1,14 +1,15 @@
-"""Orders of growth as y -> oo, such as exp(-y^2) y^3 / log(y), compared exactly."""
+"""Orders of growth as y -> oo, such as exp(-y^2) y^3 / log(y), compared exactly (Hardy, 1910)."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import cmp_to_key
-from typing import Any
+from typing import TypeAlias, TypeVar
 
-from flint import arb
+from flint import arb, fmpq
 
-Rational = Any  # an int or an fmpq
+T = TypeVar("T")
+Rational: TypeAlias = int | fmpq
 
 
 @dataclass(frozen=True, slots=True)
@@ -75,11 +76,11 @@ UNIT = Scale()
 LOG_Y = Scale(logs=1)
 
 
-def _by_size(first: Any, second: Any) -> int:
-    return int((second[0] / first[0]).trend)
+def _by_size(first: tuple[Scale, object], second: tuple[Scale, object]) -> int:
+    return (second[0] / first[0]).trend
 
 
-def largest_first(pairs: list[Any]) -> list[Any]:
+def largest_first(pairs: list[tuple[Scale, T]]) -> list[tuple[Scale, T]]:
     """Pairs sorted by the Scale that each begins with."""
     return sorted(pairs, key=cmp_to_key(_by_size)) if len(pairs) > 1 else pairs
 

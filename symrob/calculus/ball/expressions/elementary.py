@@ -2,49 +2,29 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any
+from typing import NamedTuple
 
 import sympy as sp
 
-from symrob.calculus.ball.balls import Number, between
+from symrob.calculus.ball.balls import Real, between
 from symrob.calculus.ball.expressions.log_tails import LOG_ERFC
-from symrob.calculus.ball.expressions.powers import (
-    STEEP,
-    erfc_complement,
-    log_of_size,
-    power_of_size,
-)
-from symrob.calculus.ball.expressions.primitives import ATAN, COS, ERFCX, LGAMMA, SIN
-from symrob.calculus.ball.expressions.smooth import (
-    ONE,
-    ZERO,
-    Smooth,
-    atom,
-    call,
-    constant,
-    exp,
-    whole,
-)
+from symrob.calculus.ball.expressions.powers import STEEP, log_of_size, power_of_size
+from symrob.calculus.ball.expressions.primitives import Primitive
+from symrob.calculus.ball.expressions.smooth import ONE, ZERO, Smooth, atom, constant, exp, whole
+from symrob.calculus.ball.expressions.transcendental import ATAN, COS, ERFCX, LGAMMA, SIN
 from symrob.calculus.forms import Cell, Forms, Stretch
 
-_TWO = constant(2)
+Cells = list[Cell[Smooth | None]]
+
+_MAX_EXACT_POWER = 4096  # of a rational number; a higher one has too many digits to write out
 _MAX_FACTORS = 200  # of a polynomial that is quick to write out
+
+# Left unevaluated, or SymPy would turn some rewritten functions back.
+_gamma, _sin, _cos = (partial(f, evaluate=False) for f in (sp.gamma, sp.sin, sp.cos))
 
 
 def _asin(x: sp.Expr) -> sp.Expr:
     return 2 * sp.atan(x / (1 + sp.sqrt(1 - x**2)), evaluate=False)
-
-
-def _gamma(x: sp.Expr) -> sp.Expr:
-    return sp.gamma(x, evaluate=False)
-
-
-def _sin(x: sp.Expr) -> sp.Expr:
-    return sp.sin(x, evaluate=False)
-
-
-def _cos(x: sp.Expr) -> sp.Expr:
-    return sp.cos(x, evaluate=False)
 
 
 def _from_zero(a: sp.Expr, b: sp.Expr, lower: sp.Expr, upper: sp.Expr) -> sp.Expr | None:
@@ -60,7 +40,7 @@ def _binomial(n: sp.Expr, k: sp.Expr) -> sp.Expr:
     return sp.Piecewise((quotient, n > k - sp.S.Half), (polynomial, True))
 
 
-REWRITES: dict[Any, Callable[..., sp.Expr | None]] = {
+REWRITES: dict[type[sp.Expr], Callable[..., sp.Expr | None]] = {
     sp.betainc: _from_zero,
     sp.betainc_regularized: lambda a, b, *ends: sp.betainc(a, b, *ends) / sp.beta(a, b),
     sp.tan: lambda x: _sin(x) / _cos(x),
@@ -89,99 +69,107 @@ REWRITES: dict[Any, Callable[..., sp.Expr | None]] = {
 }
 
 
-def apply(
-    calculus: Forms[Smooth],
-    node: sp.Expr,
-    forms: list[Smooth],
-    lower: Number,
-    upper: Number,
-    crowded: bool,
-) -> list[Cell] | None:
-    """The node's function of these forms, or None if it is not an elementary one."""
-    first, function = erfc_complement(forms[0]), node.func
-    if function is sp.Pow:
-        return _power(calculus, first, forms[1], lower, upper, crowded)
-    if function is sp.exp:
-        return [Cell(lower, upper, exp(first))]
-    if function is sp.log:
-        return _on_balanced(calculus, first, lower, upper, partial(_logarithm, crowded), crowded)
-    if function in (sp.sin, sp.cos, sp.atan):
-        if first == ZERO:
-            return [Cell(lower, upper, ONE if function is sp.cos else ZERO)]
-        return [
-            Cell(lower, upper, call({sp.sin: SIN, sp.cos: COS, sp.atan: ATAN}[function], first))
-        ]
-    if function in (sp.erf, sp.erfc):
-        cells = calculus.by_sign(first, lower, upper, lambda part: _erfc(first, part.sign))
-        if crowded and len(cells) > 1:
-            cells = [Cell(lower, upper, exp(call(LOG_ERFC, first)))]
-        return cells if function is sp.erfc else [c._replace(form=ONE - c.form) for c in cells]  # type: ignore[operator]
-    if function in (sp.gamma, sp.loggamma):
-        parts = calculus.stretches(first, lower, upper)
-        if all(part.sign == 1 for part in parts) or function is sp.loggamma:
-            logarithm = call(LGAMMA, first)
-            form = exp(logarithm) if function is sp.gamma else logarithm
-            return [Cell(a, b, form if side == 1 else None) for a, b, side in parts]
-    return None
+class Application(NamedTuple):
+    """A function's arguments, on the piece (lower, upper) of the line."""
+
+    calculus: Forms[Smooth]
+    arguments: list[Smooth]
+    lower: Real
+    upper: Real
+    in_long_product: bool  # If so, the piece is cut only where it has to be.
+
+    def whole(self, form: Smooth | None) -> Cells:
+        return [Cell(self.lower, self.upper, form)]
+
+    def stretches(self, f: Smooth) -> list[Stretch]:
+        return self.calculus.stretches(f, self.lower, self.upper)
 
 
-def _erfc(z: Smooth, side: int | None) -> Smooth:
-    """Written with the small tail, so that 1 + erf(z) far to the left cancels exactly."""
-    if not side:
-        return ONE
-    tail = exp(-(z * z)) * call(ERFCX, z if side > 0 else -z)
-    return tail if side > 0 else _TWO - tail
+def _on_whole_line(function: Primitive, at_zero: Smooth, at: Application, z: Smooth) -> Cells:
+    return at.whole(at_zero if z == ZERO else function(z))
 
 
-def _power(
-    calculus: Forms[Smooth],
-    base: Smooth,
-    exponent: Smooth,
-    lower: Number,
-    upper: Number,
-    crowded: bool,
-) -> list[Cell]:
-    rational = exponent.poly is not None and exponent.is_constant
-    power = whole(exponent.poly[0]) if rational and exponent.poly is not None else None
+def _log(at: Application, z: Smooth) -> Cells:
+    def logarithm(f: Smooth, part: Stretch) -> Smooth | None:
+        return log_of_size(f, between(*part[:2]), at.in_long_product) if part.sign == 1 else None
+
+    return _on_balanced(at, z, logarithm)
+
+
+def _erfc(at: Application, z: Smooth) -> Cells:
+    def by_small_tail(part: Stretch) -> Smooth:
+        # In this form 1 + erf(z) far to the left cancels exactly.
+        if not part.sign:
+            return ONE
+        tail = exp(-(z * z)) * ERFCX(z if part.sign > 0 else -z)
+        return tail if part.sign > 0 else constant(2) - tail
+
+    cells = at.calculus.by_sign(z, at.lower, at.upper, by_small_tail)
+    return at.whole(exp(LOG_ERFC(z))) if at.in_long_product and len(cells) > 1 else cells
+
+
+def _erf(at: Application, z: Smooth) -> Cells:
+    return [Cell(a, b, form and ONE - form) for a, b, form in _erfc(at, z)]
+
+
+def _log_gamma(at: Application, z: Smooth) -> Cells:
+    return [Cell(a, b, LGAMMA(z) if side == 1 else None) for a, b, side in at.stretches(z)]
+
+
+def _positive_gamma(at: Application, z: Smooth) -> Cells | None:
+    parts = at.stretches(z)
+    is_positive = all(part.sign == 1 for part in parts)
+    return [Cell(a, b, exp(LGAMMA(z))) for a, b, _ in parts] if is_positive else None
+
+
+def _power(at: Application, base: Smooth) -> Cells:
+    exponent = at.arguments[1]
+    power = whole(exponent.poly[0]) if exponent.poly is not None and exponent.is_constant else None
     if isinstance(power, int):
-        number = base.poly is not None and base.poly.degree() == 0 and abs(power) <= 4096
-        if number or 0 <= power <= STEEP:
-            return [Cell(lower, upper, base**power)]
+        is_number = base.poly is not None and base.poly.degree() == 0
+        if (is_number and abs(power) <= _MAX_EXACT_POWER) or 0 <= power <= STEEP:
+            return at.whole(base**power)
 
-    def raised(positive: Smooth, part: Stretch) -> Smooth | None:
+    def raised(f: Smooth, part: Stretch) -> Smooth | None:
         if part.sign == 0:
-            signs = {s.sign for s in calculus.stretches(exponent, part.lower, part.upper)}
+            signs = {s.sign for s in at.calculus.stretches(exponent, part.lower, part.upper)}
             return ZERO if signs == {1} else ONE if signs == {0} else None
         if part.sign == -1 and not isinstance(power, int):
             return None
         if power is None:
-            return exp(exponent * log_of_size(positive, between(*part[:2]), crowded))
+            return exp(exponent * log_of_size(f, between(*part[:2]), at.in_long_product))
         if isinstance(power, int) and -STEEP <= power < 0:
-            return positive**power
-        size = power_of_size(positive, power, between(*part[:2]), crowded)
+            return f**power
+        size = power_of_size(f, power, between(*part[:2]), at.in_long_product)
         return -size if part.sign == -1 and power % 2 else size
 
-    return _on_balanced(calculus, base, lower, upper, raised, crowded)
+    return _on_balanced(at, base, raised)
 
 
 def _on_balanced(
-    calculus: Forms[Smooth],
-    f: Smooth,
-    lower: Number,
-    upper: Number,
-    build: Callable[[Smooth, Stretch], Smooth | None],
-    crowded: bool,
-) -> list[Cell]:
+    at: Application, f: Smooth, build: Callable[[Smooth, Stretch], Smooth | None]
+) -> Cells:
     """`build` on each stretch of f, where 1 + exp(z) is first written as exp(z) (1 + exp(-z))."""
-    cells = [Cell(lower, upper, f)]
-    exponents = list(dict.fromkeys(t.exponent for t in f.terms))
-    if len(exponents) == 2 and not crowded and not (gap := exponents[0] - exponents[1]).is_constant:
+    cells = [Cell(at.lower, at.upper, f)]
+    exponents = [] if at.in_long_product else list(dict.fromkeys(t.exponent for t in f.terms))
+    if len(exponents) == 2 and not (gap := exponents[0] - exponents[1]).is_constant:
         cells = []
-        for a, b, side in calculus.stretches(gap, lower, upper):
+        for a, b, side in at.stretches(gap):
             largest = exponents[side == -1]
             cells.append(Cell(a, b, exp(largest) * atom(f * exp(-largest))))
-    return [part for a, b, g in cells for part in calculus.by_sign(g, a, b, partial(build, g))]
+    return [part for a, b, g in cells for part in at.calculus.by_sign(g, a, b, partial(build, g))]
 
 
-def _logarithm(crowded: bool, f: Smooth, part: Stretch) -> Smooth | None:
-    return log_of_size(f, between(*part[:2]), crowded) if part.sign == 1 else None
+# Each rule gets the first argument, and may return None to leave the function to special.py.
+RULES: dict[type[sp.Expr], Callable[[Application, Smooth], Cells | None]] = {
+    sp.Pow: _power,
+    sp.exp: lambda at, z: at.whole(exp(z)),
+    sp.log: _log,
+    sp.sin: partial(_on_whole_line, SIN, ZERO),
+    sp.cos: partial(_on_whole_line, COS, ONE),
+    sp.atan: partial(_on_whole_line, ATAN, ZERO),
+    sp.erf: _erf,
+    sp.erfc: _erfc,
+    sp.gamma: _positive_gamma,
+    sp.loggamma: _log_gamma,
+}

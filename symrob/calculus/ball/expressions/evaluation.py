@@ -1,48 +1,46 @@
 """Evaluating a `Smooth` on real balls, complex balls and power series."""
 
-from collections.abc import Callable
-from functools import partial
-from operator import add, methodcaller, mul, sub, truediv
-from operator import pow as raised
-from typing import Any
+from functools import partial, reduce
+from operator import add, mul, sub, truediv
 
 from flint import acb, arb, arb_poly, arb_series, ctx, fmpq, fmpq_poly
 
-from symrob.calculus.ball.balls import Number
-from symrob.calculus.ball.expressions.primitives import (
+from symrob.calculus.ball.balls import (
     COMPLEX_NAN,
-    LOG,
     NAN,
-    Primitive,
-    off_negative_axis,
-    series_log1p,
+    PLUS_OR_MINUS_ONE,
+    Real,
+    excludes_zero,
+    is_one,
+    whole_limbs,
 )
-from symrob.calculus.ball.expressions.smooth import ONE, Ball, Base, Call, Power, Smooth, Term
-from symrob.calculus.ball.expressions.tapes import ARGUMENT, Slot, Tape
+from symrob.calculus.ball.expressions.interpretation import Interpretation, centred
+from symrob.calculus.ball.expressions.primitives import Call, Primitive
+from symrob.calculus.ball.expressions.smooth import Power, Smooth
+from symrob.calculus.ball.expressions.tapes import ARGUMENT, Operation, Slot, Tape
 
-Evaluator = Callable[[Any], Any]
-
-_EXTRA_BITS = (0, 128, 512, 2048)
-_TALL = 4
-_SPAN = arb(0, 1)
+_EXTRA_BITS = (0, 128, 512, 2048)  # Each try costs a few times as much as all before it.
+_MAX_TERMS_TO_DIFFERENTIATE = 4  # in an exponent's exponent; second derivatives square the count
 
 
-def evaluator(f: Smooth, kind: type, often: bool = False) -> Evaluator:
+def evaluator(f: Smooth, kind: type, often: bool = False) -> Operation:
     """f as a function of an `arb`, an `acb` or an `arb_series`, at the working precision.
 
     On complex balls the result is nan unless f is analytic there. A constant gives a scalar.
     One that will be called `often` is compiled.
     """
-    bits = ctx.prec | 63
-    if (key := ("evaluator", kind, bits, often)) not in f.cache:
-        if ("tape", kind, bits) not in f.cache:
-            with ctx.workprec(bits):
-                recorder = _Recorder(kind)
-                f.cache["tape", kind, bits] = recorder.tape, recorder.smooth(f)
-        tape, result = f.cache["tape", kind, bits]
-        f.cache[key] = tape.compiled(result) if often else tape.interpreted(result)
-    found: Evaluator = f.cache[key]
-    return found
+    return f.once(_program, kind, whole_limbs(ctx.prec), often)
+
+
+def _program(f: Smooth, kind: type, bits: int, often: bool) -> Operation:
+    tape, result = f.once(_recorded, kind, bits)
+    return tape.compiled(result) if often else tape.interpreted(result)
+
+
+def _recorded(f: Smooth, kind: type, bits: int) -> tuple[Tape, Slot]:
+    with ctx.workprec(bits):
+        recorder = _RECORDERS[kind]()
+        return recorder.tape, recorder.smooth(f)
 
 
 def series(f: Smooth, x: arb, count: int) -> arb_series:
@@ -54,11 +52,15 @@ def series(f: Smooth, x: arb, count: int) -> arb_series:
     return found if isinstance(found, arb_series) else arb_series([found], prec=count)
 
 
-def constant_value(f: Smooth) -> Number:
+def constant_value(f: Smooth) -> Real:
     return f.poly[0] if f.poly is not None else evaluator(f, arb)(arb(0))
 
 
-def value_at(f: Smooth, x: Number) -> Number:
+def constant_ball(f: Smooth) -> arb:
+    return arb(constant_value(f))
+
+
+def value_at(f: Smooth, x: Real) -> Real:
     """f(x), with more bits if it cancels. It is exact for a polynomial at a rational point."""
     if f.poly is not None and isinstance(x, fmpq):
         return f.poly(x)
@@ -73,10 +75,10 @@ def value_at(f: Smooth, x: Number) -> Number:
     return value
 
 
-def signed_value(f: Smooth, x: Number) -> Number:
+def signed_value(f: Smooth, x: Real) -> Real:
     """A number with the sign of f(x), even where exp(-exp(x)) is too small for a ball."""
     value = value_at(f, x)
-    if value > 0 or value < 0 or all(exponent.is_constant for _, exponent in f.by_growth):
+    if excludes_zero(value) or all(exponent.is_constant for _, exponent in f.by_growth):
         return value
     top = max((e for _, e in f.by_growth), key=lambda e: arb(value_at(e, x)).mid())
     return sum(value_at(g, x) * arb(value_at(e - top, x)).exp() for g, e in f.by_growth)
@@ -92,101 +94,74 @@ def ceiling(f: Smooth, x: arb) -> arb:
 
 
 def taylor_form(at_centre: arb_series, on_ball: arb_series, radius: arb) -> arb_poly:
-    """Coefficients over the ball, from those at its centre and the last one over the ball."""
+    """Coefficients over the ball, from those at its centre and Lagrange's remainder."""
     last = at_centre.prec
     model = arb_poly([*(at_centre[k] for k in range(last)), on_ball[last]])
-    return model(arb_poly([_SPAN * radius, 1]))
+    return model(arb_poly([PLUS_OR_MINUS_ONE * radius, 1]))
 
 
-class _Recorder:
-    """Writes the steps that evaluate a `Smooth` on one kind of argument."""
+class _OnReals(Interpretation[Slot]):
+    """Records the steps that evaluate a function on a real ball."""
 
-    def __init__(self, kind: Any) -> None:
-        self.tape, self._kind = Tape(), kind
-        self._apply = self.tape.apply
-        self._slots: dict[Any, Slot] = {}
+    kind = scalar = arb
+    _log, _sqrt = staticmethod(arb.log), staticmethod(arb.sqrt)
 
-    def _constant(self, value: Any) -> Slot:
-        return self.tape.constant(acb(value) if self._kind is acb else arb(value))
+    def __init__(self) -> None:
+        super().__init__()
+        self.tape = Tape()
+        self._apply, self._one = self.tape.apply, self._number(1)
+        self._exponentials: dict[Slot, Slot] = {}
 
-    def smooth(self, f: Smooth) -> Slot:
-        if f.is_constant:
-            return self._constant(_constant_ball(f))
-        if f not in self._slots:
-            self._slots[f] = self._joined(add, [self._term(term) for term in f.terms])
-        return self._slots[f]
+    def _number(self, value: Real) -> Slot:
+        return self.tape.constant(self.scalar(value))
 
-    def _joined(self, operation: Any, slots: list[Slot]) -> Slot:
-        result = slots[0]
-        for slot in slots[1:]:
-            result = self._apply(operation, result, slot)
-        return result
+    def constant(self, f: Smooth) -> Slot:
+        return self._number(f.ball())
 
-    def _term(self, term: Term) -> Slot:
-        scale = _constant_part(term)
-        parts = [self._factor(*pair) for pair in term.factors.items() if not pair[0].is_constant]
-        if not term.exponent.is_constant:
-            parts.append(self._exponential(term.exponent))
-        if term.poly.degree() > 0:
-            parts.append(self._polynomial(term.poly, scale))
-        elif not _is_one(scale := scale * term.poly[0]) or not parts:
-            parts.append(self._constant(scale))
-        return self._joined(mul, parts)
+    def total(self, terms: list[Slot]) -> Slot:
+        return reduce(partial(self._apply, add), terms)
+
+    def product(self, scale: arb, poly: fmpq_poly, factors: list[Slot], exponent: Smooth) -> Slot:
+        if exponent.terms:
+            if (inner := self.smooth(exponent)) not in self._exponentials:
+                self._exponentials[inner] = self._exponential(exponent, inner)
+            factors.append(self._exponentials[inner])
+        if poly.degree() > 0:
+            factors.append(self._polynomial(poly, scale))
+        elif not is_one(scale := scale * poly[0]) or not factors:
+            factors.append(self._number(scale))
+        return reduce(partial(self._apply, mul), factors)
 
     def _polynomial(self, poly: fmpq_poly, scale: arb) -> Slot:
-        """Horner's rule about the mean of the roots, which keeps a distant peak's ball tight."""
-        apply, degree = self._apply, poly.degree()
-        centre = -poly[degree - 1] / (degree * poly[degree])
-        t = apply(sub, ARGUMENT, self._constant(centre)) if centre else ARGUMENT
-        top, _, *rest = reversed(poly(fmpq_poly([centre, 1])).coeffs())
+        """By Horner's rule. Once it is centred, its second coefficient is 0."""
+        apply, (centre, moved) = self._apply, centred(poly)
+        t = apply(sub, ARGUMENT, self._number(centre)) if centre else ARGUMENT
+        top, _, *rest = reversed(moved.coeffs())
         result = apply(mul, t, t) if rest else t
-        if rest and self._kind is arb:
+        if rest and self.kind is arb:
             result = apply(arb.nonnegative_part, result)
-        if not _is_one(leader := scale * top):
-            result = apply(mul, result, self._constant(leader))
+        if not is_one(leader := scale * top):
+            result = apply(mul, result, self._number(leader))
         for k, coefficient in enumerate(rest):
             result = apply(mul, result, t) if k else result
             if coefficient:
-                result = apply(add, result, self._constant(scale * coefficient))
+                result = apply(add, result, self._number(scale * coefficient))
         return result
 
-    def _exponential(self, exponent: Smooth) -> Slot:
-        inner = self.smooth(exponent)
-        if self._kind is not acb or _is_plain(exponent) or _is_tower(exponent):
-            return self._apply(self._kind.exp, inner)
-        if ("exp", inner) not in self._slots:
-            self._slots["exp", inner] = self._apply(partial(_tight_exp, exponent), inner, ARGUMENT)
-        return self._slots["exp", inner]
+    def _exponential(self, exponent: Smooth, inner: Slot) -> Slot:
+        return self._apply(self.kind.exp, inner)
 
-    def _factor(self, base: Base, power: Power) -> Slot:
-        if (base, power) not in self._slots:
-            if power != 1:
-                slot = self._power(self._factor(base, 1), power)
-            else:
-                slot = self.smooth(base) if isinstance(base, Smooth) else self._call(base)
-            self._slots[base, power] = slot
-        return self._slots[base, power]
+    def _inverse(self, base: Slot) -> Slot:
+        return self._apply(truediv, self._one, base)
 
-    def _power(self, base: Slot, power: Power) -> Slot:
-        apply, kind = self._apply, self._kind
-        if isinstance(power, int):
-            return self._whole_power(base, power)
-        if power.q == 2:
-            root = apply(_ANALYTIC_ROOT if kind is acb else kind.sqrt, base)
-            return self._whole_power(root, int(power.p))
-        logarithm = apply(_ANALYTIC_LOG if kind is acb else kind.log, base)
-        return apply(kind.exp, apply(mul, logarithm, self._constant(power)))
-
-    def _whole_power(self, base: Slot, power: int) -> Slot:
+    def power(self, base: Slot, power: Power) -> Slot:
         apply = self._apply
+        if not isinstance(power, int):
+            if power.q == 2:
+                return self.power(apply(self._sqrt, base), int(power.p))
+            return apply(self.kind.exp, apply(mul, apply(self._log, base), self._number(power)))
         if power < 0:
-            if self._kind is arb_series:
-                return self._whole_power(apply(arb_series.inv, base), -power)
-            if "one" not in self._slots:
-                self._slots["one"] = self._constant(1)
-            return self._whole_power(apply(truediv, self._slots["one"], base), -power)
-        if power > 4 and self._kind is acb:
-            return apply(raised, base, self._constant(power))
+            return self.power(self._inverse(base), -power)
         # By squaring, since flint's own power is nan on a real ball that holds 0.
         result = base
         for digit in bin(power)[3:]:
@@ -194,14 +169,47 @@ class _Recorder:
             result = apply(mul, result, base) if digit == "1" else result
         return result
 
-    def _call(self, call: Any) -> Slot:
-        function, argument, kind = call.function, call.argument, self._kind
-        if function is not LOG:
-            return self._apply(_primitive(function, call.order, kind), self.smooth(argument))
-        if len((excess := argument - ONE).terms) < len(argument.terms):
-            # log(1 + tiny) keeps its relative accuracy.
-            return self._apply(_LOG1P[kind], self.smooth(excess))
-        return self._apply(_ANALYTIC_LOG if kind is acb else kind.log, self.smooth(argument))
+    def call(self, call: Call) -> Slot:
+        function, argument = call.function.stable_call(call.argument)
+        return self._apply(self._primitive(function, call.order), self.smooth(argument))
+
+    def _primitive(self, function: Primitive, order: int) -> Operation:
+        return partial(function.on_ball, order=order) if order else function.on_ball
+
+
+class _OnSeries(_OnReals):
+    kind = arb_series
+    _log, _sqrt = staticmethod(arb_series.log), staticmethod(arb_series.sqrt)
+
+    def _inverse(self, base: Slot) -> Slot:
+        return self._apply(arb_series.inv, base)
+
+    def _primitive(self, function: Primitive, order: int) -> Operation:
+        return partial(function.on_series, order=order)
+
+
+class _OnComplexes(_OnReals):
+    """Each step is nan on a ball that touches a branch cut, which quadrature relies on."""
+
+    kind = scalar = acb
+    _log = staticmethod(partial(acb.log, analytic=True))
+    _sqrt = staticmethod(partial(acb.sqrt, analytic=True))
+
+    def _exponential(self, exponent: Smooth, inner: Slot) -> Slot:
+        if _is_plain(exponent) or _is_tower(exponent):
+            return super()._exponential(exponent, inner)
+        return self._apply(partial(_tight_exp, exponent), inner, ARGUMENT)
+
+    def power(self, base: Slot, power: Power) -> Slot:
+        if isinstance(power, int) and power > 4:  # One call is quicker than three products.
+            return self._apply(pow, base, self._number(power))
+        return super().power(base, power)
+
+    def _primitive(self, function: Primitive, order: int) -> Operation:
+        return (lambda _: COMPLEX_NAN) if order else function.continued
+
+
+_RECORDERS = {recorder.kind: recorder for recorder in (_OnReals, _OnSeries, _OnComplexes)}
 
 
 def _is_plain(exponent: Smooth) -> bool:
@@ -213,50 +221,9 @@ def _is_plain(exponent: Smooth) -> bool:
 
 def _is_tower(exponent: Smooth) -> bool:
     """Whether it holds the exponential of a long sum, so that its derivatives are very long."""
-    return any(len(term.exponent.derivative.terms) > _TALL for term in exponent.terms)
-
-
-def _is_one(x: arb) -> bool:
-    """Not the opposite of `x != 1`, which is false for every ball that holds 1."""
-    return bool(x == 1)
-
-
-def _constant_ball(f: Smooth) -> arb:
-    return sum((_constant_part(term) * term.poly[0] for term in f.terms), arb(0))
-
-
-def _constant_part(term: Term) -> arb:
-    """The product of the term's constant factors, apart from its polynomial."""
-    exponent = term.exponent
-    scale = _constant_ball(exponent).exp() if exponent.terms and exponent.is_constant else arb(1)
-    for base, power in term.factors.items():
-        if not base.is_constant:
-            continue
-        if isinstance(base, Call):
-            value = _constant_call(base)
-        else:
-            value = base.value if isinstance(base, Ball) else _constant_ball(base)
-        if isinstance(power, int):
-            scale *= (acb(value) ** power).real if power != 1 else value
-        else:
-            scale *= value.sqrt() if 2 * power == 1 else (value.log() * power).exp()
-    return scale
-
-
-def _constant_call(call: Call) -> arb:
-    if call.function is LOG:
-        excess = call.argument - ONE
-        if len(excess.terms) < len(call.argument.terms):
-            return _constant_ball(excess).log1p()
-    return call.function.coefficients(_constant_ball(call.argument), 1, call.order)[0]
-
-
-def _primitive(function: Primitive, order: int, kind: type) -> Evaluator:
-    if kind is arb:
-        return lambda x: function.coefficients(x, 1, order)[0]
-    if kind is acb:
-        return (lambda _: COMPLEX_NAN) if order else function.continued
-    return partial(function.composed, order=order)
+    return any(
+        len(term.exponent.derivative.terms) > _MAX_TERMS_TO_DIFFERENTIATE for term in exponent.terms
+    )
 
 
 def _tight_exp(exponent: Smooth, value: acb, z: acb) -> acb:
@@ -265,7 +232,7 @@ def _tight_exp(exponent: Smooth, value: acb, z: acb) -> acb:
         if z.imag.is_zero() and len(exponent.by_growth) > 1:
             most = ceiling(exponent, z.real)
             if 2 * most + 64 < min(value.real.upper(), 0):
-                return acb(_SPAN * most.exp())
+                return acb(PLUS_OR_MINUS_ONE * most.exp())
         # Large summands of a log-likelihood cancel near its peak; Taylor's formula sees that.
         middle, slope = z.mid(), exponent.derivative
         step = z - middle
@@ -277,12 +244,3 @@ def _tight_exp(exponent: Smooth, value: acb, z: acb) -> acb:
             if tighter.is_finite() and tighter.real.upper() < value.real.upper():
                 value = tighter
     return value.exp()
-
-
-_ANALYTIC_ROOT = methodcaller("sqrt", analytic=True)
-_ANALYTIC_LOG = methodcaller("log", analytic=True)
-_LOG1P: dict[Any, Evaluator] = {
-    arb: arb.log1p,
-    acb: lambda t: t.log1p() if off_negative_axis(t + 1) else COMPLEX_NAN,
-    arb_series: series_log1p,
-}

@@ -5,68 +5,66 @@ from itertools import permutations
 
 from flint import fmpq, fmpq_poly
 
-from symrob.calculus.ball.balls import Number, sign
+from symrob.calculus.ball.balls import Real, sign
 from symrob.calculus.ball.expressions.evaluation import constant_value, signed_value
 from symrob.calculus.ball.expressions.log_tails import LOG_ERFC, SOFTPLUS
-from symrob.calculus.ball.expressions.primitives import ERFCX, LOG
+from symrob.calculus.ball.expressions.primitives import Call
 from symrob.calculus.ball.expressions.smooth import (
     Base,
-    Call,
     Power,
     Smooth,
     Term,
     atom,
-    call,
     constant,
     exp,
     term,
 )
+from symrob.calculus.ball.expressions.transcendental import LOG
 
-# Higher powers go into the exponent, where a likelihood of 1e-600 is as tame as any other.
+# Higher powers go into the exponent, where a likelihood of 1e-600 is as easy as any other.
 STEEP = 16
 
 
-def _is_negative(f: Smooth, inside: Number) -> bool:
+def _is_negative(f: Smooth, inside: Real) -> bool:
     return any(evident_sign(part) <= 0 for part in f.terms) and sign(signed_value(f, inside)) < 0
 
 
-def _positive_factors(f: Smooth, inside: Number) -> tuple[dict[Base, Power], Smooth]:
+def _positive_factors(f: Smooth, inside: Real) -> tuple[dict[Base, Power], Smooth]:
     """|f| as a product of powers of positive bases, times exp of the second result."""
     scale, factors, exponent = f.factored()
     positive: dict[Base, Power] = {} if abs(scale) == 1 else {constant(abs(scale)): 1}
     for base, power in factors.items():
-        form = base if isinstance(base, Smooth) else atom(base)
-        if isinstance(power, int) and _is_negative(form, inside):
-            base = -form
+        if isinstance(power, int) and _is_negative(base.form, inside):
+            base = -base.form
         positive[base] = positive.get(base, 0) + power
     return positive, exponent
 
 
-def _log_of(base: Base, power: Power, inside: Number, crowded: bool) -> Smooth:
-    """In a `crowded` product no sum has been cut into balanced pieces, so softplus stands in."""
-    form = base if isinstance(base, Smooth) else atom(base)
-    logarithm = call(LOG, form)
-    if crowded and len(form.by_growth) > 1 and all(evident_sign(t) > 0 for t in form.terms):
-        parts = [log_of_size(Smooth((part,)), inside, crowded) for part in form.terms]
-        logarithm = reduce(lambda first, second: first + call(SOFTPLUS, second - first), parts)
+def _log_of(base: Base, power: Power, inside: Real, in_long_product: bool) -> Smooth:
+    """In a long product no sum has been cut into balanced pieces, so softplus stands in."""
+    form = base.form
+    logarithm = LOG(form)
+    if in_long_product and len(form.by_growth) > 1 and all(evident_sign(t) > 0 for t in form.terms):
+        parts = [log_of_size(part.form, inside, in_long_product) for part in form.terms]
+        logarithm = reduce(lambda first, second: first + SOFTPLUS(second - first), parts)
     return constant(fmpq(power)) * logarithm
 
 
-def log_of_size(f: Smooth, inside: Number, crowded: bool = False) -> Smooth:
+def log_of_size(f: Smooth, inside: Real, in_long_product: bool = False) -> Smooth:
     factors, exponent = _positive_factors(f, inside)
-    return sum((_log_of(*factor, inside, crowded) for factor in factors.items()), exponent)
+    return sum((_log_of(*factor, inside, in_long_product) for factor in factors.items()), exponent)
 
 
-def power_of_size(f: Smooth, power: Power, inside: Number, crowded: bool) -> Smooth:
+def power_of_size(f: Smooth, power: Power, inside: Real, in_long_product: bool) -> Smooth:
     factors, exponent = _positive_factors(f, inside)
     exponent *= constant(fmpq(power))
-    tame = {}
+    kept = {}
     for base, inner in factors.items():
         if abs(inner * power) > STEEP:
-            exponent += _log_of(base, inner * power, inside, crowded)
+            exponent += _log_of(base, inner * power, inside, in_long_product)
         else:
-            tame[base] = inner * power
-    return term(fmpq_poly([1]), tame, exponent)
+            kept[base] = inner * power
+    return term(fmpq_poly([1]), kept, exponent)
 
 
 def evident_sign(term: Term) -> int:
@@ -78,9 +76,7 @@ def evident_sign(term: Term) -> int:
         if base.is_constant:
             found *= sign(constant_value(atom(base, power)))
         elif isinstance(power, int):
-            if not (isinstance(base, Call) and base.function is ERFCX):
-                return 0
-            found *= -1 if base.order * power % 2 else 1
+            found *= base.sign ** abs(power)
     return found
 
 
@@ -88,7 +84,7 @@ def erfc_complement(f: Smooth) -> Smooth:
     """k (2 - erfc(z)) as k erfc(-z), which does not cancel. Any other f is left as it is."""
     for whole, tail in permutations(f.terms) if len(f.terms) == 2 else ():
         match [base for part in tail.exponent.terms for base in part.factors]:
-            case [Call(function, z)] if tail.exponent == call(LOG_ERFC, z) and function is LOG_ERFC:
-                if not (Smooth((whole,)) + constant(2) * tail.tame).terms:
-                    return -tail.tame * exp(call(LOG_ERFC, -z))
+            case [Call(function, z)] if tail.exponent == LOG_ERFC(z) and function is LOG_ERFC:
+                if not (whole.form + constant(2) * tail.prefactor).terms:
+                    return -tail.prefactor * exp(LOG_ERFC(-z))
     return f

@@ -1,103 +1,136 @@
-"""The functions of one argument from which the ball route builds all others."""
+"""What the ball route has to know about a function of one argument.
+
+A function is defined in one place, a subclass of `Primitive`. It must give `taylor` and
+`continued`. Every other method has a default that is right, though it may be slower or prove less.
+"""
+
+from __future__ import annotations
 
 import math
+from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from functools import partial
 
-from flint import acb, arb, arb_series, ctx
+import numpy as np
+from flint import acb, arb, arb_series
+from numpy.typing import NDArray
 
-NAN = arb.nan()
-COMPLEX_NAN = acb(NAN, NAN)
+from symrob.calculus.ball.asymptotics.germs import Germ, NoExpansionError
+from symrob.calculus.ball.expressions.smooth import Base, Power, Smooth, Waves, atom
+
+Doubles = NDArray[np.float64]
+Expand = Callable[[Smooth], Germ]
 
 
-@dataclass(frozen=True, eq=False)
-class Primitive:
-    """A real analytic function.
+class Primitive(ABC):
+    """A real analytic function. An `order` always means its derivative of that order."""
 
-    `taylor(x, n)` encloses its first n Taylor coefficients at every point of the ball x.
-    `continued(z)` is its analytic continuation, and nan wherever z may touch a branch cut.
-    """
+    waves = Waves.NONE
+    written_out: Smooth | None = None  # what it stands for, if it is only a shorthand
+    has_scale = True  # False if stretching the argument only adds a constant, as for log
 
-    name: str
-    taylor: Callable[[arb, int], list[arb]]
-    continued: Callable[[acb], acb]
-    written_out: Any = None  # the Smooth that it stands for, if it is only a shorthand
-    on_series: Callable[[arb_series], arb_series] | None = None  # quicker, for a narrow argument
+    def __call__(self, argument: Smooth, order: int = 0) -> Smooth:
+        return atom(Call(self, argument, order))
+
+    # On balls
+
+    @abstractmethod
+    def taylor(self, x: arb, count: int, /) -> list[arb]:
+        """Balls that hold its first `count` Taylor coefficients at every point of the ball x."""
+
+    @abstractmethod
+    def continued(self, z: acb) -> acb:
+        """Its analytic continuation. It must be nan wherever z may touch a pole or a branch cut."""
 
     def coefficients(self, x: arb, count: int, order: int = 0) -> list[arb]:
-        """Taylor coefficients of the `order`-th derivative."""
+        """As `taylor`, for a derivative."""
         found = self.taylor(x, count + order)
         return [found[k + order] * math.perm(k + order, order) for k in range(count)]
 
-    def composed(self, argument: arb_series, order: int = 0) -> arb_series:
-        """The series of the `order`-th derivative, taken at a series."""
+    def on_ball(self, x: arb, order: int = 0) -> arb:
+        return self.coefficients(x, 1, order)[0]
+
+    def on_series(self, argument: arb_series, order: int = 0) -> arb_series:
         start, *rest = argument.coeffs() or [arb(0)]
-        if self.on_series and not order and start.rad() < 1e-9:
-            return self.on_series(argument)
         outer = arb_series(self.coefficients(start, argument.prec, order), prec=argument.prec)
         return outer(arb_series([0, *rest], prec=argument.prec))
 
+    def stable_call(self, argument: Smooth) -> tuple[Primitive, Smooth]:
+        """A function and an argument that give the same value, with the least rounding error."""
+        return self, argument
 
-def coefficients_of(series: arb_series, count: int) -> list[arb]:
-    """The first `count` coefficients, with the trailing zeros that flint drops."""
-    return [series[k] for k in range(count)]
+    # On doubles, for searches and plots
+
+    def on_doubles(self, x: Doubles) -> Doubles:
+        return self.point_by_point(x)
+
+    def point_by_point(self, x: Doubles, order: int = 0) -> Doubles:
+        return np.vectorize(lambda t: float(self.on_ball(arb(t), order)), otypes=[float])(x)
+
+    # Derivatives and roots
+
+    def derivative(self, argument: Smooth, order: int) -> Smooth:
+        """The derivative after the `order`-th. If this is overridden, every order is 0."""
+        return self(argument, order + 1)
+
+    def sign(self, order: int) -> int:
+        """The sign that it has everywhere, or 0 if it has none."""
+        return 0
+
+    def with_same_roots(self, argument: Smooth) -> Smooth | None:
+        """Something simpler that vanishes exactly where it does."""
+        return None
+
+    # At an end
+
+    def germ(self, z: Germ, order: int) -> Germ:
+        """Its germ, from that of its argument."""
+        if z.trend > 0:
+            return self.germ_at_infinity(z, order)
+        return z.apply(partial(self.coefficients, order=order))
+
+    def germ_at_infinity(self, z: Germ, order: int) -> Germ:
+        """For an argument that grows. Without it, such an end is sampled and not proved."""
+        raise NoExpansionError
+
+    def far_form(self, argument: Smooth, order: int, expand: Expand) -> Smooth | None:
+        """The same function in terms of others, if those have a germ at this end."""
+        return None
 
 
-def from_series(method: Callable[[Any], Any]) -> Callable[[arb, int], list[arb]]:
-    """A `taylor` function from one that flint applies to power series."""
-    return lambda x, count: coefficients_of(method(arb_series([x, 1], prec=count)), count)
+@dataclass(frozen=True)
+class Call(Base):
+    """The `order`-th derivative of a primitive function, at `argument`."""
+
+    function: Primitive
+    argument: Smooth
+    order: int = 0
+
+    @property
+    def is_constant(self) -> bool:
+        return self.argument.is_constant
+
+    @property
+    def waves(self) -> Waves:
+        return self.function.waves | self.argument.waves
+
+    @property
+    def sign(self) -> int:
+        return self.function.sign(self.order)
+
+    @property
+    def derivative(self) -> Smooth:
+        return self.function.derivative(self.argument, self.order) * self.argument.derivative
+
+    def ball(self) -> arb:
+        function, argument = self.function.stable_call(self.argument)
+        return function.on_ball(argument.ball(), self.order)
+
+    def composed_power(self, inner: Smooth, power: Power) -> Smooth:
+        return atom(Call(self.function, self.argument.compose(inner), self.order), power)
 
 
 def off_negative_axis(z: acb) -> bool:
+    """Whether z is clear of the branch cut of the logarithm."""
     return bool(z.real > 0 or z.imag > 0 or z.imag < 0)
-
-
-def guarded(method: Callable[[acb], acb], safe: Callable[[acb], bool]) -> Callable[[acb], acb]:
-    return lambda z: method(z) if safe(z) else COMPLEX_NAN
-
-
-def _erfcx_at(x: arb, count: int) -> list[arb]:
-    # The recurrence y' = 2xy - 2/sqrt(pi) loses 2 log2(x) bits a step.
-    size = int(x.abs_upper().max(arb(1)).log().ceil().mid().fmpq())
-    with ctx.workprec(ctx.prec + 16 + 3 * size * (count + 1)):
-        found = [2 / arb.pi().sqrt(), (x * x).exp() * x.erfc()]
-        for k in range(1, count):
-            found.append(
-                2 * x * found[1] - found[0] if k == 1 else 2 * (x * found[k] + found[k - 1]) / k
-            )
-    return found[1:]
-
-
-def _erfcx_taylor(x: arb, count: int) -> list[arb]:
-    if not x.is_finite():
-        return [NAN] * count
-    if x.is_exact():
-        return _erfcx_at(x, count)
-    # Every derivative of exp(x^2) erfc(x) is monotone.
-    ends = zip(_erfcx_at(x.lower(), count), _erfcx_at(x.upper(), count), strict=True)
-    return [left.union(right) for left, right in ends]
-
-
-def _erfcx(z: acb) -> acb:
-    value = (z * z).exp() * z.erfc()
-    return acb(arb(0, 1), arb(0, 1)) if z.real >= 0 and not value.rad() < 1 else value
-
-
-def series_log1p(t: arb_series) -> arb_series:
-    return arb_series([t[0].log1p(), *(t + 1).log().coeffs()[1:]], prec=t.prec)
-
-
-LOG = Primitive("log", from_series(arb_series.log), lambda z: z.log(analytic=True))
-SIN = Primitive("sin", from_series(arb_series.sin), acb.sin)
-COS = Primitive("cos", from_series(arb_series.cos), acb.cos)
-ATAN = Primitive(
-    "atan",
-    from_series(arb_series.atan),
-    guarded(acb.atan, lambda z: bool(z.real > 0 or z.real < 0 or z.imag.abs_upper() < 1)),
-)
-LGAMMA = Primitive("lgamma", from_series(arb_series.lgamma), guarded(acb.lgamma, off_negative_axis))
-ERFCX = Primitive("erfcx", _erfcx_taylor, _erfcx)
-
-# Stands for any function with values in [-1, 1]: the sign of one that oscillates for ever.
-WAVE = Primitive("wave", lambda _, count: [arb(0, 1)] + [NAN] * (count - 1), lambda _: COMPLEX_NAN)

@@ -8,70 +8,84 @@ It takes microseconds to build where a SymPy expression takes milliseconds.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass
-from functools import cached_property
-from typing import Any, NamedTuple
+from collections.abc import Callable, Hashable, Iterable
+from enum import Flag, auto
+from functools import cached_property, reduce
+from operator import or_
+from typing import Any, NamedTuple, TypeAlias, TypeVar, TypeVarTuple
 
-from flint import arb, fmpq, fmpq_poly
+from flint import acb, arb, ctx, fmpq, fmpq_poly
 
 from symrob.calculus.antiderivatives import polynomial_times_exponential
-from symrob.calculus.ball.balls import Number
-from symrob.calculus.ball.expressions.primitives import (
-    ATAN,
-    COS,
-    LOG,
-    SIN,
-    WAVE,
-    Primitive,
-)
+from symrob.calculus.ball.balls import Real, whole_limbs
 
-Power = Any  # an int, or an fmpq that is not whole
+T = TypeVar("T")
+Arguments = TypeVarTuple("Arguments")
+Power: TypeAlias = int | fmpq  # never an fmpq that is whole
 
-_MAX_DEGREE = 24
-_MAX_MERGES = 4
+# Multiplying out lets like terms cancel exactly. These limits keep the result small.
+_MAX_DEGREE = 24  # Beyond it, an expanded polynomial loses too many bits on a ball.
 _MAX_EXPANDED_POWER = 4
 _MAX_EXPANDED_TERMS = 16
+_MAX_MERGES = 4  # Only the latest few are tried, so a long sum of fractions takes linear time.
 _UNIT = fmpq_poly([1])
 
 
-@dataclass(frozen=True)
-class Call:
-    """The `order`-th derivative of a primitive function, at `argument`."""
+class Waves(Flag):
+    """The ways in which a function may oscillate as its argument grows."""
 
-    function: Primitive
-    argument: Smooth
-    order: int = 0
+    NONE = 0
+    STEADY = auto()  # like sin
+    FADING = auto()  # like a Bessel function
+    UNKNOWN = auto()  # Only bounds are known for it.
+
+
+class Base:
+    """What a term raises to a power: a `Smooth`, a `Constant` or a `Call`.
+
+    The defaults are those of a constant.
+    """
+
+    poly: fmpq_poly | None = None  # itself, if it is a polynomial
 
     @property
     def is_constant(self) -> bool:
-        return self.argument.is_constant
+        return True
 
-    def calls(self, *names: str) -> bool:
-        return self.function.name in names or self.argument.calls(*names)
+    @property
+    def waves(self) -> Waves:
+        return Waves.NONE
+
+    @property
+    def sign(self) -> int:
+        """The sign that it has whatever x is, if that is plain, and otherwise 0."""
+        return 0
+
+    @property
+    def form(self) -> Smooth:
+        return atom(self)
 
     @property
     def derivative(self) -> Smooth:
-        argument = self.argument
-        if self.function is LOG:
-            outer = argument**-1
-        elif self.function is ATAN:
-            outer = (ONE + argument * argument) ** -1
-        elif self.function is SIN:
-            outer = call(COS, argument)
-        elif self.function is COS:
-            outer = -call(SIN, argument)
-        else:
-            outer = call(self.function, argument, self.order + 1)
-        return outer * argument.derivative
+        return ZERO
+
+    def ball(self) -> arb:
+        """Its value, if it is constant."""
+        raise NotImplementedError
+
+    def composed_power(self, inner: Smooth, power: Power) -> Smooth:
+        """This function of `inner`, to a power."""
+        return atom(self, power)
 
 
-@dataclass(frozen=True, eq=False)
-class Ball:
-    """A constant that was itself computed, such as a root."""
+class Constant(Base):
+    """A number that was itself computed, such as a root."""
 
-    value: arb
-    is_constant = True
+    def __init__(self, value: arb) -> None:
+        self._value = value
+
+    def ball(self) -> arb:
+        return self._value
 
 
 class Term(NamedTuple):
@@ -82,22 +96,44 @@ class Term(NamedTuple):
     exponent: Smooth
 
     @property
-    def tame(self) -> Smooth:
+    def prefactor(self) -> Smooth:
         """The term without its exponential."""
-        return Smooth((Term(self.poly, self.factors, ZERO),))
+        return self._replace(exponent=ZERO).form
+
+    @property
+    def form(self) -> Smooth:
+        return Smooth((self,))
+
+    def constant_factor(self) -> arb:
+        """The product of its constant factors, apart from its polynomial."""
+        constants = [pair for pair in self.factors.items() if pair[0].is_constant]
+        has_exponential = self.exponent.terms and self.exponent.is_constant
+        if not (constants or has_exponential):
+            return arb(1)
+        with ctx.workprec(whole_limbs(ctx.prec)):
+            scale = self.exponent.ball().exp() if has_exponential else arb(1)
+            for base, power in constants:
+                scale *= _raised(base.ball(), power)
+        return scale
 
 
-class Smooth:
+class Smooth(Base):
     """An immutable sum of terms."""
 
     def __init__(self, terms: tuple[Term, ...]) -> None:
         self.terms = terms
-        self.cache: dict[Any, Any] = {}
+        self._memo: dict[object, Any] = {}  # Each entry has the type that its `compute` gives.
         plain = len(terms) == 1 and not terms[0].factors and not terms[0].exponent.terms
-        self.poly: fmpq_poly | None = terms[0].poly if plain else None if terms else fmpq_poly()
+        self.poly = terms[0].poly if plain else None if terms else fmpq_poly()
+
+    def once(self, compute: Callable[[Smooth, *Arguments], T], *arguments: *Arguments) -> T:
+        """compute(self, *arguments), remembered for as long as this function lives."""
+        if (found := self._memo.get((compute, arguments))) is None:
+            found = self._memo[compute, arguments] = compute(self, *arguments)
+        return found
 
     @cached_property
-    def _key(self) -> frozenset[Any]:
+    def _key(self) -> frozenset[Hashable]:
         return frozenset(
             (*map(int, poly.numer().coeffs()), int(poly.denom()), frozenset(factors.items()), power)
             for poly, factors, power in self.terms
@@ -126,14 +162,16 @@ class Smooth:
         return [(Smooth(tuple(terms)), exponent) for terms, exponent in groups.values()]
 
     @cached_property
-    def has_wave(self) -> bool:
-        """Whether it holds a function of which only bounds are known."""
-        return self.calls(WAVE.name)
+    def waves(self) -> Waves:
+        bases = (base for _, factors, exponent in self.terms for base in (exponent, *factors))
+        return reduce(or_, {base.waves for base in bases}, Waves.NONE)
 
-    def calls(self, *names: str) -> bool:
-        """Whether one of the functions with these names occurs in it."""
-        bases = [base for _, factors, exponent in self.terms for base in (exponent, *factors)]
-        return any(base.calls(*names) for base in bases if not isinstance(base, Ball))
+    @property
+    def form(self) -> Smooth:
+        return self
+
+    def ball(self) -> arb:
+        return sum((term.constant_factor() * term.poly[0] for term in self.terms), arb(0))
 
     def __neg__(self) -> Smooth:
         return Smooth(tuple(Term(-poly, factors, power) for poly, factors, power in self.terms))
@@ -191,14 +229,14 @@ class Smooth:
             same = Term(poly, factors, exponent)
             parts += [_multiply(same, t) for t in exponent.derivative.terms]
             for base, power in factors.items():
-                if isinstance(base, Ball) or base.is_constant:
+                if base.is_constant:
                     continue
                 lowered = Term(poly * power, _join(factors, {base: -1}), exponent)
                 parts += [_multiply(lowered, t) for t in base.derivative.terms]
         return total(parts)
 
     @cached_property
-    def primitive(self) -> Smooth | None:
+    def antiderivative(self) -> Smooth | None:
         """A function whose derivative it is, if each term is a polynomial times exp(a x + b)."""
         parts = []
         for poly, factors, exponent in self.terms:
@@ -222,12 +260,16 @@ class Smooth:
         for poly, factors, exponent in self.terms:
             part = _compose_polynomial(poly, inner) * exp(exponent.compose(inner))
             for base, power in factors.items():
-                part *= _compose_factor(base, power, inner)
+                part *= atom(base, power) if base.is_constant else base.composed_power(inner, power)
             parts += part.terms
         return total(parts)
 
+    def composed_power(self, inner: Smooth, power: Power) -> Smooth:
+        moved = self.compose(inner)
+        if not moved.terms:
+            return moved ** (1 if power > 0 else -1)
+        return term(_UNIT, {moved: power}, ZERO)
 
-Base = Smooth | Call | Ball
 
 ZERO = Smooth(())
 ONE = Smooth((Term(_UNIT, {}, ZERO),))
@@ -238,19 +280,15 @@ def polynomial(poly: fmpq_poly) -> Smooth:
     return ZERO if poly.is_zero() else Smooth((Term(poly, {}, ZERO),))
 
 
-def constant(value: Number) -> Smooth:
+def constant(value: Real) -> Smooth:
     if isinstance(value, arb):
-        return ZERO if value.is_zero() else atom(Ball(value))
+        return ZERO if value.is_zero() else atom(Constant(value))
     return polynomial(fmpq_poly([value]))
 
 
 def atom(base: Base, power: Power = 1) -> Smooth:
     """base**power, left as it stands."""
     return Smooth((Term(_UNIT, {base: power}, ZERO),))
-
-
-def call(function: Primitive, argument: Smooth, order: int = 0) -> Smooth:
-    return atom(Call(function, argument, order))
 
 
 def exp(exponent: Smooth) -> Smooth:
@@ -263,10 +301,9 @@ def term(poly: fmpq_poly, factors: dict[Base, Power], exponent: Smooth) -> Smoot
 
 def total(terms: Iterable[Term]) -> Smooth:
     """The sum, with like terms collected."""
-    groups: dict[Any, list[Term]] = {}
+    groups: dict[Hashable, list[Term]] = {}
     for new in terms:
         group = groups.setdefault((new.exponent, _irrational_part(new.factors)), [])
-        # Only the latest few are tried, so that a long sum of fractions takes linear time.
         for index in range(max(len(group) - _MAX_MERGES, 0), len(group)):
             old = group[index]
             if (merged := _merge(old, new)) is not None:
@@ -281,16 +318,19 @@ def whole(power: Power) -> Power:
     return int(power) if isinstance(power, fmpq) and power.q == 1 else power
 
 
-def polynomial_of(base: Base) -> fmpq_poly | None:
-    return base.poly if isinstance(base, Smooth) else None
+def _raised(value: arb, power: Power) -> arb:
+    if isinstance(power, int):
+        # flint's real power is nan on a ball that holds 0.
+        return value if power == 1 else (acb(value) ** power).real
+    return value.sqrt() if 2 * power == 1 else (value.log() * power).exp()
 
 
-def _irrational_part(factors: dict[Base, Power]) -> frozenset[Any]:
+def _irrational_part(factors: dict[Base, Power]) -> frozenset[Hashable]:
     """What is left of the factors apart from a rational function."""
     return frozenset(
-        (base, power if polynomial_of(base) is None else power - power.floor())
+        (base, power if base.poly is None else power - fmpq(power).floor())
         for base, power in factors.items()
-        if polynomial_of(base) is None or not isinstance(power, int)
+        if base.poly is None or not isinstance(power, int)
     )
 
 
@@ -307,8 +347,8 @@ def _merge(first: Term, second: Term) -> Term | None:
             common[base] = least
         for index, power in enumerate(powers):
             if excess := whole(power - least):
-                poly: Any = polynomial_of(base)
-                if polys[index].degree() + poly.degree() * excess > _MAX_DEGREE:
+                poly = base.poly
+                if poly is None or polys[index].degree() + poly.degree() * excess > _MAX_DEGREE:
                     return None
                 polys[index] *= poly**excess
     return Term(polys[0] + polys[1], common, first.exponent)
@@ -330,7 +370,7 @@ def _fold(poly: fmpq_poly, factors: dict[Base, Power], exponent: Smooth) -> Term
     """The term, with whole powers of rational numbers moved into its polynomial."""
     kept = {}
     for base, power in factors.items():
-        number = polynomial_of(base)
+        number = base.poly
         if number is not None and number.degree() == 0:
             count = int(fmpq(power).floor())
             poly, power = poly * number[0] ** count, power - count
@@ -357,14 +397,3 @@ def _compose_polynomial(poly: fmpq_poly, inner: Smooth) -> Smooth:
     for coefficient in reversed(poly.coeffs()):
         result = result * inner + constant(coefficient)
     return result
-
-
-def _compose_factor(base: Base, power: Power, inner: Smooth) -> Smooth:
-    if isinstance(base, Ball) or base.is_constant:
-        return atom(base, power)
-    if isinstance(base, Call):
-        return atom(Call(base.function, base.argument.compose(inner), base.order), power)
-    moved = base.compose(inner)
-    if not moved.terms:
-        return moved ** (1 if power > 0 else -1)
-    return term(_UNIT, {moved: power}, ZERO)

@@ -61,7 +61,7 @@ class ChainGrid:
         left = np.cumsum(np.stack([excess, (excess > 0) * self._masses])[:, order[::-1]], axis=1)
         order = order[: max(int((left > negligible * left[:, -1:]).any(axis=0).sum()), 1)]
         # A cell's neighbours are taken too, since the excess may reach into them.
-        spans = self._edges.take(order[:, None] + [-1, 2], mode="clip")
+        spans = self._edges.take(np.add.outer(order, [-1, 2]), mode="clip")
         taken = np.cumsum(self._widths[order]) < most * step
         ranges = np.unique(np.floor(spans[taken] / step) + [0, 2], axis=0)
         rows = np.concatenate([[], *(np.arange(*pair) for pair in ranges)], dtype=float)

@@ -5,57 +5,53 @@ the rest, so an integral pays for the terms a few times and not at every node.
 """
 
 from collections import deque
-from typing import Any, NamedTuple
+from collections.abc import Hashable
+from typing import NamedTuple
 
 from flint import acb, arb, arb_poly, ctx
 
-from symrob.calculus.ball.balls import (
-    SERIES_LIMIT,
-    Number,
-    between,
-    check_time,
-    is_infinite,
-    plus_or_minus,
-    power_of_two,
-)
+from symrob.calculus.ball import balls
+from symrob.calculus.ball.asymptotics.germs import Germ, NoExpansionError
+from symrob.calculus.ball.balls import SERIES_LIMIT, Real, plus_or_minus, power_of_two
 from symrob.calculus.ball.expressions.evaluation import evaluator, series, value_at
 from symrob.calculus.ball.expressions.powers import erfc_complement, log_of_size
-from symrob.calculus.ball.expressions.primitives import Primitive, coefficients_of
-from symrob.calculus.ball.expressions.smooth import Smooth, Term, X, call, constant, exp, total
+from symrob.calculus.ball.expressions.primitives import Primitive
+from symrob.calculus.ball.expressions.smooth import Smooth, Term, X, constant, exp, total
 from symrob.calculus.ball.roots import stretches
 
-_FEW = 24
-_LONG = 12
-_MISSES_BEFORE_EXPANDING = 10
+_FEW = 24  # So many factors can still be multiplied out, where that is better.
+_LONG = 12  # A sum of fewer terms is as quick to evaluate as its series.
+_MISSES_BEFORE_EXPANDING = 10  # A series is dear, so it waits until a place is in demand.
+_NARROW_BITS = 30  # A ball that is known so well is a node, and not a box to be bounded.
 _LEAST_BITS = 140  # serves both runs of an estimate to 15 digits
-_MAX_REMEMBERED = 5000
+_MAX_REMEMBERED = 5000  # values, which keeps them to a few megabytes
 
 
-def gathered(forms: list[Smooth], lower: Number, upper: Number) -> list[Smooth]:
+def gathered(forms: list[Smooth], lower: Real, upper: Real) -> list[Smooth]:
     """The same product, with all factors that do not vanish joined in one exponential."""
-    inside, kept, turn = between(lower, upper), [], 1
+    inside, kept, turn = balls.between(lower, upper), [], 1
     logarithms: list[Term] = []
     for form in map(erfc_complement, forms):
-        check_time()
+        balls.check_time()
         first, *others = stretches(form, lower, upper)
         if others or not first.sign or (len(forms) <= _FEW and _is_better_kept(form, lower, upper)):
             kept.append(form)
         else:
-            logarithms += log_of_size(form, inside, crowded=True).terms
+            logarithms += log_of_size(form, inside, in_long_product=True).terms
             turn *= first.sign
     exponent = total(logarithms)
-    if sum(not Smooth((term,)).is_constant for term in exponent.terms) > _LONG:
-        expansions = _Expansions(exponent)
-        expansions.taylor(inside, 1)  # raises now any doubt that remembered values would hide
-        exponent = call(Primitive("sum", expansions.taylor, expansions.continued, exponent), X)
+    if sum(not term.form.is_constant for term in exponent.terms) > _LONG:
+        long_sum = _LongSum(exponent)
+        long_sum.taylor(inside, 1)  # records any unproved step, which remembered values would hide
+        exponent = long_sum(X)
     return [*kept, constant(turn) * exp(exponent)]
 
 
-def _is_better_kept(form: Smooth, *ends: Number) -> bool:
+def _is_better_kept(form: Smooth, *ends: Real) -> bool:
     """Polynomials multiply exactly, and the logarithm of what vanishes at an end is singular."""
     if form.poly is not None:
         return True
-    return any(arb(value_at(form, x)).contains(0) for x in ends if not is_infinite(x))
+    return any(arb(value_at(form, x)).contains(0) for x in ends if not balls.is_infinite(x))
 
 
 class _Disc(NamedTuple):
@@ -68,14 +64,17 @@ class _Disc(NamedTuple):
     bits: int
 
 
-class _Expansions:
+class _LongSum(Primitive):
     def __init__(self, f: Smooth) -> None:
-        self._f = f
+        self._f = self.written_out = f
         self._discs: list[_Disc] = []
         self._misses: deque[arb] = deque(maxlen=4 * _MISSES_BEFORE_EXPANDING)
-        self._known: dict[Any, Any] = {}
+        self._known: dict[Hashable, list[arb | acb]] = {}
 
-    def _disc_for(self, z: Any, bits: int, create: bool) -> _Disc | None:
+    def germ(self, z: Germ, order: int) -> Germ:
+        raise NoExpansionError
+
+    def _disc_for(self, z: arb | acb, bits: int, create: bool) -> _Disc | None:
         """A disc well inside which the ball lies, for an accuracy of `bits`.
 
         Only an integral's nodes come often enough to `create` a new one.
@@ -102,7 +101,7 @@ class _Expansions:
         while radius * reach > 16 * spread and radius > power_of_two(-ctx.prec):
             step = (1.8 * reach * radius).mid()
             centre, around = ((x / step + 0.5).mid().floor() * step).mid(), plus_or_minus(radius)
-            bound = self._directly(acb(centre + around, around), 1).abs_upper()
+            bound = self._directly(acb(centre + around, around), 1)[0].abs_upper()
             if bound.is_finite():
                 poly = arb_poly(series(self._f, centre, SERIES_LIMIT).coeffs())
                 self._discs.append(_Disc(centre, radius, bound, poly, ctx.prec))
@@ -110,28 +109,29 @@ class _Expansions:
             radius = (radius * 0.75).mid()
         return None
 
-    def _directly(self, x: Any, count: int) -> Any:
+    def _directly(self, x: arb | acb, count: int) -> list[arb | acb]:
         """Term by term. Different functions of the sum are often asked about at the same balls."""
-        check_time()
-        narrow = x.rel_one_accuracy_bits() > 30
-        bits = max(ctx.prec, _LEAST_BITS) if narrow else 63
+        balls.check_time()
+        narrow = x.rel_one_accuracy_bits() > _NARROW_BITS
+        bits = balls.whole_limbs(max(ctx.prec, _LEAST_BITS) if narrow else 1)
         parts = (x.real, x.imag) if isinstance(x, acb) else (x,)
-        key = count, bits | 63, *(number._mpf_ for p in parts for number in (p.mid(), p.rad()))
+        key = count, bits, *map(balls.exact_key, parts)
         if key not in self._known:
             if len(self._known) > _MAX_REMEMBERED:
                 self._known.clear()
-            with ctx.workprec(bits | 63):
+            with ctx.workprec(bits):
                 if count == 1:
-                    self._known[key] = evaluator(self._f, type(x), often=True)(x)
+                    self._known[key] = [evaluator(self._f, type(x), often=True)(x)]
                 else:
-                    self._known[key] = coefficients_of(series(self._f, x, count), count)
+                    found = series(self._f, x, count)
+                    self._known[key] = [found[k] for k in range(count)]
         return self._known[key]
 
     def continued(self, z: acb) -> acb:
-        narrow = z.rel_one_accuracy_bits() > 30
+        narrow = z.rel_one_accuracy_bits() > _NARROW_BITS
         disc = self._disc_for(z, ctx.prec * narrow, create=narrow)
         if disc is None:
-            return self._directly(z if narrow else acb(_snapped(z.real), _snapped(z.imag)), 1)
+            return self._directly(z if narrow else acb(_snapped(z.real), _snapped(z.imag)), 1)[0]
         centre, radius, bound, poly, _ = disc
         rest = plus_or_minus(2 * bound * (abs(z - centre).upper() / radius) ** SERIES_LIMIT)
         if narrow:
@@ -141,11 +141,11 @@ class _Expansions:
 
     def taylor(self, x: arb, count: int) -> list[arb]:
         if not x.is_finite():
-            return [arb.nan()] * count
-        narrow = x.rel_one_accuracy_bits() > 30
+            return [balls.NAN] * count
+        narrow = x.rel_one_accuracy_bits() > _NARROW_BITS
         disc = self._disc_for(x, ctx.prec * narrow, create=False)
         if disc is None:
-            return [self._directly(x, 1)] if count == 1 else self._directly(x, count)
+            return self._directly(x, count)
         centre, radius, bound, poly, _ = disc
         if narrow and count == 1:
             local = [poly(x - centre)]
