@@ -5,7 +5,13 @@ from functools import partial
 import numpy as np
 import pytest
 
-from symrob.calculus.doubles.search import Effort, Trials, maximise_in_boxes, polish, typical_steps
+from symrob.calculus.doubles.search import (
+    SimplexBudget,
+    Trials,
+    maximise_in_boxes,
+    polish,
+    typical_steps,
+)
 
 
 def everywhere(count):
@@ -46,7 +52,7 @@ def test_infinite_values_act_as_a_wall():
 def test_further_passes_free_a_simplex_that_stalls_at_a_kink():
     f = lambda x: np.abs(x - np.arange(5)).sum()
     search = partial(polish, f, np.full(5, 9.0), np.ones(5) / 50, everywhere(5))
-    once, again = search(Effort(1, 600)), search(Effort(8, 600))
+    once, again = search(SimplexBudget(1, 600)), search(SimplexBudget(8, 600))
     assert again.value < 1e-9 < once.value
 
 

@@ -31,7 +31,7 @@ _MAX_PER_AXIS, _MAX_PER_BOX, _MAX_IN_ALL = 33, 600, 2_000_000
 _CHUNK = 60_000
 
 
-class Effort(NamedTuple):
+class SimplexBudget(NamedTuple):
     """How often a simplex may start afresh, and each run's evaluations for each coordinate."""
 
     passes: int
@@ -39,9 +39,9 @@ class Effort(NamedTuple):
 
 
 # Enough for the least value of a smooth function, which settles long before its place does.
-QUICK = Effort(1, 250)
+QUICK = SimplexBudget(1, 250)
 # For the place, even at a kink. Each pass starts a quarter as wide, so these span five decades.
-THOROUGH = Effort(8, 600)
+THOROUGH = SimplexBudget(8, 600)
 
 
 class Minimum(NamedTuple):
@@ -70,10 +70,10 @@ class Trials(NamedTuple):
         return self.points[order[:count]]
 
     def local_minima(
-        self, f: Objective, starts: Iterable[Doubles], effort: Effort = THOROUGH
+        self, f: Objective, starts: Iterable[Doubles], budget: SimplexBudget = THOROUGH
     ) -> list[Minimum]:
         """The minimum that each start leads to, the lowest first."""
-        found = [polish(f, x, self._first_steps(x), self.limits, effort) for x in starts]
+        found = [polish(f, x, self._first_steps(x), self.limits, budget) for x in starts]
         return sorted(found, key=lambda minimum: minimum.value)
 
     def _first_steps(self, start: Doubles) -> Doubles:
@@ -91,7 +91,7 @@ def typical_steps(points: Doubles) -> Doubles:
 
 
 def polish(
-    f: Objective, start: Doubles, steps: Doubles, limits: Doubles, effort: Effort = THOROUGH
+    f: Objective, start: Doubles, steps: Doubles, limits: Doubles, budget: SimplexBudget = THOROUGH
 ) -> Minimum:
     """A local minimum, by the simplex method of Nelder and Mead (1965) or, on a line, by Brent's.
 
@@ -102,15 +102,15 @@ def polish(
     point, value = np.clip(start, limits[:, 0], limits[:, 1]), np.inf
     if len(point) == 1:
         return _on_line(f, point[0], steps[0], limits[0])
-    for _ in range(effort.passes):
+    for _ in range(budget.passes):
         inwards = np.where(point + steps > limits[:, 1], -steps, steps)
         options = {
             "initial_simplex": np.vstack([point, point + np.diag(inwards)]),
             "xatol": _TOLERANCE * steps.min(),
             "fatol": np.inf,
             # Gao and Han's coefficients (2012) stall less in many dimensions, but close in slowly.
-            "adaptive": len(point) > 2 and effort.passes > 1,
-            "maxfev": effort.evaluations * len(point),
+            "adaptive": len(point) > 2 and budget.passes > 1,
+            "maxfev": budget.evaluations * len(point),
         }
         with np.errstate(invalid="ignore", over="ignore"):
             found = minimize(f, point, method="Nelder-Mead", bounds=limits, options=options)

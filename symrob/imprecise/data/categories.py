@@ -78,6 +78,8 @@ class Distance(ABC):
     most overloaded block comes first, and its mass is spread so that `load` is even within it.
     """
 
+    is_quadratic = False
+
     @abstractmethod
     def load(self, share: Mass, chance: Mass, size: int) -> tuple[Mass, Mass]:
         """That of a block of `size` categories, as a fraction with a positive denominator."""
@@ -95,6 +97,8 @@ class Distance(ABC):
 
 
 class _Euclidean(Distance):
+    is_quadratic = True
+
     def load(self, share: Mass, chance: Mass, size: int) -> tuple[Mass, Mass]:
         return share - chance, size
 

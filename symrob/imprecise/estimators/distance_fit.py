@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
@@ -21,8 +20,8 @@ from symrob.errors import InputError
 from symrob.imprecise.data.sample import Sample
 from symrob.imprecise.estimators.fit import Bounds, Fit, Seed, ends_of
 from symrob.imprecise.estimators.rule_fit import MEstimate
-from symrob.imprecise.estimators.rules import Dominance, Minimax, Minimin, Rule
-from symrob.imprecise.estimators.symbolic_counts import InCounts
+from symrob.imprecise.estimators.rules import DecisionRule, Dominance, Minimax, Minimin
+from symrob.imprecise.estimators.symbolic_counts import InCounts, Question
 from symrob.imprecise.risks.base import MIDDLE, span
 from symrob.imprecise.risks.distance.exact import ExactDistance
 from symrob.imprecise.risks.distance.family import Family
@@ -44,7 +43,7 @@ class DistanceFit(Fit[Value]):
 
     title = "Minimum distance"
 
-    def __init__(self, rule: Rule, family: Family, counts: list[sp.Expr]) -> None:
+    def __init__(self, rule: DecisionRule, family: Family, counts: list[sp.Expr]) -> None:
         self._rule, self._family, self._counts = rule, family, counts
 
     @property
@@ -63,7 +62,7 @@ class DistanceFit(Fit[Value]):
         return self._fitted(self._searched)
 
     def _fitted(self, risk: SearchedDistance) -> MEstimate:
-        return MEstimate(self._rule, risk, Sample([], risk.counts, "counts"), risk.reweighted, None)
+        return MEstimate(self._rule, risk, Sample([], risk.counts, "counts"), risk.reweighted)
 
     def _contains(self, point: Floats) -> bool:
         return self._in_doubles.contains(point)
@@ -97,7 +96,7 @@ class DistanceFit(Fit[Value]):
 class ExactFit(DistanceFit):
     """With one parameter the numbers are formulas, which any route can answer."""
 
-    def __init__(self, rule: Rule, family: Family, counts: list[sp.Expr]) -> None:
+    def __init__(self, rule: DecisionRule, family: Family, counts: list[sp.Expr]) -> None:
         super().__init__(rule, family, counts)
         (self._parameter,) = family.parameters
         symbols, are_counts = sp.Tuple(*counts).free_symbols, sp.And(*(n >= 0 for n in counts))
@@ -106,7 +105,7 @@ class ExactFit(DistanceFit):
         # The bounds then span all local minima, and not just the ordinary fits.
         self._is_enclosed = rule.side == MIDDLE and not family.is_linear
 
-    def _value(self, question: Callable[[Rule, Family, Route], Number]) -> Value:
+    def _value(self, question: Question) -> Value:
         if self._scope.free:
             return InCounts(question, self._rule, self._family, self._scope)
         return Value(partial(question, self._rule, self._family), self._scope)
@@ -149,11 +148,11 @@ class ExactFit(DistanceFit):
         return data_plots.simplex(ax, names, np.array(risk.vertices), path(risk.limits), estimates)
 
 
-def _end(k: int, rule: Rule, family: Family, route: Route) -> Number:
+def _end(k: int, rule: DecisionRule, family: Family, route: Route) -> Number:
     return rule.estimate(route.once(ExactDistance, family))[k]
 
 
-def _point(rule: Rule, family: Family, route: Route) -> Number:
+def _point(rule: DecisionRule, family: Family, route: Route) -> Number:
     risk = route.once(ExactDistance, family)
     return rule.estimate(risk)[0] if rule.is_optimum else risk.minimiser(rule.side)
 
@@ -162,14 +161,14 @@ def _attained(k: int, family: Family, route: Route) -> Number:
     return route.once(ExactDistance, family).attained()[k]
 
 
-def _distance(rule: Rule, family: Family, route: Route) -> Number:
+def _distance(rule: DecisionRule, family: Family, route: Route) -> Number:
     return route.once(ExactDistance, family).least_distance(rule.side)
 
 
 class SearchedFit(DistanceFit):
     """With several parameters the numbers are found in doubles."""
 
-    def __init__(self, rule: Rule, family: Family, counts: list[sp.Expr]) -> None:
+    def __init__(self, rule: DecisionRule, family: Family, counts: list[sp.Expr]) -> None:
         if sp.Tuple(*counts).free_symbols:
             raise InputError(
                 "Symbolic counts need a model with one parameter. Give the counts as numbers."

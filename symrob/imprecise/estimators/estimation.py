@@ -76,7 +76,7 @@ def m_estimate(
 
     if named is None:
         risk = risk_of(loss)
-        return MEstimate(chosen, risk, sample, risk.reweighted, None)
+        return MEstimate(chosen, risk, sample, risk.reweighted)
     if len(data) + len(names) > 2 or named.is_of_labels:
         raise InputError(
             "A named loss fits one location to one column. Write the loss in SymPy, or use regress."

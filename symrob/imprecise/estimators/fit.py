@@ -11,7 +11,7 @@ import numpy as np
 from symrob.display.printing import Line, Math
 from symrob.display.tables import Tabular
 from symrob.errors import InputError
-from symrob.imprecise.estimators.rules import Rule
+from symrob.imprecise.estimators.rules import DecisionRule
 from symrob.inputs.columns import Floats, as_float, check_level
 from symrob.inputs.rows import index_of
 
@@ -46,7 +46,7 @@ class Fit(Tabular, Generic[N]):
     title: str
     params: dict[Hashable, N]
     width: float | None = None
-    _rule: Rule
+    _rule: DecisionRule
 
     @property
     def rule(self) -> str:

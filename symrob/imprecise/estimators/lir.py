@@ -18,8 +18,8 @@ from symrob.imprecise.estimators.fit import Bounds, Fit, Seed, ends_of
 from symrob.imprecise.estimators.rules import IntervalDominance
 from symrob.imprecise.risks.base import span
 from symrob.imprecise.solvers.bands import Boxes, MeetingLines, thinnest_bands
-from symrob.imprecise.solvers.newton import Mask
 from symrob.inputs.columns import Floats
+from symrob.inputs.rows import Mask
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

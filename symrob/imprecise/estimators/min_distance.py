@@ -83,7 +83,7 @@ def min_distance(
         raise InputError("The counts must be finite and at least 0, and not all 0.")
     tallies = {group: n for group, n in tallies.items() if n != 0}
     data = Compatible(tuple(chances), {group: n / total for group, n in tallies.items()})
-    family = Family(chances, names, _domain(domain, len(names)), data, distance)
+    family = Family(chances, names, _domain(domain, len(names)), data, DISTANCES[distance])
     _check_model(family)
     return (ExactFit if len(names) == 1 else SearchedFit)(chosen, family, list(tallies.values()))
 

@@ -18,10 +18,11 @@ from symrob.imprecise.data.sample import Sample
 from symrob.imprecise.data.weights import are_equal, is_ambiguous, observations
 from symrob.imprecise.estimators.linear_model import LinearModel, regression_sample, with_intercept
 from symrob.imprecise.estimators.rule_fit import Reweighting, RuleFit
-from symrob.imprecise.estimators.rules import Minimax, Rule, as_rule
+from symrob.imprecise.estimators.rules import DecisionRule, Minimax, as_rule
 from symrob.imprecise.risks.expression.risk import PredictorRisk
+from symrob.imprecise.risks.linear.design import Design
 from symrob.imprecise.risks.linear.risk import LinearRisk
-from symrob.imprecise.risks.losses import CustomLoss, named_loss
+from symrob.imprecise.risks.losses import CustomLoss, Logistic, named_loss
 from symrob.inputs.columns import Floats, WeightKind
 
 if TYPE_CHECKING:
@@ -109,7 +110,7 @@ class Regression(RuleFit[_RegressionRisk]):
     """The `Fit` that `regress` returns. Its parameters are "intercept" and the covariates."""
 
     def __init__(
-        self, rule: Rule, risk: _RegressionRisk, sample: Sample, reweighted: Reweighting
+        self, rule: DecisionRule, risk: _RegressionRisk, sample: Sample, reweighted: Reweighting
     ) -> None:
         super().__init__(rule, risk, sample, reweighted, risk.loss.width)
         self._loss, self.title = risk.loss, f"Regression with {risk.loss.name} loss"
@@ -151,42 +152,27 @@ class Regression(RuleFit[_RegressionRisk]):
 
         if not self._has_pvalues:
             raise InputError("Only a minimax logistic fit has p-values. Use confidence().")
-        counts, point = observations(self._sample, "a p-value"), self._point
-        active = (point != 0) | [True, *(x.is_precise for x in self._covariates.values())]
-        labels, design = self._worst_case(point)
-        used, total = counts > 0, counts.sum()
-        labels, design = labels[used], design[used][:, active]
+        counts = observations(self._sample, "a p-value")
+        used, total = np.flatnonzero(counts), counts.sum()
         weights = self._sample.weights[used] * total / self._sample.weights.sum()
-        chance = self._loss.fitted(design @ point[active])
-        # The information is RᵀR. Its factor keeps the digits that a distant origin would cost it.
-        roots = np.sqrt(weights * chance * (1 - chance))
-        inverse = np.linalg.inv(np.linalg.qr(design * roots[:, None], "r"))
-        if are_equal(self._sample, "a p-value"):
-            errors = np.linalg.norm(inverse, axis=1)
-        else:
-            influences = (design * (weights * (labels - chance))[:, None]) @ inverse @ inverse.T
-            errors = np.linalg.norm(influences, axis=0) * np.sqrt(total / (total - 1))
-        pvalues = np.ones(len(point))
-        pvalues[active] = 2 * ndtr(-np.abs(point[active]) / errors)
-        return dict(zip(self.params, map(float, pvalues), strict=True))
-
-    def _worst_case(self, point: Floats) -> tuple[Floats, Floats]:
-        """The labels and the design that are worst for this point."""
-
-        def design(labels: Floats) -> Floats:
-            columns = [
-                np.where((labels == 0) == (slope > 0), x.upper, x.lower)
-                if slope
-                else x.representative()
-                for slope, x in zip(point[1:], self._covariates.values(), strict=True)
-            ]
-            return np.column_stack([np.ones(len(labels)), *columns])
-
-        y, ones = self._y, np.ones(len(self._y))
+        design = Design(Logistic(), [x[used] for x in self._sample.columns], weights / total)
+        beta, y = design.beta_of(self._point), design.y
         with np.errstate(invalid="ignore"):
-            worse_as_one = -design(ones) @ point > design(0 * ones) @ point
-        labels = np.where(y.lower == y.upper, y.lower, worse_as_one)
-        return labels, design(labels)
+            lowest, highest = (beta @ design.matrix(beta, towards) for towards in (-1, 1))
+        labels = np.where(y.lower == y.upper, y.lower, -lowest > highest)
+        active = (beta != 0) | ~design.imprecise
+        matrix = design.matrix(beta, 1 - 2 * labels)[active].T
+        chance = self._loss.fitted(matrix @ beta[active])
+        # The information is RᵀR. Its factor keeps the digits that collinearity would cost it.
+        roots = np.sqrt(weights * chance * (1 - chance))
+        inverse = np.linalg.inv(np.linalg.qr(matrix * roots[:, None], "r"))
+        factor = design.to_user[np.ix_(active, active)] @ inverse
+        if not are_equal(self._sample, "a p-value"):
+            scores = matrix.T * weights * (labels - chance) * np.sqrt(total / (total - 1))
+            factor = factor @ inverse.T @ scores
+        pvalues = np.ones(len(beta))
+        pvalues[active] = 2 * ndtr(-np.abs(self._point[active]) / np.linalg.norm(factor, axis=1))
+        return dict(zip(self.params, map(float, pvalues), strict=True))
 
     def table(self) -> tuple[list[Line], list[list[Line]]]:
         header, rows = super().table()
@@ -219,6 +205,5 @@ class Regression(RuleFit[_RegressionRisk]):
         offset, slope = self._point[0] + self._point[2:] @ means[1:], self._point[1]
         label = "probability" if self._loss.is_of_labels else "response"
         ax = data_plots.boxes(ax, (x.lower, x.upper), (y.lower, y.upper), str(name), label)
-        return data_plots.curve_over(
-            ax, lambda grid: self._loss.fitted(offset + slope * grid), str(self._rule)
-        )
+        fitted, rule = self._loss.fitted, str(self._rule)
+        return data_plots.curve_over(ax, lambda grid: fitted(offset + slope * grid), rule)

@@ -13,7 +13,7 @@ from symrob.errors import InputError
 from symrob.imprecise.data.sample import Sample
 from symrob.imprecise.estimators.bootstrap import margins
 from symrob.imprecise.estimators.fit import Bounds, Fit, Seed, ends_of
-from symrob.imprecise.estimators.rules import Rule
+from symrob.imprecise.estimators.rules import DecisionRule
 from symrob.imprecise.risks.base import LOWER, MIDDLE, UPPER, Hull, Risk, span
 from symrob.imprecise.risks.searched_risk import SearchedRisk
 from symrob.inputs.columns import Floats
@@ -31,7 +31,7 @@ _MET = 1e-8
 _SHOWN_STEPS = 30
 
 
-def _attained(rule: Rule, risk: Risk) -> Hull:
+def _attained(rule: DecisionRule, risk: Risk) -> Hull:
     """The rule's set, which rounding must not part from its own point."""
     point, hull = risk.minimum(rule.side).point, rule.estimate(risk)
     return hull._replace(ends=span([hull.ends, np.c_[point, point]]))
@@ -39,10 +39,10 @@ def _attained(rule: Rule, risk: Risk) -> Hull:
 
 class RuleFit(Fit[float], Generic[R]):
     def __init__(
-        self, rule: Rule, risk: R, sample: Sample, reweighted: Reweighting, width: float | None
+        self, rule: DecisionRule, risk: R, sample: Sample, reweighted: Reweighting, width: float = 0
     ) -> None:
         self._rule, self._risk, self._sample = rule, risk, sample
-        self._reweighted, self.width = reweighted, width
+        self._reweighted, self.width = reweighted, width or None
         self._point, self._least = risk.minimum(rule.side)
         self.params = dict(zip(risk.names, map(float, self._point), strict=True))
 

@@ -20,7 +20,7 @@ class HasSets(Protocol[Set]):
 
 
 @dataclass(frozen=True)
-class Rule:
+class DecisionRule:
     """One point of the estimate minimises the risk's `side`. By default, all its points do."""
 
     name: ClassVar[str]
@@ -43,17 +43,17 @@ class Rule:
         return bool(risk.at(point, side) <= least + slack)
 
 
-class Minimax(Rule):
+class Minimax(DecisionRule):
     name, side = "minimax", UPPER
     meaning = "It makes the worst compatible data fit as well as they can."
 
 
-class Minimin(Rule):
+class Minimin(DecisionRule):
     name, side = "minimin", LOWER
     meaning = "It is the best fit that any compatible data allow."
 
 
-class IntervalDominance(Rule):
+class IntervalDominance(DecisionRule):
     name, side, is_optimum = "interval_dominance", UPPER, False
     meaning = "It holds the values whose best case reaches the minimax risk."
 
@@ -64,7 +64,7 @@ class IntervalDominance(Rule):
         return self._reaches_optimum(risk, point, LOWER)
 
 
-class Dominance(Rule):
+class Dominance(DecisionRule):
     name, side, is_optimum = "dominance", MIDDLE, False
     meaning = "It holds the values that no other value beats for all compatible data."
 
@@ -89,7 +89,7 @@ _ALL = (Minimax(), Minimin(), Dominance(), IntervalDominance(), BlackBox())
 RULES = tuple(rule.name for rule in _ALL)
 
 
-def as_rule(name: object, among: Sequence[Rule] = _ALL) -> Rule:
+def as_rule(name: object, among: Sequence[DecisionRule] = _ALL) -> DecisionRule:
     known = {rule.name: rule for rule in among}
     if not (isinstance(name, str) and name in known):
         raise InputError(

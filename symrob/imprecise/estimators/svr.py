@@ -16,10 +16,10 @@ from symrob.imprecise.data.weights import observations
 from symrob.imprecise.estimators.bootstrap import margins
 from symrob.imprecise.estimators.fit import Bounds, Fit, Seed, ends_of
 from symrob.imprecise.estimators.linear_model import regression_sample, with_intercept
-from symrob.imprecise.estimators.rules import Minimax, Minimin, Rule, as_rule
+from symrob.imprecise.estimators.rules import DecisionRule, Minimax, Minimin, as_rule
 from symrob.imprecise.risks.base import Names
 from symrob.imprecise.risks.losses import Absolute, Squared
-from symrob.imprecise.solvers.support_vectors import Gram, Kernel, Objective, as_kernel
+from symrob.imprecise.solvers.support_vectors import Gram, Kernel, SvrObjective, as_kernel
 from symrob.inputs.columns import Floats, WeightKind
 
 if TYPE_CHECKING:
@@ -108,7 +108,7 @@ def svr(
         raise infinite_upper_risk(unbounded)
     if (np.isinf(response.lower) & np.isinf(response.upper))[counts > 0].all():
         raise InputError("Every response is unbounded on both sides, so there is nothing to fit.")
-    objective = Objective(response, rows, counts, is_worst_case, shape, C, epsilon * has_tube)
+    objective = SvrObjective(response, rows, counts, is_worst_case, shape, C, epsilon * has_tube)
     return SupportVectorFit(chosen, objective, similarity, sample, names)
 
 
@@ -133,8 +133,8 @@ class SupportVectorFit(Fit[float]):
 
     def __init__(
         self,
-        rule: Rule,
-        objective: Objective,
+        rule: DecisionRule,
+        objective: SvrObjective,
         kernel: Kernel,
         sample: Sample,
         names: Names,

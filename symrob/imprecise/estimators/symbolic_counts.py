@@ -12,18 +12,20 @@ from symrob.calculus.values.scope import Scope
 from symrob.calculus.values.value import Value
 from symrob.display.derivation import Derivation, Step, equation
 from symrob.display.printing import Line, Math
-from symrob.imprecise.estimators.rules import IntervalDominance, Rule
+from symrob.imprecise.estimators.rules import DecisionRule, IntervalDominance
 from symrob.imprecise.risks.distance.family import Family
 from symrob.time_limit import showing
 
 # One number of the estimate that a rule makes.
-Question = Callable[[Rule, Family, Route], Number]
+Question = Callable[[DecisionRule, Family, Route], Number]
 
 
 class InCounts(Value):
     """An estimate in symbolic counts. It is derived in their shares, in which all is linear."""
 
-    def __init__(self, question: Question, rule: Rule, family: Family, scope: Scope) -> None:
+    def __init__(
+        self, question: Question, rule: DecisionRule, family: Family, scope: Scope
+    ) -> None:
         super().__init__(partial(question, rule, family), scope)
         self._question, self._rule, self._family = question, rule, family
 

@@ -14,7 +14,7 @@ from symrob.errors import InputError, RowList
 from symrob.imprecise.data.intervals import Intervals
 from symrob.imprecise.data.weights import median
 from symrob.imprecise.risks.base import LOWER, UPPER, Side
-from symrob.imprecise.solvers.newton import Block, Derivatives, Shape, hinge
+from symrob.imprecise.solvers.newton import Block, Derivatives, LossShape, hinge
 from symrob.inputs.columns import Floats
 from symrob.inputs.expressions import as_expression
 
@@ -36,7 +36,7 @@ class Loss(ABC):
 
     name: str
     is_of_labels = False
-    width: float | None = None
+    width = 0.0  # of the quadratic part, for a loss that reports one
 
     @abstractmethod
     def expression(self, response: sp.Expr, predictor: sp.Expr) -> sp.Expr: ...
@@ -66,7 +66,7 @@ class CustomLoss(Loss):
         return self._given.xreplace(dict.fromkeys(self._given.free_symbols, response - predictor))
 
 
-class ConvexLoss(Loss, Shape):
+class ConvexLoss(Loss, LossShape):
     """A loss that is convex in the predictor, so that Newton's method finds its minima.
 
     It has two arms, `arm(factor * (predictor - response))` for each of its `factors`. `curved`
@@ -127,7 +127,6 @@ class Huber(ConvexLoss):
     """Quadratic up to `width` and linear beyond (Huber, 1964). `tuned` replaces a width of 0."""
 
     name = "huber"
-    width: float
 
     def __init__(self, width: float = 0.0) -> None:
         self.width, self.curved = width, (0, width)

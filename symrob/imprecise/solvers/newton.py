@@ -8,11 +8,10 @@ from abc import ABC, abstractmethod
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from symrob.inputs.columns import Floats
+from symrob.inputs.rows import Mask
 
-Mask = NDArray[np.bool_]
 # A function's values, and its first two derivatives.
 Derivatives = tuple[Floats, Floats, Floats]
 
@@ -28,7 +27,7 @@ _SUFFICIENT_GAIN = 1e-4
 _ON_KINK = 1e-7
 
 
-class Shape(ABC):
+class LossShape(ABC):
     """A convex function that never falls. It is 0 below the range `curved` and straight above."""
 
     curved: tuple[float, float]
@@ -84,10 +83,9 @@ class Programme:
     """
 
     def __init__(
-        self, shape: Shape, blocks: list[Block], signs: Floats, scale: float, ridge: Floats | float
+        self, shape: LossShape, blocks: list[Block], signs: Floats, scale: float, ridge: Floats
     ) -> None:
-        self._shape, self._signs, self._scale = shape, signs, scale
-        self._ridge = np.zeros(len(signs)) + ridge
+        self._shape, self._signs, self._scale, self._ridge = shape, signs, scale, ridge
         self._blocks = [block for block in blocks if len(block.shares)]
         self._chunks = [chunk for block in self._blocks for chunk in block.chunks()]
         self._count = sum(len(block.shares) for block in self._blocks) or 1

@@ -11,11 +11,10 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from symrob.imprecise.data.intervals import Intervals
-from symrob.imprecise.solvers.newton import Mask
 from symrob.inputs.columns import Floats
+from symrob.inputs.rows import Mask, Positions
 
 # From responses and predictors, how fast each loss falls as its predictor grows.
 Scores = Callable[[Floats, Floats], Floats]
@@ -42,7 +41,7 @@ class _Cells(NamedTuple):
     centres: Floats
     radii: Floats
 
-    def chosen(self, rows: Mask | NDArray[np.intp]) -> "_Cells":
+    def chosen(self, rows: Mask | Positions) -> "_Cells":
         return _Cells(self.centres[rows], self.radii[rows])
 
     def joined(self, other: "_Cells") -> "_Cells":
@@ -55,16 +54,12 @@ class _Cells(NamedTuple):
 
 
 class Paving:
-    """The covariates are bounded, and `estimate` is the ordinary one for some compatible data."""
+    """The columns are the response and bounded covariates. `estimate` is an ordinary one."""
 
     def __init__(
-        self,
-        scores: Scores,
-        y: Intervals,
-        covariates: list[Intervals],
-        shares: Floats,
-        estimate: Floats,
+        self, scores: Scores, columns: list[Intervals], shares: Floats, estimate: Floats
     ) -> None:
+        y, *covariates = columns
         self._scores, self._shares, self._estimate = scores, shares, estimate
         self._lower, self._upper = np.clip([y.lower, y.upper], -_FAR, _FAR)
         design = np.column_stack([np.ones(len(y)), *(x.representative() for x in covariates)])

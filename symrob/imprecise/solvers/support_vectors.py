@@ -15,9 +15,9 @@ import numpy as np
 
 from symrob.errors import InputError
 from symrob.imprecise.data.intervals import Intervals
-from symrob.imprecise.solvers.newton import Block, Mask, Programme, Shape
+from symrob.imprecise.solvers.newton import Block, LossShape, Programme
 from symrob.inputs.columns import Floats
-from symrob.inputs.rows import Positions
+from symrob.inputs.rows import Mask, Positions
 
 # From two arrays of rows, the kernel on each pair.
 Gram = Callable[[Floats, Floats], Floats]
@@ -37,7 +37,7 @@ _LIBSVM_STEPS_PER_ROW = 1000
 
 
 @dataclass(frozen=True)
-class Objective:
+class SvrObjective:
     """C Σ weight · shape(r - epsilon) + ‖f‖² / 2, where r is the greatest or the least distance.
 
     The shape is the hinge, which has a kink, or its square, for which epsilon is 0.
@@ -47,7 +47,7 @@ class Objective:
     rows: Floats
     weights: Floats
     is_worst_case: bool
-    shape: Shape
+    shape: LossShape
     C: float
     epsilon: float
 
@@ -114,7 +114,7 @@ class _Expansion(NamedTuple):
 
 
 class _LinearKernel:
-    def fit(self, objective: Objective) -> _Plane:
+    def fit(self, objective: SvrObjective) -> _Plane:
         origin = objective.rows.mean(axis=0)
         return _Plane(origin, *_with_features(objective, objective.rows - origin))
 
@@ -134,7 +134,7 @@ class _CurvedKernel(NamedTuple):
             )
         return self.gram(rows, rows)
 
-    def fit(self, objective: Objective) -> _Expansion:
+    def fit(self, objective: SvrObjective) -> _Expansion:
         # The Gaussian kernel sees only differences, so centring changes nothing but the accuracy.
         origin = 0.0 if self.gamma is None else objective.rows.mean(axis=0)
         centred = objective.rows - origin
@@ -169,7 +169,7 @@ def _checked(gram: Gram, first: Floats, second: Floats) -> Floats:
     return matrix
 
 
-def _with_features(objective: Objective, features: Floats) -> tuple[Floats, float]:
+def _with_features(objective: SvrObjective, features: Floats) -> tuple[Floats, float]:
     """The slopes and the intercept of the best linear function of these centred columns."""
     # Principal axes of unit size keep Newton's steps well conditioned, and the penalty diagonal.
     axes, sizes, turn = np.linalg.svd(features / np.sqrt(len(features)), full_matrices=False)
@@ -187,7 +187,7 @@ def _with_features(objective: Objective, features: Floats) -> tuple[Floats, floa
     return (beta[1:] / sizes[kept]) @ turn[kept], float(beta[0] + centre)
 
 
-def _with_kernel(objective: Objective, kernel: _CurvedKernel) -> tuple[Floats, float]:
+def _with_kernel(objective: SvrObjective, kernel: _CurvedKernel) -> tuple[Floats, float]:
     """The coefficient of each row's kernel function, and the intercept."""
     size = np.abs(kernel.matrix(objective.rows)).max() if kernel.gamma is None else 1.0
     # How far one row can pull the fit, in multiples of the response's range.
@@ -211,7 +211,7 @@ def _with_kernel(objective: Objective, kernel: _CurvedKernel) -> tuple[Floats, f
     return duals, intercept - float(means @ duals)
 
 
-def _by_libsvm(objective: Objective, kernel: _CurvedKernel) -> tuple[Floats, float] | None:
+def _by_libsvm(objective: SvrObjective, kernel: _CurvedKernel) -> tuple[Floats, float] | None:
     """None if it stalls."""
     from sklearn.exceptions import ConvergenceWarning
     from sklearn.svm import SVR

@@ -12,9 +12,9 @@ from symrob.calculus.functions.splitting import overlay, point_value
 from symrob.calculus.number import Ends, Number
 from symrob.calculus.route import Route
 from symrob.errors import InputError
-from symrob.imprecise.data.categories import Group
+from symrob.imprecise.data.categories import Group, Mass
 from symrob.imprecise.risks.base import LOWER, MIDDLE, UPPER, Side
-from symrob.imprecise.risks.distance.family import Family, Share
+from symrob.imprecise.risks.distance.family import Family
 
 _X = sp.Dummy("x", real=True)
 
@@ -82,7 +82,7 @@ class ExactDistance:
 
     # The risks
 
-    def _function(self, expression: Share, ends: Ends) -> Piecewise:
+    def _function(self, expression: Mass, ends: Ends) -> Piecewise:
         found = Piecewise.of(self._route, sp.sympify(expression), self._family.parameters[0], ends)
         if found.has_gaps:
             raise InputError(
@@ -91,7 +91,7 @@ class ExactDistance:
             )
         return found
 
-    def _to(self, shares: tuple[Share, ...]) -> Piecewise:
+    def _to(self, shares: tuple[Mass, ...]) -> Piecewise:
         distance = self._family.between(shares, self._family.model.values(), sp.log)
         return self._function(distance, self._ends)
 

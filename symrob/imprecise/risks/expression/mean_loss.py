@@ -32,23 +32,23 @@ _POLE_DEPTH = 1e9
 
 
 @dataclass(frozen=True, eq=False)
-class WeightedBoxes:
+class BoxData:
     """Each row's box of compatible data, one representative point in it, and its share."""
 
     box: Box
     middle: Columns
     shares: Floats
 
-    def rows(self, chosen: slice | Positions) -> "WeightedBoxes":
+    def rows(self, chosen: slice | Positions) -> "BoxData":
         """Those rows alone, with equal shares."""
         box = {symbol: (ends[0][chosen], ends[1][chosen]) for symbol, ends in self.box.items()}
         count = len(self.shares[chosen])
-        return WeightedBoxes(box, [x[chosen] for x in self.middle], np.full(count, 1 / count))
+        return BoxData(box, [x[chosen] for x in self.middle], np.full(count, 1 / count))
 
     @cached_property
-    def thinned(self) -> "WeightedBoxes":
+    def thinned(self) -> "BoxData":
         if (count := len(self.shares)) <= _ROUGH_ROWS:
-            return WeightedBoxes(self.box, self.middle, self.shares)
+            return BoxData(self.box, self.middle, self.shares)
         return self.rows(np.random.default_rng(0).choice(count, _ROUGH_ROWS, p=self.shares))
 
     def examples(self) -> list[Columns]:
@@ -95,7 +95,7 @@ class MeanLoss(SearchedRisk):
         self._used = used = slice(None) if merged.all() else np.flatnonzero(merged)
         box = {s: (column.lower[used], column.upper[used]) for s, column in self._columns.items()}
         middle = [Intervals(*ends).representative() for ends in box.values()]
-        self.data = WeightedBoxes(box, middle, merged[used] / merged.sum())
+        self.data = BoxData(box, middle, merged[used] / merged.sum())
 
     def reweighted(self, weights: Floats) -> Self:
         # What these find holds for any weights, so they are worked out once and copied.
@@ -110,7 +110,7 @@ class MeanLoss(SearchedRisk):
         if weights is not None:
             merged = np.bincount(self._first_alike, weights, len(weights))
             shares = merged[self._used] / weights.sum()
-        other.data = WeightedBoxes(self.data.box, values, shares)
+        other.data = BoxData(self.data.box, values, shares)
         return other
 
     # Values
@@ -118,12 +118,12 @@ class MeanLoss(SearchedRisk):
     def _envelope_of(self, expression: sp.Expr) -> Envelope:
         return Envelope(expression, list(self._columns), self.imprecise, self.symbols)
 
-    def _losses(self, data: WeightedBoxes, point: Floats, side: Side) -> Floats:
+    def _losses(self, data: BoxData, point: Floats, side: Side) -> Floats:
         if side == MIDDLE:
             return self.envelope.value(data.middle, point)
         return self.envelope.extreme(data.box, point, side)
 
-    def _mean(self, data: WeightedBoxes, point: Floats, side: Side) -> float:
+    def _mean(self, data: BoxData, point: Floats, side: Side) -> float:
         losses = self._losses(data, point, side)
         with np.errstate(all="ignore"):
             value = float(np.sum(losses * data.shares))

@@ -51,12 +51,12 @@ class PredictorRisk(ExpressionRisk, Generic[L]):
 
     def paved(self, attained: Floats) -> Floats | None:
         """Outer bounds from ruling out cells of parameters, if that is possible."""
-        y, *covariates = (Intervals(*ends) for ends in self.data.box.values())
-        unbounded = np.isinf(attained).any() or any(x.unbounded.any() for x in covariates)
+        columns = [Intervals(*ends) for ends in self.data.box.values()]
+        unbounded = np.isinf(attained).any() or any(x.unbounded.any() for x in columns[1:])
         if unbounded or not self.is_convex(MIDDLE):
             return None
         estimate = self.minimum(MIDDLE).point
-        return Paving(self.scores, y, covariates, self.data.shares, estimate).ends(attained)
+        return Paving(self.scores, columns, self.data.shares, estimate).ends(attained)
 
     def enclosure(self, attained: Floats) -> Floats:
         paved = self.paved(attained)

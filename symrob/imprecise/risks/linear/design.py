@@ -10,8 +10,9 @@ import numpy as np
 from symrob.imprecise.data.intervals import Intervals
 from symrob.imprecise.risks.base import MIDDLE, UPPER, Side
 from symrob.imprecise.risks.losses import ConvexLoss
-from symrob.imprecise.solvers.newton import Block, Mask, Programme
+from symrob.imprecise.solvers.newton import Block, Programme
 from symrob.inputs.columns import Floats
+from symrob.inputs.rows import Mask
 
 ALL_ROWS = slice(None)
 # Enough to place the columns' centres, and a first fit, to a few percent.
@@ -25,13 +26,12 @@ class InfiniteRiskError(ArithmeticError):
 class Design:
     """The user's parameters are the intercept and the slopes. β is for centred, scaled columns."""
 
-    def __init__(
-        self, loss: ConvexLoss, y: Intervals, covariates: list[Intervals], shares: Floats
-    ) -> None:
+    def __init__(self, loss: ConvexLoss, columns: list[Intervals], shares: Floats) -> None:
+        y, *covariates = columns
         self.loss, self.y, self.covariates, self.shares = loss, y, covariates, shares
         self.imprecise = np.array([False, *(not x.is_precise for x in covariates)])
         self.few_rows = slice(None, None, max(len(y) // _FEW_ROWS, 1))
-        typical = [x[self.few_rows].representative() for x in (y, *covariates)]
+        typical = [x[self.few_rows].representative() for x in columns]
         self.centres, spreads = np.mean(typical, axis=1), np.std(typical, axis=1)
         self.spreads = np.where(spreads > 0, spreads, 1)
         if loss.is_of_labels:
@@ -89,4 +89,6 @@ class Design:
                 if side == UPPER and (part.rival or rises.any()):
                     raise InfiniteRiskError
                 blocks[k] = part.rows(finite)  # In the other rows z is -inf, which costs nothing.
-        return Programme(self.loss, blocks, signs * (side != MIDDLE), self.scale, ridge=0)
+        return Programme(
+            self.loss, blocks, signs * (side != MIDDLE), self.scale, np.zeros(len(signs))
+        )

@@ -9,8 +9,8 @@ import numpy as np
 from symrob.errors import InputError, PrecisionError
 from symrob.imprecise.risks.base import LOWER, MIDDLE, UPPER, Names, Side
 from symrob.imprecise.risks.linear.design import ALL_ROWS, Design
-from symrob.imprecise.solvers.newton import Mask
 from symrob.inputs.columns import Floats
+from symrob.inputs.rows import Mask
 
 # That is 4,096 fits.
 MAX_MINIMIN_SLOPES = 12

@@ -41,9 +41,8 @@ class LinearRisk(Risk):
         self._rows = np.flatnonzero(weights)
         self._columns = columns if weights.all() else [x[self._rows] for x in columns]
         self._weights = weights[self._rows]
-        y, *covariates = self._columns
-        self._design = Design(loss, y, covariates, self._weights / weights.sum())
-        self.is_precise = y.is_precise and not self._design.imprecise.any()
+        self._design = Design(loss, self._columns, self._weights / weights.sum())
+        self.is_precise = self._design.y.is_precise and not self._design.imprecise.any()
         self._solved: dict[Side, list[OrthantMinimum]] = {}
 
     def at(self, point: Floats, side: Side) -> float:
