@@ -50,12 +50,20 @@ def closed_form(formula: Formula[Number], scope: Scope, search: bool) -> sp.Expr
 
 def derived(formula: Formula[Number], scope: Scope, search: bool) -> sp.Expr:
     """As `closed_form`, but it raises `NoClosedFormError`."""
-    if not scope.free and (rational := _known_exactly(formula, scope)) is not None:
-        return rational
+    exact, is_certain = (None, False) if scope.free else _known_exactly(formula, scope)
+    if exact is not None and is_certain:
+        return exact
     if not scope.reach.closed_forms:
         raise NoClosedFormError
-    with under_rules(scope):
-        return (_by_cases if scope.free else _fixed)(formula, scope, search)
+    try:
+        with under_rules(scope):
+            return (_by_cases if scope.free else _fixed)(formula, scope, search)
+    except NoClosedFormError:
+        # The unproved steps may have been another result's. Finding out costs more than the rules.
+        with suppress(PrecisionError):
+            if exact is not None and scope.is_proved(formula):
+                return exact
+        raise
 
 
 def branches(closed: sp.Expr) -> list[tuple[sp.Expr, Boolean]]:
@@ -109,15 +117,14 @@ def _merged(pairs: list[tuple[sp.Basic, Boolean]]) -> sp.Basic:
 # Deriving
 
 
-def _known_exactly(formula: Formula[Number], scope: Scope) -> sp.Expr | None:
-    """A value that the ball route itself knows exactly: a rational number or an infinity."""
+def _known_exactly(formula: Formula[Number], scope: Scope) -> tuple[sp.Expr | None, bool]:
+    """The ball route's value if it is rational or infinite, and whether that is certain."""
     with suppress(UnresolvedError, PrecisionError):
         if not scope.reach.closed_forms:
-            return _if_exact(estimate(formula, scope, DOUBLE_DIGITS).value)
+            return _if_exact(estimate(formula, scope, DOUBLE_DIGITS).value), True
         run = scope.run(formula, bits_for(DOUBLE_DIGITS), deadline_for())
-        if (exact := _if_exact(run.value)) is not None:
-            return exact if run.is_proved or (run.is_unclear and scope.is_proved(formula)) else None
-    return None
+        return _if_exact(run.value), run.is_proved
+    return None, False
 
 
 def _if_exact(value: Number) -> sp.Expr | None:
