@@ -112,7 +112,7 @@ class _OfLinearForm:
         pick = np.fmax if side > 0 else np.fmin
         best = pick(at(lower), at(upper))
         for x, left, value, right in turns:
-            holds, top = (lower <= x) & (x <= upper), pick(pick(left, right), value)
+            holds, top = (lower <= x) & (x <= upper), float(pick(pick(left, right), value))
             if side * top > -np.inf and (left == value == right or np.isnan(value)):
                 best = np.where(holds & (lower < upper), pick(best, top), best)
                 continue

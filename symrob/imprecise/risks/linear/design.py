@@ -89,6 +89,5 @@ class Design:
                 if side == UPPER and (part.rival or rises.any()):
                     raise InfiniteRiskError
                 blocks[k] = part.rows(finite)  # In the other rows z is -inf, which costs nothing.
-        return Programme(
-            self.loss, blocks, signs * (side != MIDDLE), self.scale, np.zeros(len(signs))
-        )
+        no_ridge = np.zeros(len(signs))
+        return Programme(self.loss, blocks, signs * (side != MIDDLE), self.scale, no_ridge)
