@@ -203,9 +203,11 @@ class EndPiece:
             return mpmath.mpf((value / scale).mid())
 
         scale = self._tail.beyond(start).rad()
-        with mpmath.workprec(bits - _SLACK_BITS):
+        # A steep integrand magnifies the rounding error of the ends' logarithms.
+        with ctx.workprec(2 * bits), mpmath.workprec(2 * bits):
             first, last = (mpmath.mpf(y.log().mid()) for y in (start, stop))
             cuts = [first + 2**k - 1 for k in range(int(mpmath.log(last - first + 1, 2)) + 1)]
+        with mpmath.workprec(bits - _SLACK_BITS):
             found, error = mpmath.quad(
                 integrand, [*cuts, last], method="gauss-legendre", error=True
             )

@@ -31,7 +31,7 @@ from symrob.calculus.route import NotIntegrableError
 T = TypeVar("T")
 
 _LONGEST = 32  # terms; if so many cancel, the function is probably 0 in disguise
-_ATTEMPTS = 12  # The strides grow, so the last starts some 600 doublings out.
+_ATTEMPTS = 12  # The strides grow, so the last starts some 400 doublings out.
 _SLICES = 64  # Bounds on an oscillating function need only be rough.
 
 
