@@ -101,7 +101,12 @@ def test_the_supremum_of_a_scale(scale):
     [
         (1 / (1 + x**2), FAR, mp.acot),
         (exp(-x), FAR, lambda a: mp.exp(-a)),
-        ((x + 30) * exp(-x), FAR, lambda a: (a + 31) * mp.exp(-a)),
+        ((x + 9999) * exp(-x), FAR, lambda a: (a + 10000) * mp.exp(-a)),
+        (
+            sin(x) / x**2 + 10**60 * exp(-x),
+            FAR,
+            lambda a: mp.sinc(a) - mp.ci(a) + 10**60 / mp.exp(a),
+        ),
         (exp(-sqrt(x)), FAR, lambda a: 2 * (1 + mp.sqrt(a)) * mp.exp(-mp.sqrt(a))),
         (log(x) / x**2, FAR, lambda a: (1 + mp.log(a)) / a),
         (cos(x) / x**2, FAR, lambda a: mp.cos(a) / a + mp.si(a) - mp.pi / 2),
@@ -112,7 +117,7 @@ def test_the_supremum_of_a_scale(scale):
 def test_the_integral_beyond_a_point(integrand, towards, beyond):
     with precision(100) as unproved:
         tail = ends.tail(smooth(integrand, 0), towards)
-        for y in (tail.start, 4 * tail.start, 1024 * tail.start, 2 * tail.start):
+        for y in (tail.start, 4 * tail.start, 1024 * tail.start, tail.start):
             assert holds(tail.beyond(y), beyond(as_mpf(towards.position(y))))
     assert not unproved
 
@@ -163,6 +168,15 @@ def test_bounds_on_an_oscillating_function(expression, lower, upper):
         places = mp.linspace(lower + 0.001, min(upper, 50), 200)
         assert all(least <= arb(value) <= most for value in map(in_mpmath(expression), places))
         assert least > -5 and most < 5
+
+
+def test_a_remembered_tail_is_no_more_proved_than_it_was():
+    with precision(64):
+        f = smooth(x**-pi, 0)
+    for _ in ("afresh", "remembered"):
+        with precision(64) as unproved:
+            ends.tail(f, FAR)
+        assert unproved == {Unproved.ROUNDED_EXPONENT}
 
 
 def test_what_is_read_from_samples_or_rounded_is_not_proved():

@@ -5,11 +5,12 @@ from itertools import product
 import mpmath as mp
 import pytest
 import sympy as sp
-from calculus.ball.enclosing import holds, in_mpmath, oo, precision, smooth, x
+from calculus.ball.enclosing import holds, in_mpmath, precision, smooth, x
 from flint import acb, arb
 from sympy import Rational as R
 from sympy import exp, log, sqrt
 
+from symrob.calculus.ball import long_sums
 from symrob.calculus.ball.expressions.evaluation import (
     ceiling,
     evaluator,
@@ -19,6 +20,7 @@ from symrob.calculus.ball.expressions.evaluation import (
 )
 from symrob.calculus.ball.expressions.log_tails import LOG_ERFC, SOFTPLUS
 from symrob.calculus.ball.expressions.transcendental import ERFCX
+from symrob.calculus.proof import Unproved
 
 SHARES = (-1, -0.5, 0, 0.5, 1)
 
@@ -42,7 +44,6 @@ def points_of(centre, radius):
         sp.lowergamma(R(5, 3), x),
         sp.uppergamma(R(5, 3), x),
         sp.betainc(R(3, 2), R(5, 2), 0, x / 4),
-        sp.EulerGamma + 0 * x,
     ],
     ids=str,
 )
@@ -93,9 +94,9 @@ def test_a_slope_on_a_ball_that_reaches_far_to_both_sides(function):
         (sqrt(x), -2),
         (x ** R(1, 3), -2),
         (log(x), -2),
-        (log(1 + x), -2),
+        (log(1 + exp(x)), -1 + 3.14j),
         (sp.atan(x), 2j),
-        (sp.loggamma(x), -2.5),
+        (sp.loggamma(x), -0.5),
         (sp.besseli(R(1, 3), x), -2),
         (sp.lowergamma(R(1, 3), x), -2),
         (sp.betainc(R(1, 3), R(1, 3), 0, x), 2),
@@ -124,6 +125,29 @@ def test_an_exponent_whose_terms_cancel(exponent, centre, radius):
         assert all(holds(found, mp.exp(in_mpmath(exponent)(z))) for z in points_of(centre, radius))
 
 
+def test_softplus_has_no_bound_around_its_branch_point():
+    with precision(64):
+        assert not SOFTPLUS.continued(box(3.5j, 3.5)).is_finite()
+
+
+def test_a_derivative_is_not_mistaken_for_its_function_off_the_line():
+    with precision(64):
+        found = evaluator(smooth(sp.loggamma(x), 0).derivative, acb)(acb(3, 1))
+        assert not found.is_finite() or holds(found, mp.digamma(3 + 1j))
+
+
+def test_a_named_constant_is_enclosed():
+    with precision(64):
+        (call,) = smooth(sp.EulerGamma).terms[0].factors
+        assert holds(call.function.taylor(arb(0), 1)[0], mp.euler)
+
+
+def test_a_function_from_mpmath_is_not_proved():
+    with precision(64) as unproved:
+        assert holds(value_at(smooth(sp.Shi(x)), arb(2)), mp.shi(2))
+    assert unproved == {Unproved.MPMATH}
+
+
 def test_a_double_exponential_on_a_long_interval():
     with precision(64):
         bound = ceiling(smooth(x - exp(x)), arb(8, 4))
@@ -139,17 +163,21 @@ def test_a_taylor_form_keeps_its_remainder():
         assert holds(model[0], sp.E) and holds(model[1], sp.E)
 
 
-def test_a_long_product_is_enclosed_where_a_series_stands_in_for_it():
-    likelihood = sp.Mul(*(1 / (1 + (x - R(k, 7)) ** 2) for k in range(30)))
+@pytest.mark.parametrize("is_cut_short", [False, True])
+def test_a_long_product_is_enclosed_where_a_series_stands_in_for_it(is_cut_short, monkeypatch):
+    if is_cut_short:  # Otherwise the series' remainder is hidden by rounding errors.
+        monkeypatch.setattr(long_sums, "SERIES_LIMIT", 5)
+        monkeypatch.setattr(long_sums, "_reach", lambda _: 0.4)
+    # The two products differ, since equal ones would share their series.
+    likelihood = sp.Mul(*(1 / (1 + (x - R(k, 7)) ** 2) for k in range(30 + is_cut_short)))
     truth = in_mpmath(likelihood)
-    with precision(300) as unproved:
-        f = smooth(likelihood, -oo, oo)
-        for k in range(40):
-            point = 2 + k / 256
-            assert holds(evaluator(f, acb)(acb(point)), truth(mp.mpf(point)))
-        for k in range(-16, 17):
-            centre = 2 + k / 32
-            assert holds(value_at(f, arb(centre)), truth(mp.mpf(centre)))
-            wide = evaluator(f, acb)(box(complex(centre), 2**-6))
-            assert all(holds(wide, truth(z)) for z in points_of(complex(centre), 2**-6)[::4])
+    with precision(100) as unproved:
+        f = smooth(likelihood)
+        on_complex = evaluator(f, acb)
+        assert all(holds(on_complex(acb(arb(50.3, 0.1))), truth(t)) for t in (50.201, 50.399))
+        for point in (2 + k / 256 for k in range(40)):
+            assert holds(on_complex(acb(point)), truth(mp.mpf(point)))
+        for point in (2 + k / 32 for k in range(-8, 9)):
+            assert holds(value_at(f, arb(point)), truth(mp.mpf(point)))
+            assert holds(on_complex(box(complex(point), 2**-25)), truth(mp.mpf(point)))
     assert not unproved

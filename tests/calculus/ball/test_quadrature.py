@@ -65,11 +65,12 @@ def test_an_end_that_is_a_ball_stands_for_each_of_its_points():
                 assert holds(upto, atan(point)) and holds(onwards, pi / 2 - atan(point))
 
 
-@pytest.mark.parametrize("tolerance", [1, 1e-3, 1e-9])
+@pytest.mark.parametrize("tolerance", [1, 1e-3, 1e-9, 1e-60])
 @pytest.mark.parametrize(
     "integrand, beyond",
     [
         (exp(-x) / x, mp.e1),
+        (sp.uppergamma(R(1, 4), x), lambda a: mp.gammainc(1.25, a) - a * mp.gammainc(0.25, a)),
         (exp(-sqrt(x)), lambda a: 2 * (1 + mp.sqrt(a)) * mp.exp(-mp.sqrt(a))),
     ],
 )
@@ -81,7 +82,10 @@ def test_a_tail_that_is_cut_short_is_still_counted(integrand, beyond, tolerance)
 
 def test_an_integrand_that_is_known_only_to_lie_between_two_others():
     with precision(53):
-        for high, upper, truth in [(exp(-x), 3, 1 - exp(-3)), (x**-2, oo, R(1, 4))]:
+        for high, upper, truth in [
+            (exp(-x), 3, 1 - exp(-3)),
+            (x ** R(-9, 8), oo, 8 / 4 ** R(1, 8)),
+        ]:
             lower = 4 if upper == oo else 0
             either = BallForms().either(smooth(high, lower), smooth(-high, lower))
             found = Antiderivative(either).between(end(lower), end(upper))

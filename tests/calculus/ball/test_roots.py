@@ -6,10 +6,11 @@ import mpmath as mp
 import pytest
 import sympy as sp
 from calculus.ball.enclosing import end, holds, in_mpmath, is_tight, oo, precision, smooth, x
-from flint import fmpq
+from flint import arb, fmpq
 from sympy import Rational as R
 from sympy import cos, exp, log, sin
 
+from symrob.calculus.ball import subdivision
 from symrob.calculus.ball.roots import stretches
 from symrob.calculus.ball.subdivision import isolate
 from symrob.calculus.proof import Unproved
@@ -83,13 +84,17 @@ def test_a_tiny_term_makes_roots_where_the_large_one_nearly_vanishes():
     assert not unproved
 
 
-def test_a_tiny_steep_term_makes_roots_where_the_large_one_is_monotone():
-    expression = x - exp(x) * sin(2**60 * x) * exp(-(2**116) * x**2) / 2**55 - R(1, 2**64)
-    with precision(120):
-        found = isolate(smooth(expression), end(-1), end(2))
-        f = in_mpmath(expression)
-        signs = [mp.sign(f(mp.mpf(k) / 2**64)) for k in range(-300, 300)]
-        assert len(found) == sum(a * b < 0 for a, b in pairwise(signs)) > 1
+@pytest.mark.parametrize(
+    "expression, lower",
+    [(x + 1 - R(2, 5) * exp(-(x**2)), "-9/10"), (x - R(2, 5) * cos(20 * x) * exp(-(x**2)), -1)],
+    ids=["value", "slope"],
+)
+def test_terms_that_are_set_aside_as_tiny_still_count(expression, lower, monkeypatch):
+    monkeypatch.setattr(subdivision, "_NEGLIGIBLE", arb(0.5))
+    with precision(64):
+        found = isolate(smooth(expression), end(lower), end(3))
+        values = map(in_mpmath(expression), mp.linspace(-0.9, 3, 200))
+        assert len(found) == sum(a * b < 0 for a, b in pairwise(values)) > 0
 
 
 def test_a_rational_root_is_exact():
