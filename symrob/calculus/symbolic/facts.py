@@ -176,11 +176,9 @@ def _sign_of_number(number: sp.Expr) -> int:
 def alternatives(condition: Boolean) -> list[Facts]:
     """The condition as a disjunction of Facts. Parts that are not relations are left out."""
     normal = sp.to_dnf(condition.to_nnf(False)) if condition.has(sp.Or, sp.Not) else condition
-    found = [
-        Facts([Fact.of(part) for part in sp.And.make_args(option) if isinstance(part, sp.Rel)])
-        for option in sp.Or.make_args(normal)
-        if option != sp.false
-    ]
+    # SymPy holds the parts in sets, whose order differs between processes and would move samples.
+    options = (sp.And.make_args(o) for o in sp.ordered(sp.Or.make_args(normal)) if o != sp.false)
+    found = (Facts([Fact.of(r) for r in sp.ordered(o) if isinstance(r, sp.Rel)]) for o in options)
     return [facts for facts in found if facts.consistent]
 
 
