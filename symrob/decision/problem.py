@@ -9,8 +9,8 @@ import sympy as sp
 from numpy.typing import ArrayLike
 from sympy.logic.boolalg import Boolean
 
-from symrob.calculus.values.assumptions import assumed
 from symrob.calculus.values.region import Region
+from symrob.calculus.values.scope import assumed
 from symrob.calculus.values.value import Value
 from symrob.decision.alternative import Alternative
 from symrob.decision.analyses.bayes_action import best_actions

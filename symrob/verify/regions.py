@@ -15,10 +15,9 @@ from sympy.logic.boolalg import Boolean
 from symrob.calculus.functions.piecewise import Piecewise
 from symrob.calculus.functions.subsets import Span, spans
 from symrob.calculus.route import Route
-from symrob.calculus.values.assumptions import assumed
 from symrob.calculus.values.conditions import well_posed
 from symrob.calculus.values.region import Region
-from symrob.calculus.values.scope import Point, Scope
+from symrob.calculus.values.scope import Point, Scope, assumed
 from symrob.calculus.values.value import Value
 from symrob.display.printing import Line, joined
 from symrob.errors import InputError

@@ -6,8 +6,7 @@ from decimal import Decimal
 
 import sympy as sp
 
-from symrob.calculus.values.assumptions import assumed
-from symrob.calculus.values.scope import Scope
+from symrob.calculus.values.scope import Scope, assumed
 from symrob.calculus.values.value import Value
 from symrob.display.printing import Line, Math
 from symrob.errors import PrecisionError

@@ -1,13 +1,17 @@
-"""How far the order of the rows makes draws depend on each other."""
+"""How the order of the rows makes draws depend on each other, and subsamples in that order."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING, Generic, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Generic, NamedTuple, Protocol, TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
 from symrob.calculus.doubles import Flags
 from symrob.inputs.columns import Floats
@@ -164,3 +168,44 @@ def concentration(weights: Floats) -> float:
     """
     shares = weights / weights.max()
     return max(1 / effective_count(shares**2) - 1 / effective_count(shares), 0)
+
+
+class Simulation(Protocol):
+    @property
+    def count(self) -> int:
+        """The number of draws."""
+
+    @property
+    def effective(self) -> float:
+        """How many draws of equal weight they are worth."""
+
+    @property
+    def concentration(self) -> float:
+        """How far a few large weights decide their variance."""
+
+
+@dataclass(eq=False)
+class Subsample:
+    """While it is active, draws consist of the rows that are `kept`, counted in chain order.
+
+    If that is None they are whole, and `columns_read` records how each column that the formula
+    reads mixes, and the simulation that it belongs to.
+    """
+
+    kept: NDArray[np.bool_] | None = None
+    columns_read: dict[Mixing, Simulation] = field(default_factory=dict)
+
+    @contextmanager
+    def active(self) -> Iterator[Subsample]:
+        token = _active.set(self)
+        try:
+            yield self
+        finally:
+            _active.reset(token)
+
+
+_active: ContextVar[Subsample | None] = ContextVar("subsample", default=None)
+
+
+def active_subsample() -> Subsample | None:
+    return _active.get()

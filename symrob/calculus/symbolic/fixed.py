@@ -18,12 +18,11 @@ from symrob.calculus.functions.splitting import number
 from symrob.calculus.number import Number
 from symrob.calculus.route import Bindings, NoClosedFormError, NotIntegrableError
 from symrob.calculus.symbolic.forms import SymbolicForms
-from symrob.calculus.symbolic.notes import Solved
 from symrob.calculus.symbolic.products import X, degree, multiplied_out
-from symrob.calculus.symbolic.route import SymbolicRoute
+from symrob.calculus.symbolic.route import Solved, SymbolicRoute
 from symrob.calculus.symbolic.rules.crossings import polynomial_roots, sign_factors
 from symrob.calculus.symbolic.rules.limits import limit_by_rule
-from symrob.calculus.symbolic.unknowns import (
+from symrob.calculus.symbolic.solvers import (
     Unknown,
     UnknownIntegral,
     UnknownLimit,

@@ -9,14 +9,13 @@ import sympy as sp
 from symrob.calculus.forms import Cell, Forms, Stretch
 from symrob.calculus.route import NoClosedFormError
 from symrob.calculus.symbolic import polynomials
-from symrob.calculus.symbolic.notes import Integrated
 from symrob.calculus.symbolic.products import NOT_FINITE, X, multiplied_out
-from symrob.calculus.symbolic.route import SymbolicRoute
+from symrob.calculus.symbolic.route import Integrated, SymbolicRoute
 from symrob.calculus.symbolic.rules.crossings import polynomial_roots, sign_factors
 from symrob.calculus.symbolic.rules.integrals import integrate_by_rule
 from symrob.calculus.symbolic.rules.limits import limit_by_rule
 from symrob.calculus.symbolic.rules.span import Span
-from symrob.calculus.symbolic.unknowns import UnknownIntegral
+from symrob.calculus.symbolic.solvers import UnknownIntegral
 
 _MAX_POWER = 5000  # SymPy multiplies out a power or a factorial of a number, however long it gets.
 _REWRITES = {sp.sinh: sp.exp, sp.cosh: sp.exp, sp.beta: sp.gamma, sp.factorial: sp.gamma}

@@ -1,4 +1,7 @@
-"""Asking SymPy's general solvers, which may never return, in a process that stops itself."""
+"""Numbers that no rule gives, and asking SymPy's general solvers for them.
+
+Those may never return, so they run in a process that stops itself.
+"""
 
 import atexit
 import os
@@ -6,7 +9,9 @@ import pickle
 import subprocess
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from typing import ClassVar, Literal, Self
 
 import sympy as sp
 
@@ -100,3 +105,52 @@ def _stop() -> None:
     if worker := _workers.pop(os.getpid(), None):
         worker.kill()
         worker.communicate()
+
+
+@dataclass(frozen=True)
+class Unknown:
+    """A number that a route carries along as a symbol.
+
+    It is defined by a form, and by the ends of its interval or the one at which a limit is taken.
+    """
+
+    form: sp.Expr
+    ends: tuple[sp.Expr, ...]
+
+    is_searchable: ClassVar[bool] = True
+
+    @property
+    def free_symbols(self) -> set[sp.Symbol]:
+        return sp.Tuple(self.form, *self.ends).free_symbols - {X}
+
+    def xreplace(self, values: Mapping[sp.Symbol, sp.Expr]) -> Self:
+        form, *ends = (part.xreplace(values) for part in (self.form, *self.ends))
+        return replace(self, form=form, ends=tuple(ends))
+
+    def candidates(self, solvers: TimedSolvers) -> list[sp.Expr]:
+        """What SymPy offers for it, which may be wrong."""
+        return []
+
+
+class UnknownIntegral(Unknown):
+    def candidates(self, solvers: TimedSolvers) -> list[sp.Expr]:
+        return solvers.closed_forms(sp.integrate, self.form, (X, *self.ends))
+
+
+class UnknownRoot(Unknown):
+    def candidates(self, solvers: TimedSolvers) -> list[sp.Expr]:
+        return solvers.closed_forms(sp.solve, self.form, X)
+
+
+@dataclass(frozen=True)
+class UnknownLimit(Unknown):
+    direction: Literal["+", "-"]
+
+    def candidates(self, solvers: TimedSolvers) -> list[sp.Expr]:
+        return solvers.closed_forms(sp.limit, self.form, X, *self.ends, self.direction)
+
+
+class UnknownSolution(Unknown):
+    """What `Route.solve` found. Its form hides unknowns that themselves depend on the solution."""
+
+    is_searchable = False

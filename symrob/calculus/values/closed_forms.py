@@ -1,33 +1,29 @@
 """Closed forms: derived by rule, completed by search if asked, and checked against numbers."""
 
 import logging
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from typing import NoReturn, TypeVar
 
+import numpy as np
 import sympy as sp
 from flint import arb
 from sympy.logic.boolalg import Boolean
 
 from symrob.calculus.ball.route import EXPRESSED_DIGITS, BallRoute
+from symrob.calculus.doubles.expressions.arrays import compiled
 from symrob.calculus.functions.splitting import number
 from symrob.calculus.number import Number
-from symrob.calculus.route import (
-    Formula,
-    NoClosedFormError,
-    NotIntegrableError,
-    UnresolvedError,
-)
+from symrob.calculus.route import Formula, NoClosedFormError, NotIntegrableError, UnresolvedError
 from symrob.calculus.symbolic.cases import Case, CaseRoute, Premises, by_cases
 from symrob.calculus.symbolic.route import SymbolicRoute
 from symrob.calculus.symbolic.solvers import TimedSolvers
 from symrob.calculus.symbolic.tidy import tidy
 from symrob.calculus.values.digits import estimate
-from symrob.calculus.values.routes import DOUBLE_DIGITS, bits_for, deadline_for
 from symrob.calculus.values.rules import Dummies, at_precision_of, fixed_route, under_rules
-from symrob.calculus.values.scope import Scope
+from symrob.calculus.values.scope import DOUBLE_DIGITS, Scope, bits_for, deadline_for
 from symrob.errors import InputError, PrecisionError
 
 T = TypeVar("T")
@@ -36,6 +32,14 @@ _CHECKED_DIGITS = 20  # more than a double's, which a wrong closed form can matc
 _FEWEST_CHECKED_DIGITS = 8  # where the ball route gets no further, these are still no accident
 # The points of each case at which a closed form is checked. SymPy's search errs more than a rule.
 _SAMPLES_BY_RULE, _SAMPLES_BY_SEARCH = 2, 10
+
+_SAMPLES_FOR_EXTREMES = (
+    1500  # enough to meet nearly every case; one that is missed costs only the rewriting
+)
+_TIE = 1e-12  # the rounding of a branch of about 1 in doubles
+_TOLERANCE = 100 * _TIE  # so that a tie is never taken for a difference
+# How many of a function's first arguments the ball route needs to be constant.
+_SHAPE_ARGUMENTS = {sp.uppergamma: 1, sp.betainc: 2}
 
 _log = logging.getLogger(__name__)
 
@@ -64,6 +68,20 @@ def derived(formula: Formula[Number], scope: Scope, search: bool) -> sp.Expr:
             if exact is not None and scope.is_proved(formula):
                 return exact
         raise
+
+
+def closed_form_along(
+    formula: Formula[Number], scope: Scope, parameter: sp.Symbol, within: sp.Interval
+) -> sp.Expr | None:
+    """The closed form by rule, if ball arithmetic can follow it as the parameter varies."""
+    scope = scope.extended([parameter], within.interior.as_relational(parameter))
+    closed = closed_form(formula, scope, search=False)
+    if closed is None or any(
+        sp.Tuple(*call.args[: _SHAPE_ARGUMENTS[call.func]]).has(parameter)
+        for call in closed.atoms(*_SHAPE_ARGUMENTS)
+    ):
+        return None
+    return closed
 
 
 def branches(closed: sp.Expr) -> list[tuple[sp.Expr, Boolean]]:
@@ -266,3 +284,52 @@ def _reject(candidate: sp.Expr, searched: bool) -> NoReturn:
     if not searched:
         _log.info("The closed form %s failed its check against the ball route.", candidate)
     raise NoClosedFormError
+
+
+# Rewriting with Max and Min
+
+
+def as_extremes(formula: sp.Expr, scope: Scope) -> sp.Expr:
+    """A continuous answer by cases as a Max of Mins of its branches, if it is one.
+
+    For linear branches it always is (Ovchinnikov, 2002). Sample points suggest which Mins occur.
+    """
+    if not isinstance(formula, sp.Piecewise):
+        return formula
+    pieces = list(dict.fromkeys(pair.expr for pair in formula.args))
+    points = np.array(
+        [list(map(float, point.values())) for point in scope.samples(_SAMPLES_FOR_EXTREMES)]
+    ).T
+    truth, *values = (compiled(e, scope.free)(*points) for e in (formula, *pieces))
+    groups = {frozenset(np.flatnonzero(column)) for column in (np.array(values) >= truth - _TIE).T}
+    groups = {group for group in groups if not any(other < group for other in groups)}
+
+    def reproduces(groups: Iterable[Collection[np.intp]]) -> bool:
+        rebuilt = np.max([np.min([values[k] for k in group], axis=0) for group in groups], axis=0)
+        return bool(np.allclose(rebuilt, truth, rtol=0, atol=_TOLERANCE))
+
+    if not reproduces(groups):
+        return formula
+
+    def joined(extreme: type[sp.Expr], parts: list[sp.Expr]) -> sp.Expr:
+        return extreme(*parts, evaluate=False) if len(parts) > 1 else parts[0]
+
+    # A branch is left out of a Min if the Max hides the difference.
+    lean = [set(group) for group in sorted(groups, key=sorted)]
+    for group in lean:
+        for k in sorted(group):
+            trial = [other - {k} if other is group else other for other in lean]
+            if all(trial) and reproduces(trial):
+                group.remove(k)
+    found = joined(sp.Max, [joined(sp.Min, [pieces[k] for k in sorted(group)]) for group in lean])
+    return found if _is_same(found, formula, scope) else formula
+
+
+def _is_same(first: sp.Expr, second: sp.Expr, scope: Scope) -> bool:
+    """Case by case, since the samples may have missed a small one."""
+    try:
+        with under_rules(scope):
+            cases = Dummies(scope).explore(partial(number, expression=first - second))
+            return all(case.error is None and tidy(case.result) == 0 for case in cases)
+    except NoClosedFormError:
+        return False

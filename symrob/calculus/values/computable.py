@@ -19,8 +19,7 @@ from symrob.calculus.number import Number
 from symrob.calculus.route import Formula, UnresolvedError
 from symrob.calculus.values.closed_forms import closed_form
 from symrob.calculus.values.digits import Estimate, estimate
-from symrob.calculus.values.routes import DOUBLE_DIGITS, bits_for, deadline_for
-from symrob.calculus.values.scope import Scope
+from symrob.calculus.values.scope import DOUBLE_DIGITS, Scope, bits_for, deadline_for
 from symrob.errors import InputError
 from symrob.inputs.expressions import as_expression
 

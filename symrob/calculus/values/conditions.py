@@ -14,12 +14,16 @@ from sympy.printing.printer import Printer
 from symrob.calculus.number import Number
 from symrob.calculus.route import Formula, NoClosedFormError, NotIntegrableError, Route
 from symrob.calculus.symbolic.cases import CaseRoute, by_cases
-from symrob.calculus.symbolic.facts import Fact, Facts, alternatives, is_satisfiable
-from symrob.calculus.symbolic.monotone import is_never_negative
-from symrob.calculus.values.assumptions import at_least_zero, real_dummies
+from symrob.calculus.symbolic.facts import (
+    Fact,
+    Facts,
+    alternatives,
+    is_never_negative,
+    is_satisfiable,
+)
 from symrob.calculus.values.closed_forms import branches, derived, outcomes_in
 from symrob.calculus.values.rules import Dummies, OutOfTimeError, under_rules
-from symrob.calculus.values.scope import Scope
+from symrob.calculus.values.scope import Scope, at_least_zero, real_dummies
 from symrob.errors import InputError
 
 

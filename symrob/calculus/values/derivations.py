@@ -13,9 +13,8 @@ from symrob.calculus.functions.tables import Table
 from symrob.calculus.number import Number
 from symrob.calculus.route import Formula, NoClosedFormError, UnresolvedError
 from symrob.calculus.symbolic.cases import CaseRoute, Premises, by_cases, explore
-from symrob.calculus.symbolic.notes import Integrated, Note, Shown, Solved
 from symrob.calculus.symbolic.products import X
-from symrob.calculus.symbolic.route import SymbolicRoute
+from symrob.calculus.symbolic.route import Integrated, Note, Shown, Solved, SymbolicRoute
 from symrob.calculus.symbolic.tidy import tidy
 from symrob.calculus.values.rules import Dummies, at_precision_of, fixed_route, under_rules
 from symrob.calculus.values.scope import Scope

@@ -13,8 +13,7 @@ from symrob.calculus.ball.balls import LOCK
 from symrob.calculus.number import Number
 from symrob.calculus.proof import Unproved
 from symrob.calculus.route import Formula, UnresolvedError
-from symrob.calculus.values.routes import bits_for, deadline_for, precisions
-from symrob.calculus.values.scope import Scope
+from symrob.calculus.values.scope import Scope, bits_for, deadline_for, precisions
 from symrob.display.printing import to_digits
 from symrob.errors import PrecisionError
 

@@ -21,9 +21,8 @@ from numpy.typing import NDArray
 from symrob.calculus.ball.balls import is_infinite
 from symrob.calculus.number import Number
 from symrob.calculus.route import Formula, Route
-from symrob.calculus.sampling.chains import slowest
+from symrob.calculus.sampling.chains import Subsample, slowest
 from symrob.calculus.sampling.replicates import Replicates
-from symrob.calculus.sampling.subsamples import Subsample
 from symrob.calculus.values.scope import Scope
 from symrob.errors import InputError, SymrobError
 from symrob.inputs.columns import check_level

@@ -1,4 +1,4 @@
-"""Region: a union of intervals whose ends are Values."""
+"""Results with several Values: a Region of intervals, and lists such as peaks or roots."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from symrob.calculus.ball.route import EXPRESSED_DIGITS
 from symrob.calculus.functions.subsets import Span
 from symrob.calculus.number import Number
 from symrob.calculus.route import Formula, NoClosedFormError, Route, UnresolvedError
-from symrob.calculus.values.closed_forms import cases_of
+from symrob.calculus.values.closed_forms import as_sympy, cases_of
 from symrob.calculus.values.scope import Scope, Substitutions
 from symrob.calculus.values.value import Value
 from symrob.display.printing import Displayed, Line, Math
@@ -190,3 +190,26 @@ def _union(sets: list[sp.Set]) -> sp.Set:
         part.free_symbols or (part.is_Interval and part.start >= part.end) for part in sets
     )
     return sp.Union(*sets, evaluate=is_plain)
+
+
+def list_of_values(formula: Formula[list[Number]], scope: Scope, noun: str) -> list[Value]:
+    """A Value for each of the numbers that the formula lists, wherever it lists any."""
+    found = sp.sympify(as_sympy(lambda route: len(route.once(formula)), scope))
+    counts = {count for count, _ in found.args} if isinstance(found, sp.Piecewise) else {found}
+    if len(counts - {0}) > 1:
+        raise InputError(f"The number of {noun} depends on the parameters. Give them values first.")
+    count = int(max(counts))
+    return [Value(partial(_entry, formula, noun, count, index), scope) for index in range(count)]
+
+
+def _entry(
+    formula: Formula[list[Number]], noun: str, count: int, index: int, route: Route
+) -> Number:
+    if len(found := route.once(formula)) != count:
+        if not route.bindings:
+            raise UnresolvedError(f"the number of {noun} changed with the precision")
+        raise InputError(
+            f"At these values there are {len(found)} {noun}, not {count}. Put them in the problem, "
+            "and ask again."
+        )
+    return found[index]

@@ -14,9 +14,7 @@ from symrob.calculus.route import Formula, NoClosedFormError, UnresolvedError
 from symrob.calculus.symbolic.cases import Case, CaseRoute, Premises, explore
 from symrob.calculus.symbolic.facts import Facts, alternatives
 from symrob.calculus.symbolic.fixed import FixedRoute
-from symrob.calculus.values.assumptions import real_dummies
-from symrob.calculus.values.routes import bits_for, deadline_for
-from symrob.calculus.values.scope import Point, Scope
+from symrob.calculus.values.scope import Point, Scope, bits_for, deadline_for, real_dummies
 from symrob.errors import InputError, PrecisionError
 from symrob.time_limit import OutOfTime, seconds_showing, time_limit
 

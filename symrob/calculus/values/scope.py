@@ -2,24 +2,25 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping
+import time
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import islice
 from typing import NamedTuple, TypeVar
 
 import sympy as sp
+from sympy.core.assumptions import check_assumptions
 from sympy.logic.boolalg import Boolean
 
 from symrob.calculus.ball.balls import LOCK
 from symrob.calculus.ball.route import BallRoute, Run
 from symrob.calculus.number import Number
 from symrob.calculus.route import Bindings, Formula, UnresolvedError
-from symrob.calculus.symbolic.facts import alternatives
-from symrob.calculus.values.assumptions import check_declared, declared, narrowed, real_dummies
-from symrob.calculus.values.routes import DOUBLE_DIGITS, SharedRoutes, deadline_for, precisions
+from symrob.calculus.sampling.chains import active_subsample
+from symrob.calculus.symbolic.facts import Fact, alternatives, is_satisfiable
 from symrob.errors import InputError, PrecisionError
-from symrob.inputs.expressions import as_expression, symbols_of, unify
+from symrob.inputs.expressions import as_condition, as_expression, symbols_of, unify
 
 T = TypeVar("T")
 Guard = Callable[["Scope"], None]
@@ -28,6 +29,64 @@ Substitutions = Mapping[sp.Symbol | str, object]  # as a user gives them
 
 _X = sp.Symbol("x", real=True)
 _CHECK_DIGITS = 6  # A check needs only signs, and few digits are quick.
+DOUBLE_DIGITS = 15
+
+_SECONDS = 30.0  # for up to 100 digits: far more than a well-behaved problem takes
+_GUARD_BITS = 36  # for what a formula loses to rounding, so that the first run usually suffices
+_EXTRA_BITS = (0, 48, 160, 560)  # a little for a second opinion, then much against cancellation
+_MAX_ROUTES = 8  # one for checks, four for digits, one for closed forms, and two to spare
+_HALF_ROOT_BITS = 40  # beyond these, a search on half of the draws only meets rounding
+_DOUBLE_ROOT_BITS = 50  # all that a sum in doubles supports
+# SymPy's assumptions about a symbol's sign, the strongest first.
+_SIGNS = {
+    "positive": ">",
+    "nonnegative": ">=",
+    "negative": "<",
+    "nonpositive": "<=",
+    "nonzero": "!=",
+}
+_CHECKED = {"real", "integer", *_SIGNS}
+
+
+def bits_for(digits: int) -> int:
+    return int(digits * 3.33) + _GUARD_BITS
+
+
+def precisions(digits: int) -> Iterator[int]:
+    """The working precisions to try in turn."""
+    return (bits_for(digits) + extra * (1 + digits // 200) for extra in _EXTRA_BITS)
+
+
+def deadline_for(digits: int = DOUBLE_DIGITS) -> float:
+    """The thread's CPU time at which to give up, so that no input can hang the ball route."""
+    return time.thread_time() + _SECONDS * max(digits / 100, 1) ** 2
+
+
+class SharedRoutes:
+    """One ball route for each precision in use. A pickled copy starts empty."""
+
+    def __init__(self) -> None:
+        self._routes: dict[int, BallRoute] = {}  # the latest comes last
+
+    def __reduce__(self) -> tuple[type[SharedRoutes], tuple[()]]:
+        return SharedRoutes, ()
+
+    def get(self, bindings: Bindings, bits: int, in_doubles: bool) -> BallRoute:
+        bits, root_bits = (
+            (bits_for(DOUBLE_DIGITS), _DOUBLE_ROOT_BITS) if in_doubles else (bits, None)
+        )
+        if subsample := active_subsample():
+            # Work on some of the draws must not mix with that on all of them.
+            is_half = subsample.kept is not None
+            return BallRoute(bindings, bits, _HALF_ROOT_BITS if is_half else root_bits)
+        route = self._routes.pop(bits, None)
+        if route is None or not route.is_reusable:
+            latest = next(reversed(self._routes.values()), None)
+            route = latest.at_precision(bits) if latest else BallRoute(bindings, bits, root_bits)
+        self._routes[bits] = route
+        if len(self._routes) > _MAX_ROUTES:
+            del self._routes[next(iter(self._routes))]
+        return route
 
 
 class Reach(NamedTuple):
@@ -185,3 +244,66 @@ class Scope:
         raise PrecisionError(
             f"No answer was reached, because {reason}. Try a bounded domain or a simpler form."
         )
+
+
+def at_least_zero(expression: sp.Expr) -> Boolean:
+    """expression >= 0 as a reader would write it: 1 - p gives p <= 1."""
+    return Fact(expression, frozenset({0, 1})).relation
+
+
+def assumed(given: object, parameters: Sequence[sp.Symbol]) -> Boolean:
+    """The user's `assuming=`, as a condition on these parameters."""
+    if given is None:
+        return sp.true
+    assuming = as_condition(given, "assuming")
+    assuming = assuming.xreplace(unify([assuming], parameters))
+    if strangers := symbols_of(assuming) - set(parameters):
+        raise InputError(
+            f"assuming= mentions {strangers.pop()}, which is not a parameter here. Leave it out."
+        )
+    if not is_satisfiable(assuming):
+        raise InputError(f"No parameters satisfy assuming={assuming}. Check its inequalities.")
+    return assuming
+
+
+def declared(symbols: Iterable[sp.Symbol]) -> list[Boolean]:
+    """What the symbols' own assumptions say of their signs, as relations that do not evaluate."""
+    found = []
+    for symbol in symbols:
+        known = [relation for name, relation in _SIGNS.items() if symbol.assumptions0.get(name)]
+        found += [sp.Rel(symbol, 0, relation, evaluate=False) for relation in known[:1]]
+    return found
+
+
+def check_declared(values: Bindings) -> None:
+    """Refuse a value that is not real, or that its symbol's assumptions rule out."""
+    for symbol, x in values.items():
+        for name, is_wanted in ({"real": True} | symbol.assumptions0).items():
+            if is_wanted and name in _CHECKED and check_assumptions(x, **{name: True}) is False:
+                raise InputError(
+                    f"{symbol} = {x} is not {name}, as {symbol} must be. Choose a value that is."
+                )
+
+
+def narrowed(conditions: Boolean, values: Bindings) -> Boolean:
+    """What is left of the conditions once these values are put in. It raises if they fail."""
+    try:
+        found = sp.sympify(conditions.xreplace(values))
+    except TypeError:  # SymPy's refusal to compare what is not a real number
+        found = sp.false
+    if found == sp.false:
+        point = ", ".join(f"{symbol} = {value}" for symbol, value in values.items())
+        raise InputError(
+            f"{point} lies outside the conditions {conditions}. Choose values inside them."
+        )
+    return found
+
+
+def real_dummies(
+    symbols: Iterable[sp.Symbol], keeps_integers: bool = True
+) -> dict[sp.Symbol, sp.Dummy]:
+    """Stand-ins of unknown sign, so that SymPy does not evaluate a condition on that sign away."""
+    return {
+        s: sp.Dummy(s.name, real=True, integer=s.is_integer if keeps_integers else None)
+        for s in symbols
+    }

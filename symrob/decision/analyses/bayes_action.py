@@ -22,11 +22,10 @@ from symrob.calculus.functions.splitting import number
 from symrob.calculus.functions.subsets import Span
 from symrob.calculus.number import Number
 from symrob.calculus.route import Formula, NoClosedFormError, Route, UnresolvedError
-from symrob.calculus.sampling.subsamples import active_subsample
-from symrob.calculus.values.closed_forms import cases_of
+from symrob.calculus.sampling.chains import active_subsample
+from symrob.calculus.values.closed_forms import cases_of, closed_form_along
 from symrob.calculus.values.region import Region
 from symrob.calculus.values.scope import Scope
-from symrob.calculus.values.solutions import closed_form_along
 from symrob.calculus.values.value import Value
 from symrob.decision.alternative import Alternative
 from symrob.decision.analyses.action_search import ExpectedUtility

@@ -19,12 +19,13 @@ from symrob.calculus.functions.splitting import number, overlay
 from symrob.calculus.number import Ends, Number
 from symrob.calculus.proof import Unproved
 from symrob.calculus.route import NoClosedFormError, Route, UnresolvedError
+from symrob.calculus.values.closed_forms import closed_form_along
 from symrob.calculus.values.conditions import KnownCondition, known_conditions
+from symrob.calculus.values.region import list_of_values
 from symrob.calculus.values.scope import Scope
-from symrob.calculus.values.solutions import closed_form_along, list_of_values
-from symrob.calculus.values.sweeps.landmarks import landmarks
-from symrob.calculus.values.sweeps.points import PointSolver
+from symrob.calculus.values.sweeps.route import landmarks
 from symrob.calculus.values.sweeps.scan import Bracket, sign_changes
+from symrob.calculus.values.sweeps.sweep import PointSolver
 from symrob.calculus.values.value import Value
 from symrob.decision.comparison import Pair, least_of
 from symrob.decision.expressions import leaves

@@ -21,9 +21,8 @@ from symrob.calculus.doubles.expressions.intervals import Enclosure
 from symrob.calculus.functions.protocols import Function, Measure, State, Subset
 from symrob.calculus.number import Number
 from symrob.calculus.route import Formula, NotIntegrableError, Route
-from symrob.calculus.values.assumptions import at_least_zero
 from symrob.calculus.values.region import Region
-from symrob.calculus.values.scope import Reach, Scope
+from symrob.calculus.values.scope import Reach, Scope, at_least_zero
 from symrob.decision.beliefs.panels import Panel, Prior, Witness
 from symrob.decision.expressions import Written
 from symrob.display.printing import Line, plain

@@ -23,9 +23,14 @@ from symrob.calculus.functions.splitting import number
 from symrob.calculus.functions.tables import mask_of
 from symrob.calculus.number import Number
 from symrob.calculus.route import Route
-from symrob.calculus.sampling.chains import Chains, Selector, concentration, effective_count
+from symrob.calculus.sampling.chains import (
+    Chains,
+    Selector,
+    active_subsample,
+    concentration,
+    effective_count,
+)
 from symrob.calculus.sampling.replicates import ROUNDING
-from symrob.calculus.sampling.subsamples import active_subsample
 from symrob.calculus.values.scope import Reach, Scope
 from symrob.decision.beliefs.base import Belief, Columns, Domain, Fixed, WorstPrior
 from symrob.decision.beliefs.finite import TableModel

@@ -7,7 +7,7 @@ import sympy as sp
 
 from symrob.calculus.number import Number
 from symrob.calculus.route import Route
-from symrob.calculus.values.extremes import as_extremes
+from symrob.calculus.values.closed_forms import as_extremes
 from symrob.calculus.values.scope import Scope
 from symrob.calculus.values.value import Value
 from symrob.display.derivation import Derivation, Step, equation

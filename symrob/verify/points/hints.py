@@ -8,7 +8,7 @@ import sympy as sp
 
 from symrob.calculus.route import NoClosedFormError
 from symrob.calculus.symbolic.products import X
-from symrob.calculus.symbolic.unknowns import UnknownIntegral
+from symrob.calculus.symbolic.solvers import UnknownIntegral
 from symrob.calculus.values.rules import Dummies, under_rules
 from symrob.calculus.values.value import Value
 from symrob.errors import InputError

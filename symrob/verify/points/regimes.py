@@ -15,8 +15,7 @@ from symrob.calculus.doubles.branch_and_bound import cut
 from symrob.calculus.doubles.expressions.enclosures import enclosure_over
 from symrob.calculus.doubles.expressions.intervals import Enclosure
 from symrob.calculus.symbolic.facts import Fact, Facts
-from symrob.calculus.values.assumptions import real_dummies
-from symrob.calculus.values.scope import Point
+from symrob.calculus.values.scope import Point, real_dummies
 from symrob.verify.points.boundaries import STAIRCASES, kinks_of
 
 # Where its argument is large, each of these is constant to more digits than are compared.

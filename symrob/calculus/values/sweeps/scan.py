@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from symrob.calculus.doubles import Doubles
 from symrob.calculus.doubles.elementwise import Rows
-from symrob.calculus.values.sweeps.points import PointSolver
+from symrob.calculus.values.sweeps.sweep import PointSolver
 from symrob.display.progress import progress
 from symrob.errors import PrecisionError
 from symrob.time_limit import OutOfTime, time_limit
