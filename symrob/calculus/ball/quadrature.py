@@ -20,7 +20,7 @@ from symrob.calculus.ball.balls import (
     power_of_two,
     sign,
 )
-from symrob.calculus.ball.expressions.evaluation import evaluator, value_at
+from symrob.calculus.ball.expressions.evaluation import constant_value, evaluator, value_at
 from symrob.calculus.ball.expressions.smooth import Smooth, Waves, X, constant
 from symrob.calculus.route import NotIntegrableError, UnresolvedError
 
@@ -69,9 +69,9 @@ class Antiderivative:
 
 def check_convergence(f: Smooth, lower: Real, upper: Real) -> None:
     """Raise as the integral would, at less cost."""
-    for end in End.both(f, lower, upper):
-        if not _has_closed_form(f, end.point) and ends.is_singular(f, end.point):
-            ends.check_convergence(f, end)
+    for side, point in enumerate((lower, upper)):
+        if not _has_closed_form(f, point) and ends.is_singular(f, point):
+            ends.check_convergence(f, End.both(f, lower, upper)[side])
 
 
 def _exact_end(f: Smooth, x: Real) -> tuple[Real, arb]:
@@ -123,7 +123,7 @@ def _is_accurate(value: Real) -> bool:
 
 def _has_closed_form(f: Smooth, end: Real) -> bool:
     """Whether it has an `antiderivative`, which vanishes at the end if that is infinite."""
-    rates = (term.exponent.derivative.ball() for term in f.terms)
+    rates = (constant_value(term.exponent.derivative) for term in f.terms)
     is_known = f.antiderivative is not None
     return is_known and (not is_infinite(end) or all(rate * sign(end) < 0 for rate in rates))
 

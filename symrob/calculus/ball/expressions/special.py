@@ -212,8 +212,8 @@ class _FromFlint(Primitive):
         return self._enclosures.taylor(x, count, *map(constant_ball, self._fixed))
 
     def continued(self, z: acb) -> acb:
-        (_, value, is_analytic), fixed = self._enclosures, list(map(constant_ball, self._fixed))
-        return value(z, *fixed) if is_analytic(z, *fixed) else COMPLEX_NAN
+        known, fixed = self._enclosures, list(map(constant_ball, self._fixed))
+        return known.on_complex(z, *fixed) if known.is_analytic(z, *fixed) else COMPLEX_NAN
 
 
 class _NamedConstant(Primitive):
