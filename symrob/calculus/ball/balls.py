@@ -85,7 +85,9 @@ def whole_limbs(bits: int) -> int:
 
 def exact_key(x: Real) -> Hashable:
     """A key that is equal only for the same number, or the same midpoint and radius."""
-    return (x.mid()._mpf_, x.rad()._mpf_) if isinstance(x, arb) else x
+    if isinstance(x, arb):
+        return x.mid()._mpf_, x.rad()._mpf_
+    return (int(x.p), int(x.q)) if isinstance(x, fmpq) else x  # An fmpq is slow to hash.
 
 
 def is_one(x: arb) -> bool:

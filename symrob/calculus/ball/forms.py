@@ -124,7 +124,7 @@ class BallForms(Forms[Smooth]):
         if form.poly is not None and form.poly.degree() == 1:
             return (level - form.poly[0]) / form.poly[1]
         # Earlier answers on the same cell tell where to start.
-        earlier = self._inverses.setdefault((form, exact_key(lower), exact_key(upper)), [])
+        earlier = self._inverses.setdefault((form, exact_key(lower)), [])
         value, level = evaluator(form, arb), arb(level)
         known = [(x, ((height - level) * direction).mid()) for x, height in earlier[-3:]]
         root = root_between(lambda x: (value(x) - level) * direction, lower, upper, known)

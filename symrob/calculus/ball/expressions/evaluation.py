@@ -115,11 +115,14 @@ class _OnReals(Interpretation[Slot]):
     def _number(self, value: Real) -> Slot:
         return self.tape.constant(self.scalar(value))
 
+    def _joined(self, operation: Operation, slots: list[Slot]) -> Slot:
+        return slots[0] if len(slots) == 1 else reduce(partial(self._apply, operation), slots)
+
     def constant(self, f: Smooth) -> Slot:
         return self._number(f.ball())
 
     def total(self, terms: list[Slot]) -> Slot:
-        return reduce(partial(self._apply, add), terms)
+        return self._joined(add, terms)
 
     def product(self, scale: arb, poly: fmpq_poly, factors: list[Slot], exponent: Smooth) -> Slot:
         if exponent.terms:
@@ -130,7 +133,7 @@ class _OnReals(Interpretation[Slot]):
             factors.append(self._polynomial(poly, scale))
         elif not is_one(scale := scale * poly[0]) or not factors:
             factors.append(self._number(scale))
-        return reduce(partial(self._apply, mul), factors)
+        return self._joined(mul, factors)
 
     def _polynomial(self, poly: fmpq_poly, scale: arb) -> Slot:
         """By Horner's rule. Once it is centred, its second coefficient is 0."""

@@ -98,7 +98,7 @@ class Term(NamedTuple):
     @property
     def prefactor(self) -> Smooth:
         """The term without its exponential."""
-        return self._replace(exponent=ZERO).form
+        return Term(self.poly, self.factors, ZERO).form
 
     @property
     def form(self) -> Smooth:

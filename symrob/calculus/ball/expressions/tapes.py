@@ -12,7 +12,7 @@ Enclosure: TypeAlias = arb | acb | arb_series
 Operation = Callable[..., Enclosure]
 
 ARGUMENT: Slot = 0
-_INFIX: dict[Operation, str] = {add: "+", sub: "-", mul: "*", truediv: "/"}
+_INFIX: dict[Operation, str] = {add: "+", sub: "-", mul: "*", truediv: "/", pow: "**"}
 _compile = lru_cache(maxsize=512)(compile)  # Integrands that differ in constants share their code.
 
 
