@@ -10,9 +10,7 @@ from typing import get_args
 
 import sympy as sp
 
-from symrob.cli.columns import read_spec, stated_ranges
-from symrob.cli.recodes import ANYWHERE, RecodedTable
-from symrob.cli.specs import ColumnSpec
+from symrob.cli.columns import ANYWHERE, ColumnSpec, RecodedTable, read_spec, stated_ranges
 from symrob.errors import InputError, Option
 from symrob.imprecise.data.intervals import Intervals
 from symrob.imprecise.estimators.regression import Regression, regress

@@ -15,7 +15,7 @@ from symrob.calculus.values.value import Value
 from symrob.decision.beliefs.panels import axis_name
 from symrob.decision.comparison import Pair
 from symrob.decision.results import Threshold, WorstCase
-from symrob.display.decision_plots import crossing, signed_curve
+from symrob.display.plots import crossing, signed_curve
 from symrob.inputs.columns import Floats
 
 if TYPE_CHECKING:

@@ -13,8 +13,7 @@ from symrob.calculus.values.value import Value
 from symrob.decision.beliefs.draws import Draws, DrawsModel
 from symrob.decision.results import Threshold
 from symrob.decision.sensitivity import Sensitivity
-from symrob.display.printing import Line
-from symrob.display.tables import Tabular
+from symrob.display.printing import Line, Tabular
 from symrob.errors import InputError
 
 

@@ -1,4 +1,4 @@
-"""Taking in users' columns of numbers, their frames and weights, and levels of confidence."""
+"""Taking in users' columns of numbers, their frames and weights, seeds and confidence levels."""
 
 import datetime
 import numbers
@@ -210,3 +210,12 @@ def as_weight_kind(kind: WeightKind | None, weights: Floats | None) -> WeightKin
 def check_level(level: float) -> None:
     if not (isinstance(level, numbers.Real) and 0 < float(level) < 1):
         raise InputError(f"The level {level} must lie between 0 and 1, as 0.95 does.")
+
+
+def as_generator(rng: int | np.random.Generator | None) -> np.random.Generator:
+    try:
+        return np.random.default_rng(rng)
+    except (TypeError, ValueError):
+        raise InputError(
+            f"rng={rng!r} is no seed. Give a whole number from 0 up, or a generator."
+        ) from None

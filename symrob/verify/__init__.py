@@ -1,8 +1,9 @@
 """Checking a claimed formula, set or printed number against the truth.
 
-`values` judges a formula in three steps. `quantities` reads the claim and the truth, `identities`
-tries to prove them equal, and failing that `spot_checks` runs a `comparison` at each of the
-`points`. `regions` reduces a claimed set to its ends, and `integrals` evaluates a bare integral.
+`values` judges a formula in three steps. `quantities` reads the claim and the truth, `is_identity`
+tries to prove them equal, and failing that `spot_checks` compares them at `points`, which are read
+off the formulas' `boundaries` and `regimes`. `regions` reduces a claimed set to its ends, and
+`integrals` evaluates a bare integral.
 """
 
 from typing import Protocol, runtime_checkable

@@ -15,7 +15,9 @@ from sympy.logic.boolalg import Boolean
 from symrob.calculus.functions.splitting import Values, point_value
 from symrob.calculus.number import Number
 from symrob.calculus.route import Route
+from symrob.calculus.symbolic.cases import Case
 from symrob.calculus.values.conditions import known_conditions
+from symrob.calculus.values.rules import Dummies, under_rules
 from symrob.calculus.values.scope import Point, Scope
 from symrob.calculus.values.value import Value
 from symrob.errors import InputError, SymrobError
@@ -24,6 +26,8 @@ from symrob.verify.integrals import DefiniteIntegral, Diverges, integrate
 from symrob.verify.verdicts import DIGITS
 
 Integrals = Mapping[sp.Symbol, DefiniteIntegral]
+# The value of each of some forms, with None for one that is undefined in that case.
+JointCase = Case[list[sp.Expr | None]]
 
 _DOUBLE_BITS = 53
 _SPARE_DIGITS = 3  # of a Float longer than a double, which may have been through some arithmetic
@@ -188,3 +192,9 @@ def indicator(condition: Boolean) -> sp.Expr:
 def holds(condition: Boolean, values: Values, route: Route) -> bool:
     """A comparison of what is not a real number does not hold."""
     return bool(point_value(route, indicator(condition), values) == 1)
+
+
+def joint_cases(forms: list[sp.Expr], scope: Scope) -> tuple[list[JointCase], Dummies]:
+    with under_rules(scope):
+        dummies = Dummies(scope)
+        return dummies.explore(lambda route: [extended_value(route, f, {}) for f in forms]), dummies

@@ -22,11 +22,10 @@ from symrob.calculus.values.value import Value
 from symrob.display.printing import Line, joined
 from symrob.errors import InputError
 from symrob.inputs.expressions import as_condition, unify
-from symrob.verify.comparison import PointComparison
-from symrob.verify.points.boundaries import linear_root
-from symrob.verify.points.selection import SamplePoints
+from symrob.verify.boundaries import linear_root
+from symrob.verify.points import SamplePoints
 from symrob.verify.quantities import Quantity, indicator, value_at
-from symrob.verify.spot_checks import SpotCheck
+from symrob.verify.spot_checks import PointComparison, SpotCheck
 from symrob.verify.values import verify_value
 from symrob.verify.verdicts import DIGITS, Agreement, Outcome, Verdict, proved, refuted
 

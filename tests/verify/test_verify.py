@@ -6,7 +6,7 @@ from sympy import Integral, Piecewise, Rational, exp, oo
 
 import symrob as sr
 from symrob.calculus.values.scope import Scope
-from symrob.verify.points.selection import SamplePoints
+from symrob.verify.points import SamplePoints
 from symrob.verify.spot_checks import SpotCheck
 from symrob.verify.verdicts import Agreement
 

@@ -25,8 +25,7 @@ from symrob.calculus.sampling.chains import Subsample, slowest
 from symrob.calculus.sampling.replicates import Replicates
 from symrob.calculus.values.scope import Scope
 from symrob.errors import InputError, SymrobError
-from symrob.inputs.columns import check_level
-from symrob.inputs.seeds import as_generator
+from symrob.inputs.columns import as_generator, check_level
 from symrob.time_limit import seconds_showing
 
 Seed = int | np.random.Generator | None

@@ -22,7 +22,7 @@ from symrob.decision.beliefs.distributions import Distribution, check_probabilit
 from symrob.decision.beliefs.line import LineBelief
 from symrob.decision.beliefs.panels import Panel, Witness
 from symrob.decision.expressions import Written
-from symrob.display.decision_plots import paired_bars
+from symrob.display.plots import paired_bars
 from symrob.display.printing import Line, joined
 from symrob.errors import InputError
 from symrob.inputs.columns import Floats

@@ -41,7 +41,7 @@ from symrob.decision.beliefs.panels import Panel, Witness, axis_name
 from symrob.decision.beliefs.posterior_intervals import posterior_intervals
 from symrob.decision.beliefs.random_variables import density_of
 from symrob.decision.expressions import Written
-from symrob.display.decision_plots import before_and_after
+from symrob.display.plots import before_and_after
 from symrob.display.printing import Line, Math, plain, rounded
 from symrob.errors import InputError
 from symrob.inputs.columns import Floats

@@ -14,7 +14,7 @@ from symrob.calculus.route import Formula
 from symrob.calculus.values.scope import Scope
 from symrob.decision.beliefs.distributions import Distribution
 from symrob.decision.expressions import Written
-from symrob.display import decision_plots
+from symrob.display import plots
 from symrob.inputs.columns import Floats
 
 if TYPE_CHECKING:
@@ -42,9 +42,7 @@ def histogram(witness: Witness, weights: Formula[list[Floats]]) -> Panel:
     gain, masses = witness.scope.evaluate(lambda route: (witness.gain(route), weights(route)))
     assert isinstance(gain, Samples)
     values = witness.scope.evaluate(lambda _: gain.values * float(gain.unit))
-    return partial(
-        decision_plots.histograms, values=values, weights=masses, x_label=witness.gain_name
-    )
+    return partial(plots.histograms, values=values, weights=masses, x_label=witness.gain_name)
 
 
 def axis_name(symbol: sp.Symbol) -> str:

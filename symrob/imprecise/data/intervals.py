@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, overload
 import numpy as np
 from numpy.typing import ArrayLike
 
-from symrob.display import data_plots
+from symrob.display import plots
 from symrob.display.printing import Displayed, Line
 from symrob.errors import InputError, Option, RowList
 from symrob.inputs.columns import (
@@ -24,10 +24,9 @@ from symrob.inputs.columns import (
     is_binned,
 )
 from symrob.inputs.entries.censoring import censored_ends
-from symrob.inputs.entries.column import as_range, read_column
+from symrob.inputs.entries.column import as_range, as_tally, counts_brackets, read_column
 from symrob.inputs.entries.reading import DecimalMark, Notation, Range
 from symrob.inputs.entries.spelling import declared_units, normalised
-from symrob.inputs.entries.tallies import as_tally, counts_brackets
 from symrob.inputs.rows import Mask, Positions, Rows, aligned, has_rows, index_of, pairing, taken
 
 if TYPE_CHECKING:
@@ -331,7 +330,7 @@ class Intervals(Displayed):
         -------
         matplotlib.axes.Axes
         """
-        return data_plots.distribution_band(ax, *self._weighted())
+        return plots.distribution_band(ax, *self._weighted())
 
     def lines(self) -> list[Line]:
         counts = f"{np.sum(self.lower == self.upper):,} precise, {self.unbounded.sum():,} unbounded"

@@ -17,8 +17,7 @@ from symrob.imprecise.data.sample import Sample
 from symrob.imprecise.data.weights import first_alike, observations
 from symrob.imprecise.estimators.fit import Seed
 from symrob.imprecise.risks.base import Refit
-from symrob.inputs.columns import Floats
-from symrob.inputs.seeds import as_generator
+from symrob.inputs.columns import Floats, as_generator
 
 # Further out, no resampling of the data at hand says anything about the tails.
 MAX_LEVEL = 0.999

@@ -13,7 +13,7 @@ from symrob.calculus.number import Number
 from symrob.calculus.route import Route
 from symrob.calculus.values.scope import Reach, Scope
 from symrob.calculus.values.value import Value
-from symrob.display import data_plots, plots
+from symrob.display import plots
 from symrob.display.derivation import Derivation
 from symrob.display.printing import Line, Math
 from symrob.errors import InputError
@@ -145,7 +145,7 @@ class ExactFit(DistanceFit):
 
         rules = (Dominance(), Minimin(), Minimax())
         estimates = {rule.name: path(rule.estimate(risk).ends) for rule in rules}
-        return data_plots.simplex(ax, names, np.array(risk.vertices), path(risk.limits), estimates)
+        return plots.simplex(ax, names, np.array(risk.vertices), path(risk.limits), estimates)
 
 
 def _end(k: int, rule: DecisionRule, family: Family, route: Route) -> Number:

@@ -8,8 +8,7 @@ from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 import numpy as np
 
-from symrob.display.printing import Line, Math
-from symrob.display.tables import Tabular
+from symrob.display.printing import Line, Math, Tabular
 from symrob.errors import InputError
 from symrob.imprecise.estimators.rules import DecisionRule
 from symrob.inputs.columns import Floats, as_float, check_level

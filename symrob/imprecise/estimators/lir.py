@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from symrob.display import data_plots, plots
+from symrob.display import plots
 from symrob.errors import InputError
 from symrob.imprecise.data.covariates import columns_of, matching
 from symrob.imprecise.data.intervals import Intervals, as_intervals
@@ -170,9 +170,9 @@ class LirFit(Fit[float]):
 
     def _draw(self, ax: Axes | None) -> Axes:
         x, y, (intercept, slope) = self._x, self._y, self.tied[0]
-        ax = data_plots.boxes(ax, (x.lower, x.upper), (y.lower, y.upper), "x", "y")
+        ax = plots.boxes(ax, (x.lower, x.upper), (y.lower, y.upper), "x", "y")
         band = self._undominated.heights, "undominated lines"
-        return data_plots.curve_over(ax, lambda grid: intercept + slope * grid, "LRM line", band)
+        return plots.curve_over(ax, lambda grid: intercept + slope * grid, "LRM line", band)
 
     def plot_parameters(self, ax: Axes | None = None) -> Axes:
         """Draw the undominated set in the plane of slope and intercept.
@@ -185,4 +185,4 @@ class LirFit(Fit[float]):
         best, reach = self.tied[0][1], 20 * self._boxes.slope_unit
         slopes = plots.evenly(np.clip(self.bounds["slope"], best - reach, best + reach), 800)
         sections = [self._undominated.intercepts(slope) for slope in slopes]
-        return data_plots.sections(ax, slopes, sections, [line[::-1] for line in self.tied])
+        return plots.sections(ax, slopes, sections, [line[::-1] for line in self.tied])

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import sympy as sp
 
-from symrob.display import data_plots
+from symrob.display import plots
 from symrob.display.printing import Line
 from symrob.errors import InputError
 from symrob.imprecise.data.covariates import matching
@@ -204,6 +204,6 @@ class Regression(RuleFit[_RegressionRisk]):
         means = [np.average(other, weights=self._sample.weights) for other in self._regressors()]
         offset, slope = self._point[0] + self._point[2:] @ means[1:], self._point[1]
         label = "probability" if self._loss.is_of_labels else "response"
-        ax = data_plots.boxes(ax, (x.lower, x.upper), (y.lower, y.upper), str(name), label)
+        ax = plots.boxes(ax, (x.lower, x.upper), (y.lower, y.upper), str(name), label)
         fitted, rule = self._loss.fitted, str(self._rule)
-        return data_plots.curve_over(ax, lambda grid: fitted(offset + slope * grid), rule)
+        return plots.curve_over(ax, lambda grid: fitted(offset + slope * grid), rule)

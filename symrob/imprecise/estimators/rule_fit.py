@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Generic, TypeVar
 
 import numpy as np
 
-from symrob.display import data_plots, plots
+from symrob.display import plots
 from symrob.errors import InputError
 from symrob.imprecise.data.sample import Sample
 from symrob.imprecise.estimators.bootstrap import margins
@@ -128,4 +128,4 @@ class MEstimate(RuleFit[SearchedRisk]):
         grid = plots.evenly(np.clip(shown + [-margin, margin], *risk.limits[0]))
         risks = [[risk.roughly(np.r_[x, others], side) for x in grid] for side in (LOWER, UPPER)]
         label = str(self._rule) + ("" if self.sharp else ", inner bounds")
-        return data_plots.risk_band(ax, grid, np.array(risks), shown, str(risk.names[0]), label)
+        return plots.risk_band(ax, grid, np.array(risks), shown, str(risk.names[0]), label)

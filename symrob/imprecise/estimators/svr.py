@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from symrob.display import data_plots
+from symrob.display import plots
 from symrob.errors import InputError
 from symrob.imprecise.data.covariates import matching
 from symrob.imprecise.data.intervals import Intervals, infinite_upper_risk
@@ -188,5 +188,5 @@ class SupportVectorFit(Fit[float]):
         def curve(grid: Floats) -> Floats:
             return self._function(np.c_[grid, np.tile(rows.mean(axis=0)[1:], (len(grid), 1))])
 
-        ax = data_plots.boxes(ax, (rows[:, 0], rows[:, 0]), (y.lower, y.upper), name, "response")
-        return data_plots.curve_over(ax, curve, self.rule)
+        ax = plots.boxes(ax, (rows[:, 0], rows[:, 0]), (y.lower, y.upper), name, "response")
+        return plots.curve_over(ax, curve, self.rule)

@@ -1,19 +1,28 @@
 """A column of entries read as intervals, with one refusal that lists all that is wrong."""
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterator, Mapping, Sequence
-from typing import NamedTuple
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from symrob.errors import InputError, Message, MessagePart, Option, RowList
-from symrob.inputs.columns import Floats, as_float, quoted
+from symrob.inputs.columns import Floats, as_float, as_weights, quoted
 from symrob.inputs.entries.ambiguities import ambiguities
-from symrob.inputs.entries.codes import Codes, Meanings
-from symrob.inputs.entries.reading import Clue, Notation, Range, Reading, UnreadableError, read
+from symrob.inputs.entries.reading import (
+    Clue,
+    Notation,
+    Range,
+    Reading,
+    UnreadableError,
+    is_bracket,
+    read,
+    try_read,
+)
 from symrob.inputs.entries.spelling import distinct, hashable, normalised
-from symrob.inputs.rows import Positions
+from symrob.inputs.rows import Positions, index_of
 
+Meanings = Iterable[tuple[object, object]]  # each code, and what it stands for
 _MOST_LISTED = 8  # entries for each reason. That covers the missing-value codes of most surveys.
 _REMEDY = (
     "Say what each means: ",
@@ -24,6 +33,52 @@ _REMEDY = (
     Option("meanings", form="{{entry: (lower, upper)}}"),
     ".",
 )
+_TALLIES = ("count", "proportion")  # the names that value_counts gives its result
+_LABELS_TRIED = 20  # An index of brackets shows one among its first few labels.
+
+
+class Codes:
+    """Entries that the user gave a meaning, found by their value however they are written.
+
+    The code 999 matches 999.0 and "$999", and "25-34" matches "25 to 34 years".
+    """
+
+    def __init__(self, meanings: Meanings, notation: Notation) -> None:
+        # A program writes -999.0 with a point, whatever the mark in its data.
+        self._notation, self._with_point = notation, notation._replace(decimal=".")
+        self._by_spelling: dict[Hashable, object] = {}
+        self._by_value: dict[Reading, object] = {}
+        for code, meaning in meanings:
+            code, meaning = normalised(hashable(code)), hashable(meaning)
+            earlier = [self._by_spelling.setdefault(_caseless(code), meaning)]
+            # A code such as +70 or 10² is there because it does not mean what it is read as.
+            if (value := self._value(code)) and not value.clues & ~(Clue.STRICT | Clue.MONEY):
+                earlier.append(self._by_value.setdefault(_key(value, value.unit), meaning))
+            if any(other != meaning for other in earlier):
+                raise InputError(f"The entry {code!r} was given two meanings. Keep one.")
+
+    def _value(self, entry: object) -> Reading | None:
+        return try_read(entry, self._notation) or try_read(entry, self._with_point)
+
+    def among(self, entries: Iterable[object]) -> dict[object, object]:
+        """The meaning of each of these `normalised` entries that is a code."""
+        found = {}
+        for entry in entries if self._by_spelling else ():
+            if (spelling := _caseless(entry)) in self._by_spelling:
+                found[entry] = self._by_spelling[spelling]
+            elif self._by_value and (value := self._value(entry)):
+                for unit in ("", value.unit):  # A code with the entry's unit has the last word.
+                    if (key := _key(value, unit)) in self._by_value:
+                        found[entry] = self._by_value[key]
+        return found
+
+
+def _key(value: Reading, unit: str) -> Reading:
+    return Reading(value.lower, value.upper, unit, value.clues & Clue.STRICT)
+
+
+def _caseless(entry: object) -> Hashable:
+    return entry.casefold() if isinstance(entry, str) else hashable(entry)
 
 
 class ColumnEnds(NamedTuple):
@@ -113,3 +168,38 @@ def _listed(
         if others := faulty[_MOST_LISTED:]:
             yield RowList(rows_of(others), f"; and {len(others)} more")
         yield ". "
+
+
+# Entries that come with their counts: a dictionary, or what pandas' value_counts gives
+
+
+def as_tally(table: Any, notation: Notation) -> tuple[list[object], Floats] | None:
+    """The entries and their counts, or None if it is a plain column."""
+    if isinstance(table, Mapping):
+        return list(table), as_weights(list(table.values()), len(table))
+    labels = index_of(table)
+    if labels is None or table.ndim != 1 or table.dtype.kind not in "iuf":
+        return None
+    if counts_brackets(table, notation):
+        return list(labels), as_weights(table, len(table))
+    is_ranked = table.is_monotonic_decreasing and list(labels) != list(range(len(labels)))
+    if _has_brackets(labels, notation) or (table.name in _TALLIES and is_ranked):
+        raise InputError(
+            "The Series may hold data, or counts of what is in its index. Pass its to_numpy() if "
+            "the numbers are the data, or its to_dict() if they are counts."
+        )
+    return None
+
+
+def counts_brackets(column: object, notation: Notation) -> bool:
+    """Whether it is what value_counts makes of binned data."""
+    labels, name = index_of(column), getattr(column, "name", None)
+    is_tally = isinstance(name, str) and name in _TALLIES
+    if labels is None or not is_tally or np.asarray(column).dtype.kind not in "iuf":
+        return False
+    return _has_brackets(labels, notation)
+
+
+def _has_brackets(labels: Sequence[object], notation: Notation) -> bool:
+    first = labels[:_LABELS_TRIED]
+    return any(is_bracket(label, notation) for label in first if not isinstance(label, tuple))

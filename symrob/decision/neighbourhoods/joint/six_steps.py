@@ -21,8 +21,7 @@ from symrob.decision.neighbourhoods.joint.paths import psi_of_kernels
 from symrob.decision.neighbourhoods.priors.base import LeastFavourablePrior
 from symrob.decision.neighbourhoods.priors.total_variation import TotalVariation
 from symrob.decision.neighbourhoods.utilities.sup_norm import SupNorm
-from symrob.display.printing import Line, Math
-from symrob.display.tables import Tabular
+from symrob.display.printing import Line, Math, Tabular
 from symrob.errors import InputError
 from symrob.inputs.expressions import as_expression
 

@@ -16,7 +16,7 @@ from symrob.calculus.doubles.expressions.enclosures import enclosure_over
 from symrob.calculus.doubles.expressions.intervals import Enclosure
 from symrob.calculus.symbolic.facts import Fact, Facts
 from symrob.calculus.values.scope import Point, real_dummies
-from symrob.verify.points.boundaries import STAIRCASES, kinks_of
+from symrob.verify.boundaries import STAIRCASES, kinks_of
 
 # Where its argument is large, each of these is constant to more digits than are compared.
 _SATURATING = (sp.exp, sp.erf, sp.erfc, sp.tanh, sp.sech)

@@ -16,16 +16,15 @@ from symrob.calculus.values.rules import Dummies
 from symrob.calculus.values.scope import Point, Scope
 from symrob.errors import SymrobError
 from symrob.time_limit import OutOfTime, time_limit
-from symrob.verify.identities import JointCase, joint_cases
-from symrob.verify.points import regimes
-from symrob.verify.points.boundaries import (
+from symrob.verify import regimes
+from symrob.verify.boundaries import (
     SEARCH_SECONDS,
     boundaries_of,
     roots_of,
     staircases_of,
     switches_of,
 )
-from symrob.verify.quantities import holds
+from symrob.verify.quantities import JointCase, holds, joint_cases
 
 # Special cases and slips gather at simple numbers.
 _SIMPLE = sp.sympify((0, 1, -1, 2, sp.S.Half, 3, -2))
