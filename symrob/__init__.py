@@ -16,13 +16,13 @@ from symrob.decision.problem import Problem
 from symrob.decision.results import Threshold, WorstCase
 from symrob.display.derivation import Derivation
 from symrob.errors import DivergenceError, InputError, PrecisionError, SymrobError
-from symrob.imprecise.data.intervals import Intervals
 from symrob.imprecise.estimators.estimation import m_estimate
 from symrob.imprecise.estimators.fit import Fit
 from symrob.imprecise.estimators.lir import lir
 from symrob.imprecise.estimators.min_distance import min_distance
 from symrob.imprecise.estimators.regression import regress
 from symrob.imprecise.estimators.svr import svr
+from symrob.imprecise.intervals import Intervals
 from symrob.verify import verify
 from symrob.verify.verdicts import Verdict
 

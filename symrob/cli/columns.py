@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple, Self
 import numpy as np
 
 from symrob.errors import InputError
-from symrob.imprecise.data.intervals import Intervals
+from symrob.imprecise.intervals import Intervals
 from symrob.inputs.entries.censoring import are_remarks, censored_ends
 from symrob.inputs.entries.column import Codes, ColumnEnds, as_range, read_column
 from symrob.inputs.entries.reading import Notation, Range, try_read

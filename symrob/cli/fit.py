@@ -12,9 +12,9 @@ import sympy as sp
 
 from symrob.cli.columns import ANYWHERE, ColumnSpec, RecodedTable, read_spec, stated_ranges
 from symrob.errors import InputError, Option
-from symrob.imprecise.data.intervals import Intervals
 from symrob.imprecise.estimators.regression import Regression, regress
 from symrob.imprecise.estimators.rules import RULES
+from symrob.imprecise.intervals import Intervals
 from symrob.imprecise.risks.losses import NAMED
 from symrob.inputs.columns import WeightKind
 from symrob.inputs.entries.reading import Notation

@@ -9,7 +9,7 @@ from scipy.optimize import linprog
 
 import symrob as sr
 from symrob.imprecise.risks.base import LOWER, MIDDLE, UPPER
-from symrob.imprecise.risks.linear.risk import LinearRisk
+from symrob.imprecise.risks.linear import LinearRisk
 from symrob.imprecise.risks.losses import NAMED, Absolute, Huber
 
 y, t = sp.symbols("y t", real=True)

@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 
 from symrob.calculus.doubles import Doubles
 from symrob.calculus.doubles.expressions.arrays import compiled_in_logs, with_unit
-from symrob.calculus.doubles.expressions.cancellation import accurate_in_logs, may_lose_digits
+from symrob.calculus.doubles.expressions.rounding import accurate_in_logs, may_lose_digits
 from symrob.calculus.functions.samples import Samples
 from symrob.calculus.number import Ends, Number
 from symrob.calculus.proof import Unproved

@@ -12,7 +12,7 @@ import sympy as sp
 from numpy.typing import NDArray
 
 from symrob.calculus.doubles.expressions.arrays import with_unit
-from symrob.calculus.doubles.expressions.cancellation import (
+from symrob.calculus.doubles.expressions.rounding import (
     accurate,
     accurate_in_logs,
     may_lose_digits,

@@ -13,10 +13,9 @@ import numpy as np
 
 from symrob.display.progress import progress
 from symrob.errors import InputError, SymrobError
-from symrob.imprecise.data.sample import Sample
-from symrob.imprecise.data.weights import first_alike, observations
 from symrob.imprecise.estimators.fit import Seed
 from symrob.imprecise.risks.base import Refit
+from symrob.imprecise.sample import Sample, first_alike
 from symrob.inputs.columns import Floats, as_generator
 
 # Further out, no resampling of the data at hand says anything about the tails.
@@ -55,7 +54,7 @@ def margins(
             f"The level {level} is beyond what resampling can establish. Ask for at most "
             f"{MAX_LEVEL}."
         )
-    counts, tail = observations(sample, "the sampling error"), (1 - level) / 2
+    counts, tail = sample.observations("the sampling error"), (1 - level) / 2
     _check_variation(sample)
     design = np.column_stack([np.ones(len(counts)), *covariates])
     correction, centre = _correction(design, sample.weights, counts), refit(sample.weights)

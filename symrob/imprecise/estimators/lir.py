@@ -10,13 +10,11 @@ import numpy as np
 
 from symrob.display import plots
 from symrob.errors import InputError
-from symrob.imprecise.data.covariates import columns_of, matching
-from symrob.imprecise.data.intervals import Intervals, as_intervals
-from symrob.imprecise.data.sample import paired
-from symrob.imprecise.data.weights import are_equal, observations
 from symrob.imprecise.estimators.fit import Bounds, Fit, Seed, ends_of
 from symrob.imprecise.estimators.rules import IntervalDominance
+from symrob.imprecise.intervals import Intervals, as_intervals
 from symrob.imprecise.risks.base import span
+from symrob.imprecise.sample import columns_of, matching, paired
 from symrob.imprecise.solvers.bands import Boxes, MeetingLines, thinnest_bands
 from symrob.inputs.columns import Floats
 from symrob.inputs.rows import Mask
@@ -57,8 +55,8 @@ def lir(y: object, x: object, beta: float = 0.5, p: float = 0.5, epsilon: float 
     ({'intercept': 0.0, 'slope': 1.0}, (2, 7))
     """
     sample = paired({"y": as_intervals(y, "y", [x]), **columns_of({"x": x}, y)})
-    counts = observations(sample, "the set of lines")
-    if not are_equal(sample, "the set of lines"):
+    counts = sample.observations("the set of lines")
+    if not sample.are_equal("the set of lines"):
         raise InputError(
             "lir counts boxes, so it takes no sampling weights. Use regress with the absolute loss."
         )

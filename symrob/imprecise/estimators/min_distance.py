@@ -1,7 +1,5 @@
 """Minimum-distance estimation from set-valued and missing categories (Cattaneo, 2015)."""
 
-from __future__ import annotations
-
 from collections.abc import Hashable, Mapping, Sequence
 from functools import partial
 
@@ -12,12 +10,12 @@ from symrob.calculus.functions.piecewise import Piecewise
 from symrob.calculus.route import Route
 from symrob.calculus.values.scope import Scope
 from symrob.errors import InputError
-from symrob.imprecise.data.categories import DISTANCES, MAX_CATEGORIES, Compatible, groups_of
 from symrob.imprecise.estimators.distance_fit import DistanceFit, ExactFit, SearchedFit
 from symrob.imprecise.estimators.rules import as_rule
-from symrob.imprecise.risks.distance.family import Family
-from symrob.imprecise.risks.distance.searched import SearchedDistance
+from symrob.imprecise.risks.distance import DISTANCES, Family, Group, SearchedDistance
 from symrob.inputs.expressions import as_expression, as_interval, unify
+
+MAX_CATEGORIES = 10  # The searches run over all subsets of them.
 
 
 def min_distance(
@@ -77,13 +75,13 @@ def min_distance(
             "The model must hold each parameter, and no other symbol. Give the others values."
         )
     given = {key: as_expression(n, f"count of {key}") for key, n in counts.items()}
-    tallies = groups_of(given, tuple(chances))
+    tallies = _by_group(given, tuple(chances))
     total = sp.Add(*tallies.values())
     if any(n.is_negative or n.is_infinite for n in tallies.values()) or total == 0:
         raise InputError("The counts must be finite and at least 0, and not all 0.")
     tallies = {group: n for group, n in tallies.items() if n != 0}
-    data = Compatible(tuple(chances), {group: n / total for group, n in tallies.items()})
-    family = Family(chances, names, _domain(domain, len(names)), data, DISTANCES[distance])
+    shares = {group: n / total for group, n in tallies.items()}
+    family = Family(chances, names, _domain(domain, len(names)), shares, DISTANCES[distance])
     _check_model(family)
     return (ExactFit if len(names) == 1 else SearchedFit)(chosen, family, list(tallies.values()))
 
@@ -104,7 +102,7 @@ def _domain(given: object, count: int) -> tuple[sp.Interval, ...]:
 
 
 def _check_model(family: Family) -> None:
-    numeric = SearchedDistance(family, np.ones(len(family.data.shares)))
+    numeric = SearchedDistance(family, np.ones(len(family.shares)))
     totals = [numeric.chances(point).sum() for point in numeric.trials]
     if not np.allclose(totals, 1, atol=1e-9):
         raise InputError(
@@ -123,3 +121,22 @@ def _check_signs(family: Family, route: Route) -> None:
                 f"The probability of {category} is negative or undefined in part of the domain. "
                 "Narrow it with domain=."
             )
+
+
+def _by_group(
+    counts: Mapping[Hashable, sp.Expr], categories: tuple[Hashable, ...]
+) -> dict[Group, sp.Expr]:
+    """The counts by set of categories. The key None is a missing value."""
+    found: dict[Group, sp.Expr] = {}
+    for key, count in counts.items():
+        if key in categories or not isinstance(key, tuple | frozenset | None):
+            group = frozenset([key])
+        else:
+            group = frozenset(categories if key is None else key)
+        if not group or not group <= set(categories):
+            raise InputError(
+                f"The counts have {key!r}, which is not among the model's categories: "
+                f"{', '.join(map(str, categories))}."
+            )
+        found[group] = found.get(group, 0) + count
+    return found

@@ -12,23 +12,20 @@ import sympy as sp
 from symrob.display import plots
 from symrob.display.printing import Line
 from symrob.errors import InputError
-from symrob.imprecise.data.covariates import matching
-from symrob.imprecise.data.intervals import Intervals
-from symrob.imprecise.data.sample import Sample
-from symrob.imprecise.data.weights import are_equal, is_ambiguous, observations
-from symrob.imprecise.estimators.linear_model import LinearModel, regression_sample, with_intercept
-from symrob.imprecise.estimators.rule_fit import Reweighting, RuleFit
+from symrob.imprecise.estimators.estimation import Reweighting, RuleFit
 from symrob.imprecise.estimators.rules import DecisionRule, Minimax, as_rule
-from symrob.imprecise.risks.expression.risk import PredictorRisk
-from symrob.imprecise.risks.linear.design import Design
-from symrob.imprecise.risks.linear.risk import LinearRisk
+from symrob.imprecise.intervals import Intervals
+from symrob.imprecise.risks.expression import PredictorRisk
+from symrob.imprecise.risks.linear import LinearModel, LinearRisk
 from symrob.imprecise.risks.losses import CustomLoss, Logistic, named_loss
+from symrob.imprecise.risks.orthants import Design
+from symrob.imprecise.sample import Sample, matching, regression_sample, with_intercept
 from symrob.inputs.columns import Floats, WeightKind
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-_RegressionRisk = LinearRisk | PredictorRisk[CustomLoss]
+_RegressionRisk = LinearRisk | PredictorRisk
 
 
 def regress(
@@ -106,13 +103,13 @@ def _check_rank(covariates: dict[Hashable, Intervals], weights: Floats) -> None:
             raise InputError(f"The covariates {involved} are collinear. Leave one out.")
 
 
-class Regression(RuleFit[_RegressionRisk]):
+class Regression(RuleFit):
     """The `Fit` that `regress` returns. Its parameters are "intercept" and the covariates."""
 
     def __init__(
-        self, rule: DecisionRule, risk: _RegressionRisk, sample: Sample, reweighted: Reweighting
+        self, rule: DecisionRule, risk: _RegressionRisk, sample: Sample, risk_for: Reweighting
     ) -> None:
-        super().__init__(rule, risk, sample, reweighted, risk.loss.width)
+        super().__init__(rule, risk, sample, risk_for, risk.loss.width)
         self._loss, self.title = risk.loss, f"Regression with {risk.loss.name} loss"
         self._y, *columns = sample.columns
         self._covariates = dict(zip(risk.names[1:], columns, strict=True))
@@ -152,7 +149,7 @@ class Regression(RuleFit[_RegressionRisk]):
 
         if not self._has_pvalues:
             raise InputError("Only a minimax logistic fit has p-values. Use confidence().")
-        counts = observations(self._sample, "a p-value")
+        counts = self._sample.observations("a p-value")
         used, total = np.flatnonzero(counts), counts.sum()
         weights = self._sample.weights[used] * total / self._sample.weights.sum()
         design = Design(Logistic(), [x[used] for x in self._sample.columns], weights / total)
@@ -167,7 +164,7 @@ class Regression(RuleFit[_RegressionRisk]):
         roots = np.sqrt(weights * chance * (1 - chance))
         inverse = np.linalg.inv(np.linalg.qr(matrix * roots[:, None], "r"))
         factor = design.to_user[np.ix_(active, active)] @ inverse
-        if not are_equal(self._sample, "a p-value"):
+        if not self._sample.are_equal("a p-value"):
             scores = matrix.T * weights * (labels - chance) * np.sqrt(total / (total - 1))
             factor = factor @ inverse.T @ scores
         pvalues = np.ones(len(beta))
@@ -176,7 +173,7 @@ class Regression(RuleFit[_RegressionRisk]):
 
     def table(self) -> tuple[list[Line], list[list[Line]]]:
         header, rows = super().table()
-        if self._has_pvalues and not is_ambiguous(self._sample):
+        if self._has_pvalues and not self._sample.is_ambiguous():
             header.append(Line("p-value"))
             for row, p in zip(rows, self.pvalues.values(), strict=True):
                 row.append(Line(f"{p:.4g}"))
@@ -191,7 +188,7 @@ class Regression(RuleFit[_RegressionRisk]):
                 f"The slope of {', '.join(flat)} is exactly 0: either sign would let the "
                 "imprecision do more harm than the covariate does good."
             )
-        if self._has_pvalues and is_ambiguous(self._sample):
+        if self._has_pvalues and self._sample.is_ambiguous():
             notes.append("For p-values, say with weight_kind whether the weights are counts.")
         elif self._has_pvalues:
             notes.append("The p-values are those of an ordinary regression on the worst-case data.")

@@ -9,16 +9,13 @@ import numpy as np
 
 from symrob.display import plots
 from symrob.errors import InputError
-from symrob.imprecise.data.covariates import matching
-from symrob.imprecise.data.intervals import Intervals, infinite_upper_risk
-from symrob.imprecise.data.sample import Sample
-from symrob.imprecise.data.weights import observations
 from symrob.imprecise.estimators.bootstrap import margins
 from symrob.imprecise.estimators.fit import Bounds, Fit, Seed, ends_of
-from symrob.imprecise.estimators.linear_model import regression_sample, with_intercept
 from symrob.imprecise.estimators.rules import DecisionRule, Minimax, Minimin, as_rule
+from symrob.imprecise.intervals import Intervals, infinite_upper_risk
 from symrob.imprecise.risks.base import Names
 from symrob.imprecise.risks.losses import Absolute, Squared
+from symrob.imprecise.sample import Sample, matching, regression_sample, with_intercept
 from symrob.imprecise.solvers.support_vectors import Gram, Kernel, SvrObjective, as_kernel
 from symrob.inputs.columns import Floats, WeightKind
 
@@ -91,7 +88,7 @@ def svr(
     chosen = as_rule(rule, (Minimax(), Minimin()))
     sample, names = regression_sample(y, X, weights, weight_kind)
     response, rows = sample.columns[0], _rows(sample.columns[1:])
-    counts = sample.weights * observations(sample, "the fit").sum() / sample.weights.sum()
+    counts = sample.weights * sample.observations("the fit").sum() / sample.weights.sum()
     is_gamma = gamma in ("scale", "auto") if isinstance(gamma, str) else gamma > 0
     if not (0 < C < np.inf and 0 <= epsilon < np.inf and is_gamma):
         raise InputError(

@@ -11,9 +11,9 @@ import numpy as np
 import sympy as sp
 
 from symrob.errors import InputError, RowList
-from symrob.imprecise.data.intervals import Intervals
-from symrob.imprecise.data.weights import median
+from symrob.imprecise.intervals import Intervals
 from symrob.imprecise.risks.base import LOWER, UPPER, Side
+from symrob.imprecise.sample import median
 from symrob.imprecise.solvers.newton import Block, Derivatives, LossShape, hinge
 from symrob.inputs.columns import Floats
 from symrob.inputs.expressions import as_expression

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from symrob.imprecise.data.intervals import Intervals
+from symrob.imprecise.intervals import Intervals
 from symrob.inputs.columns import Floats
 from symrob.inputs.rows import Mask, Positions
 

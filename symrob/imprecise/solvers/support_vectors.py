@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from symrob.errors import InputError
-from symrob.imprecise.data.intervals import Intervals
+from symrob.imprecise.intervals import Intervals
 from symrob.imprecise.solvers.newton import Block, LossShape, Programme
 from symrob.inputs.columns import Floats
 from symrob.inputs.rows import Mask, Positions

@@ -15,12 +15,6 @@ from sympy.logic.boolalg import Boolean
 
 from symrob.calculus.doubles import Doubles, Flags
 from symrob.calculus.doubles.expressions.special import POSITIVE, TINY, Logs
-from symrob.calculus.doubles.expressions.stability import (
-    STEEP_POWER,
-    is_steep,
-    may_recover,
-    tail_in,
-)
 from symrob.calculus.doubles.expressions.table import as_double, entry_of, ufunc
 from symrob.calculus.doubles.expressions.walk import Arithmetic, Columns, arguments_of, truth
 from symrob.calculus.number import Number
@@ -34,6 +28,8 @@ _RELATIONS = {
     "<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge, "==": operator.eq,
     "!=": lambda left, right: (left < right) | (left > right),
 }  # fmt: skip
+_MODERATE = 1e30  # ten factors up to this size, or down to its reciprocal, stay within range
+_STEEP_POWER = 8  # a higher one may take a moderate number out of range
 
 
 def compiled(expression: sp.Expr, symbols: Sequence[sp.Symbol]) -> Callable[..., Doubles]:
@@ -94,7 +90,7 @@ def _spread(values: Doubles, arrays: Iterable[ArrayLike]) -> Doubles:
 def _direct(node: sp.Expr) -> Direct:
     """Its values, mended wherever a part of it is out of range though the whole need not be."""
     plain = _Values().of(node)
-    if node.is_number or not may_recover(node):
+    if node.is_number or not _may_recover(node):
         return plain
     in_logs = cache(lambda: _Logarithms().of(node))
 
@@ -113,7 +109,7 @@ def _in_logs(node: sp.Expr) -> InLogs:
     """A sum or a function is more accurate from its values, wherever those are within range."""
     if node.is_number or isinstance(node, _BEST_IN_LOGS):
         return _Logarithms().of(node)
-    direct, in_logs = _direct(node), _Logarithms().of(node) if is_steep(node) else None
+    direct, in_logs = _direct(node), _Logarithms().of(node) if _is_steep(node) else None
 
     def evaluate(columns: Columns) -> Logs:
         signs, logs = _logs_of(values := direct(columns))
@@ -179,7 +175,7 @@ class _Values(Arithmetic[Direct]):
         base, exponent = map(_direct, node.args)
         if node.exp is sp.S.Half:
             return lambda columns: np.sqrt(base(columns))
-        if node.exp.is_Integer and 0 < abs(node.exp) <= STEEP_POWER:
+        if node.exp.is_Integer and 0 < abs(node.exp) <= _STEEP_POWER:
             count = int(node.exp)
             return lambda columns: _whole_power(base(columns), count)
         return lambda columns: np.power(base(columns), exponent(columns))
@@ -306,7 +302,7 @@ def _whole_power(base: Doubles, count: int) -> Doubles:
 def _logarithm(argument: sp.Expr) -> Direct:
     constant, rest = argument.as_coeff_Add()
     function, inner = (np.log1p, _direct(rest)) if constant == 1 else (np.log, _direct(argument))
-    if not is_steep(argument):
+    if not _is_steep(argument):
         return lambda columns: function(inner(columns))
     in_logs = _in_logs(argument)
 
@@ -325,3 +321,52 @@ def _sum_in_logs(first: Logs, second: Logs) -> Logs:
     top = np.where(np.isfinite(top), top, 0.0)
     total = first[0] * np.exp(first[1] - top) + second[0] * np.exp(second[1] - top)
     return np.where(total < 0, -1.0, 1.0), np.log(np.abs(total)) + top
+
+
+# What an expression's form tells of how it fares in doubles
+
+
+def _may_recover(node: sp.Expr) -> bool:
+    """Whether it may be within the range of doubles where a part of it is not."""
+    if node.is_Mul:
+        return sum(map(_is_steep, node.args)) > 1
+    return bool(node.is_Pow and not node.exp.is_Integer and _is_steep(node.base))
+
+
+@lru_cache(maxsize=4096)
+def _is_steep(node: sp.Basic) -> bool:
+    """Whether it may leave the range of doubles where its symbols are moderate."""
+    if isinstance(node, sp.Expr) and node.is_number:
+        return node != 0 and not 1 / _MODERATE < abs(as_double(node)) < _MODERATE
+    if node.is_Pow and not (node.exp.is_Number and abs(node.exp) <= _STEEP_POWER):
+        return True
+    if isinstance(node, sp.Piecewise):
+        return any(_is_steep(pair.expr) for pair in node.args)
+    if node.is_Add and (tail := tail_in(node)) is not None:
+        return _is_steep(tail)
+    if node.is_Mul and len(node.args) > _STEEP_POWER:
+        return True
+    if node.is_Add or node.is_Mul or node.is_Pow or isinstance(node, sp.Abs):
+        return any(map(_is_steep, node.args))
+    return entry_of(node).logs is not None
+
+
+def tail_in(total: sp.Expr) -> sp.Expr | None:
+    """k ± k erf(x), k ± k tanh(x) or k - k/(1 + exp(x)), so that its tail keeps its digits."""
+    constant, rest = total.as_coeff_Add()
+    factor, function = rest.as_coeff_Mul()
+    if factor == -constant and function.is_Pow and function.exp == -1:
+        one, odds = function.base.as_coeff_Add()
+        if one == 1 and isinstance(odds, sp.exp):
+            return _logistic(constant, odds.exp)
+    if not (isinstance(function, sp.erf | sp.tanh) and abs(factor) == abs(constant)):
+        return None
+    x = -factor / constant * function.args[0]
+    if isinstance(function, sp.tanh):
+        return _logistic(2 * constant, -2 * x)
+    tail = sp.erfc(x, evaluate=False)
+    return tail if constant == 1 else sp.Mul(constant, tail, evaluate=False)
+
+
+def _logistic(height: sp.Expr, x: sp.Expr) -> sp.Expr:
+    return sp.Mul(height, 1 / (1 + sp.exp(-x, evaluate=False)), evaluate=False)

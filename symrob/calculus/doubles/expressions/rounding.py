@@ -1,25 +1,45 @@
-"""A running estimate of the rounding error in an expression that is evaluated in doubles.
+"""Rounding errors on columns of doubles, and the rows where terms cancel computed again in balls.
 
 Each step passes on its operands' errors and adds its own, as in Wilkinson's running error analysis.
+A row has lost its digits if its rounding error is large beside its value, and also beside what
+the rounding of the columns themselves does to it. So a difference that crosses 0 has lost none.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import lru_cache, reduce
+from textwrap import shorten
+from typing import NamedTuple
 
 import numpy as np
 import sympy as sp
 
 from symrob.calculus.doubles import Doubles
-from symrob.calculus.doubles.expressions.arrays import compiled, holds, selected
-from symrob.calculus.doubles.expressions.stability import tail_in
+from symrob.calculus.doubles.expressions.arrays import (
+    compiled,
+    compiled_in_logs,
+    holds,
+    selected,
+    tail_in,
+)
+from symrob.calculus.doubles.expressions.precise_rows import Balls, precisely, steps_per_row
+from symrob.calculus.doubles.expressions.special import TINY, Logs
 from symrob.calculus.doubles.expressions.table import as_double
 from symrob.calculus.doubles.expressions.walk import Arithmetic, Columns, arguments_of
+from symrob.errors import InputError
+from symrob.inputs.rows import Positions
 
 WithError = tuple[Doubles, Doubles]
 
 _ROUNDING = 2.0**-52  # of one step, relative to its result
 _UNDERFLOW = 1e-305  # the error that this leaves
-_NUDGE = 1024  # an operand is moved by this many times its error, so that the effect shows
+_MAGNIFIED = 1024  # an operand is moved by this many times its error, so that the effect shows
+_TOLERANCE = 1e-9  # relative to a row's value
+_NUDGE = 2.0**-30  # a relative change of a column, large enough to show through rounding errors
+_HARMLESS = 2.0**-42  # a thousand roundings of a column
+_PROBES, _CONFIRMATIONS = 1024, 16  # rows, in doubles and in balls: few enough to try every time
+_FEW_STEPS, _MOST_STEPS = 500_000, 5_000_000  # a million steps in balls take about half a second
+_TYPICAL = 0.9  # the quantile of the sizes, which neither outliers nor a flat tail decide
+_JUMPS = (sp.sign, sp.Heaviside)
 
 
 def with_error(expression: sp.Expr, columns: Columns) -> WithError:
@@ -61,8 +81,8 @@ class _Errors(Arithmetic[WithError]):
         step = _last_step(node, operands)
         values, carried = step(*parts), np.zeros(())
         for k, error in enumerate(errors):
-            nudged = step(*parts[:k], parts[k] + _NUDGE * error, *parts[k + 1 :])
-            carried = carried + np.abs(nudged - values) / _NUDGE
+            nudged = step(*parts[:k], parts[k] + _MAGNIFIED * error, *parts[k + 1 :])
+            carried = carried + np.abs(nudged - values) / _MAGNIFIED
         return _rounded(values, carried)
 
     product = power = function
@@ -78,3 +98,151 @@ def _last_step(node: sp.Expr, operands: tuple[sp.Expr, ...]) -> Callable[..., Do
     slots = [sp.Dummy() for _ in operands]
     replacements = dict(zip(operands, slots, strict=True))
     return compiled(node.func(*(argument.xreplace(replacements) for argument in node.args)), slots)
+
+
+class _Suspects(NamedTuple):
+    """At the `serious` rows, the error shows beside a typical value or may change the sign."""
+
+    rows: Positions
+    serious: Positions
+
+
+def accurate(expression: sp.Expr, columns: Columns, tolerance: float = _TOLERANCE) -> Doubles:
+    """Its values, which are nan where it is undefined."""
+    values = compiled(expression, list(columns))(*columns.values())
+    rows, balls = _recomputed(expression, columns, values, tolerance)
+    return _replaced(values, rows, balls.astype(float))
+
+
+def accurate_in_logs(expression: sp.Expr, columns: Columns, tolerance: float = _TOLERANCE) -> Logs:
+    """Its signs, and the logarithms of its sizes."""
+    signs, logs = compiled_in_logs(expression, list(columns))(*columns.values())
+    rows, balls = _recomputed(expression, columns, logs, tolerance)
+    better_signs, better_logs = _in_logs(balls)
+    return _replaced(signs, rows, better_signs), _replaced(logs, rows, better_logs)
+
+
+def may_lose_digits(expression: sp.Expr) -> bool:
+    return bool(_fragile_parts(expression))
+
+
+def _replaced(values: Doubles, rows: Positions, better: Doubles) -> Doubles:
+    if len(rows):
+        values = values.copy()
+        values[rows] = better
+    return values
+
+
+def _in_logs(balls: Balls) -> Logs:
+    logs = [-np.inf if x.is_zero() else float(abs(x).log()) for x in balls]
+    return np.array([-1.0 if x < 0 else 1.0 for x in balls]), np.array(logs)
+
+
+def _at(columns: Columns, rows: Positions) -> Columns:
+    return {symbol: column[rows] for symbol, column in columns.items()}
+
+
+def _recomputed(
+    expression: sp.Expr, columns: Columns, values: Doubles, tolerance: float
+) -> tuple[Positions, Balls]:
+    """The rows that lost their digits, and their values."""
+    if not may_lose_digits(expression) or not _loses_digits(
+        expression, _at(columns, _probes(values, columns)), tolerance
+    ):
+        return np.empty(0, dtype=int), np.empty(0, dtype=object)
+    suspects, steps = _suspects(expression, columns, tolerance), steps_per_row(expression)
+    rows = suspects.rows if len(suspects.rows) * steps <= _FEW_STEPS else suspects.serious
+    most, chosen = _MOST_STEPS // steps, _at(columns, rows)
+    if len(rows) > most and len(np.unique(np.column_stack(list(chosen.values())), axis=0)) > most:
+        terms = shorten(str(expression), 80, placeholder=" ...")
+        raise InputError(
+            f"The terms of {terms} cancel, so that doubles lose its digits at "
+            f"{len(rows):,} points. At most {most:,} are computed in higher "
+            "precision. Use fewer draws, give its values as a column, or write it without the "
+            "subtraction: leave powers unexpanded, and write lowergamma(n, x) as "
+            "x**n*exp(-x)*hyper([1], [n + 1], x)/n."
+        )
+    balls = precisely(expression, chosen)
+    known = np.array([x.is_finite() for x in balls], dtype=bool)
+    return rows[known], balls[known]
+
+
+@lru_cache(maxsize=1024)
+def _fragile_parts(expression: sp.Expr) -> tuple[sp.Expr, ...]:
+    """The factors that may lose digits, and likewise those of whatever decides a jump."""
+    deciding = [step.args[0] for step in expression.atoms(*_JUMPS)]
+    deciding += [relation.lhs - relation.rhs for relation in expression.atoms(sp.Rel)]
+    factors = (factor for part in (expression, *deciding) for factor in _factors(part))
+    return tuple({factor: None for factor in factors if _may_cancel(factor)})
+
+
+def _factors(node: sp.Expr) -> Iterator[sp.Expr]:
+    """Each is judged alone, as a likelihood's product may be out of the range of doubles."""
+    if node.is_Mul:
+        for factor in node.args:
+            yield from _factors(factor)
+    elif node.is_Pow and node.exp.is_number:
+        yield from _factors(node.base)
+    else:
+        yield node
+
+
+def _may_cancel(node: sp.Expr) -> bool:
+    """In a sum of products of distinct columns, each rounding is as good as one of a column."""
+    if isinstance(node, sp.exp):
+        return _may_cancel(node.exp)
+    if isinstance(node, sp.Max | sp.Min | sp.Abs):
+        return any(map(_may_cancel, node.args))
+    if not (node.free_symbols and node.has(sp.Add, sp.log, sp.acos, sp.acosh, sp.atanh)):
+        return False
+    leaves = [f for term in sp.Add.make_args(node) for f in _factors(term) if f.free_symbols]
+    return not all(leaf.is_Symbol for leaf in leaves) or len(set(leaves)) < len(leaves)
+
+
+def _probes(values: Doubles, columns: Columns) -> Positions:
+    """Rows from all over, and those where a column or the value is extreme or undefined."""
+    extremes = [find(x) for x in (values, *columns.values()) for find in (np.argmin, np.argmax)]
+    return np.union1d(np.arange(0, len(values), len(values) // _PROBES + 1), extremes)
+
+
+def _loses_digits(expression: sp.Expr, columns: Columns, tolerance: float) -> bool:
+    """An error estimate overlooks errors that offset each other, so some suspects are tried."""
+    rows = _suspects(expression, columns, tolerance).rows
+    if not len(rows):
+        return False
+    signs, logs = compiled_in_logs(expression, list(columns))(*_at(columns, rows).values())
+    places = np.linspace(0, len(rows) - 1, _CONFIRMATIONS).astype(int)
+    chosen = np.unique(np.argsort(logs)[places])
+    better_signs, better_logs = _in_logs(precisely(expression, _at(columns, rows[chosen])))
+    agree = np.isclose(logs[chosen], better_logs, rtol=_HARMLESS, atol=tolerance) & (
+        (signs[chosen] == better_signs) | (better_logs == -np.inf)
+    )
+    return not (agree | np.isnan(better_logs)).all()
+
+
+def _suspects(expression: sp.Expr, columns: Columns, tolerance: float) -> _Suspects:
+    found = [_unstable(part, columns, tolerance) for part in _fragile_parts(expression)]
+    return _Suspects(*(reduce(np.union1d, rows) for rows in zip(*found, strict=True)))
+
+
+def _unstable(part: sp.Expr, columns: Columns, tolerance: float) -> _Suspects:
+    """The rows where the formula, and not the data, is to blame for a large error."""
+    is_exponential = isinstance(part, sp.exp)
+    part = part.exp if is_exponential else part
+    values, errors = with_error(part, columns)
+    # An exponent's absolute error is the relative error of its power.
+    sizes = np.ones_like(values) if is_exponential else np.abs(values)
+    # A tiny error is that of an exact 0, or is mended in logarithms.
+    rows = np.flatnonzero(~(errors < tolerance * sizes + TINY))
+    if not len(rows):
+        return _Suspects(rows, rows)
+    suspected, evaluate = _at(columns, rows), compiled(part, list(columns))
+    with np.errstate(all="ignore"):
+        changes = (
+            evaluate(*{**suspected, symbol: column * (1 + _NUDGE)}.values()) - values[rows]
+            for symbol, column in suspected.items()
+        )
+        sensitivity = sum(map(np.abs, changes)) / _NUDGE
+    rows = rows[~(errors[rows] < _HARMLESS * sensitivity)]
+    typical = np.quantile(np.nan_to_num(sizes), _TYPICAL)
+    return _Suspects(rows, rows[~(errors[rows] < np.minimum(tolerance * typical, sizes[rows]))])

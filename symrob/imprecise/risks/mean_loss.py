@@ -1,6 +1,6 @@
 """The mean of a loss in SymPy as a function of its parameters: its values, slopes and shape."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
@@ -12,13 +12,11 @@ from symrob.calculus.doubles.expressions.arrays import compiled_in_logs
 from symrob.calculus.doubles.search import Minimum
 from symrob.calculus.functions.splitting import JUMPS
 from symrob.errors import InputError
-from symrob.imprecise.data.intervals import Intervals, infinite_upper_risk
-from symrob.imprecise.data.weights import first_alike
-from symrob.imprecise.risks.base import LOWER, MIDDLE, UPPER, Side
-from symrob.imprecise.risks.expression.domain import domain_of
-from symrob.imprecise.risks.expression.envelopes import Box, Columns, Envelope, corners, finite_box
-from symrob.imprecise.risks.expression.trials import trial_points
-from symrob.imprecise.risks.searched_risk import SearchedRisk
+from symrob.imprecise.intervals import Intervals, infinite_upper_risk
+from symrob.imprecise.risks.base import LOWER, MIDDLE, UPPER, SearchedRisk, Side
+from symrob.imprecise.risks.domain import domain_of, trial_points
+from symrob.imprecise.risks.envelopes import REACH, Box, Columns, Envelope, Symbols, finite_box
+from symrob.imprecise.sample import first_alike
 from symrob.inputs.columns import Floats
 from symrob.inputs.expressions import declared_range
 from symrob.inputs.rows import Positions
@@ -51,25 +49,25 @@ class BoxData:
             return BoxData(self.box, self.middle, self.shares)
         return self.rows(np.random.default_rng(0).choice(count, _ROUGH_ROWS, p=self.shares))
 
-    def examples(self) -> list[Columns]:
+    @property
+    def is_bounded(self) -> bool:
+        return all(np.isfinite(ends).all() for ends in self.box.values())
+
+    def examples(self, reach: float = REACH) -> list[Columns]:
         """Three sets of compatible data: the middles, the lower ends and the upper ends."""
-        return [self.middle, *corners(finite_box(self.box))]
+        return [self.middle, *map(list, zip(*finite_box(self.box, reach).values(), strict=True))]
 
 
 class MeanLoss(SearchedRisk):
     """All of a risk but the sets of the black box and of dominance, which are built on this."""
 
     def __init__(
-        self,
-        loss: sp.Expr,
-        columns: Mapping[sp.Symbol, Intervals],
-        parameters: Sequence[sp.Symbol],
-        weights: Floats,
+        self, loss: sp.Expr, columns: Mapping[sp.Symbol, Intervals], names: Symbols, weights: Floats
     ) -> None:
         super().__init__()
-        real = {s: sp.Dummy(s.name, real=True) for s in (*columns, *parameters)}
+        real = {s: sp.Dummy(s.name, real=True) for s in (*columns, *names)}
         self.expression = loss.xreplace(real)
-        self.names, self.symbols = parameters, [real[s] for s in parameters]
+        self.names, self.symbols = names, [real[s] for s in names]
         self._columns = {real[symbol]: column for symbol, column in columns.items()}
         self.imprecise = [s for s, column in self._columns.items() if not column.is_precise]
         self.is_precise = not self.imprecise
@@ -79,13 +77,13 @@ class MeanLoss(SearchedRisk):
         self._first_alike = first_alike(list(columns.values()))
         self._weigh(weights)
         self._examples = self.data.thinned.examples()
-        declared = np.array([declared_range(symbol) for symbol in parameters], dtype=float)
+        declared = np.array([declared_range(symbol) for symbol in names], dtype=float)
         domains = [
             domain_of(self.expression, symbol, ends, list(self._columns), self._examples)
             for symbol, ends in zip(self.symbols, declared, strict=True)
         ]
-        self.limits = np.array([(domain.lower, domain.upper) for domain in domains])
-        self._has_fixed_domain = all(domain.is_fixed for domain in domains)
+        self.limits = np.array([ends for ends, _ in domains])
+        self._has_fixed_domain = all(is_fixed for _, is_fixed in domains)
 
     # The data
 

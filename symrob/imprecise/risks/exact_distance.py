@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from functools import cached_property, reduce
-from typing import NamedTuple
 
 import sympy as sp
 
@@ -12,9 +11,8 @@ from symrob.calculus.functions.splitting import overlay, point_value
 from symrob.calculus.number import Ends, Number
 from symrob.calculus.route import Route
 from symrob.errors import InputError
-from symrob.imprecise.data.categories import Group, Mass
 from symrob.imprecise.risks.base import LOWER, MIDDLE, UPPER, Side
-from symrob.imprecise.risks.distance.family import Family
+from symrob.imprecise.risks.distance import Block, Family, Group, Mass
 
 _X = sp.Dummy("x", real=True)
 
@@ -35,14 +33,6 @@ _AT_VERTICES = (
     "A difference of two distances is linear in the data, so the estimates lie between the "
     "minima of the distances to the vertices of the polytope of compatible distributions."
 )
-
-
-class _Pooled(NamedTuple):
-    """Some categories, the mass that they cannot shed, and the probability that they have."""
-
-    categories: Group
-    mass: sp.Expr
-    chance: sp.Expr
 
 
 class ExactDistance:
@@ -102,7 +92,7 @@ class ExactDistance:
 
     @cached_property
     def _vertices(self) -> list[Piecewise]:
-        return [self._to(vertex) for vertex in self._family.data.vertices()]
+        return [self._to(vertex) for vertex in self._family.vertices()]
 
     @cached_property
     def _upper(self) -> Piecewise:
@@ -136,24 +126,21 @@ class ExactDistance:
         if len(done) == len(self._family.model):
             return self._function(so_far, ends).cells
         cells = []
-        for lower, upper, (categories, mass, chance) in self._most_overloaded(done, ends):
-            part = self._family.distance.of_block(mass, chance, len(categories), sp.log)
+        for lower, upper, (categories, pooled) in self._most_overloaded(done, ends):
+            part = self._family.distance.of_block(*pooled, sp.log)
             cells += self._nearest(done | categories, so_far + part, (lower, upper))
         return cells
 
-    def _most_overloaded(self, done: Group, ends: Ends) -> list[Cell[_Pooled]]:
+    def _most_overloaded(self, done: Group, ends: Ends) -> list[Cell[Block]]:
         """For each stretch between the ends, the set of other categories with the highest load."""
-        model, load = self._family.model, self._family.distance.load
-        first, *rivals = (
-            _Pooled(categories, sp.sympify(mass), sp.Add(*(model[c] for c in categories)))
-            for categories, mass in self._family.data.blocks(done)
-        )
+        load = self._family.distance.load
+        first, *rivals = self._family.blocks(done, self._family.model)
         leaders = [Cell(*ends, first)]
         for rival in rivals:
-            top, bottom = load(rival.mass, rival.chance, len(rival.categories))
+            top, bottom = load(*rival[1])
             earlier, leaders = leaders, []
             for lower, upper, leader in earlier:
-                its_top, its_bottom = load(leader.mass, leader.chance, len(leader.categories))
+                its_top, its_bottom = load(*leader[1])
                 lead = sp.expand(top * its_bottom - its_top * bottom)
                 for left, right, sign in self._function(lead, (lower, upper)).signs.stretches:
                     winner = rival if sign == 1 else leader

@@ -1,30 +1,27 @@
 """The risk of a linear or logistic model, which is convex once the slopes' signs are fixed."""
 
 from contextlib import suppress
-from functools import cached_property, partial
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
-from symrob.calculus.doubles.search import Minimum
+from symrob.calculus.doubles.search import Minimum, edge
 from symrob.errors import InputError
-from symrob.imprecise.data.intervals import Intervals, infinite_upper_risk
-from symrob.imprecise.risks.base import (
-    LOWER,
-    MIDDLE,
-    UPPER,
-    Hull,
-    Names,
-    Refit,
-    Risk,
-    Side,
-    span,
-    unlimited,
+from symrob.imprecise.intervals import Intervals, infinite_upper_risk
+from symrob.imprecise.risks.base import LOWER, MIDDLE, UPPER, Hull, Names, Risk, Side, span
+from symrob.imprecise.risks.expression import PredictorRisk
+from symrob.imprecise.risks.losses import Absolute, ConvexLoss
+from symrob.imprecise.risks.orthants import (
+    Design,
+    InfiniteRiskError,
+    OrthantMinimum,
+    face_ends,
+    minima,
+    profile,
+    solve,
 )
-from symrob.imprecise.risks.expression.risk import PredictorRisk
-from symrob.imprecise.risks.linear.design import Design, InfiniteRiskError
-from symrob.imprecise.risks.linear.orthants import OrthantMinimum, face_ends, minima, profile, solve
-from symrob.imprecise.risks.losses import ConvexLoss
-from symrob.imprecise.solvers.level_sets import edge
+from symrob.imprecise.sample import Sample
 from symrob.inputs.columns import Floats
 
 # Units in the last place that a predictor may lose on its way to the user's units and back.
@@ -37,7 +34,8 @@ class LinearRisk(Risk):
     def __init__(
         self, loss: ConvexLoss, columns: list[Intervals], names: Names, weights: Floats
     ) -> None:
-        self.loss, self.names, self.limits = loss, names, unlimited(len(names))
+        self.loss, self.names = loss, names
+        self.limits = np.tile([-np.inf, np.inf], (len(names), 1))
         self._rows = np.flatnonzero(weights)
         self._columns = columns if weights.all() else [x[self._rows] for x in columns]
         self._weights = weights[self._rows]
@@ -120,10 +118,7 @@ class LinearRisk(Risk):
         if not self._design.covariates:
             return Hull(np.array([[self._farthest_location(side) for side in (-1, 1)]]), True)
         ends, sharp, refit = self._searched.ordinary_estimates(undominated)
-        return Hull(ends, sharp, refit and partial(self._on_used_rows, refit))
-
-    def _on_used_rows(self, refit: Refit, weights: Floats) -> Floats:
-        return refit(weights[self._rows])
+        return Hull(ends, sharp, refit and (lambda weights: refit(weights[self._rows])))
 
     def _farthest_location(self, side: int) -> float:
         """That of the data which all lie at this side of their intervals."""
@@ -160,8 +155,10 @@ def _least_squares_ends(design: Design) -> Floats:
     return np.column_stack([(pulls * np.where(matters, end, 0)).sum(axis=1) for end in responses])
 
 
-class _ConvexPredictorRisk(PredictorRisk[ConvexLoss]):
+class _ConvexPredictorRisk(PredictorRisk):
     """For the black box's search, which fits precise data again and again."""
+
+    loss: ConvexLoss
 
     def is_convex(self, side: Side) -> bool:
         return True
@@ -172,3 +169,29 @@ class _ConvexPredictorRisk(PredictorRisk[ConvexLoss]):
 
     def scores(self, y: Floats, predictor: Floats) -> Floats:
         return self.loss.scores(y, predictor)
+
+
+@dataclass(frozen=True, eq=False)
+class LinearModel:
+    """A loss is tuned afresh for each resample, since that too is a source of error."""
+
+    loss: ConvexLoss
+    sample: Sample
+    names: Names
+
+    def tuned_loss(self, weights: Floats) -> ConvexLoss:
+        return self.loss.tuned(self.sample.columns[0], weights, lambda: self._residuals)
+
+    def risk(self, weights: Floats) -> LinearRisk:
+        return LinearRisk(self.tuned_loss(weights), self.sample.columns, self.names, weights)
+
+    @cached_property
+    def _residuals(self) -> Floats:
+        """Those of the midpoints' median regression, but for a constant."""
+        y, *covariates = self.sample.columns
+        residuals = y.representative()
+        if covariates:
+            risk = LinearRisk(Absolute(), self.sample.columns, self.names, self.sample.weights)
+            for slope, x in zip(risk.minimum(MIDDLE).point[1:], covariates, strict=True):
+                residuals = residuals - slope * x.representative()
+        return residuals

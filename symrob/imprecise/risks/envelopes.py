@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import lru_cache
-from typing import NamedTuple
 
 import numpy as np
 import sympy as sp
@@ -18,7 +17,11 @@ from symrob.inputs.columns import Floats
 Box = Mapping[sp.Symbol, tuple[Floats, Floats]]
 Columns = list[Floats]
 Symbols = Sequence[sp.Symbol]
+# A place where a function may turn or jump, and its (left limit, value, right limit) there.
+_Turn = tuple[float, list[float]]
 
+# An infinite end is drawn in to this many times the data's size.
+REACH = 1e3
 _LINK = sp.Dummy("r", real=True)
 _LINE = (-np.inf, np.inf)
 # An error in the place of a smooth extremum enters its value squared, so half a double will do.
@@ -56,15 +59,6 @@ class Envelope:
         return self.value(found, point)
 
 
-class _Turn(NamedTuple):
-    """A place where a function may turn or jump, its value there, and its limits beside it."""
-
-    place: float
-    left: float
-    value: float
-    right: float
-
-
 class _OfLinearForm:
     """outer(link), where the link is linear in the imprecise data and `outer` has no other data."""
 
@@ -80,7 +74,7 @@ class _OfLinearForm:
 
     def is_continuous(self) -> bool:
         turns = [] if self._is_periodic else _turns(self._outer, (), *_LINE)[1]
-        return bool(turns) and all(np.allclose(turn[1:], turn.value, 1e-7, 0) for turn in turns)
+        return bool(turns) and all(np.allclose(near, near[1], 1e-7, 0) for _, near in turns)
 
     @np.errstate(invalid="ignore")
     def _link_range(self, box: Box, point: Floats) -> tuple[Floats, Floats]:
@@ -111,7 +105,7 @@ class _OfLinearForm:
 
         pick = np.fmax if side > 0 else np.fmin
         best = pick(at(lower), at(upper))
-        for x, left, value, right in turns:
+        for x, (left, value, right) in turns:
             holds, top = (lower <= x) & (x <= upper), float(pick(pick(left, right), value))
             if side * top > -np.inf and (left == value == right or np.isnan(value)):
                 best = np.where(holds & (lower < upper), pick(best, top), best)
@@ -175,14 +169,14 @@ def _turns(
             x = after.cell.lower if after else runs[-1].cell.upper
             if not route.is_infinite(x):
                 values = before.last if before else None, f(x), after.first if after else None
-                turns.append(_Turn(float(x), *(np.nan if v is None else float(v) for v in values)))
+                turns.append((float(x), [np.nan if v is None else float(v) for v in values]))
         return (float(runs[0].first), float(runs[-1].last)), turns
 
     bindings = {symbol: sp.Rational(value) for symbol, value in fixed}
     return Scope(bindings=bindings).evaluate(find, _TURN_DIGITS)
 
 
-def finite_box(box: Box, reach: float = 1e3) -> Box:
+def finite_box(box: Box, reach: float = REACH) -> Box:
     """The box with its infinite ends drawn in to `reach` times the data's size."""
     drawn = {}
     for symbol, (lower, upper) in box.items():
@@ -192,16 +186,11 @@ def finite_box(box: Box, reach: float = 1e3) -> Box:
     return drawn
 
 
-def corners(box: Box) -> list[Columns]:
-    """The data that all lie at their lower ends, and those that all lie at their upper ends."""
-    return [[ends[k] for ends in box.values()] for k in (0, 1)]
-
-
 def extreme_point(
     score: Callable[[Columns], Floats], box: Box, imprecise: Symbols, rounds: int = 7
 ) -> Columns:
     """For each row, a point of its box with a high score."""
     if not imprecise:
-        return corners(box)[0]
+        return [lower for lower, _ in box.values()]
     axes = [list(box).index(symbol) for symbol in imprecise]
     return maximise_in_boxes(score, list(finite_box(box).values()), axes, rounds)

@@ -7,7 +7,7 @@ import sympy as sp
 from scipy import special
 
 import symrob as sr
-from symrob.calculus.doubles.expressions.cancellation import accurate, accurate_in_logs
+from symrob.calculus.doubles.expressions.rounding import accurate, accurate_in_logs
 
 x, y = sp.symbols("x y", real=True)
 draws = sr.Problem.from_draws

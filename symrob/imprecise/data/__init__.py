@@ -1,1 +1,0 @@
-"""Observations that are known only to lie in sets."""

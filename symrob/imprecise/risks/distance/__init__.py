@@ -1,1 +1,0 @@
-"""The distance from a parametric model to the distributions that set-valued counts allow."""

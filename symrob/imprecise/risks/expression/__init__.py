@@ -1,1 +1,0 @@
-"""The risk of any loss that is written in SymPy, found by search."""

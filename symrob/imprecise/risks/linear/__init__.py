@@ -1,1 +1,0 @@
-"""The risk of a linear model with a named loss, found by convex programming."""
