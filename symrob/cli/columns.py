@@ -10,8 +10,9 @@ import numpy as np
 
 from symrob.errors import InputError
 from symrob.imprecise.intervals import Intervals
+from symrob.inputs.columns import Floats
 from symrob.inputs.entries.censoring import are_remarks, censored_ends
-from symrob.inputs.entries.column import Codes, ColumnEnds, as_range, read_column
+from symrob.inputs.entries.column import Codes, as_range, read_column
 from symrob.inputs.entries.reading import Notation, Range, try_read
 from symrob.inputs.entries.spelling import distinct
 from symrob.inputs.files.cell_formats import CellText
@@ -49,9 +50,7 @@ class ColumnSpec(NamedTuple):
 class RecodedTable:
     """A file's `cells`, and for each column the `meanings` of its codes."""
 
-    def __init__(
-        self, cells: pd.DataFrame, specs: Sequence[ColumnSpec], notation: Notation
-    ) -> None:
+    def __init__(self, cells: pd.DataFrame, specs: list[ColumnSpec], notation: Notation) -> None:
         self.cells, self._specs, self.notation = cells.copy(), specs, notation
         self.meanings: dict[str, list[tuple[object, object]]] = {name: [] for name in cells}
 
@@ -92,11 +91,9 @@ class RecodedTable:
         column = self.cells[name]
         # From 0 to 1 a stored number is likelier a percentage or a limit than a code.
         stored = {c.stored for c in column if isinstance(c, CellText) and not 0 <= c.stored <= 1}
-        if not (found := Codes([(code, True)], self.notation).among(stored)):
+        if not (hits := Codes([(code, True)], self.notation).among(stored)):
             return column
-        return column.map(
-            lambda c: c.stored if isinstance(c, CellText) and c.stored in found else c
-        )
+        return column.map(lambda c: c.stored if isinstance(c, CellText) and c.stored in hits else c)
 
     def _rows_with(self, code: str, name: str) -> Mask:
         entries, places = distinct(self._unformatted(code, name))
@@ -151,12 +148,10 @@ class RecodedTable:
 def read_spec(table: RecodedTable, spec: ColumnSpec, within: Range) -> Intervals:
     """A refusal names rows by the file's numbers."""
 
-    def ends(name: str, open_end: str | None = None) -> ColumnEnds:
-        meanings = (
-            table.with_default(name, open_end, ANYWHERE) if open_end else table.meanings[name]
-        )
+    def ends(name: str, open_end: str | None = None) -> tuple[Floats, Floats, str]:
+        codes = table.with_default(name, open_end, ANYWHERE) if open_end else table.meanings[name]
         try:
-            return read_column(table.cells[name], meanings, within, table.notation, rows.index)
+            return read_column(table.cells[name], codes, within, table.notation, rows.index)
         except InputError as error:
             raise InputError(f"In the column {name}: ", *error.parts) from None
 

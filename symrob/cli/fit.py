@@ -123,14 +123,10 @@ def _report(fit: Regression, rows: int, dropped: int, options: Namespace) -> str
         if options.loss == "logistic" and fit.rule == "minimax":
             report["pvalues"] = fit.pvalues
         return json.dumps(_finite(report), indent=2)
-    lines = [
-        fit.summary().replace("confidence()", "--confidence"),
-        f"{rows:,} rows were used, and {dropped:,} dropped as asked.",
-    ]
-    lines += [
-        f"{100 * options.confidence:g}% confidence for {key}: {a:.7g} to {b:.7g}"
-        for key, (a, b) in (confidence or {}).items()
-    ]
+    lines = [fit.summary().replace("confidence()", "--confidence")]
+    lines.append(f"{rows:,} rows were used, and {dropped:,} dropped as asked.")
+    for key, (a, b) in (confidence or {}).items():
+        lines.append(f"{100 * options.confidence:g}% confidence for {key}: {a:.7g} to {b:.7g}")
     return "\n".join(lines)
 
 

@@ -25,9 +25,8 @@ class Equation(NamedTuple):
 
     def _joined(self, write: Callable[[sp.Basic], str], equal: str, close: str) -> str:
         first, *rest = self.sides
-        return write(first) + "".join(
-            (close if side.is_Float else equal) + write(side) for side in rest
-        )
+        links = ((close if side.is_Float else equal) + write(side) for side in rest)
+        return write(first) + "".join(links)
 
     def __str__(self) -> str:
         return self._joined(plain, " = ", " ≈ ")

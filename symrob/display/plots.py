@@ -6,14 +6,18 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, TypedDict
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from symrob.errors import SymrobError
+from symrob.inputs.columns import Floats
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-Floats = NDArray[np.float64]
+Ends = tuple[Floats, Floats]
+Curve = Callable[[Floats], ArrayLike]
+Span = tuple[float, float]
+Labels = tuple[str, str]  # of the x axis and the y axis
 
 # From Okabe and Ito's palette, whose colours differ for colour-blind readers too.
 BLUE, ORANGE, RED, GREY = "#0072b2", "#e69f00", "#d55e00", "#777777"
@@ -22,7 +26,6 @@ _STATED, _SENSITIVE = "as stated", "most sensitive"
 _MAX_NAMED_ATOMS = 4  # With more, the legend would outgrow the plot.
 _POLE = 30  # A peak this many times as high as the rest of its curve would flatten it.
 _NEGLIGIBLE_SHARE = 1e-9  # Draws that weigh less must not stretch a histogram's range.
-Ends = tuple[Floats, Floats]
 
 # More than these look no different, and are slow to draw.
 _MAX_BOXES, _MAX_STEPS = 3000, 5000
@@ -43,20 +46,22 @@ def shade(colour: str, alpha: float = 0.2) -> Style:
     return Style(color=colour, alpha=alpha, linewidth=0)
 
 
-def _new_axes(count: int) -> list[Axes]:
+def panels(ax: Axes | Sequence[Axes] | None, count: int) -> list[Axes]:
+    """The given axes, or as many new ones side by side."""
+    if ax is not None:
+        return list(np.asarray(ax).flat)
     try:
         from matplotlib import pyplot
     except ImportError:
-        raise SymrobError(
-            "Plots need matplotlib. Install it with: pip install matplotlib"
-        ) from None
+        remedy = "Install it with: pip install matplotlib"
+        raise SymrobError(f"Plots need matplotlib. {remedy}") from None
     inches = (6.4, 3.8) if count == 1 else (5 * count, 3.6)
     return pyplot.subplots(1, count, figsize=inches, layout="constrained")[0].axes
 
 
 def axes(ax: Axes | None, x_label: str = "", y_label: str = "") -> Axes:
     """The given axes or new ones, with labels that are shown as plain text."""
-    ax = _new_axes(1)[0] if ax is None else ax
+    ax = panels(None, 1)[0] if ax is None else ax
     ax.set_xlabel(x_label, parse_math=False)
     ax.set_ylabel(y_label, parse_math=False)
     ax.spines[["top", "right"]].set_visible(False)
@@ -86,11 +91,6 @@ def evenly(ends: Sequence[float] | Floats, count: int = 200) -> Floats:
     return np.linspace(ends[0], ends[1], count)
 
 
-def panels(ax: Axes | Sequence[Axes] | None, count: int) -> list[Axes]:
-    """The given axes, or as many new ones side by side."""
-    return _new_axes(count) if ax is None else list(np.asarray(ax).flat)
-
-
 def curve(
     ax: Axes | None, x: ArrayLike, y: ArrayLike, x_label: str, y_label: str, label: str | None
 ) -> Axes:
@@ -103,15 +103,10 @@ def curve(
 
 
 def signed_curve(
-    ax: Axes | None,
-    grid: Floats,
-    values: Floats,
-    x_label: str,
-    name: str,
-    moved: Sequence[tuple[float, float]],
+    ax: Axes | None, grid: Floats, values: Floats, labels: Labels, moved: Sequence[Span]
 ) -> Axes:
     """A function shaded by its sign, and the intervals from which mass is `moved`."""
-    ax = axes(ax, x_label, name)
+    ax = axes(ax, *labels)
     for side, colour, label in ((1, BLUE, "positive"), (-1, RED, "negative")):
         ax.fill_between(grid, values, where=list(side * values > 0), label=label, **shade(colour))
     for span in moved:
@@ -156,16 +151,10 @@ def before_and_after(
 
 
 def crossing(
-    ax: Axes | None,
-    sizes: ArrayLike,
-    margins: ArrayLike,
-    threshold: float,
-    written: str,
-    x_label: str,
-    y_label: str,
+    ax: Axes | None, sizes: Floats, margins: Floats, threshold: float, written: str, labels: Labels
 ) -> Axes:
     """The worst margin against the neighbourhood's size, and the threshold where it is 0."""
-    ax = axes(ax, x_label, y_label)
+    ax = axes(ax, *labels)
     ax.axhline(0, color=GREY, linewidth=0.6)
     ax.locator_params(axis="x", nbins=6)
     (line,) = ax.plot(sizes, margins, label="worst margin")
@@ -199,7 +188,7 @@ def histograms(ax: Axes | None, values: Floats, weights: Sequence[Floats], x_lab
 # Interval data
 
 
-def _window(*columns: Floats) -> tuple[float, float]:
+def _window(*columns: Floats) -> Span:
     """The range of the finite values, and a margin."""
     values = np.concatenate(columns)
     values = values[np.isfinite(values)] if np.isfinite(values).any() else np.zeros(1)
@@ -247,21 +236,15 @@ def boxes(ax: Axes | None, x: Ends, y: Ends, x_label: str, y_label: str) -> Axes
     corners = list(np.transpose([[left, right, right, left], [bottom, bottom, top, top]]))
     alpha = float(np.clip(8 / np.sqrt(len(left)), 0.15, 0.8))  # fainter where many overlap
     face, edge = (GREY, alpha / 6), (GREY, alpha)
-    ax.add_collection(
-        PolyCollection(corners, facecolors=[face], edgecolors=[edge], linewidths=1, label="data")
-    )
+    data = PolyCollection(corners, facecolors=[face], edgecolors=[edge], linewidths=1, label="data")
+    ax.add_collection(data)
     points = (left == right) & (bottom == top)
     ax.plot(left[points], bottom[points], ".", color=GREY, alpha=alpha, markersize=4)
     ax.set(xlim=x_window, ylim=y_window)
     return ax
 
 
-def curve_over(
-    ax: Axes,
-    curve: Callable[[Floats], ArrayLike],
-    label: str,
-    band: tuple[Callable[[Floats], ArrayLike], str] | None = None,
-) -> Axes:
+def curve_over(ax: Axes, curve: Curve, label: str, band: tuple[Curve, str] | None = None) -> Axes:
     """A curve across the axes' present range. A `band` gives its two edges, and has a label."""
     grid = evenly(ax.get_xlim())
     if band:
@@ -286,11 +269,7 @@ def sections(
 
 
 def simplex(
-    ax: Axes | None,
-    names: list[str],
-    vertices: Floats,
-    model: Floats,
-    estimates: Mapping[str, Floats],
+    ax: Axes | None, names: list[str], vertices: Floats, model: Floats, estimates: dict[str, Floats]
 ) -> Axes:
     """Distributions on three categories: the compatible ones, the model's and each rule's."""
     ax, corners = axes(ax), np.array([[0.5, np.sqrt(3) / 2], [0, 0], [1, 0]])

@@ -57,9 +57,8 @@ class Line:
         ]
 
     def _render(self, words: Callable[[str], str], formula: Callable[[Formula], str]) -> str:
-        return "".join(
-            words(p) if isinstance(p, str) else formula(p.expression) for p in self.parts
-        )
+        pieces = (words(p) if isinstance(p, str) else formula(p.expression) for p in self.parts)
+        return "".join(pieces)
 
     def __str__(self) -> str:
         return self._render(str, plain)
@@ -210,9 +209,8 @@ def latex(expression: Formula) -> str:
 def _printable(expression: Formula) -> Formula:
     if not isinstance(expression, sp.Basic):
         return expression
-    huge = (
-        n for n in expression.atoms(sp.Rational) if max(abs(n.p), n.q).bit_length() > _MOST_BITS
-    )
+    fractions = expression.atoms(sp.Rational)
+    huge = (n for n in fractions if max(abs(n.p), n.q).bit_length() > _MOST_BITS)
     return expression.xreplace({n: n.evalf(15) for n in huge})
 
 
@@ -255,8 +253,6 @@ class Tabular(Displayed):
 
     def _repr_markdown_(self) -> str:
         header, rows = self.table()
-        written = [
-            "| " + " | ".join(cell.markdown() for cell in row) + " |" for row in (header, *rows)
-        ]
+        written = [f"| {' | '.join(map(Line.markdown, row))} |" for row in (header, *rows)]
         written.insert(1, "|" + "---|" * len(header))
         return "\n".join([*written, "", super()._repr_markdown_()]).rstrip()

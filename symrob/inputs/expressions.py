@@ -170,27 +170,20 @@ def _made_real(expression: sp.Basic) -> dict[sp.Symbol, sp.Dummy]:
 
 def _refusal(node: sp.Basic, role: str) -> InputError:
     if is_random(node):
-        return InputError(
-            f"The {role} holds the random variable {node}. A random variable serves only as a "
-            "prior: give it as prior=, and write the state's symbol here."
-        )
-    if isinstance(node, AppliedUndef):
-        return InputError(
-            f"The {role} holds the unknown function {node.func}. "
-            "Write it out in terms of SymPy's own functions."
-        )
-    if isinstance(node, sp.DiracDelta):
-        return InputError(
-            f"The {role} holds {node}. Give a point mass as a part of its own in a symrob.Mixture."
-        )
-    if node in (sp.nan, sp.zoo, sp.I):
-        return InputError(f"The {role} holds {node}, which is not a real number. Check its terms.")
-    if isinstance(node, Boolean):
+        held = f"the random variable {node}. A random variable serves only as a prior"
+        held += ": give it as prior=, and write the state's symbol here."
+    elif isinstance(node, AppliedUndef):
+        held = f"the unknown function {node.func}. Write it out in terms of SymPy's own functions."
+    elif isinstance(node, sp.DiracDelta):
+        held = f"{node}. Give a point mass as a part of its own in a symrob.Mixture."
+    elif node in (sp.nan, sp.zoo, sp.I):
+        held = f"{node}, which is not a real number. Check its terms."
+    elif isinstance(node, Boolean):
         return _unreadable(node)
-    return InputError(
-        f"The {role} holds {node}, and symrob cannot evaluate {type(node).__name__}. Write it "
-        "with plain symbols and other functions or, for finitely many states, as a table."
-    )
+    else:
+        held = f"{node}, and symrob cannot evaluate {type(node).__name__}. Write it with plain "
+        held += "symbols and other functions or, for finitely many states, as a table."
+    return InputError(f"The {role} holds {held}")
 
 
 def _too_long(role: str) -> InputError:
@@ -214,10 +207,8 @@ def _evaluated(node: sp.Basic, role: str) -> sp.Expr:
     else:
         done = node.doit() if short or isinstance(node, sp.Subs) else node
     if done.has(*_UNEVALUATED):
-        raise InputError(
-            f"The {role} holds an unevaluated {type(node).__name__}. "
-            "Evaluate it first, with .doit()."
-        )
+        remedy = "Evaluate it first, with .doit()."
+        raise InputError(f"The {role} holds an unevaluated {type(node).__name__}. {remedy}")
     return _checked(done, role)
 
 
@@ -282,10 +273,8 @@ def _is_plain(symbol: sp.Symbol, **assumptions: bool) -> bool:
 
 def declared_range(symbol: sp.Symbol) -> tuple[sp.Expr, sp.Expr]:
     """The closed hull of the values that the symbol's assumptions allow."""
-    return (
-        sp.S.Zero if symbol.is_nonnegative else -sp.oo,
-        sp.S.Zero if symbol.is_nonpositive else sp.oo,
-    )
+    lower = sp.S.Zero if symbol.is_nonnegative else -sp.oo
+    return lower, sp.S.Zero if symbol.is_nonpositive else sp.oo
 
 
 def as_interval(domain: object) -> sp.Interval:

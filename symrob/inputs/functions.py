@@ -44,9 +44,8 @@ def _kronecker_delta(i: sp.Expr, j: sp.Expr, within: sp.Tuple | None = None) -> 
 def _harmonic(n: sp.Expr, order: sp.Expr | None = None) -> sp.Expr | None:
     if order is None:
         return None
-    return sp.Piecewise(
-        (sp.harmonic(n), sp.Eq(order, 1)), (sp.zeta(order) - sp.zeta(order, n + 1), True)
-    )
+    tail = sp.zeta(order, n + 1)
+    return sp.Piecewise((sp.harmonic(n), sp.Eq(order, 1)), (sp.zeta(order) - tail, True))
 
 
 def _macaulay(x: sp.Expr, start: sp.Expr, power: sp.Expr) -> sp.Expr | None:

@@ -28,10 +28,8 @@ _TYPOGRAPHY = str.maketrans(
      "\r": " "}
 )  # fmt: skip
 _SPELLED = {"θ": "theta", "π": "pi"}
-_CONSTANTS = {str(c): c for c in (sp.pi, sp.E, sp.oo, sp.true, sp.false)} | {
-    "e": sp.E,
-    "inf": sp.oo,
-}
+_CONSTANTS = {"pi": sp.pi, "E": sp.E, "e": sp.E, "oo": sp.oo, "inf": sp.oo}
+_CONSTANTS |= {"True": sp.true, "False": sp.false}
 
 
 def _joining(connective: Callable[..., Boolean]) -> Callable[..., Boolean]:
@@ -180,9 +178,8 @@ class _Reader:
         if name in self._symbols or name in _CONSTANTS or name[0].isdigit():
             raise InputError(f"{name}(...) is not a function. Write a product as {name}*(...).")
         if name not in _FUNCTIONS:
-            raise InputError(
-                f"Unknown function {name!r}. The known ones are: {', '.join(_FUNCTIONS)}."
-            )
+            known = ", ".join(_FUNCTIONS)
+            raise InputError(f"Unknown function {name!r}. The known ones are: {known}.")
         if len(arguments) > _MOST_ARGUMENTS.get(name, len(arguments)):
             raise TypeError(f"{name} has too many arguments. Write decimals with a point.")
         if name in _EXPONENTIAL and any(map(_is_huge, arguments[-1:])):
@@ -205,11 +202,8 @@ def _number(typed: str) -> sp.Rational:
 
 def _power(base: sp.Expr, exponent: sp.Expr) -> sp.Expr:
     # SymPy would work out 9**9**9 digit by digit.
-    size = sum(
-        (abs(n.p) * n.q).bit_length() - 1
-        for n in (base.as_coeff_Mul()[0], *(f.base for f in sp.Mul.make_args(base) if f.is_Pow))
-        if n.is_Rational and n
-    )
+    factors = base.as_coeff_Mul()[0], *(f.base for f in sp.Mul.make_args(base) if f.is_Pow)
+    size = sum((abs(n.p) * n.q).bit_length() - 1 for n in factors if n.is_Rational and n)
     if exponent.is_Rational and size * abs(exponent) > MAX_NUMBER_BITS:
         raise InputError(
             f"The power {exponent} makes too large a number. Write it as exp(... * log(...))."

@@ -139,14 +139,11 @@ def pairing(columns: Mapping[Name, Rows]) -> dict[Name, Positions]:
 
 def _keys(columns: Mapping[Name, Rows]) -> tuple[dict[Name, Positions], Mask]:
     """Where each source's rows lie in the longest one, and which of those no column dropped."""
-    names = sorted(
-        columns, key=lambda name: (-len(columns[name].kept), columns[name].index is None)
-    )
-    wanted = np.ones(len(columns[names[0]].kept), dtype=bool)
+    ranked = sorted(columns.items(), key=lambda item: (-len(item[1].kept), item[1].index is None))
+    wanted = np.ones(len(ranked[0][1].kept), dtype=bool)
     keys: dict[Name, Positions] = {}
     layouts: list[_Layout] = []
-    for name in names:  # Each follows the layout of a longer one, and then offers its own.
-        rows = columns[name]
+    for name, rows in ranked:  # Each follows the layout of a longer one, and then offers its own.
         if not layouts:
             keys[name] = np.arange(len(wanted))
         elif rows.index is not None and any(layout.labels is not None for layout in layouts):
@@ -198,11 +195,9 @@ def _by_position(name: Hashable, length: int, layouts: list[_Layout]) -> Positio
 
 
 def _unmatched(having: Hashable, lacking: Hashable, rows: RowList) -> InputError:
-    return InputError(
-        f"Rows pair by their index, and some of those in {having} are not in {lacking} (",
-        rows,
-        "). Select the same rows of both, or pass arrays to pair them by position.",
-    )
+    fault = f"Rows pair by their index, and some of those in {having} are not in {lacking} ("
+    remedy = "). Select the same rows of both, or pass arrays to pair them by position."
+    return InputError(fault, rows, remedy)
 
 
 def _check_origins(columns: Mapping[Name, Rows]) -> None:

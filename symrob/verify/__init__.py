@@ -1,20 +1,16 @@
 """Checking a claimed formula, set or printed number against the truth.
 
-`values` judges a formula in three steps. `quantities` reads the claim and the truth, `is_identity`
+`values` judges a formula in three steps. It reads both sides as `quantities` and
 tries to prove them equal, and failing that `spot_checks` compares them at `points`, which are read
 off the formulas' `boundaries` and `regimes`. `regions` reduces a claimed set to its ends, and
 `integrals` evaluates a bare integral.
 """
-
-from typing import Protocol, runtime_checkable
 
 from symrob.calculus.values.region import Region
 from symrob.calculus.values.value import Value
 from symrob.verify.regions import verify_region
 from symrob.verify.values import verify_value
 from symrob.verify.verdicts import Verdict
-
-__all__ = ["Verdict", "verify"]
 
 
 def verify(claim: object, truth: object, assuming: object = None) -> Verdict:
@@ -53,10 +49,5 @@ def verify(claim: object, truth: object, assuming: object = None) -> Verdict:
     return verify_value(claim, truth, assuming)
 
 
-@runtime_checkable
-class _HasSize(Protocol):
-    size: object
-
-
 def _size_if_threshold(given: object) -> object:
-    return given.size if isinstance(given, _HasSize) and isinstance(given.size, Value) else given
+    return given.size if hasattr(given, "size") and isinstance(given.size, Value) else given

@@ -138,11 +138,8 @@ def _of_integral(integral: DefiniteIntegral) -> Iterator[sp.Basic]:
     integrand, x, lower, upper = integral
     inner = boundaries_of(integrand)
     inner += [power.exp + 1 for power in integrand.atoms(sp.Pow) if power.base.has(x)]
-    inner += [
-        call.args[0].diff(x)
-        for call in integrand.atoms(sp.exp, sp.sin, sp.cos)
-        if call.args[0].is_polynomial(x)
-    ]
+    phases = [call.args[0] for call in integrand.atoms(sp.exp, sp.sin, sp.cos)]
+    inner += [phase.diff(x) for phase in phases if phase.is_polynomial(x)]
     places = [end for end in (lower, upper) if not end.is_infinite] or [sp.S.One]
     found = [upper - lower, *(each.xreplace({x: end}) for each in inner for end in places)]
     yield from (sp.sign(each, evaluate=False) for each in found if _is_usable(each))

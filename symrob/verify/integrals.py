@@ -1,9 +1,7 @@
 """Definite integrals as a textbook means them: an oscillating one need not converge absolutely."""
 
-from __future__ import annotations
-
 from collections import defaultdict
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import sympy as sp
 from flint import acb, arb, ctx
@@ -17,7 +15,7 @@ from symrob.calculus.functions.splitting import number
 from symrob.calculus.number import Number
 from symrob.calculus.proof import Unproved
 from symrob.calculus.route import NoClosedFormError, NotIntegrableError, Route, UnresolvedError
-from symrob.errors import DivergenceError, InputError, PrecisionError
+from symrob.errors import DivergenceError, InputError, PrecisionError, SymrobError
 from symrob.inputs.expressions import as_expression, unify
 
 _OSCILLATING = (
@@ -34,7 +32,7 @@ class DefiniteIntegral(NamedTuple):
     upper: sp.Expr
 
     @classmethod
-    def of(cls, given: sp.Integral, role: str) -> DefiniteIntegral:
+    def of(cls, given: sp.Integral, role: str) -> Self:
         if [len(limit) for limit in given.limits] != [3]:
             raise InputError(f"Each integral in the {role} must be definite and in one variable.")
         (variable, *ends), x = given.limits[0], sp.Dummy(given.variables[0].name, real=True)
@@ -87,9 +85,7 @@ def integrate(route: Route, integral: DefiniteIntegral) -> Number:
         raise _divergence(f, integral, direction) from None
 
 
-def _divergence(
-    f: Piecewise, integral: DefiniteIntegral, direction: int
-) -> DivergenceError | PrecisionError:
+def _divergence(f: Piecewise, integral: DefiniteIntegral, direction: int) -> SymrobError:
     """Why a function that is not absolutely integrable has no integral, or that this is open."""
     route = f.route
     try:

@@ -16,14 +16,7 @@ from symrob.calculus.values.rules import Dummies
 from symrob.calculus.values.scope import Point, Scope
 from symrob.errors import SymrobError
 from symrob.time_limit import OutOfTime, time_limit
-from symrob.verify import regimes
-from symrob.verify.boundaries import (
-    SEARCH_SECONDS,
-    boundaries_of,
-    roots_of,
-    staircases_of,
-    switches_of,
-)
+from symrob.verify import boundaries, regimes
 from symrob.verify.quantities import JointCase, holds, joint_cases
 
 # Special cases and slips gather at simple numbers.
@@ -82,7 +75,7 @@ class SamplePoints:
     @property
     def missed_a_case(self) -> bool:
         """Whether the points so far may have passed a case by."""
-        switches = switches_of(sp.Tuple(*self._forms)) if self._unsolved else ()
+        switches = boundaries.switches_of(sp.Tuple(*self._forms)) if self._unsolved else ()
         return self._has_unvisited_branch or not self._unsolved.isdisjoint(switches)
 
     def _allows(self, point: Point) -> bool:
@@ -111,7 +104,7 @@ class SamplePoints:
     def _ordinary(self) -> list[Point]:
         found = list(filter(self._allows, self.scope.samples(4)))
         if not found and self._domain.free_symbols:
-            found = [dict.fromkeys(self.scope.free, sp.S.One) | regimes.search(self._domain).point]
+            found = [dict.fromkeys(self.scope.free, sp.S.One) | regimes.search(self._domain)[0]]
         return found or [dict.fromkeys(self.scope.free, sp.Integer(2))]
 
     @cached_property
@@ -125,7 +118,7 @@ class SamplePoints:
         (cases, dummies), found = self._cases, list[Point]()
         for case in cases:
             # A case that is hard to sample is left to the search of the regimes.
-            with suppress(OutOfTime), time_limit(2 * SEARCH_SECONDS / len(cases)):
+            with suppress(OutOfTime), time_limit(2 * boundaries.SEARCH_SECONDS / len(cases)):
                 found += dummies.samples(case, 2)
         return found
 
@@ -154,14 +147,15 @@ class SamplePoints:
         guesses = [centre for centre, _ in centres]
         # The regime alone is easier to search, and often lies within the domain all the same.
         for searched in dict.fromkeys([slack, allowed]):
-            if (best := regimes.search(searched)).is_empty:
+            best, is_reached, is_empty = regimes.search(searched)
+            if is_empty:
                 return []
-            guesses += [best.point] if best.is_reached else []
+            guesses += [best] if is_reached else []
             for point in (other | guess for guess in guesses for other in known):
                 if regimes.slack_at(slack, [point])[0] > 0 and self._allows(point):
                     return [point]
         # Along a single parameter, every stretch between the boundaries is visited anyway.
-        if regime.is_branch and not best.is_reached and len(allowed.free_symbols) > 1:
+        if regime.is_branch and not is_reached and len(allowed.free_symbols) > 1:
             self._has_unvisited_branch = True
         return [known[0] | guess for guess in guesses]
 
@@ -194,8 +188,8 @@ class SamplePoints:
     @cached_property
     def _boundaries(self) -> list[sp.Expr]:
         everything = sp.Tuple(*self._hints, self.scope.all_conditions)
-        found = boundaries_of(everything)
-        for staircase in staircases_of(everything):  # the steps next to the ordinary points
+        found = boundaries.boundaries_of(everything)
+        for staircase in boundaries.staircases_of(everything):  # its steps by the ordinary points
             heights = filter(math.isfinite, regimes.slack_at(staircase, self._ordinary[:2]))
             found += [staircase - math.floor(height) - k for height in heights for k in (0, 1)]
         return [x for x in found if not (x.is_positive and x.args)]
@@ -206,7 +200,7 @@ class SamplePoints:
             if boundary.has(symbol) and boundary not in self._unsolved:
                 others = {s: x for s, x in start.items() if s != symbol and boundary.has(s)}
                 if (key := (boundary, symbol, str(others))) not in self._roots:
-                    if (found := roots_of(boundary, symbol, others)) is None:
+                    if (found := boundaries.roots_of(boundary, symbol, others)) is None:
                         self._unsolved.add(boundary)
                     self._roots[key] = found or []
                 roots.update(self._roots[key])

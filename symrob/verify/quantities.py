@@ -1,12 +1,10 @@
 """The claim or the truth: a result of symrob's, or an expression that the user wrote."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property, partial
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import sympy as sp
 from mpmath.libmp import prec_to_dps
@@ -44,7 +42,7 @@ class Quantity:
     integrals: Integrals = field(default_factory=dict)
 
     @classmethod
-    def of(cls, given: object, role: str, known: Iterable[sp.Symbol] = ()) -> Quantity:
+    def of(cls, given: object, role: str, known: Iterable[sp.Symbol] = ()) -> Self:
         if isinstance(given, Value):
             unify(given.parameters, known)  # refuses two different symbols of one name
             return cls(given)
@@ -76,9 +74,8 @@ class Quantity:
     @property
     def conditions(self) -> Boolean:
         """Where a result holds, as far as that has a formula."""
-        return (
-            known_conditions(self.form, self.value.scope).condition if self.is_result else sp.true
-        )
+        scope = self.value.scope
+        return known_conditions(self.form, scope).condition if self.is_result else sp.true
 
     @cached_property
     def by_form(self) -> Value:
@@ -166,10 +163,8 @@ def _evaluate(outer: sp.Expr, integrals: Integrals, route: Route) -> Number:
         try:
             values[slot] = integrate(route, integral)
         except InputError as error:  # It may lie in a branch that is not taken.
-            is_partial = (
-                isinstance(error, Diverges) and outer != slot
-            )  # Its limit is not the whole's.
-            failures.append(Diverges() if is_partial else error)
+            # The limit of a part is not the whole's.
+            failures.append(Diverges() if isinstance(error, Diverges) and outer != slot else error)
     if (value := extended_value(route, outer, values)) is not None:
         return value
     raise (*failures, InputError(f"{outer} is not a real number. Check the values in it."))[0]

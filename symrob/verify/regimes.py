@@ -127,14 +127,6 @@ def is_contradictory(slack: sp.Expr) -> bool:
 # Finding a point inside
 
 
-class BestPoint(NamedTuple):
-    """The point with the greatest slack that a search saw."""
-
-    point: Point
-    is_reached: bool  # whether it lies inside or on the edge
-    is_empty: bool  # whether the search has shown that no point does
-
-
 def slack_at(slack: sp.Expr, points: Sequence[Point]) -> Doubles:
     """One for each point, and -inf where it is undefined."""
     symbols = list(points[0])
@@ -147,8 +139,11 @@ def _slack_at(slack: sp.Expr, symbols: Sequence[sp.Symbol], rows: Doubles) -> Do
     return np.nan_to_num(values, nan=-np.inf, posinf=np.inf, neginf=-np.inf)
 
 
-def search(slack: sp.Expr) -> BestPoint:
-    """Halve boxes, less those where the slack is surely negative, until one's centre is inside."""
+def search(slack: sp.Expr) -> tuple[Point, bool, bool]:
+    """Halve boxes, less those where the slack is surely negative, until one's centre is inside.
+
+    Gives the best point seen, whether it lies inside or on the edge, and whether surely none does.
+    """
     symbols = sorted(slack.free_symbols, key=str)
     lower = np.array([[0 if s.is_nonnegative else -_FARTHEST for s in symbols]], dtype=float)
     upper = np.array([[0 if s.is_nonpositive else _FARTHEST for s in symbols]], dtype=float)
@@ -173,9 +168,7 @@ def search(slack: sp.Expr) -> BestPoint:
             break
         kept = alive[np.argsort(-slacks[alive], kind="stable")[:_BEAM]]
         lower, upper = lower[kept], upper[kept]
-    return BestPoint(
-        _simplest(best, slack), greatest > -_TOUCHING, is_exhaustive and not len(alive)
-    )
+    return _simplest(best, slack), greatest > -_TOUCHING, is_exhaustive and not len(alive)
 
 
 def _simplest(doubles: dict[sp.Symbol, float], slack: sp.Expr) -> Point:

@@ -1,7 +1,5 @@
 """Checking a set, an inequality or a list of ends against a Region."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -25,9 +23,9 @@ from symrob.inputs.expressions import as_condition, unify
 from symrob.verify.boundaries import linear_root
 from symrob.verify.points import SamplePoints
 from symrob.verify.quantities import Quantity, indicator, value_at
-from symrob.verify.spot_checks import PointComparison, SpotCheck
+from symrob.verify.spot_checks import Finding, PointComparison, SpotCheck
 from symrob.verify.values import verify_value
-from symrob.verify.verdicts import DIGITS, Agreement, Outcome, Verdict, proved, refuted
+from symrob.verify.verdicts import DIGITS, Outcome, Verdict, proved, refuted
 
 _X = sp.Dummy("x", real=True)  # the state, in a condition for lying in a set
 
@@ -178,7 +176,7 @@ def _verify_intervals(
     return Verdict(outcome, reason, conditions=conditions)
 
 
-def _compare(claim: ClaimedSet, truth: Region, point: Point) -> Agreement | Verdict | None:
+def _compare(claim: ClaimedSet, truth: Region, point: Point) -> Finding:
     try:
         there = truth.subs({symbol: point[symbol] for symbol in truth.scope.free})
         _ = there.shape
@@ -189,10 +187,10 @@ def _compare(claim: ClaimedSet, truth: Region, point: Point) -> Agreement | Verd
         return unlike
     for said, end in _paired_ends(claimed, there):
         found = PointComparison(Quantity.of(said, "claim"), Quantity(end)).at(point)
-        if not isinstance(found, Agreement):
+        if not isinstance(found, int):
             return found
-        digits = min(digits, found.digits)
-    return Agreement(digits)
+        digits = min(digits, found)
+    return digits
 
 
 def _paired_ends(claimed: list[ClaimedInterval], truth: Region) -> list[tuple[object, Value]]:

@@ -21,16 +21,7 @@ from symrob.verify.integrals import Diverges
 from symrob.verify.points import SamplePoints
 from symrob.verify.quantities import JointCase, Quantity, joint_cases
 from symrob.verify.spot_checks import PointComparison, SpotCheck
-from symrob.verify.verdicts import (
-    DIGITS,
-    DIVERGENT,
-    Outcome,
-    Verdict,
-    proved,
-    refuted,
-    undecided,
-    with_remark,
-)
+from symrob.verify.verdicts import DIGITS, DIVERGENT, Verdict, agrees, proved, refuted, undecided
 
 _JUMP = 1e-12  # more than the error of a root with no closed form can explain
 _PRINTED = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d{1,6})?")
@@ -57,15 +48,13 @@ def _verify_printed(printed: Decimal, truth: Value) -> Verdict:
     digits, unit = len(printed.as_tuple().digits), sp.Integer(10) ** printed.as_tuple().exponent
     claim, said = sp.Rational(*printed.as_integer_ratio()), sp.Float(str(printed), digits + 10)
     try:
-        agrees = Verdict(
-            Outcome.AGREES, Line("it is ", Math(truth.at_most(digits + 3))), digits=digits
-        )
+        opening = Line("it is ", Math(truth.at_most(digits + 3)))
         truth.evalf(digits + 1)  # The digit after the last one printed decides.
         if claim - unit / 2 <= truth <= claim + unit / 2:
-            return replace(with_remark(agrees, " rounded."), printed="rounded")
+            return replace(agrees(digits, opening, " rounded."), printed="rounded")
         if 0 <= claim < truth < claim + unit or claim - unit < truth < claim <= 0:
             remark = " cut off after its last digit, not rounded."
-            return replace(with_remark(agrees, remark), printed="cut off")
+            return replace(agrees(digits, opening, remark), printed="cut off")
     except PrecisionError as error:
         return undecided(str(error))
     except Diverges:
@@ -74,7 +63,7 @@ def _verify_printed(printed: Decimal, truth: Value) -> Verdict:
 
 
 def _verify_formula(claim: Quantity, truth: Quantity, scope: Scope) -> Verdict:
-    if is_identity(claim, truth, scope):
+    if _is_identity(claim, truth, scope):
         return proved("the difference cancels symbolically", scope)
     forms = [each.form for each in (claim, truth) if each.form is not None]
     hints, comparison = [*hints_of(claim), *hints_of(truth)], PointComparison(claim, truth)
@@ -88,10 +77,10 @@ def _verify_formula(claim: Quantity, truth: Quantity, scope: Scope) -> Verdict:
             said, right = (sp.nan if x is None else x.evalf(DIGITS) for x in values)
             if said.is_finite and right.is_finite and abs(said - right) > _JUMP * (1 + abs(right)):
                 return refuted(point, said, right)
-    if comparison.divergence is None or verdict.outcome is Outcome.REFUTED:
+    if comparison.divergence is None or verdict.counterexample:
         return verdict
     rest = _where_it_holds(claim, truth, scope, len(check.agreed), comparison.is_always_real)
-    return with_remark(comparison.divergence, rest)
+    return refuted(*comparison.divergence, DIVERGENT, rest)
 
 
 def _where_it_holds(
@@ -103,15 +92,14 @@ def _where_it_holds(
     converges = truth.value.conditions if isinstance(truth.form, sp.Piecewise) else sp.true
     if converges == sp.true:
         return Line(f" It holds at the {agreed} points tried at which the integral converges.")
-    is_proved = is_identity(claim, truth, scope.extended((), converges))
-    return Line(
-        " It holds " + f"at the {agreed} points tried " * (not is_proved) + "for ",
-        Math(converges),
-        ", and diverges" + " or is not real" * (not is_real) + " elsewhere. Say so with assuming=.",
-    )
+    is_proved = _is_identity(claim, truth, scope.extended((), converges))
+    tried = "" if is_proved else f"at the {agreed} points tried "
+    fails = "diverges" if is_real else "diverges or is not real"
+    remedy = f", and {fails} elsewhere. Say so with assuming=."
+    return Line(f" It holds {tried}for ", Math(converges), remedy)
 
 
-def is_identity(claim: Quantity, truth: Quantity, scope: Scope) -> bool:
+def _is_identity(claim: Quantity, truth: Quantity, scope: Scope) -> bool:
     """Whether the difference cancels in every case. No step of this rests on sampled values."""
     if claim.form is None or truth.form is None or any(map(_is_estimated, (claim, truth))):
         return False

@@ -1,8 +1,8 @@
 """What a check finds."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from enum import StrEnum
-from typing import Literal, NamedTuple
+from typing import Literal
 
 import sympy as sp
 from sympy.logic.boolalg import Boolean
@@ -21,12 +21,6 @@ class Outcome(StrEnum):
     UNDECIDED = "undecided"
 
     __repr__ = str.__repr__
-
-
-class Agreement(NamedTuple):
-    """The claim holds at one point."""
-
-    digits: int
 
 
 class Counterexample(Point):
@@ -82,10 +76,6 @@ class Verdict(Displayed):
         return [Line(f"{self.outcome}: ", self.reason)]
 
 
-def with_remark(verdict: Verdict, *remark: str | Math | Line) -> Verdict:
-    return replace(verdict, reason=Line(verdict.reason, *remark))
-
-
 def stated(scope: Scope) -> Line:
     """The words for the conditions within which a claim was judged."""
     return Line() if scope.conditions == sp.true else Line(" for ", Math(scope.conditions))
@@ -95,11 +85,15 @@ def proved(reason: str, scope: Scope) -> Verdict:
     return Verdict(Outcome.PROVED, Line(reason, stated(scope), "."))
 
 
+def agrees(digits: int | None, *reason: str | Math | Line) -> Verdict:
+    return Verdict(Outcome.AGREES, Line(*reason), digits=digits)
+
+
 def undecided(reason: str) -> Verdict:
     return Verdict(Outcome.UNDECIDED, Line(reason))
 
 
-def refuted(point: Point, claim: sp.Basic | str, truth: sp.Basic | str) -> Verdict:
+def refuted(point: Point, claim: sp.Basic | str, truth: sp.Basic | str, *remark: Line) -> Verdict:
     """It shows the two numbers to six digits beyond those that they share."""
     places = [Line(Math(symbol), " = ", Math(rounded(x, 15))) for symbol, x in point.items()]
     where = Line("at ", joined(places, ", "), ", ") if places else Line()
@@ -110,5 +104,5 @@ def refuted(point: Point, claim: sp.Basic | str, truth: sp.Basic | str) -> Verdi
             digits += int(max(0, min(sp.log(abs(truth / gap), 10), DIGITS)))
     said, right = (x if isinstance(x, str) else Math(rounded(x, digits)) for x in (claim, truth))
     fact = Line("the integral diverges") if truth is DIVERGENT else Line("the truth is ", right)
-    reason = Line(where, "the claim is ", said, " and ", fact, ".")
+    reason = Line(where, "the claim is ", said, " and ", fact, ".", *remark)
     return Verdict(Outcome.REFUTED, reason, Counterexample(point, claim, truth))

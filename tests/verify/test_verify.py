@@ -8,7 +8,6 @@ import symrob as sr
 from symrob.calculus.values.scope import Scope
 from symrob.verify.points import SamplePoints
 from symrob.verify.spot_checks import SpotCheck
-from symrob.verify.verdicts import Agreement
 
 x, c, a, b = sp.symbols("theta c a b", real=True)
 LAPLACE = sr.Problem(exp(-abs(x - c)), exp(-abs(x)) / 2, state=x, action=c)
@@ -293,7 +292,7 @@ def test_a_boundary_that_cannot_be_evaluated_leaves_it_undecided():
     def compare(point):
         if point[a] == 7:
             raise sr.PrecisionError("Too few digits.")
-        return Agreement(45)
+        return 45
 
     scope = Scope().extended([a])
     assert SpotCheck(SamplePoints(scope, [abs(a - 7)]), compare).run().outcome == "undecided"

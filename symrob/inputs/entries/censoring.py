@@ -1,7 +1,6 @@
 """Flags that say whether a value is only a limit."""
 
 from collections.abc import Iterable, Set
-from typing import NamedTuple
 
 import numpy as np
 
@@ -25,24 +24,16 @@ _STRAY_ABOVE = (
 )
 
 
-class _Flags(NamedTuple):
-    """The rows whose flag is true, and those whose flag names a direction itself."""
-
-    true: Mask
-    below: Mask
-    above: Mask
-
-
 def censored_ends(
     ends: tuple[Floats, Floats], below: object, above: object, within: Range, rows: Rows
 ) -> tuple[Floats, Floats]:
     """The ends, opened as far as `within` on the side that each row's flags say."""
     lower, upper = ends
-    left, right = _flags(below, rows), _flags(above, rows)
-    is_below, is_above = left.true | left.below, right.true | right.above
+    is_below, says_above = _flags(below, rows, _BELOW | _UNDETECTED, _ABOVE)
+    is_above, says_below = _flags(above, rows, _ABOVE, _BELOW | _UNDETECTED)
     for faulty, fault in (
-        (right.below & ~is_below, _STRAY_BELOW),
-        (left.above & ~is_above, _STRAY_ABOVE),
+        (says_below & ~is_below, _STRAY_BELOW),
+        (says_above & ~is_above, _STRAY_ABOVE),
         (is_below & is_above, "The value is flagged as both below and above its limit,"),
     ):
         rows.refuse(faulty, fault, remedy="Mend that.")
@@ -62,7 +53,8 @@ def _flag(entry: object) -> object:
     return str(entry).lower() if (number := as_float(entry)) is None else number
 
 
-def _flags(column: object, rows: Rows) -> _Flags:
+def _flags(column: object, rows: Rows, own: Set[str], opposite: Set[str]) -> tuple[Mask, Mask]:
+    """The rows whose flag is true or a remark for its `own` side, and those for the `opposite`."""
     count = int(rows.kept.sum())
     if column is None or isinstance(column, bool | np.bool_):
         column = np.full(count, bool(column))
@@ -84,4 +76,4 @@ def _flags(column: object, rows: Rows) -> _Flags:
         "blank for neither."
     )
     rows.refuse(~among(known), "The flag is neither true nor false", remedy=remedy)
-    return _Flags(among(_TRUE), among(_BELOW | _UNDETECTED), among(_ABOVE))
+    return among(_TRUE | own), among(opposite)

@@ -2,23 +2,15 @@
 
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from symrob.errors import InputError, Message, MessagePart, Option, RowList
 from symrob.inputs.columns import Floats, as_float, as_weights, quoted
+from symrob.inputs.entries import reading
 from symrob.inputs.entries.ambiguities import ambiguities
-from symrob.inputs.entries.reading import (
-    Clue,
-    Notation,
-    Range,
-    Reading,
-    UnreadableError,
-    is_bracket,
-    read,
-    try_read,
-)
+from symrob.inputs.entries.reading import Clue, Notation, Range, Reading, UnreadableError
 from symrob.inputs.entries.spelling import distinct, hashable, normalised
 from symrob.inputs.rows import Positions, index_of
 
@@ -58,7 +50,7 @@ class Codes:
                 raise InputError(f"The entry {code!r} was given two meanings. Keep one.")
 
     def _value(self, entry: object) -> Reading | None:
-        return try_read(entry, self._notation) or try_read(entry, self._with_point)
+        return reading.try_read(entry, self._notation) or reading.try_read(entry, self._with_point)
 
     def among(self, entries: Iterable[object]) -> dict[object, object]:
         """The meaning of each of these `normalised` entries that is a code."""
@@ -81,14 +73,6 @@ def _caseless(entry: object) -> Hashable:
     return entry.casefold() if isinstance(entry, str) else hashable(entry)
 
 
-class ColumnEnds(NamedTuple):
-    """They are NaN in the rows that were dropped."""
-
-    lower: Floats
-    upper: Floats
-    unit: str
-
-
 def as_range(within: object) -> Range:
     """The ends of `within`, where None is no end."""
     ends = hashable(within)
@@ -97,9 +81,8 @@ def as_range(within: object) -> Range:
         most = np.inf if ends[1] is None else as_float(ends[1])
         if least is not None and most is not None and least <= most:
             return least, most
-    raise InputError(
-        Option("within"), f"{within!r} is no range. Give two numbers, the lower one first."
-    )
+    remedy = "Give two numbers, the lower one first."
+    raise InputError(Option("within"), f"{within!r} is no range. {remedy}")
 
 
 def read_column(
@@ -108,8 +91,11 @@ def read_column(
     within: Range,
     notation: Notation,
     labels: Sequence[Hashable] | None = None,
-) -> ColumnEnds:
-    """A code whose meaning is None drops its rows. A refusal names rows by their `labels`."""
+) -> tuple[Floats, Floats, str]:
+    """The lower ends, the upper ends and their unit. A refusal names rows by their `labels`.
+
+    A code whose meaning is None drops its rows, and leaves NaN in them.
+    """
     entries, places = distinct(column)
     coded = Codes(meanings, notation).among(entries)
     ends = [(np.nan, np.nan)] * len(entries)
@@ -119,12 +105,12 @@ def read_column(
         if (meaning := coded.get(entry, entry)) is None:
             continue
         try:
-            readings[entry] = read(entry if meaning is entry else normalised(meaning), notation)
+            spelled = entry if meaning is entry else normalised(meaning)
+            readings[entry] = reading.read(spelled, notation)
             ends[place] = _clipped(readings[entry], within)
         except UnreadableError as reason:
-            faults["were given meanings that " if entry in coded else "", *reason.args].append(
-                entry
-            )
+            opening = "were given meanings that " if entry in coded else ""
+            faults[opening, *reason.args].append(entry)
     units = {found.unit: entry for entry, found in readings.items() if found.unit}
     if len(units) > 1:
         faults[("are in different units",)] = list(units.values())
@@ -136,7 +122,7 @@ def read_column(
         refusal = InputError(*_listed(faults, entries, places), *_REMEDY)
         raise refusal if labels is None else refusal.relabelled(labels)
     lower, upper = np.array(ends, dtype=float)[places].T
-    return ColumnEnds(lower, upper, next(iter(units), ""))
+    return lower, upper, next(iter(units), "")
 
 
 def _clipped(found: Reading, within: Range) -> Range:
@@ -201,5 +187,5 @@ def counts_brackets(column: object, notation: Notation) -> bool:
 
 
 def _has_brackets(labels: Sequence[object], notation: Notation) -> bool:
-    first = labels[:_LABELS_TRIED]
-    return any(is_bracket(label, notation) for label in first if not isinstance(label, tuple))
+    first = (label for label in labels[:_LABELS_TRIED] if not isinstance(label, tuple))
+    return any(reading.is_bracket(label, notation) for label in first)

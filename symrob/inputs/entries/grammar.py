@@ -87,10 +87,8 @@ def _patterns(decimal: str) -> list[tuple[RangeForm, re.Pattern[str]]]:
         r"(?P<@suffix> ?(?:[^\d\s<>=+\-.,;)\[\]~].*?))??"
     )
     numerals = {end: numeral.replace("@", end) for end in "xy"}
-    return [
-        (form, re.compile(r"(?:age[ds]? )?" + form.pattern.format(**numerals), re.IGNORECASE))
-        for form in _FORMS
-    ]
+    patterns = {form: r"(?:age[ds]? )?" + form.pattern.format(**numerals) for form in _FORMS}
+    return [(form, re.compile(pattern, re.IGNORECASE)) for form, pattern in patterns.items()]
 
 
 def has_form(text: str, decimal: str) -> bool:

@@ -23,19 +23,11 @@ _CURRENCIES = _synonyms(
 CURRENCY = "|".join(map(re.escape, sorted(_CURRENCIES, key=len, reverse=True)))
 
 # As powers of ten. "mil" is left out: it is a thousand in Spanish and a million in English.
-_MULTIPLIERS = {
-    name: power
-    for power, names in {
-        2: "hundred",
-        3: "k thousand thousands tsd",
-        5: "lakh lakhs lac lacs",
-        6: "million millions mn mln mio",
-        7: "crore crores",
-        9: "billion billions bn bln mrd",
-        12: "trillion trillions",
-    }.items()
-    for name in names.split()
-}
+_POWERS = _synonyms(
+    "2=hundred 3=k=thousand=thousands=tsd 5=lakh=lakhs=lac=lacs 6=million=millions=mn=mln=mio "
+    "7=crore=crores 9=billion=billions=bn=bln=mrd 12=trillion=trillions"
+)
+_MULTIPLIERS = {name: int(power) for name, power in _POWERS.items() if name != power}
 # Letters that multiply an amount of money, and may be units or flags elsewhere.
 _LETTERS = {"m": 6, "mm": 6, "b": 9}
 

@@ -46,28 +46,17 @@ class CellText(str):
 
 
 def as_formatted(value: object, code: str | None, decimal: str) -> object:
-    """What a cell means under one of Excel's format codes. An empty one is ""."""
+    """What a cell means under an Excel format code: "", its value, or text with all digits."""
     if value is None or value == "":
         return ""
     if not code or code == "General":
         return value
-    if isinstance(value, str):
-        return _formatted_text(value, code)
+    sections = _sections(code)
+    if isinstance(value, str):  # Only a section with @ applies to text.
+        pieces = _pieces(sections[-1]) if "@" in sections[-1] else None
+        return f"{pieces.before}{value}{pieces.after}" if isinstance(pieces, Surround) else value
     if isinstance(value, bool) or not isinstance(value, int | float):
         return value
-    return _formatted_number(value, code, decimal)
-
-
-def _formatted_text(text: str, code: str) -> str:
-    """Only a section with @ applies to text."""
-    section = _sections(code)[-1]
-    pieces = _pieces(section) if "@" in section else None
-    return f"{pieces.before}{text}{pieces.after}" if isinstance(pieces, Surround) else text
-
-
-def _formatted_number(value: float, code: str, decimal: str) -> object:
-    """The number itself, or else text with all of its digits."""
-    sections = _sections(code)
     pieces = _pieces(section := _section(value, sections))
     if isinstance(pieces, str):  # No digit is shown. Accountants write a dash for 0.
         return CellText(pieces, value) if any(map(str.isalnum, pieces)) else value

@@ -13,7 +13,7 @@ Grid = Sequence[Row]
 Body = dict[int, Row]  # the rows below the header, by the file's own numbers for them
 
 _BLANKS = ("", "```")  # The fence that closes a pasted block of Markdown is as good as nothing.
-NO_SEPARATOR = "\x1f"  # for a file of one column, whose entries may hold any of the others
+_NO_SEPARATOR = "\x1f"  # for a file of one column, whose entries may hold any of the others
 _SEPARATORS = "\t;|,"
 
 
@@ -35,21 +35,22 @@ def has_entries(row: Row) -> bool:
     return bool(row) and (str(row[0]).strip() not in _BLANKS or bool(filled(row)))
 
 
-def find_separator(lines: Sequence[str], is_header: Callable[[list[str]], bool]) -> str:
+def _find_separator(lines: Sequence[str], is_header: Callable[[list[str]], bool]) -> str:
     """Of those that make a header of some line, the one that makes the most rows as wide."""
     merits: dict[str, tuple[bool, int]] = {}
-    for separator in (NO_SEPARATOR, *_SEPARATORS):
+    for separator in (_NO_SEPARATOR, *_SEPARATORS):
         with suppress(csv.Error):
             rows = list(csv.reader(lines, delimiter=separator, skipinitialspace=True))
             if width := max(map(len, filter(is_header, rows)), default=0):
                 merits[separator] = width > 1, sum(len(row) == width for row in rows)
     if merits:
         return max(merits, key=merits.__getitem__)
-    return next((mark for mark in _SEPARATORS if mark in "".join(lines)), NO_SEPARATOR)
+    return next((mark for mark in _SEPARATORS if mark in "".join(lines)), _NO_SEPARATOR)
 
 
-def split(lines: Sequence[str], separator: str) -> list[tuple[str, ...]]:
-    """The rows. Quotes may enclose line breaks, but not what look like further rows."""
+def read_text(lines: Sequence[str], reach: int, is_header: Callable[[list[str]], bool]) -> Sheet:
+    """The header is within `reach` lines. Quotes may enclose line breaks, but not further rows."""
+    separator = _find_separator(lines[:reach], is_header)
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
     rows: list[tuple[str, ...]] = []  # Unlike lists, they cost the garbage collector nothing.
     start = 0
@@ -61,7 +62,7 @@ def split(lines: Sequence[str], separator: str) -> list[tuple[str, ...]]:
             start = reader.line_num
     except csv.Error:  # a cell past the reader's limit of length
         raise _stray_quote(start) from None
-    return rows
+    return Sheet(rows, separator=separator)
 
 
 def _check_quotes(lines: Sequence[str], start: int, stop: int, width: int, separator: str) -> None:

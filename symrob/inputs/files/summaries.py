@@ -66,9 +66,7 @@ def check_summaries(body: Body, places: Sequence[int], notation: Notation) -> No
                 "Delete it and any like it, or change the label if it is an observation."
             )
     last = len(rows) - 1
-    is_unlabelled = (
-        last > 2 and not filled(rows[last][:1]) and all(filled(r[:1]) for r in rows[:-1])
-    )
+    is_unlabelled = last > 2 and not filled(rows[-1][:1]) and all(filled(r[:1]) for r in rows[:-1])
     if is_unlabelled and any(table.fits(last, range(last), [math.fsum], p) for p in places):
         raise InputError(
             f"Row {numbers[last]} has no label and is the sum of those above. Delete it, "

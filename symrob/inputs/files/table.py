@@ -14,16 +14,7 @@ import numpy as np
 
 from symrob.errors import InputError, Option
 from symrob.inputs.entries.reading import Notation
-from symrob.inputs.files.grid import (
-    Body,
-    Grid,
-    Row,
-    Sheet,
-    filled,
-    find_separator,
-    has_entries,
-    split,
-)
+from symrob.inputs.files.grid import Body, Grid, Row, Sheet, filled, has_entries, read_text
 from symrob.inputs.files.summaries import check_summaries
 from symrob.inputs.files.workbooks import READERS
 
@@ -93,8 +84,7 @@ def _read_sheet(
         raise
     except Exception as error:  # Each format's reader raises errors of its own.
         raise InputError(f"Cannot read {path}: {error}") from None
-    separator = find_separator(lines[: _reach(lines)], lambda row: _holds(row, names))
-    return Sheet(split(lines, separator), separator=separator)
+    return read_text(lines, _reach(lines), lambda row: _holds(row, names))
 
 
 def _holds(row: Row, names: Sequence[str]) -> bool:

@@ -7,7 +7,7 @@ import io
 import re
 import warnings
 import zipfile
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, TypeVar
 
 from symrob.errors import InputError
@@ -57,7 +57,8 @@ def _read_xlsx(content: bytes, wanted: str | None, decimal: str) -> Sheet:
         if cell.data_type == "e":
             return _ERROR
         if type(value := cell.value) in (int, float):
-            return conditional.shown(cell, value, decimal)
+            covering = [rule for rule, areas in rules if any(_covers(a, cell) for a in areas)]
+            return _conditionally_formatted(cell, covering, decimal)
         if isinstance(value, CellRichText):
             value = "".join(
                 raised(run.text)
@@ -68,7 +69,9 @@ def _read_xlsx(content: bytes, wanted: str | None, decimal: str) -> Sheet:
         return as_formatted(value, cell.number_format, decimal)
 
     rows, sheet = load(data_only=False)
-    conditional = ConditionalFormats(sheet)
+    formats = getattr(sheet, "conditional_formatting", ())  # A streamed sheet has none.
+    rules = [(rule, each.sqref) for each in formats for rule in each.rules]
+    rules.sort(key=lambda pair: pair[0].priority)  # as Excel tries them
     grid = [list(map(entry, row)) for row in rows]
     formulas = [
         (i, j) for i, row in enumerate(rows) for j, cell in enumerate(row) if cell.data_type == "f"
@@ -175,39 +178,27 @@ def _repeated(runs: Iterator[tuple[Item, int]], empty: Item) -> list[Item]:
     return [item for item, count in listed for _ in range(count)]
 
 
-READERS: dict[str, Callable[[bytes, str | None, str], Sheet]] = {
-    ".xlsx": _read_xlsx,
-    ".xlsm": _read_xlsx,
-    ".xls": _read_xls,
-    ".ods": _read_ods,
-}
+READERS = {".xlsx": _read_xlsx, ".xlsm": _read_xlsx, ".xls": _read_xls, ".ods": _read_ods}
 
 
-class ConditionalFormats:
-    """A sheet's rules, in the order in which Excel tries them."""
+# The number formats that an .xlsx sheet gives its cells only where some condition holds
 
-    def __init__(self, sheet: Worksheet) -> None:
-        formats = getattr(sheet, "conditional_formatting", ())  # A streamed sheet has none.
-        rules = [(rule, each.sqref) for each in formats for rule in each.rules]
-        self._rules = sorted(rules, key=lambda pair: pair[0].priority)
 
-    def shown(self, cell: Cell, value: float, decimal: str) -> object:
-        """The cell `as_formatted`, unless that depends on a condition that takes a formula."""
-        code, possible = cell.number_format, set()
-        for rule, areas in self._rules:
-            if not any(_covers(area, cell) for area in areas):
-                continue
-            number_format = rule.dxf and rule.dxf.numFmt
-            holds = _holds(rule, value)
-            if holds is False or not (number_format or rule.stopIfTrue):
-                continue
-            ruled = number_format.formatCode if number_format else code
-            if holds:
-                code = ruled
-                break
-            possible.add(as_formatted(value, ruled, decimal))
-        shown = as_formatted(value, code, decimal)
-        return shown if possible <= {shown} else CONDITIONAL_FORMAT
+def _conditionally_formatted(cell: Cell, rules: Sequence[Rule], decimal: str) -> object:
+    """The cell `as_formatted`, unless that depends on a condition that takes a formula."""
+    value, code, possible = cell.value, cell.number_format, set()
+    for rule in rules:
+        number_format = rule.dxf and rule.dxf.numFmt
+        holds = _holds(rule, value)
+        if holds is False or not (number_format or rule.stopIfTrue):
+            continue
+        ruled = number_format.formatCode if number_format else code
+        if holds:
+            code = ruled
+            break
+        possible.add(as_formatted(value, ruled, decimal))
+    shown = as_formatted(value, code, decimal)
+    return shown if possible <= {shown} else CONDITIONAL_FORMAT
 
 
 def _covers(area: CellRange, cell: Cell) -> bool:
