@@ -33,7 +33,8 @@ def psi(pair: Pair, scope: Scope, moved: list[tuple[float, float]], ax: Axes | N
         return states, *plot_values(comparison.psi, 1, states)
 
     states, values, power = scope.evaluate(curve)
-    return signed_curve(ax, states, values, axis_name(pair.problem.state), _over("Ψ", power), moved)
+    labels = axis_name(pair.problem.state), _over("Ψ", power)
+    return signed_curve(ax, states, values, labels, moved)
 
 
 def delta(pair: Pair, scope: Scope, ax: Axes | None) -> Axes:
@@ -45,7 +46,7 @@ def delta(pair: Pair, scope: Scope, ax: Axes | None) -> Axes:
 
     gaps, values, power = scope.evaluate(curve)
     name = f"{axis_name(pair.problem.state)} − {axis_name(pair.problem.action)}"
-    return signed_curve(ax, gaps, values, name, _over("Δ", power), [])
+    return signed_curve(ax, gaps, values, (name, _over("Δ", power)), [])
 
 
 def _over(name: str, power: int) -> str:
@@ -61,4 +62,4 @@ def worst_margins(
     margins = [float(worst_case(float(f"{s:.6g}")).margin.at_most(6) / unit) for s in sizes]
     written = str(found.size.replicates.figure()) if found.size.replicates else f"{size:.4g}"
     labels = f"size ({found.neighbourhood})", "worst margin / stated margin"
-    return crossing(ax, sizes, margins, size, written, *labels)
+    return crossing(ax, sizes, np.array(margins), size, written, labels)
