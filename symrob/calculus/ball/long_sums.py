@@ -11,12 +11,12 @@ from typing import NamedTuple
 from flint import acb, arb, arb_poly, ctx
 
 from symrob.calculus.ball import balls
-from symrob.calculus.ball.asymptotics.germs import Germ, NoExpansionError
 from symrob.calculus.ball.balls import SERIES_LIMIT, Real, plus_or_minus, power_of_two
 from symrob.calculus.ball.expressions.evaluation import evaluator, series, value_at
 from symrob.calculus.ball.expressions.powers import erfc_complement, log_of_size
 from symrob.calculus.ball.expressions.primitives import Primitive
 from symrob.calculus.ball.expressions.smooth import Smooth, Term, X, constant, exp, total
+from symrob.calculus.ball.germs import Germ, NoExpansionError
 from symrob.calculus.ball.roots import stretches
 
 _FEW = 24  # So many factors can still be multiplied out, where that is better.

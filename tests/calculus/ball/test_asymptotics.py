@@ -10,7 +10,7 @@ from sympy import atan, cos, exp, log, pi, sin, sqrt
 
 from symrob.calculus.ball.asymptotics import ends
 from symrob.calculus.ball.asymptotics.expansion import End, expand
-from symrob.calculus.ball.asymptotics.scales import LOG_Y, Scale
+from symrob.calculus.ball.scales import LOG_Y, Scale
 from symrob.calculus.proof import Unproved
 
 FAR, ORIGIN = End(oo, fmpq(1), -1), End(fmpq(0), fmpq(1), 1)

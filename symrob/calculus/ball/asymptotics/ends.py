@@ -14,17 +14,17 @@ from flint import acb, arb, ctx, fmpq
 from symrob.calculus.ball import balls
 from symrob.calculus.ball.asymptotics import samples
 from symrob.calculus.ball.asymptotics.expansion import End, expand
-from symrob.calculus.ball.asymptotics.germs import (
+from symrob.calculus.ball.asymptotics.samples import Tail
+from symrob.calculus.ball.balls import ZERO_TO_ONE, Real, is_infinite, sign
+from symrob.calculus.ball.expressions.evaluation import evaluator, value_at
+from symrob.calculus.ball.expressions.smooth import Smooth
+from symrob.calculus.ball.germs import (
     Germ,
     NoExpansionError,
     TooEarlyError,
     TooShortError,
 )
-from symrob.calculus.ball.asymptotics.samples import Tail
-from symrob.calculus.ball.asymptotics.scales import Scale
-from symrob.calculus.ball.balls import ZERO_TO_ONE, Real, is_infinite, sign
-from symrob.calculus.ball.expressions.evaluation import evaluator, value_at
-from symrob.calculus.ball.expressions.smooth import Smooth
+from symrob.calculus.ball.scales import Scale
 from symrob.calculus.proof import Unproved
 from symrob.calculus.route import NotIntegrableError
 

@@ -16,8 +16,8 @@ import numpy as np
 from flint import acb, arb, arb_series
 from numpy.typing import NDArray
 
-from symrob.calculus.ball.asymptotics.germs import Germ, NoExpansionError
 from symrob.calculus.ball.expressions.smooth import Base, Power, Smooth, Waves, atom
+from symrob.calculus.ball.germs import Germ, NoExpansionError
 
 Doubles = NDArray[np.float64]
 Expand = Callable[[Smooth], Germ]

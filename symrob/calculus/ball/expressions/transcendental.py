@@ -8,10 +8,10 @@ import math
 import numpy as np
 from flint import acb, arb, arb_series, ctx
 
-from symrob.calculus.ball.asymptotics.germs import Germ, NoExpansionError
 from symrob.calculus.ball.balls import COMPLEX_NAN, NAN, PLUS_OR_MINUS_ONE, ZERO_TO_ONE, taylor_of
 from symrob.calculus.ball.expressions.primitives import Doubles, Primitive, off_negative_axis
 from symrob.calculus.ball.expressions.smooth import ONE, Smooth, Waves
+from symrob.calculus.ball.germs import Germ, NoExpansionError
 
 
 class _Log(Primitive):

@@ -14,7 +14,8 @@ from functools import cached_property, partial
 
 from flint import arb, arb_poly, arb_series, fmpq
 
-from symrob.calculus.ball.asymptotics.scales import (
+from symrob.calculus.ball.balls import NAN, ZERO_TO_ONE, Real, nearby_rational, sign, taylor_of
+from symrob.calculus.ball.scales import (
     LOG_Y,
     UNIT,
     Rational,
@@ -22,7 +23,6 @@ from symrob.calculus.ball.asymptotics.scales import (
     collect,
     largest_first,
 )
-from symrob.calculus.ball.balls import NAN, ZERO_TO_ONE, Real, nearby_rational, sign, taylor_of
 
 Part = tuple[Scale, arb_poly]  # scale * poly(1/y)
 Error = tuple[Scale, arb]  # scale * (something in the ball, which may vary with y)
