@@ -14,10 +14,9 @@ from symrob.calculus.functions.protocols import Function
 from symrob.calculus.functions.splitting import number
 from symrob.calculus.number import Number
 from symrob.calculus.route import Formula, Route
-from symrob.decision.alternative import Alternative
 from symrob.decision.beliefs.line import LineModel, line_model
 from symrob.decision.expressions import Written
-from symrob.decision.statement import Statement
+from symrob.decision.statement import Alternative, Statement
 
 
 @dataclass(frozen=True, eq=False)

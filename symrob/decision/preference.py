@@ -18,20 +18,19 @@ from symrob.calculus.values.region import Region
 from symrob.calculus.values.scope import Scope
 from symrob.calculus.values.value import Value
 from symrob.decision import plotting
-from symrob.decision.alternative import Alternative
 from symrob.decision.analyses.tipping import Tipping, TippingPoints
 from symrob.decision.beliefs.base import Domain
 from symrob.decision.beliefs.line import LineBelief
 from symrob.decision.comparison import Pair, least_of
 from symrob.decision.expressions import Written
 from symrob.decision.neighbourhoods.base import Neighbourhood
-from symrob.decision.neighbourhoods.kinds import neighbourhood_of
+from symrob.decision.neighbourhoods.joint.neighbourhood import joint
 from symrob.decision.neighbourhoods.priors.base import PriorClass
 from symrob.decision.neighbourhoods.utilities.base import UtilityClass
-from symrob.decision.results import Threshold, WorstCase
-from symrob.decision.sensitivity import Sensitivity
+from symrob.decision.neighbourhoods.utilities.sup_norm import SupNorm
+from symrob.decision.results import Sensitivity, Threshold, WorstCase
 from symrob.decision.simulated import SimulatedThreshold
-from symrob.decision.statement import Statement
+from symrob.decision.statement import Alternative, Statement
 from symrob.display.printing import Displayed, Line, joined
 from symrob.errors import DivergenceError, InputError
 from symrob.inputs.expressions import as_expression, as_interval, declared_range, unify
@@ -328,3 +327,23 @@ class Preference(Displayed, Generic[P]):
             Line("advantage: ", *self.advantage.lines()),
             self.problem.domain_line(),
         ]
+
+
+def neighbourhood_of(utility: UtilityClass | None, prior: PriorClass | None) -> Neighbourhood:
+    for given, kind, example in (
+        (utility, UtilityClass, "utility=SupNorm()"),
+        (prior, PriorClass, "prior=TotalVariation()"),
+    ):
+        if given is not None and not isinstance(given, kind):
+            raise InputError(
+                f"{given!r} is not a neighbourhood of that input. Write, for instance, {example}."
+            )
+    if utility and prior:
+        if not isinstance(utility, SupNorm):
+            raise InputError(f"'{utility}' shares no scale with a class of priors. Use it alone.")
+        return joint(utility, prior)
+    if not (found := utility or prior):
+        raise InputError(
+            "Say what may be wrong: utility=SupNorm(), prior=TotalVariation(), or both."
+        )
+    return found

@@ -12,13 +12,12 @@ from sympy.logic.boolalg import Boolean
 from symrob.calculus.values.region import Region
 from symrob.calculus.values.scope import assumed
 from symrob.calculus.values.value import Value
-from symrob.decision.alternative import Alternative
 from symrob.decision.analyses.bayes_action import best_actions
 from symrob.decision.analyses.rules import RULES, CredalSet
 from symrob.decision.beliefs.frames import read_draws
 from symrob.decision.neighbourhoods.priors.base import PriorClass
 from symrob.decision.preference import Preference
-from symrob.decision.statement import Statement
+from symrob.decision.statement import Alternative, Statement
 from symrob.errors import InputError
 from symrob.inputs.expressions import as_expression, unify
 

@@ -11,8 +11,7 @@ from symrob.calculus.values.monte_carlo import Seed, for_interval, replicated_to
 from symrob.calculus.values.scope import Scope
 from symrob.calculus.values.value import Value
 from symrob.decision.beliefs.draws import Draws, DrawsModel
-from symrob.decision.results import Threshold
-from symrob.decision.sensitivity import Sensitivity
+from symrob.decision.results import Sensitivity, Threshold
 from symrob.display.printing import Line, Tabular
 from symrob.errors import InputError
 

@@ -3,18 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterable, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Self
 
 import sympy as sp
 
+from symrob.calculus.functions.protocols import Function
+from symrob.calculus.functions.splitting import number
+from symrob.calculus.number import Number
 from symrob.calculus.route import Route
 from symrob.calculus.values.closed_forms import as_sympy
 from symrob.calculus.values.scope import Scope
 from symrob.calculus.values.value import Value
-from symrob.decision.alternative import Alternative
-from symrob.decision.beliefs.base import Belief, Domain
+from symrob.decision.beliefs.base import Belief, Domain, Model
 from symrob.decision.beliefs.distributions import Distribution
 from symrob.decision.beliefs.kinds import belief_of
 from symrob.decision.beliefs.line import line_model
@@ -22,6 +24,44 @@ from symrob.decision.expressions import Written, leaves, mapped
 from symrob.display.printing import Displayed, Line, Math, joined
 from symrob.errors import InputError
 from symrob.inputs.expressions import as_expression, symbols_of, unify
+
+
+@dataclass(frozen=True, eq=False)
+class Alternative:
+    """A value of the `action` symbol, or a name with a utility of its own."""
+
+    label: Hashable
+    utility: Written
+    action: sp.Symbol | None = None
+
+    @property
+    def value(self) -> sp.Expr:
+        """The label, where there is an action."""
+        return self.label
+
+    @property
+    def expression(self) -> Written:
+        """Its utility in the state alone."""
+        return mapped(self.utility, lambda u: u.xreplace({self.action: self.label}))
+
+    @property
+    def parameters(self) -> set[sp.Symbol]:
+        return set(self.value.free_symbols) if self.action else set()
+
+    @property
+    def name(self) -> Line:
+        return Line(Math(self.value) if self.action else str(self.label))
+
+    def on(self, model: Model) -> Function:
+        return model.route.once(self._function, model)
+
+    def _function(self, route: Route, model: Model) -> Function:
+        fixed = {self.action: number(route, self.value)} if self.action else {}
+        return model.function(self.utility, f"utility of {self.name}", fixed)
+
+    def expected(self, belief: Belief, route: Route) -> Number:
+        model = belief.on(route)
+        return model.posterior_mean(self.on(model), f"The expected utility of {self.name}")
 
 
 class Statement(Displayed):

@@ -27,10 +27,9 @@ from symrob.calculus.values.closed_forms import cases_of, closed_form_along
 from symrob.calculus.values.region import Region
 from symrob.calculus.values.scope import Scope
 from symrob.calculus.values.value import Value
-from symrob.decision.alternative import Alternative
 from symrob.decision.analyses.action_search import ExpectedUtility
 from symrob.decision.analyses.rules import Ranking
-from symrob.decision.statement import Statement
+from symrob.decision.statement import Alternative, Statement
 from symrob.errors import DivergenceError, InputError
 from symrob.inputs.action_sets import ActionPart, Lattice, action_parts
 from symrob.inputs.expressions import unify

@@ -14,13 +14,12 @@ from symrob.calculus.number import Number
 from symrob.calculus.route import Route
 from symrob.calculus.values.scope import Scope
 from symrob.calculus.values.value import Value
-from symrob.decision.alternative import Alternative
 from symrob.decision.analyses.ranges import extreme_mean
 from symrob.decision.beliefs.base import Model
 from symrob.decision.comparison import Pair
 from symrob.decision.expressions import leaves
 from symrob.decision.neighbourhoods.priors.base import PriorClass
-from symrob.decision.statement import Statement
+from symrob.decision.statement import Alternative, Statement
 from symrob.errors import InputError
 
 _ROUNDING = 1e-12  # of the largest utility: what a long sum in doubles may lose
