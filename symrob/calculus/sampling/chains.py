@@ -11,7 +11,6 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Generic, NamedTuple, Protocol, TypeVar
 
 import numpy as np
-from numpy.typing import NDArray
 
 from symrob.calculus.doubles import Flags
 from symrob.inputs.columns import Floats
@@ -98,9 +97,8 @@ class Chains(Generic[Name]):
         if name not in self._effective:
             thinned = self._series(name, self._stride)
             time = _mixing(thinned).time
-            self._effective[name] = (
-                len(thinned) / time if time > _SLOW and self._is_chain(name) else self._count
-            )
+            is_slow = time > _SLOW and self._is_chain(name)
+            self._effective[name] = len(thinned) / time if is_slow else self._count
         return self._effective[name]
 
     def mixing(self, name: Name) -> Mixing:
@@ -149,9 +147,7 @@ def _on_blocks(series: Floats, blocks: int, scale: float, variance: float) -> Mi
 
 def _sorted_steps(series: Floats) -> int:
     """How often the series changes, if it nearly always does so in one direction, or else 0."""
-    rises, falls = (
-        int(np.count_nonzero(f(series[1:], series[:-1]))) for f in (np.greater, np.less)
-    )
+    rises, falls = int((series[1:] > series[:-1]).sum()), int((series[1:] < series[:-1]).sum())
     return rises + falls if max(rises, falls) >= _ONE_WAY * (rises + falls) else 0
 
 
@@ -192,7 +188,7 @@ class Subsample:
     reads mixes, and the simulation that it belongs to.
     """
 
-    kept: NDArray[np.bool_] | None = None
+    kept: Flags | None = None
     columns_read: dict[Mixing, Simulation] = field(default_factory=dict)
 
     @contextmanager

@@ -1,7 +1,5 @@
 """A statistic's values on halves of the draws, and the error and the digits that they show."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass, replace
 from decimal import Context, Decimal
@@ -121,9 +119,8 @@ class Replicates:
         if not 0 < self.error < math.inf:
             rough = Context(self.digits + (self.error > 0)).normalize(self._decimal(self.value))
             return Line("roughly " * (self.error > 0), Math(rough))
-        value, error = (
-            self._decimal(x).quantize(self._last_place) for x in (self.value, self.error)
-        )
+        place = self._last_place
+        value, error = (self._decimal(x).quantize(place) for x in (self.value, self.error))
         return Line(Math(value), " ± ", Math(error))
 
     def line(self) -> Line:

@@ -13,9 +13,8 @@ from sympy.logic.boolalg import Boolean
 
 from symrob.calculus.route import Bindings, NoClosedFormError, NotIntegrableError
 from symrob.calculus.symbolic.facts import ANY, Fact, Facts, Point, Signs, alternatives
-from symrob.calculus.symbolic.forms import SymbolicForms
 from symrob.calculus.symbolic.products import multiplied_out
-from symrob.calculus.symbolic.route import SymbolicRoute
+from symrob.calculus.symbolic.route import SymbolicForms, SymbolicRoute
 from symrob.calculus.symbolic.tidy import tidy
 from symrob.display.printing import plain
 from symrob.errors import DivergenceError, InputError
@@ -101,7 +100,7 @@ class CaseRoute(SymbolicRoute):
         first, *others = options
         self._pending += [self.premises.then(Fact(expression, signs)) for signs in reversed(others)]
         self.premises = self.premises.then(Fact(expression, first))
-        self._facts += Fact(expression, first)
+        self._facts = Facts([*self._facts.facts, Fact(expression, first)])
 
     def _settle(self, expression: sp.Expr, ties_matter: bool) -> int:
         signs = self._facts.signs(expression)
@@ -213,10 +212,7 @@ def by_cases(cases: Sequence[Case[sp.Basic]]) -> list[tuple[sp.Basic, Boolean]]:
         same = [result for result in groups if _specialises(result, case)]
         nearest = max(same, key=lambda result: _shared(case, groups[result]), default=case.result)
         groups.setdefault(nearest, []).append(case)
-    pairs = [
-        (result, sp.Or(*(_condition(case, several) for case in _joined(group))))
-        for result, group in groups.items()
-    ]
+    pairs = [(result, _condition(group, several)) for result, group in groups.items()]
     pairs.sort(key=lambda pair: sp.count_ops(pair[1]))
     if len(answered) == len(cases):
         pairs[-1] = (pairs[-1][0], sp.true)
@@ -252,5 +248,6 @@ def _joined(cases: list[Premises]) -> list[Premises]:
     return cases
 
 
-def _condition(case: Premises, with_given: bool) -> Boolean:
-    return sp.And(*(f.relation for f in [*(case.given.facts if with_given else ()), *case.needed]))
+def _condition(group: list[Premises], with_given: bool) -> Boolean:
+    options = ([*(case.given.facts if with_given else ()), *case.needed] for case in _joined(group))
+    return sp.Or(*(sp.And(*(fact.relation for fact in facts)) for facts in options))

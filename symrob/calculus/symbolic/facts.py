@@ -1,21 +1,28 @@
-"""What is known about the parameters in one case, and the signs that follow from it."""
+"""What is known about the parameters in one case, and the signs that follow from it.
+
+The facts are decided and sampled as linear inequalities, by Fourier-Motzkin elimination. A
+nonlinear term counts as an unknown of its own, so an infeasible system is truly infeasible.
+"""
 
 from __future__ import annotations
 
 import random
 from collections.abc import Iterable, Iterator, Sequence
 from fractions import Fraction
+from functools import lru_cache
 from itertools import product
 from typing import NamedTuple
 
 import sympy as sp
 from sympy.logic.boolalg import Boolean
 
-from symrob.calculus.symbolic import linear, polynomials
+from symrob.calculus.route import NoClosedFormError
+from symrob.calculus.symbolic import polynomials
 from symrob.calculus.symbolic.products import NOT_FINITE, multiplied_out
 from symrob.calculus.symbolic.rules.crossings import POSITIVE, SIGN_OF_ARGUMENT
 from symrob.calculus.symbolic.tidy import tidy
 from symrob.inputs.expressions import RELATIONS
+from symrob.time_limit import check_limit
 
 Signs = frozenset[int]
 Point = dict[sp.Symbol, sp.Expr]
@@ -27,6 +34,8 @@ _SCALES = (Fraction(1), Fraction(1, 3), Fraction(3), Fraction(1, 20), Fraction(2
 _TRIES = 20 * len(_SCALES)
 _MAX_FACTORED_OPERATIONS = 200  # Factoring is slow past this, and cannot be interrupted.
 _CANCELLED_DIGITS = 300  # A number whose terms cancel further counts as 0, unlike a tiny one.
+_MAX_INEQUALITIES = 4000  # Each elimination can square their number.
+_EXTREME = sp.Float("1e20000")  # past this a weight is too long to hold as a fraction
 
 
 class Fact(NamedTuple):
@@ -62,27 +71,19 @@ class Facts:
 
     def __init__(self, facts: Sequence[Fact] = ()) -> None:
         self.facts = tuple(facts)
-        self._system = [row for fact in self.facts for row in linear.inequalities(*fact)]
+        self._system = [row for fact in self.facts for row in inequalities(*fact)]
         self._known: dict[sp.Expr, Signs] = {}
-
-    def __add__(self, fact: Fact) -> Facts:
-        return Facts((*self.facts, fact))
 
     @property
     def consistent(self) -> bool:
-        return linear.feasible(self._system) and all(
-            self.signs(fact.expression) & fact.signs for fact in self.facts
-        )
+        return feasible(self._system) and all(self.signs(e) & signs for e, signs in self.facts)
 
     def signs(self, expression: sp.Expr) -> Signs:
         """The signs that the expression may have."""
         if expression not in self._known:
-            if expression.is_number:
-                found = frozenset({_sign_of_number(expression)})
-            else:
-                found = self._by_structure(expression)
-                if len(found) > 1:
-                    found = self._by_elimination(expression, found)
+            found = self._by_structure(expression)
+            if len(found) > 1:
+                found = self._by_elimination(expression, found)
             self._known[expression] = found
         return self._known[expression]
 
@@ -92,7 +93,7 @@ class Facts:
             return expression.args[0]
         if isinstance(expression, sp.log):
             return expression.args[0] - 1
-        if not expression.is_Add or _are_linear(linear.linear_form(expression)):
+        if not expression.is_Add or _are_linear(linear_form(expression)):
             return expression
         expanded = multiplied_out(expression)
         if len(expanded.args) == 2 and expanded.is_Add and expanded.has(sp.exp):
@@ -107,6 +108,8 @@ class Facts:
         return expanded if factored.as_coeff_Mul()[1].is_Add else factored
 
     def _by_structure(self, expression: sp.Expr) -> Signs:
+        if expression.is_number:
+            return frozenset({_sign_of_number(expression)})
         if (simpler := self.equivalent(expression)) != expression:
             direct = self._of_sum(expression) if expression.is_Add else ANY
             return direct if len(direct) == 1 else direct & self.signs(simpler)
@@ -141,21 +144,19 @@ class Facts:
         if not expression.is_Add and not any(expression in row.weights for row in self._system):
             return candidates
         system = list(self._system)
-        for term in linear.linear_form(expression):
+        for term in linear_form(expression):
             if term.args and term != expression:
-                system += linear.inequalities(term, self.signs(term))
+                system += inequalities(term, self.signs(term))
         if any(0 not in signs and 0 in (e - expression, e + expression) for e, signs in self.facts):
             candidates -= {0}
-        return frozenset(
-            s for s in candidates if linear.feasible(system + linear.inequalities(expression, {s}))
-        )
+        return frozenset(s for s in candidates if feasible(system + inequalities(expression, {s})))
 
     def samples(self, symbols: Sequence[sp.Symbol], tries: int = _TRIES) -> Iterator[Point]:
         """Seeded rational points at which every fact holds."""
         rng = random.Random(0)
         system = [row for row in self._system if _are_linear(row.weights)]
         for attempt in range(tries):
-            drawn = linear.sample(system, symbols, rng, _SCALES[attempt % len(_SCALES)])
+            drawn = sample(system, symbols, rng, _SCALES[attempt % len(_SCALES)])
             point = {s: sp.Rational(drawn[s].numerator, drawn[s].denominator) for s in symbols}
             point = {s: sp.ceiling(value) if s.is_integer else value for s, value in point.items()}
             if all(fact.holds_at(point) for fact in self.facts):
@@ -210,9 +211,7 @@ def is_never_negative(expression: sp.Expr, facts: Facts) -> bool:
             for fact in convex
             if (step := fact.expression.diff(symbol)) and -rising * sp.sign(step) not in fact.signs
         ]
-        if boundaries and all(
-            _holds_on(expression, convex, {symbol: boundary}) for boundary in boundaries
-        ):
+        if boundaries and all(_holds_on(expression, convex, {symbol: b}) for b in boundaries):
             return True
     return False
 
@@ -224,3 +223,90 @@ def _holds_on(expression: sp.Expr, facts: list[Fact], boundary: dict[sp.Symbol, 
 
 def _is_linear(expression: sp.Expr) -> bool:
     return all(expression.diff(symbol).is_number for symbol in expression.free_symbols)
+
+
+# Linear inequalities
+
+
+class Inequality(NamedTuple):
+    """sum of weight * term > 0, or >= 0 if not `strict`. The constant is the term 1."""
+
+    weights: dict[sp.Expr, Fraction]
+    strict: bool
+
+
+@lru_cache(maxsize=4096)
+def linear_form(expression: sp.Expr) -> dict[sp.Expr, Fraction]:
+    weights: dict[sp.Expr, Fraction] = {}
+    for summand in sp.Add.make_args(expression):
+        number, term = summand.as_independent(*summand.free_symbols, as_Add=False)
+        rational, irrational = number.as_coeff_Mul()
+        value = irrational.evalf(50)
+        if not value.is_comparable or (value and not 1 / _EXTREME < abs(value) < _EXTREME):
+            raise NoClosedFormError
+        weight = Fraction(rational.p, rational.q) * Fraction(str(value))
+        weights[term] = weights.get(term, Fraction(0)) + weight
+    return weights
+
+
+def inequalities(expression: sp.Expr, signs: Iterable[int]) -> list[Inequality]:
+    """What it means for the expression to have one of these neighbouring signs."""
+    allowed, weights = set(signs), linear_form(expression)
+    return [
+        Inequality({term: side * weight for term, weight in weights.items()}, 0 not in allowed)
+        for side in (1, -1)
+        if -side not in allowed
+    ]
+
+
+def feasible(system: list[Inequality]) -> bool:
+    for term in _terms(system):
+        system = _eliminate(system, term)
+    constants = ((weights.get(sp.S.One, 0), strict) for weights, strict in system)
+    return all(constant > 0 if strict else constant >= 0 for constant, strict in constants)
+
+
+def sample(
+    system: list[Inequality], symbols: Iterable[sp.Symbol], rng: random.Random, scale: Fraction
+) -> dict[sp.Expr, Fraction]:
+    """A random solution of a feasible system, at about `scale` from the bounds that are open."""
+    stages = []
+    for term in dict.fromkeys([*_terms(system), *symbols]):
+        stages.append((term, system))
+        system = _eliminate(system, term)
+    point = {sp.S.One: Fraction(1)}
+    for term, stage in reversed(stages):
+        lower: list[Fraction] = []
+        upper: list[Fraction] = []
+        for weights, _ in stage:
+            if weight := weights.get(term):
+                rest = sum(w * point[t] for t, w in weights.items() if t != term and w)
+                (lower if weight > 0 else upper).append(-rest / weight)
+        share = Fraction(rng.randint(8, 89), 97)  # Clear of the ends, and of round numbers.
+        if lower and upper:
+            point[term] = max(lower) + share * (min(upper) - max(lower))
+        elif lower:
+            point[term] = max(lower) + 2 * share * scale
+        elif upper:
+            point[term] = min(upper) - 2 * share * scale
+        else:
+            point[term] = (4 * share - 2) * scale
+    return point
+
+
+def _terms(system: list[Inequality]) -> list[sp.Expr]:
+    return [t for t in dict.fromkeys(t for weights, _ in system for t in weights) if t != 1]
+
+
+def _eliminate(system: list[Inequality], term: sp.Expr) -> list[Inequality]:
+    check_limit()
+    above = [row for row in system if row.weights.get(term, 0) > 0]
+    below = [row for row in system if row.weights.get(term, 0) < 0]
+    if len(above) * len(below) > _MAX_INEQUALITIES:
+        raise NoClosedFormError
+    kept = [row for row in system if not row.weights.get(term)]
+    for (first, is_strict), (second, is_other_strict) in product(above, below):
+        ratio, terms = -first[term] / second[term], (t for t in first | second if t != term)
+        weights = {t: first.get(t, 0) + ratio * second.get(t, 0) for t in terms}
+        kept.append(Inequality(weights, is_strict or is_other_strict))
+    return kept

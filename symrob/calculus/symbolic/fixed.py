@@ -17,9 +17,8 @@ from symrob.calculus.functions.piecewise import Piecewise
 from symrob.calculus.functions.splitting import number
 from symrob.calculus.number import Number
 from symrob.calculus.route import Bindings, NoClosedFormError, NotIntegrableError
-from symrob.calculus.symbolic.forms import SymbolicForms
 from symrob.calculus.symbolic.products import X, degree, multiplied_out
-from symrob.calculus.symbolic.route import Solved, SymbolicRoute
+from symrob.calculus.symbolic.route import Solved, SymbolicForms, SymbolicRoute
 from symrob.calculus.symbolic.rules.crossings import polynomial_roots, sign_factors
 from symrob.calculus.symbolic.rules.limits import limit_by_rule
 from symrob.calculus.symbolic.solvers import (
@@ -85,7 +84,7 @@ class FixedRoute(SymbolicRoute):
             if arb(self.numeric(equation)).contains(0):
                 form = equation.xreplace({symbol: X})
                 self.unknowns[symbol] = UnknownSolution(form, (lower, upper))
-                self.notebook.record(Solved(equation, sp.S.Zero, symbol))
+                self.record(Solved(equation, sp.S.Zero, symbol))
                 return next((x for x in self._plain_roots(form) if self.agrees(x, value)), symbol)
         raise NoClosedFormError
 
@@ -127,7 +126,7 @@ class FixedForms(SymbolicForms):
                 stop = self._root(cell, after.lower)
             else:  # The ball route also cuts at points that are no roots, for its own convenience.
                 continue
-            self.route.notebook.record(Solved(form, sp.S.Zero, stop))
+            self.route.record(Solved(form, sp.S.Zero, stop))
             found.append(Stretch(start, stop, before.sign))
             start = stop
         return found
@@ -138,7 +137,7 @@ class FixedForms(SymbolicForms):
             value = next(part.lower for part in parts if part.sign == direction)
             self._inverses[cell, level] = self._root(cell._replace(form=cell.form - level), value)
         root = self._inverses[cell, level]
-        self.route.notebook.record(Solved(cell.form, sp.sympify(level), root))
+        self.route.record(Solved(cell.form, sp.sympify(level), root))
         return root
 
     def _root(self, cell: Cell, value: Number) -> sp.Expr:

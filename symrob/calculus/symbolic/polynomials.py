@@ -27,10 +27,8 @@ def _shielded(operation: Callable[..., sp.Expr]) -> Callable[..., sp.Expr]:
 def _has_high_degree(base: sp.Expr, exponent: sp.Expr) -> bool:
     if exponent.is_Integer and base is not sp.E:
         return False
-    multiples = (
-        term.as_coeff_Mul(rational=True)[0] for term in sp.Add.make_args(exponent.expand())
-    )
-    return any(abs(multiple.p) > _MAX_DEGREE for multiple in multiples)
+    terms = sp.Add.make_args(exponent.expand())
+    return any(abs(term.as_coeff_Mul(rational=True)[0].p) > _MAX_DEGREE for term in terms)
 
 
 factor = _shielded(sp.factor)

@@ -1,16 +1,30 @@
-"""What the symbolic routes share: SymPy expressions as numbers, the unknowns, and the notes."""
+"""What the symbolic routes share: SymPy expressions as numbers and as forms, and the notes.
+
+The notes are turned into a derivation only on demand.
+"""
 
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import cmp_to_key, partial
+from itertools import pairwise
 from typing import NamedTuple
 
 import sympy as sp
 
-from symrob.calculus.forms import Cell
+from symrob.calculus.forms import Cell, Forms, Stretch
 from symrob.calculus.route import Bindings, NoClosedFormError, Notes, Route
-from symrob.calculus.symbolic.solvers import Unknown
+from symrob.calculus.symbolic import polynomials
+from symrob.calculus.symbolic.products import NOT_FINITE, X, multiplied_out
+from symrob.calculus.symbolic.rules.crossings import polynomial_roots, sign_factors
+from symrob.calculus.symbolic.rules.integrals import integrate_by_rule
+from symrob.calculus.symbolic.rules.limits import limit_by_rule
+from symrob.calculus.symbolic.rules.span import Span
+from symrob.calculus.symbolic.solvers import Unknown, UnknownIntegral
 from symrob.calculus.symbolic.tidy import tidy
+
+_MAX_POWER = 5000  # SymPy multiplies out a power or a factorial of a number, however long it gets.
+_REWRITES = {sp.sinh: sp.exp, sp.cosh: sp.exp, sp.beta: sp.gamma, sp.factorial: sp.gamma}
 
 
 class Integrated(NamedTuple):
@@ -48,8 +62,12 @@ class Note(Notes):
         self.entries.append(Shown(name, value, formula))
 
 
-class Notebook:
-    def __init__(self) -> None:
+class SymbolicRoute(Route):
+    """A subclass says how signs are decided, and brings its own kind of `SymbolicForms`."""
+
+    def __init__(self, bindings: Bindings) -> None:
+        super().__init__(bindings)
+        self.unknowns: dict[sp.Symbol, Unknown] = {}
         self.notes: list[Note] = []
         self._open: list[Note] = []
         self._seen: set[Integrated | Solved] = set()
@@ -78,18 +96,6 @@ class Notebook:
             self.notes.append(Note(""))
         (self._open or self.notes)[-1].entries.append(entry)
 
-
-class SymbolicRoute(Route):
-    """A subclass says how signs are decided, and brings its own kind of `SymbolicForms`."""
-
-    def __init__(self, bindings: Bindings) -> None:
-        super().__init__(bindings)
-        self.unknowns: dict[sp.Symbol, Unknown] = {}
-        self.notebook = Notebook()
-
-    def step(self, reason: str) -> AbstractContextManager[Notes]:
-        return self.notebook.step(reason)
-
     def require_digits(self, reason: str = "") -> None:
         raise NoClosedFormError(reason)
 
@@ -111,3 +117,160 @@ class SymbolicRoute(Route):
         symbol = sp.Dummy(f"{stem}_{count + 1}", real=True)
         self.unknowns[symbol] = unknown
         return symbol
+
+
+class SymbolicForms(Forms[sp.Expr]):
+    """Expressions in X, with their calculus done by rule.
+
+    Where the rules end, an integral is an unknown, and all else is a `NoClosedFormError`.
+    """
+
+    zero = sp.S.Zero
+    variable = X
+
+    def __init__(self, route: SymbolicRoute) -> None:
+        self.route = route
+        self._integrals: dict[Cell, Integrated] = {}
+
+    # Building
+
+    def leaf(self, node: sp.Expr) -> sp.Expr:
+        return node
+
+    def constant(self, x: sp.Expr) -> sp.Expr:
+        return sp.sympify(x)
+
+    def exp(self, form: sp.Expr) -> sp.Expr:
+        return sp.exp(form)
+
+    def rewritten(self, node: sp.Expr) -> sp.Expr | None:
+        target = _REWRITES.get(node.func)
+        return None if target is None else node.rewrite(target, deep=False, piecewise=False)
+
+    def apply(
+        self,
+        node: sp.Expr,
+        forms: list[sp.Expr],
+        lower: sp.Expr,
+        upper: sp.Expr,
+        in_long_product: bool,
+    ) -> list[Cell]:
+        base, last = forms[0], forms[-1]
+        if (node.is_Pow or node.func is sp.gamma) and last.is_Rational and abs(last) > _MAX_POWER:
+            raise NoClosedFormError
+        is_power = node.is_Pow and not (last.is_Integer and last >= 0)
+        if not (is_power or isinstance(node, sp.log)):
+            lists = [argument for argument in node.args if isinstance(argument, sp.Tuple)]
+            return [Cell(lower, upper, node.func(*lists, *forms))]
+
+        def choose(part: Stretch) -> sp.Expr | None:
+            if is_power:
+                return self._power(base, last, part)
+            return sp.log(base) if part.sign == 1 else None
+
+        if base.is_Rational:
+            return [Cell(lower, upper, choose(Stretch(lower, upper, int(sp.sign(base)))))]
+        return self.by_sign(base, lower, upper, choose)
+
+    def _power(self, base: sp.Expr, exponent: sp.Expr, part: Stretch) -> sp.Expr | None:
+        sign_inside = self.span(part.lower, part.upper).sign_inside
+        if part.sign == 0:
+            direction = sign_inside(exponent)
+            return None if direction < 0 else sp.Integer(direction == 0)
+        if exponent.is_integer:
+            return base**exponent
+        if part.sign == -1:
+            return None
+        # Each factor keeps one sign here, so the power can be shared out among them.
+        factored = polynomials.factor(base) if base.is_polynomial(X) and base.has(X) else base
+        pairs = (factor.as_base_exp() for factor in sp.Mul.make_args(factored))
+        return sp.Mul(*((sign_inside(b) * b) ** (power * exponent) for b, power in pairs))
+
+    def either(self, first: sp.Expr, second: sp.Expr) -> sp.Expr:
+        raise NoClosedFormError
+
+    def shift(self, form: sp.Expr, by: sp.Expr, direction: int = 1) -> sp.Expr:
+        return form.xreplace({X: direction * X + by})
+
+    def derivative(self, form: sp.Expr) -> sp.Expr:
+        return form.diff(X)
+
+    # Values and limits
+
+    def constant_of(self, form: sp.Expr) -> sp.Expr | None:
+        return None if form.has(*NOT_FINITE) else form
+
+    def value(self, form: sp.Expr, x: sp.Expr) -> sp.Expr:
+        return form.xreplace({X: x})
+
+    def limits(self, cell: Cell) -> tuple[sp.Expr, sp.Expr]:
+        limit = partial(limit_by_rule, cell.form, self.span(cell.lower, cell.upper))
+        return limit(cell.lower), limit(cell.upper)
+
+    def bounds(self, cell: Cell) -> tuple[sp.Expr, sp.Expr]:
+        raise NoClosedFormError
+
+    # Signs and roots
+
+    def span(self, lower: sp.Expr, upper: sp.Expr) -> Span:
+        return Span(lower, upper, self.route.sign, self._sign_between)
+
+    def _sign_between(self, form: sp.Expr, lower: sp.Expr, upper: sp.Expr) -> int:
+        signs = {part.sign for part in self.stretches(form, lower, upper)}
+        if len(signs) > 1 or (sign := signs.pop()) is None:
+            raise NoClosedFormError
+        return sign
+
+    def _roots(self, form: sp.Expr, span: Span) -> tuple[int, list[sp.Expr]]:
+        """The sign to the right of all roots, and the roots with their multiplicities."""
+        sign, roots = 1, []
+        for factor in sign_factors(form, span.sign_inside):
+            leading, found = polynomial_roots(factor, span.sign)
+            sign *= leading
+            roots += found
+        return sign, roots
+
+    def stretches(self, form: sp.Expr, lower: sp.Expr, upper: sp.Expr) -> list[Stretch]:
+        if not form.has(X):
+            return [Stretch(lower, upper, self.route.sign(form))]
+        sign, roots = self._roots(form, self.span(lower, upper))
+        order, inside = self.route.order, []
+        for root in roots if sign else ():
+            if order(root, lower) > 0:
+                sign = -sign
+                if order(upper, root) > 0:
+                    inside.append(root)
+        edges = [lower, *sorted(dict.fromkeys(inside), key=cmp_to_key(order)), upper]
+        found = []
+        for left, right in pairwise(edges):
+            found.append(Stretch(left, right, sign))
+            sign *= (-1) ** inside.count(right)
+        return found
+
+    def invert(self, cell: Cell, level: sp.Expr, direction: int) -> sp.Expr:
+        roots = set(self._roots(cell.form - level, self.span(cell.lower, cell.upper))[1])
+        if len(roots) != 1:
+            raise NoClosedFormError
+        return roots.pop()
+
+    # Integrals
+
+    def integrate(self, cell: Cell) -> sp.Expr:
+        lower, upper = multiplied_out(cell.lower), multiplied_out(cell.upper)
+        cell = Cell(lower, upper, cell.form)
+        if cell not in self._integrals:
+            try:
+                value, families = integrate_by_rule(cell.form, self.span(lower, upper))
+                self._integrals[cell] = Integrated(cell, value, families)
+            except NoClosedFormError:
+                self._integrals[cell] = Integrated(cell, self.unknown_integral(cell), None)
+        self.route.record(self._integrals[cell])
+        return self._integrals[cell].value
+
+    def check_convergence(self, cell: Cell) -> None:
+        with self.route.step(""):
+            self.integrate(cell)
+
+    def unknown_integral(self, cell: Cell) -> sp.Expr:
+        """What stands for an integral that no rule gives."""
+        return self.route.name("I", UnknownIntegral(cell.form, cell[:2]))

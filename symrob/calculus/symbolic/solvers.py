@@ -6,11 +6,11 @@ Those may never return, so they run in a process that stops itself.
 import atexit
 import os
 import pickle
-import subprocess
 import sys
 import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
+from subprocess import DEVNULL, PIPE, Popen
 from typing import ClassVar, Literal, Self
 
 import sympy as sp
@@ -42,7 +42,7 @@ while True:
     faulthandler.cancel_dump_traceback_later()
 """
 
-_workers: dict[int, subprocess.Popen[bytes]] = {}  # by process, as a fork must not share one
+_workers: dict[int, Popen[bytes]] = {}  # by process, as a fork must not share one
 
 
 class TimedSolvers:
@@ -80,24 +80,21 @@ class TimedSolvers:
                 return None
 
 
-def _exchange(worker: subprocess.Popen[bytes], question: object) -> object:
+def _exchange(worker: Popen[bytes], question: object) -> object:
     assert worker.stdin and worker.stdout
     worker.stdin.write(pickle.dumps(question))
     worker.stdin.flush()
     return pickle.load(worker.stdout)
 
 
-def _worker() -> subprocess.Popen[bytes]:
-    if os.getpid() not in _workers or _workers[os.getpid()].poll() is not None:
+def _worker() -> Popen[bytes]:
+    worker = _workers.get(os.getpid())
+    if worker is None or worker.poll() is not None:
         _stop()
-        _workers[os.getpid()] = subprocess.Popen(
-            [sys.executable, "-P", "-c", _WORKER],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.DEVNULL,
-        )
-        _exchange(_workers[os.getpid()], sys.path)
-    return _workers[os.getpid()]
+        command = [sys.executable, "-P", "-c", _WORKER]
+        worker = _workers[os.getpid()] = Popen(command, stdin=PIPE, stdout=PIPE, stderr=DEVNULL)
+        _exchange(worker, sys.path)
+    return worker
 
 
 @atexit.register

@@ -26,10 +26,10 @@ def tidy(expression: sp.Expr) -> sp.Expr:
         return sp.S.Zero if denominator else sp.nan
     (above, top), (below, bottom) = _content(numerator), _content(denominator)
     if _looks_negative(bottom):
-        below, bottom = -below, _negated(bottom)
+        below, bottom = -below, -bottom
     ratio = above / below
     if ratio.could_extract_minus_sign() and top.is_Add:
-        ratio, top = -ratio, _negated(top)
+        ratio, top = -ratio, -top
     share, rest = ratio.as_coeff_Mul()
     found = rest * (share.p * top) / (share.q * bottom)
     if bottom.is_Add or not top.is_Add:
@@ -42,7 +42,8 @@ def _unit(denominator: Groups) -> sp.Expr | None:
     """Its only transcendental factor, or its largest if they are all exponentials of numbers."""
     if len(denominator) == 1:
         return next(iter(denominator))
-    exponents = [_exponent(key) for key in denominator]
+    factors = ([f.as_base_exp() for f in sp.Mul.make_args(key)] for key in denominator)
+    exponents = [sp.Add(*(power for base, power in pairs if base is sp.E)) for pairs in factors]
     return sp.exp(max(exponents)) if all(e.is_number and e for e in exponents) else None
 
 
@@ -70,20 +71,11 @@ def _length(expression: sp.Expr) -> int:
     return 1 + is_fraction + sum(map(_length, expression.args))
 
 
-def _exponent(term: sp.Expr) -> sp.Expr:
-    pairs = (factor.as_base_exp() for factor in sp.Mul.make_args(term))
-    return sp.Add(*(power for base, power in pairs if base is sp.E))
-
-
 def _looks_negative(expression: sp.Expr) -> bool:
     if expression.is_number:
         return bool(expression.evalf(5).is_negative)
     constant = expression.as_coeff_Add()[0]
     return bool(constant < 0 if constant else expression.could_extract_minus_sign())
-
-
-def _negated(expression: sp.Expr) -> sp.Expr:
-    return sp.Add(*(-term for term in sp.Add.make_args(expression)))
 
 
 def _quotient(expression: sp.Expr) -> tuple[sp.Expr, sp.Expr]:
@@ -136,12 +128,8 @@ def _distributed(expression: sp.Expr) -> sp.Expr:
     if expression.is_Add:
         return sp.Add(*map(_distributed, expression.args))
     base, power = expression.as_base_exp()
-    if (
-        base.is_Add
-        and power.is_Integer
-        and 1 < power <= _MAX_DISTRIBUTED_POWER
-        and base.has(sp.Function, sp.E)
-    ):
+    is_low_power = power.is_Integer and 1 < power <= _MAX_DISTRIBUTED_POWER
+    if is_low_power and base.is_Add and base.has(sp.Function, sp.E):
         factors = [base] * int(power)
     elif expression.is_Mul:
         factors = list(expression.args)

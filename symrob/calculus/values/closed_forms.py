@@ -22,7 +22,7 @@ from symrob.calculus.symbolic.route import SymbolicRoute
 from symrob.calculus.symbolic.solvers import TimedSolvers
 from symrob.calculus.symbolic.tidy import tidy
 from symrob.calculus.values.digits import estimate
-from symrob.calculus.values.rules import Dummies, at_precision_of, fixed_route, under_rules
+from symrob.calculus.values.rules import Dummies, at_its_precision, fixed_route, under_rules
 from symrob.calculus.values.scope import DOUBLE_DIGITS, Scope, bits_for, deadline_for
 from symrob.errors import InputError, PrecisionError
 
@@ -33,9 +33,7 @@ _FEWEST_CHECKED_DIGITS = 8  # where the ball route gets no further, these are st
 # The points of each case at which a closed form is checked. SymPy's search errs more than a rule.
 _SAMPLES_BY_RULE, _SAMPLES_BY_SEARCH = 2, 10
 
-_SAMPLES_FOR_EXTREMES = (
-    1500  # enough to meet nearly every case; one that is missed costs only the rewriting
-)
+_TRIALS = 1500  # enough to meet nearly every case; one that is missed costs only the rewriting
 _TIE = 1e-12  # the rounding of a branch of about 1 in doubles
 _TOLERANCE = 100 * _TIE  # so that a tie is never taken for a difference
 # How many of a function's first arguments the ball route needs to be constant.
@@ -76,12 +74,9 @@ def closed_form_along(
     """The closed form by rule, if ball arithmetic can follow it as the parameter varies."""
     scope = scope.extended([parameter], within.interior.as_relational(parameter))
     closed = closed_form(formula, scope, search=False)
-    if closed is None or any(
-        sp.Tuple(*call.args[: _SHAPE_ARGUMENTS[call.func]]).has(parameter)
-        for call in closed.atoms(*_SHAPE_ARGUMENTS)
-    ):
-        return None
-    return closed
+    calls = () if closed is None else closed.atoms(*_SHAPE_ARGUMENTS)
+    shapes = [shape for call in calls for shape in call.args[: _SHAPE_ARGUMENTS[call.func]]]
+    return None if sp.Tuple(*shapes).has(parameter) else closed
 
 
 def branches(closed: sp.Expr) -> list[tuple[sp.Expr, Boolean]]:
@@ -108,8 +103,7 @@ def as_sympy(formula: Formula[object], scope: Scope, closed: bool = False) -> sp
         found = scope.evaluate(formula, EXPRESSED_DIGITS + 4)
         if closed and scope.reach.closed_forms and sp.sympify(found).has(sp.Float):
             with suppress(NoClosedFormError), under_rules(scope):
-                route, oracle = fixed_route(formula, scope)
-                return at_precision_of(oracle, partial(formula, route))
+                return at_its_precision(fixed_route(formula, scope), formula)
         return found
     try:
         pairs = cases_of(lambda route: sp.sympify(formula(route)), scope)
@@ -150,12 +144,12 @@ def _if_exact(value: Number) -> sp.Expr | None:
 
 
 def _fixed(formula: Formula[Number], scope: Scope, search: bool) -> sp.Expr:
-    route, oracle = fixed_route(formula, scope)
+    route = fixed_route(formula, scope)
 
     def confirmed(symbol: sp.Symbol, candidate: sp.Expr) -> bool:
-        return at_precision_of(oracle, lambda: route.agrees(candidate, route.numeric(symbol)))
+        return at_its_precision(route, lambda _: route.agrees(candidate, route.numeric(symbol)))
 
-    result = tidy(sp.sympify(at_precision_of(oracle, partial(formula, route))))
+    result = tidy(sp.sympify(at_its_precision(route, formula)))
     if search and result.free_symbols:
         result = tidy(_searched(result, route, TimedSolvers(), confirmed))
     if result.free_symbols:
@@ -208,10 +202,9 @@ def _searched(
     for symbol, unknown in route.unknowns.items():
         if symbol in needed:
             candidates = unknown.xreplace(found).candidates(solvers)
-            fitting = (each for each in candidates if confirmed(symbol, each))
-            if (candidate := next(fitting, None)) is None:
+            found[symbol] = next((each for each in candidates if confirmed(symbol, each)), None)
+            if found[symbol] is None:
                 raise NoClosedFormError
-            found[symbol] = candidate
     return expression.xreplace(found)
 
 
@@ -297,9 +290,7 @@ def as_extremes(formula: sp.Expr, scope: Scope) -> sp.Expr:
     if not isinstance(formula, sp.Piecewise):
         return formula
     pieces = list(dict.fromkeys(pair.expr for pair in formula.args))
-    points = np.array(
-        [list(map(float, point.values())) for point in scope.samples(_SAMPLES_FOR_EXTREMES)]
-    ).T
+    points = np.array([list(map(float, point.values())) for point in scope.samples(_TRIALS)]).T
     truth, *values = (compiled(e, scope.free)(*points) for e in (formula, *pieces))
     groups = {frozenset(np.flatnonzero(column)) for column in (np.array(values) >= truth - _TIE).T}
     groups = {group for group in groups if not any(other < group for other in groups)}
@@ -308,12 +299,11 @@ def as_extremes(formula: sp.Expr, scope: Scope) -> sp.Expr:
         rebuilt = np.max([np.min([values[k] for k in group], axis=0) for group in groups], axis=0)
         return bool(np.allclose(rebuilt, truth, rtol=0, atol=_TOLERANCE))
 
-    if not reproduces(groups):
-        return formula
-
     def joined(extreme: type[sp.Expr], parts: list[sp.Expr]) -> sp.Expr:
         return extreme(*parts, evaluate=False) if len(parts) > 1 else parts[0]
 
+    if not reproduces(groups):
+        return formula
     # A branch is left out of a Min if the Max hides the difference.
     lean = [set(group) for group in sorted(groups, key=sorted)]
     for group in lean:
@@ -322,14 +312,9 @@ def as_extremes(formula: sp.Expr, scope: Scope) -> sp.Expr:
             if all(trial) and reproduces(trial):
                 group.remove(k)
     found = joined(sp.Max, [joined(sp.Min, [pieces[k] for k in sorted(group)]) for group in lean])
-    return found if _is_same(found, formula, scope) else formula
-
-
-def _is_same(first: sp.Expr, second: sp.Expr, scope: Scope) -> bool:
-    """Case by case, since the samples may have missed a small one."""
-    try:
-        with under_rules(scope):
-            cases = Dummies(scope).explore(partial(number, expression=first - second))
-            return all(case.error is None and tidy(case.result) == 0 for case in cases)
-    except NoClosedFormError:
-        return False
+    # The check goes case by case, since the samples may have missed a small one.
+    with suppress(NoClosedFormError), under_rules(scope):
+        cases = Dummies(scope).explore(partial(number, expression=found - formula))
+        if all(case.error is None and tidy(case.result) == 0 for case in cases):
+            return found
+    return formula

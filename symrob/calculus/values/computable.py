@@ -1,12 +1,10 @@
 """A formula's value as a Python number: its digits, its bounds, its format and its order."""
 
-from __future__ import annotations
-
 import math
 import numbers
 from contextlib import suppress
 from decimal import Decimal
-from functools import partial
+from functools import partial, partialmethod
 from typing import Self
 
 import mpmath
@@ -180,7 +178,7 @@ class ComputableReal:
                 found.require(DOUBLE_DIGITS)
         return 0
 
-    def _differs_by(self, other: object, *signs: int) -> bool:
+    def _differs_by(self, other: object, signs: set[int]) -> bool:
         if not isinstance(other, ComputableReal | numbers.Number | sp.Expr | mpmath.mpf):
             return NotImplemented
         is_nan = isinstance(other, float) and math.isnan(other)
@@ -192,20 +190,12 @@ class ComputableReal:
     def __eq__(self, other: object) -> bool:
         if self is other or self.scope.free or (isinstance(other, sp.Basic) and other.free_symbols):
             return self is other
-        return self._differs_by(other, 0)
+        return self._differs_by(other, {0})
 
-    def __lt__(self, other: object) -> bool:
-        return self._differs_by(other, -1)
-
-    def __le__(self, other: object) -> bool:
-        return self._differs_by(other, -1, 0)
-
-    def __gt__(self, other: object) -> bool:
-        return self._differs_by(other, 1)
-
-    def __ge__(self, other: object) -> bool:
-        return self._differs_by(other, 0, 1)
-
+    __lt__ = partialmethod(_differs_by, signs={-1})
+    __le__ = partialmethod(_differs_by, signs={-1, 0})
+    __gt__ = partialmethod(_differs_by, signs={1})
+    __ge__ = partialmethod(_differs_by, signs={0, 1})
     __hash__ = object.__hash__
 
 

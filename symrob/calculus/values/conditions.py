@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
@@ -13,7 +14,7 @@ from sympy.printing.printer import Printer
 
 from symrob.calculus.number import Number
 from symrob.calculus.route import Formula, NoClosedFormError, NotIntegrableError, Route
-from symrob.calculus.symbolic.cases import CaseRoute, by_cases
+from symrob.calculus.symbolic.cases import by_cases
 from symrob.calculus.symbolic.facts import (
     Fact,
     Facts,
@@ -38,37 +39,28 @@ class KnownCondition(NamedTuple):
         return KnownCondition(self.condition & other.condition, is_complete)
 
 
+_Test = tuple[Formula[Number], Scope, sp.Dummy]  # SymPy tells two tests apart by the Dummy.
+
 _UNKNOWN = KnownCondition(sp.true, False)
-
 _well_posed: WeakKeyDictionary[Scope, KnownCondition] = WeakKeyDictionary()
-
-
-class _HasValue(NamedTuple):
-    """Tests a formula at values of its parameters. SymPy tells two tests apart by the `label`."""
-
-    formula: Formula[Number]
-    scope: Scope
-    label: sp.Dummy
-
-    def at(self, values: tuple[sp.Expr, ...]) -> bool:
-        try:
-            self.scope.bind(dict(zip(self.scope.free, values, strict=True))).check(self.formula)
-        except InputError:
-            return False
-        return True
 
 
 class Defined(Boolean):
     """The rest of the conditions, where they have no formula. Numbers put into it decide it."""
 
-    test: _HasValue
+    test: _Test
 
-    def __new__(cls, test: _HasValue, *values: sp.Expr) -> Boolean:
-        if all(sp.sympify(value).is_number for value in values):
-            return sp.true if test.at(values) else sp.false
-        node = sp.Basic.__new__(cls, *map(sp.sympify, values))
-        node.test = test
-        return node
+    def __new__(cls, test: _Test, *values: sp.Expr) -> Boolean:
+        if not all(sp.sympify(value).is_number for value in values):
+            node = sp.Basic.__new__(cls, *map(sp.sympify, values))
+            node.test = test
+            return node
+        formula, scope, _ = test
+        try:
+            scope.bind(dict(zip(scope.free, values, strict=True))).check(formula)
+        except InputError:
+            return sp.false
+        return sp.true
 
     @property
     def func(self) -> Callable[..., Boolean]:
@@ -82,7 +74,7 @@ class Defined(Boolean):
         return Defined, (self.test, *self.args)
 
     def _hashable_content(self) -> tuple[object, ...]:
-        return (*self.args, self.test.label)
+        return (*self.args, self.test[-1])
 
     def _sympystr(self, printer: Printer) -> str:
         return f"defined({', '.join(map(printer._print, self.args))})"
@@ -96,7 +88,7 @@ def conditions_of(formula: Formula[Number], closed: sp.Expr | None, scope: Scope
     known = known_conditions(closed, scope)
     if known.is_complete:
         return known.condition
-    return known.condition & Defined(_HasValue(formula, scope, sp.Dummy()), *scope.free)
+    return known.condition & Defined((formula, scope, sp.Dummy()), *scope.free)
 
 
 def known_conditions(closed: sp.Expr | None, scope: Scope) -> KnownCondition:
@@ -106,11 +98,9 @@ def known_conditions(closed: sp.Expr | None, scope: Scope) -> KnownCondition:
     # With no closed form to tell, whatever is asked of a preference converges if its margin does.
     covered = sp.true if closed is None else _covered(closed)
     known = well_posed(scope) & KnownCondition(covered, closed is not None or bool(scope.margins))
-    try:
-        with under_rules(scope):
-            return known._replace(condition=_without_repeats(known.condition, scope))
-    except NoClosedFormError:
-        return known
+    with suppress(NoClosedFormError), under_rules(scope):
+        return known._replace(condition=_without_repeats(known.condition, scope))
+    return known
 
 
 def well_posed(scope: Scope) -> KnownCondition:
@@ -147,20 +137,17 @@ def _where_passed(check: Formula[None], scope: Scope) -> KnownCondition:
         cases = dummies.explore(passes)
         is_complete = True
         for case in cases:
-            if case.result and _assumes_convergence(case.route, dummies):
-                is_complete = False
+            unknowns = case.route.unknowns.values()
+            if case.result and any(u.free_symbols & dummies.back.keys() for u in unknowns):
+                is_complete = False  # It has assumed that they converge.
             elif set(outcomes_in(case, check, scope, dummies)) - {bool(case.result)}:
-                if case.route.unknowns:  # One that is free of parameters diverges.
+                if unknowns:  # One that is free of parameters diverges.
                     raise NoClosedFormError
                 raise AssertionError(f"The routes disagree on whether {case.path} is well posed.")
         # Of the two outcomes, the first has the shorter condition.
         outcome, holds = by_cases(cases)[0]
         found = holds if outcome else sp.Not(holds).to_nnf(False)
         return KnownCondition(found.xreplace(dummies.back), is_complete)
-
-
-def _assumes_convergence(route: CaseRoute, dummies: Dummies) -> bool:
-    return any(unknown.free_symbols & dummies.back.keys() for unknown in route.unknowns.values())
 
 
 def _covered(closed: sp.Expr) -> Boolean:

@@ -11,16 +11,19 @@ from symrob.calculus.functions.piecewise import Piecewise
 from symrob.calculus.functions.subsets import LineSubset
 from symrob.calculus.functions.tables import Table
 from symrob.calculus.number import Number
-from symrob.calculus.route import Formula, NoClosedFormError, UnresolvedError
-from symrob.calculus.symbolic.cases import CaseRoute, Premises, by_cases, explore
+from symrob.calculus.route import Formula, NoClosedFormError, Route, UnresolvedError
+from symrob.calculus.symbolic.cases import CaseRoute, Premises, by_cases
+from symrob.calculus.symbolic.facts import alternatives
 from symrob.calculus.symbolic.products import X
 from symrob.calculus.symbolic.route import Integrated, Note, Shown, Solved, SymbolicRoute
 from symrob.calculus.symbolic.tidy import tidy
-from symrob.calculus.values.rules import Dummies, at_precision_of, fixed_route, under_rules
+from symrob.calculus.values.rules import Dummies, at_its_precision, fixed_route, under_rules
 from symrob.calculus.values.scope import Scope
 from symrob.display.derivation import Derivation, Equation, Step, equation
 from symrob.display.printing import Line, Math, is_short, joined, to_digits
 from symrob.inputs.parsing import parse
+
+_Part = Line | Equation  # of a step
 
 _DIGITS = 10  # as in the display of a Value
 _MAX_ENTRIES = 12  # of equations in a step, or values in a table: more are not read
@@ -49,19 +52,20 @@ def derive(formula: Formula[Number], scope: Scope, result: Callable[[], Line]) -
 
 
 def _with_numbers(formula: Formula[Number], scope: Scope) -> Derivation:
-    route, oracle = fixed_route(formula, scope)
+    route = fixed_route(formula, scope)
 
-    def written() -> Derivation:
+    def written(_: Route) -> Derivation:
         ending = []
         try:
             formula(route)
         except (NoClosedFormError, UnresolvedError) as error:
             why = str(error) or "the rules do not cover what comes next"
             ending.append(Step(Line(f"From here on the work is numeric: {why}.")))
-        writer = _Writer(route, {X: scope.variable}, lambda x: oracle.express(route.numeric(x)))
+        express = route.oracle.express
+        writer = _Writer(route, {X: scope.variable}, lambda x: express(route.numeric(x)))
         return Derivation(writer.steps() + ending, writer.meanings)
 
-    return at_precision_of(oracle, written)
+    return at_its_precision(route, written)
 
 
 def _with_parameters(formula: Formula[Number], scope: Scope) -> Derivation:
@@ -79,13 +83,9 @@ def _with_parameters(formula: Formula[Number], scope: Scope) -> Derivation:
 
 def _typical_case(formula: Formula[Number], dummies: Dummies) -> tuple[CaseRoute, list[Step]]:
     """The route that took the most general case with the longest result, and a closing remark."""
-
-    def tidied(route: CaseRoute) -> sp.Expr:
-        return route.tidy(sp.sympify(formula(route)))
-
     unfinished = [Step(Line(_NO_CLOSED_FORM))]
     with suppress(NoClosedFormError):
-        cases = explore(tidied, dummies.bindings, dummies.conditions)
+        cases = dummies.explore(lambda route: route.tidy(sp.sympify(formula(route))))
         if answered := [case for case in cases if case.error is None]:
             usual = [c for c in answered if next(c.samples(list(dummies.back)), None) is not None]
             case = min(usual or answered, key=lambda c: (len(c.ties), -sp.count_ops(c.result)))
@@ -93,7 +93,7 @@ def _typical_case(formula: Formula[Number], dummies: Dummies) -> tuple[CaseRoute
                 return case.route, unfinished
             others = [Step(Line("The other cases go the same way."))]
             return case.route, others if len(by_cases(cases)) > 1 else []
-    route = CaseRoute(dummies.bindings, Premises(dummies.first_facts()), [])
+    route = CaseRoute(dummies.bindings, Premises(alternatives(dummies.conditions)[0]), [])
     with suppress(NoClosedFormError):
         formula(route)
     return route, unfinished
@@ -114,7 +114,7 @@ class _Writer:
         self.meanings: dict[sp.Basic, sp.Basic] = {}
 
     def steps(self) -> list[Step]:
-        steps = [step for step in map(self._step, self._route.notebook.notes) if step.reason.parts]
+        steps = [step for step in map(self._step, self._route.notes) if step.reason.parts]
         warnings = [
             Line(f"The problem has its own {name}, so the {name} of the text is ", Math(own), ".")
             for name, own in self._primed.items()
@@ -130,10 +130,8 @@ class _Writer:
             remarks.append(Line(f"The integrals follow by rule ({', '.join(families)})."))
         if None in rules:
             remarks.append(Line(_NO_RULE))
-        if len(equations) > _MAX_ENTRIES:
-            remarks.append(
-                Line(f"Of {len(equations)} equations, the first and the last are shown.")
-            )
+        if (count := len(equations)) > _MAX_ENTRIES:
+            remarks.append(Line(f"Of {count} equations, the first and the last are shown."))
             equations = equations[: _MAX_ENTRIES - 2] + equations[-2:]
         distinct = {text: remark for remark in remarks if (text := str(remark))}
         shown = tuple(e for e in dict.fromkeys(equations) if len(e.sides) > 1)
@@ -141,7 +139,7 @@ class _Writer:
 
     # Sentences and equations
 
-    def _written(self, entry: Integrated | Solved | Shown) -> Iterator[Line | Equation]:
+    def _written(self, entry: Integrated | Solved | Shown) -> Iterator[_Part]:
         match entry:
             case Integrated((lower, upper, form), value):
                 integral = sp.Integral(_neat(form), (X, lower, upper))
@@ -151,7 +149,7 @@ class _Writer:
             case Shown(name, value, formula):
                 yield from self._quantity(self._symbol(name), value, formula)
 
-    def _root(self, form: sp.Expr, level: sp.Expr, root: sp.Expr) -> Iterator[Line | Equation]:
+    def _root(self, form: sp.Expr, level: sp.Expr, root: sp.Expr) -> Iterator[_Part]:
         if root in self._route.unknowns:
             yield Line("The root is found numerically, inside a bracket.")
             left, right = self._side(form, root), self._side(level, root)
@@ -168,15 +166,16 @@ class _Writer:
             return self._named(tidy(side))
         return self._named(_neat(side).xreplace({X: root}))
 
-    def _quantity(
-        self, symbol: sp.Symbol, value: object, formula: str
-    ) -> Iterator[Line | Equation]:
+    def _quantity(self, symbol: sp.Symbol, value: object, formula: str) -> Iterator[_Part]:
         match value:
             case LineSubset():
                 yield Line(Math(symbol), " is ", joined(self._signs(value), ", "), ".")
             case Piecewise():
                 function = sp.Function(symbol.name)(self._names[X])
-                self.meanings[function] = body = self._named(_as_cases(value))
+                *first, last = value.cells
+                bounded = ((_neat(cell.form), tidy(cell.upper) > X) for cell in first)
+                body = self._named(sp.Piecewise(*bounded, (_neat(last.form), True)))
+                self.meanings[function] = body
                 if is_short(body, 5 * _LONGEST):
                     yield equation(function, body)
             case Table() if len(value.values) <= _MAX_ENTRIES:
@@ -216,10 +215,8 @@ class _Writer:
         """Its closed form unless that is too long, and its digits unless they are plain."""
         closed = self._route.tidy(x := sp.sympify(x))
         named = self._named(closed)
-        is_plain = closed.is_infinite or (
-            closed.is_Rational and is_short(closed, _LONGEST_FRACTION)
-        )
-        if is_plain or not self._evaluate:
+        is_plain = closed.is_Rational and is_short(closed, _LONGEST_FRACTION)
+        if is_plain or closed.is_infinite or not self._evaluate:
             return [named]
         digits = to_digits(sp.Float(self._evaluate(x), 3 * _DIGITS), _DIGITS)
         return [named, digits] if is_short(closed, _LONGEST) else [digits]
@@ -228,9 +225,3 @@ class _Writer:
 def _neat(form: sp.Expr) -> sp.Expr:
     options = (sp.powsimp(option, combine="exp") for option in (form, sp.expand_mul(form)))
     return min(options, key=sp.count_ops)
-
-
-def _as_cases(f: Piecewise) -> sp.Expr:
-    *first, last = f.cells
-    bounded = ((_neat(cell.form), tidy(cell.upper) > X) for cell in first)
-    return sp.Piecewise(*bounded, (_neat(last.form), True))

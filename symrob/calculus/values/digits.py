@@ -119,12 +119,8 @@ def estimate(formula: Formula[Number], scope: Scope, digits: int) -> Estimate:
             break
         earlier, earlier_bits = found, bits
     else:
-        if (
-            earlier
-            and best.is_bound
-            and arb(best.value).is_finite()
-            and arb(earlier.value).contains(0)
-        ):
+        is_bounded = best.is_bound and arb(best.value).is_finite()
+        if is_bounded and earlier and arb(earlier.value).contains(0):
             reason = ""
     return best._replace(obstacle=reason, is_unclear=is_unclear and bool(best.unproved))
 

@@ -5,20 +5,16 @@ is left out. This is the delete-d jackknife (Shao and Wu, 1989) on blocks (Küns
 derivative, it also sees what a quantile or the one worst draw adds to the error.
 """
 
-from __future__ import annotations
-
 import math
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import partial
-from typing import NamedTuple
 
 import numpy as np
 from flint import arb
-from numpy.typing import NDArray
 
 from symrob.calculus.ball.balls import is_infinite
+from symrob.calculus.doubles import Flags
 from symrob.calculus.number import Number
 from symrob.calculus.route import Formula, Route
 from symrob.calculus.sampling.chains import Subsample, slowest
@@ -39,15 +35,9 @@ _ROWS_PER_HALF = 50_000  # past this many draws, fewer halves are taken
 # weights, simulated intervals reach their level if the weights' concentration counts this often.
 _UNSEEN_WEIGHTS = 12
 
-
-class _Budget(NamedTuple):
-    """The most halves to take, and the processor time after which a few must do."""
-
-    halves: int
-    seconds: float
-
-
-_FOR_DISPLAY, _FOR_INTERVAL = _Budget(100, 0.4), _Budget(200, 0.8)
+# The most halves to take, and the processor seconds after which a few must do.
+_Budget = tuple[int, float]
+_FOR_DISPLAY, _FOR_INTERVAL = (100, 0.4), (200, 0.8)
 
 
 @dataclass(frozen=True)
@@ -66,14 +56,8 @@ def replicated(
     (found,) = replicated_together(lambda route: [formula(route)], scope, rng, budget)
     if not isinstance(formula, Probability):
         return found
-    unit = float(found.unit)
-    return replace(
-        found,
-        unit=arb(1),
-        value=found.value * unit,
-        halves=found.halves * unit,
-        is_probability=True,
-    )
+    value, halves = found.value * float(found.unit), found.halves * float(found.unit)
+    return replace(found, unit=arb(1), value=value, halves=halves, is_probability=True)
 
 
 def for_interval(formula: Formula[Number], scope: Scope, level: float, rng: Seed) -> Replicates:
@@ -89,7 +73,8 @@ def replicated_together(
     formula: Formula[Sequence[Number]], scope: Scope, rng: Seed = 0, budget: _Budget = _FOR_DISPLAY
 ) -> list[Replicates]:
     """For each of the numbers that the formula lists."""
-    deadline = time.thread_time() + budget.seconds - (seconds_showing() or 0)
+    most, seconds = budget
+    deadline = time.thread_time() + seconds - (seconds_showing() or 0)
     generator = as_generator(rng)
     with Subsample().active() as whole:
         values = scope.evaluate(formula)
@@ -103,12 +88,16 @@ def replicated_together(
     count, mixing = simulation.count, slowest(whole.columns_read)
     affordable = count / max(_BATCH_MEMORIES * mixing.memory, 1)
     batches = min(max(int(affordable), _FEWEST_BATCHES), _MOST_BATCHES, count)
-    wanted = min(max(budget.halves * _ROWS_PER_HALF // count, _FEWEST_HALVES), budget.halves)
-    evaluate = partial(_on_rows, formula, scope, units)
+    wanted = min(max(most * _ROWS_PER_HALF // count, _FEWEST_HALVES), most)
     halves: list[list[float]] = []
     while len(halves) < (wanted if time.thread_time() < deadline else _FEWEST_IF_SLOW):
         half = _half(count, batches, generator)
-        halves.append(evaluate(generator.permutation(half) if mixing.needs_shuffling else half))
+        rows = generator.permutation(half) if mixing.needs_shuffling else half
+        try:
+            with Subsample(rows).active():
+                halves.append(list(map(_over, scope.evaluate(formula), units)))
+        except SymrobError:
+            halves.append([math.nan] * len(units))
     kept = -(-batches // 2)
     missed = min(mixing.memory * batches / count, 1 / 2)
     inflation = kept / max(batches - kept, 1) / (1 - missed)
@@ -123,21 +112,11 @@ def replicated_together(
     ]
 
 
-def _half(count: int, batches: int, rng: np.random.Generator) -> NDArray[np.bool_]:
+def _half(count: int, batches: int, rng: np.random.Generator) -> Flags:
     """Half of the batches, which start at a random row and wrap around."""
     lengths = np.diff(np.arange(batches + 1) * count // batches)
     chosen = rng.permutation(batches) < batches / 2
     return np.roll(np.repeat(chosen, lengths), rng.integers(count))
-
-
-def _on_rows(
-    formula: Formula[Sequence[Number]], scope: Scope, units: list[arb], kept: NDArray[np.bool_]
-) -> list[float]:
-    try:
-        with Subsample(kept).active():
-            return list(map(_over, scope.evaluate(formula), units))
-    except SymrobError:
-        return [math.nan] * len(units)
 
 
 def _unit(value: Number) -> arb:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property, partial
 from typing import NamedTuple
 
@@ -76,11 +76,9 @@ class Region(Displayed):
     @cached_property
     def intervals(self) -> list[tuple[Value, Value]]:
         """(lower, upper) for each interval, from left to right."""
-
-        def end(index: int, side: int) -> Value:
-            return Value(partial(_end, self._formula, len(self.shape), index, side), self.scope)
-
-        return [(end(index, 0), end(index, 1)) for index in range(len(self.shape))]
+        count, scope = len(self.shape), self.scope
+        ends = (partial(_end, self._formula, count, index) for index in range(count))
+        return [(Value(partial(end, 0), scope), Value(partial(end, 1), scope)) for end in ends]
 
     def as_set(self) -> sp.Set:
         """The region as a SymPy set.
@@ -140,7 +138,11 @@ class Region(Displayed):
         return tuple((a is b, *openness) for a, b, *openness in route.once(self._formula))
 
     def _set_on(self, route: Route) -> sp.Set:
-        return as_set(route, route.once(self._formula))
+        write = route.express
+        return _union(
+            sp.FiniteSet(write(a)) if a is b else sp.Interval(write(a), write(b), *openness)
+            for a, b, *openness in route.once(self._formula)
+        )
 
     def _cases(self, formula: Formula[sp.Basic]) -> list[tuple[sp.Basic, Boolean]]:
         try:
@@ -151,11 +153,10 @@ class Region(Displayed):
             ) from None
 
     def _with_ends(self, write: Callable[[Value], sp.Expr]) -> sp.Set:
-        sets = [
+        return _union(
             sp.FiniteSet(write(a)) if is_point else _interval(write(a), write(b), *openness)
             for (a, b), (is_point, *openness) in zip(self.intervals, self.shape, strict=True)
-        ]
-        return _union(sets)
+        )
 
 
 def _end(
@@ -166,15 +167,6 @@ def _end(
     return parts[index].upper if side else parts[index].lower
 
 
-def as_set(route: Route, parts: Sequence[Span]) -> sp.Set:
-    write = route.express
-    sets = [
-        sp.FiniteSet(write(a)) if a is b else sp.Interval(write(a), write(b), *openness)
-        for a, b, *openness in parts
-    ]
-    return _union(sets)
-
-
 def _interval(lower: sp.Expr, upper: sp.Expr, *openness: bool) -> sp.Interval:
     """It stays an interval though its ends have been rounded to the same number."""
     found = sp.Interval(lower, upper, *openness)
@@ -182,13 +174,11 @@ def _interval(lower: sp.Expr, upper: sp.Expr, *openness: bool) -> sp.Interval:
     return found if found.is_Interval else sp.Basic.__new__(sp.Interval, *arguments)
 
 
-def _union(sets: list[sp.Set]) -> sp.Set:
+def _union(parts: Iterable[sp.Set]) -> sp.Set:
     # The parts are disjoint already, and SymPy is slow to find that out.
-    if len(sets) == 1:
+    if len(sets := list(parts)) == 1:
         return sets[0]
-    is_plain = not any(
-        part.free_symbols or (part.is_Interval and part.start >= part.end) for part in sets
-    )
+    is_plain = not any(s.free_symbols or (s.is_Interval and s.start >= s.end) for s in sets)
     return sp.Union(*sets, evaluate=is_plain)
 
 

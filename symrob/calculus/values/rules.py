@@ -12,7 +12,7 @@ from symrob.calculus.ball.balls import LOCK
 from symrob.calculus.ball.route import BallRoute
 from symrob.calculus.route import Formula, NoClosedFormError, UnresolvedError
 from symrob.calculus.symbolic.cases import Case, CaseRoute, Premises, explore
-from symrob.calculus.symbolic.facts import Facts, alternatives
+from symrob.calculus.symbolic.facts import alternatives
 from symrob.calculus.symbolic.fixed import FixedRoute
 from symrob.calculus.values.scope import Point, Scope, bits_for, deadline_for, real_dummies
 from symrob.errors import InputError, PrecisionError
@@ -57,27 +57,21 @@ def under_rules(scope: Scope, seconds: float = RULE_SECONDS) -> Iterator[None]:
         raise NoClosedFormError from error
 
 
-# When every parameter has a value
-
-
-def fixed_route(formula: Formula[object], scope: Scope) -> tuple[FixedRoute, BallRoute]:
-    """A symbolic route for the formula, and its oracle: a ball route that has been through it."""
+def fixed_route(formula: Formula[object], scope: Scope) -> FixedRoute:
+    """A symbolic route for the formula, whose oracle is a ball route that has been through it."""
     oracle = scope.route(bits_for(_ORACLE_DIGITS))
     with suppress(NoClosedFormError):
         oracle.run(formula, deadline_for(), closed_part_only=True)
-    return FixedRoute(scope.bindings, oracle), oracle
+    return FixedRoute(scope.bindings, oracle)
 
 
-def at_precision_of(oracle: BallRoute, job: Callable[[], T]) -> T:
-    """Run at the oracle's precision, keeping the job's unproved steps off the oracle's record."""
-    return BallRoute({}, oracle.bits).run(lambda _: job(), deadline_for()).value
-
-
-# With free parameters
+def at_its_precision(route: FixedRoute, job: Formula[T]) -> T:
+    """job(route) at its oracle's precision, keeping unproved steps off the oracle's record."""
+    return BallRoute({}, route.oracle.bits).run(lambda _: job(route), deadline_for()).value
 
 
 class Dummies:
-    """Stand-ins for the parameters that are real, and positive where the conditions say so.
+    """Stand-ins for the free parameters that are real, and positive where the conditions say so.
 
     SymPy simplifies far more with these. `forward` and `back` are the two substitutions.
     """
@@ -92,16 +86,11 @@ class Dummies:
             traits |= {"integer": True} if symbol.is_integer else {}
             self.forward[symbol] = sp.Dummy(symbol.name, **traits)
         self.back = {dummy: symbol for symbol, dummy in self.forward.items()}
-        self.bindings = self.forward | {
-            symbol: value.xreplace(self.forward) for symbol, value in scope.bindings.items()
-        }
+        bound = {symbol: value.xreplace(self.forward) for symbol, value in scope.bindings.items()}
+        self.bindings = self.forward | bound
         positive = [sp.Gt(dummy, 0, evaluate=False) for dummy in self.back if dummy.is_positive]
-        self.conditions = sp.And(
-            scope.all_conditions.xreplace(self.forward), *positive, evaluate=False
-        )
-
-    def first_facts(self) -> Facts:
-        return alternatives(self.conditions)[0]
+        stated = scope.all_conditions.xreplace(self.forward)
+        self.conditions = sp.And(stated, *positive, evaluate=False)
 
     def explore(self, formula: Callable[[CaseRoute], T]) -> list[Case[T]]:
         """The formula's result in every case, in terms of the dummies."""

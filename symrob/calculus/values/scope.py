@@ -72,9 +72,8 @@ class SharedRoutes:
         return SharedRoutes, ()
 
     def get(self, bindings: Bindings, bits: int, in_doubles: bool) -> BallRoute:
-        bits, root_bits = (
-            (bits_for(DOUBLE_DIGITS), _DOUBLE_ROOT_BITS) if in_doubles else (bits, None)
-        )
+        bits = bits_for(DOUBLE_DIGITS) if in_doubles else bits
+        root_bits = _DOUBLE_ROOT_BITS if in_doubles else None
         if subsample := active_subsample():
             # Work on some of the draws must not mix with that on all of them.
             is_half = subsample.kept is not None
@@ -186,7 +185,10 @@ class Scope:
     @cached_property
     def all_conditions(self) -> Boolean:
         """The conditions and requirements, with what the symbols' own assumptions add to them."""
-        stated, signs = self.conditions & self.requirements, declared(self.free)
+        stated, signs = self.conditions & self.requirements, []
+        for symbol in self.free:
+            known = [relation for name, relation in _SIGNS.items() if symbol.assumptions0.get(name)]
+            signs += [sp.Rel(symbol, 0, relation, evaluate=False) for relation in known[:1]]
         return sp.And(stated, *signs, evaluate=False) if signs else stated
 
     def samples(self, count: int) -> list[Point]:
@@ -264,15 +266,6 @@ def assumed(given: object, parameters: Sequence[sp.Symbol]) -> Boolean:
     if not is_satisfiable(assuming):
         raise InputError(f"No parameters satisfy assuming={assuming}. Check its inequalities.")
     return assuming
-
-
-def declared(symbols: Iterable[sp.Symbol]) -> list[Boolean]:
-    """What the symbols' own assumptions say of their signs, as relations that do not evaluate."""
-    found = []
-    for symbol in symbols:
-        known = [relation for name, relation in _SIGNS.items() if symbol.assumptions0.get(name)]
-        found += [sp.Rel(symbol, 0, relation, evaluate=False) for relation in known[:1]]
-    return found
 
 
 def check_declared(values: Bindings) -> None:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Mapping
 from concurrent.futures import Executor
 from contextlib import suppress
 from enum import Enum, auto
@@ -13,7 +12,6 @@ from typing import TYPE_CHECKING
 import numpy as np
 import sympy as sp
 from flint import fmpq
-from numpy.typing import ArrayLike
 from sympy.logic.boolalg import Boolean
 
 from symrob.calculus.doubles import Doubles
@@ -27,7 +25,7 @@ from symrob.calculus.values.derivations import derive
 from symrob.calculus.values.monte_carlo import Seed, for_interval, replicated
 from symrob.calculus.values.rules import OutOfTimeError
 from symrob.calculus.values.scope import Scope, Substitutions
-from symrob.calculus.values.sweeps.sweep import sweep
+from symrob.calculus.values.sweeps.sweep import Arrays, sweep
 from symrob.display import plots
 from symrob.display.derivation import Derivation
 from symrob.display.printing import Displayed, Line, Math, is_short
@@ -119,9 +117,7 @@ class Value(ComputableReal, Displayed):
         """
         return Value(self.formula, self.scope.bind(mapping))
 
-    def sweep(
-        self, mapping: Mapping[sp.Symbol | str, ArrayLike], executor: Executor | None = None
-    ) -> Doubles:
+    def sweep(self, mapping: Arrays, executor: Executor | None = None) -> Doubles:
         """The values over arrays of parameters, to a relative 1e-9.
 
         Parameters
@@ -147,11 +143,7 @@ class Value(ComputableReal, Displayed):
         return values
 
     def plot(
-        self,
-        mapping: Mapping[sp.Symbol | str, ArrayLike],
-        ax: Axes | None = None,
-        name: str = "value",
-        label: str | None = None,
+        self, mapping: Arrays, ax: Axes | None = None, name: str = "value", label: str | None = None
     ) -> Axes:
         """Draw the value against one parameter.
 

@@ -102,10 +102,8 @@ def gaussian_integral(f: Integrand, span: Span) -> sp.Expr | None:
         if k > 1:
             moments[k - 2] += moments[k] * (k - 1) / (2 * width)
     root = sp.sqrt(decays * width)
-    low, high = (
-        end if end.is_infinite else sp.factor_terms(root * multiplied_out(end - centre))
-        for end in span.ends
-    )
+    offsets = (end if end.is_infinite else multiplied_out(end - centre) for end in span.ends)
+    low, high = (t if t.is_infinite else sp.factor_terms(root * t) for t in offsets)
     mass = _erf_between(low, high) if decays > 0 else sp.erfi(high) - sp.erfi(low)
     height = sp.exp(width * centre**2) * sp.sqrt(sp.pi) / (2 * root)
     return span.across(boundary * sp.exp(f.exponent), INFINITIES) + moments[0] * height * mass

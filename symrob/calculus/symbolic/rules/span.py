@@ -41,7 +41,5 @@ class Span(NamedTuple):
         """The antiderivative's rise. It diverges at any infinite end that is not listed."""
         if antiderivative != 0:
             self.diverge_if_unbounded(except_at=vanishes_at)
-        first, last = (
-            sp.S.Zero if end.is_infinite else antiderivative.xreplace({X: end}) for end in self.ends
-        )
-        return last - first
+        first, last = (0 if e.is_infinite else antiderivative.xreplace({X: e}) for e in self.ends)
+        return sp.sympify(last - first)

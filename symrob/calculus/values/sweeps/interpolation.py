@@ -63,14 +63,6 @@ def _remembering(solve: Solve) -> Callable[[Doubles], Doubles]:
     return at
 
 
-def _is_final(found: Doubles, expected: Doubles, degree: int) -> bool:
-    """Whether a higher degree is needless, or hopeless: doubling it squares the error at best."""
-    with np.errstate(all="ignore"):
-        typical = np.median(np.abs(found / expected - 1))
-    hopeless = not min(typical, 1) ** (_DEGREES[-1] / degree) < _AGREEMENT
-    return bool(hopeless or (~_agree(found, expected)).sum() <= degree)
-
-
 def _agree(found: Doubles, expected: Doubles) -> Flags:
     return np.isclose(found, expected, rtol=_AGREEMENT, atol=0, equal_nan=True)
 
@@ -88,7 +80,10 @@ def _series(
             break
         with np.errstate(all="ignore"):
             found = max(_fits(heights, *weights), key=lambda fit: _agree(fit, expected).sum())
-        if _is_final(found, expected, degree):
+            typical = np.median(np.abs(found / expected - 1))
+        # Doubling the degree squares the error at best.
+        is_hopeless = not min(typical, 1) ** (_DEGREES[-1] / degree) < _AGREEMENT
+        if is_hopeless or (~_agree(found, expected)).sum() <= degree:
             break
     return found
 

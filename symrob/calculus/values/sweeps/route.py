@@ -5,8 +5,6 @@ sign, it follows the majority and leaves the others to a later pass. It shares n
 no quadrature with the ball route, so the two can check each other.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Hashable, Sequence
 from contextlib import suppress
 from functools import cmp_to_key, partial
@@ -21,9 +19,8 @@ from symrob.calculus.doubles.expressions.arrays import compiled
 from symrob.calculus.doubles.expressions.walk import Columns
 from symrob.calculus.forms import Cell, Stretch
 from symrob.calculus.route import Bindings, NoClosedFormError
-from symrob.calculus.symbolic.forms import SymbolicForms
 from symrob.calculus.symbolic.products import X, coefficients
-from symrob.calculus.symbolic.route import SymbolicRoute
+from symrob.calculus.symbolic.route import SymbolicForms, SymbolicRoute
 from symrob.time_limit import check_limit
 
 _TIE = 1e-13  # of the size of its terms: a difference below this may be rounding
@@ -40,9 +37,7 @@ class BatchRoute(SymbolicRoute):
 
     def __init__(self, bindings: Bindings, columns: Columns) -> None:
         stand_ins = {s: sp.Dummy(s.name, real=True, integer=s.is_integer) for s in columns}
-        super().__init__(
-            stand_ins | {s: value.xreplace(stand_ins) for s, value in bindings.items()}
-        )
+        super().__init__(stand_ins | {s: x.xreplace(stand_ins) for s, x in bindings.items()})
         self.forms = BatchForms(self)
         self._count = len(next(iter(columns.values())))
         self.rows = np.arange(self._count)

@@ -14,7 +14,7 @@ import sympy as sp
 from numpy.typing import ArrayLike, NDArray
 from sympy.logic.boolalg import Boolean
 
-from symrob.calculus.doubles import Doubles, Flags
+from symrob.calculus.doubles import Doubles
 from symrob.calculus.doubles.elementwise import Rows
 from symrob.calculus.doubles.expressions.arrays import compiled, holds
 from symrob.calculus.doubles.expressions.rounding import with_error
@@ -30,6 +30,8 @@ from symrob.calculus.values.sweeps.interpolation import FEWEST_POINTS, Solve, on
 from symrob.calculus.values.sweeps.route import BatchRoute, NoPointsLeftError
 from symrob.display.progress import progress
 from symrob.errors import InputError
+
+Arrays = Mapping[sp.Symbol | str, ArrayLike]  # as a user gives it
 
 _MAX_POINTS = 10_000_000  # each step of a closed form takes 80 MB for so many
 _ROUNDING_LIMIT = 1e-11  # for a closed form's running error estimate, which is no strict bound
@@ -105,10 +107,7 @@ class PointSolver:
 
 
 def sweep(
-    formula: Formula[Number],
-    scope: Scope,
-    mapping: Mapping[sp.Symbol | str, ArrayLike],
-    executor: Executor | None = None,
+    formula: Formula[Number], scope: Scope, mapping: Arrays, executor: Executor | None = None
 ) -> Doubles:
     """The values at the broadcast points, and NaN where the problem is not well posed."""
     symbols, points, shape = _points(scope, mapping)
@@ -133,9 +132,7 @@ def sweep(
     return values.reshape(shape)
 
 
-def _points(
-    scope: Scope, mapping: Mapping[sp.Symbol | str, ArrayLike]
-) -> tuple[list[sp.Symbol], Doubles, tuple[int, ...]]:
+def _points(scope: Scope, mapping: Arrays) -> tuple[list[sp.Symbol], Doubles, tuple[int, ...]]:
     symbols = [scope.parameter(key) for key in mapping]
     if missing := [str(symbol) for symbol in scope.free if symbol not in symbols]:
         raise InputError(
@@ -163,9 +160,7 @@ def _as_doubles(values: ArrayLike) -> Doubles:
 def _by_closed_form(solver: PointSolver, points: Doubles) -> list[Pass]:
     """The points at which doubles are accurate enough, and those that lie surely outside."""
     columns = {s: x for s, x in zip(solver.symbols, points.T, strict=True) if (x != x[0]).any()}
-    fixed = {
-        s: float(x) for s, x in zip(solver.symbols, points[0], strict=True) if s not in columns
-    }
+    fixed = {s: float(points[0, k]) for k, s in enumerate(solver.symbols) if s not in columns}
     seconds = min(seconds_worth(len(points)), RULE_SECONDS)
     with suppress(NoClosedFormError, InputError), under_rules(solver.scope, seconds):
         scope = solver.scope.bind(fixed)
@@ -183,18 +178,14 @@ def _evaluated(closed: sp.Expr, conditions: Sequence[Boolean], columns: Columns)
     whole = [x == np.round(x) for symbol, x in columns.items() if symbol.is_integer]
     inside = reduce(np.logical_and, met + whole, np.ones(len(value), dtype=bool))
     accurate = (error <= _ROUNDING_LIMIT * np.abs(value)) & np.isfinite(value)
-    settled = accurate | _is_constant_there(closed, columns) | ~inside
+    # A running error cannot vouch for 0 or for oo, but a branch that is a plain number needs none.
+    is_number = sp.Piecewise(*((int(x.is_Number), where) for x, where in branches(closed)))
+    settled = accurate | (compiled(is_number, list(columns))(*columns.values()) == 1) | ~inside
     for relation in sp.Tuple(closed, *conditions).atoms(sp.Rel):
         # Rounding, underflow or overflow must not choose a branch or decide a condition.
         gap, error = with_error(relation.lhs - relation.rhs, columns)
         settled &= (error < _SIGN_LIMIT * np.abs(gap)) | (np.isnan(gap) & inside)
     return Pass(np.flatnonzero(settled), np.where(inside, value, np.nan)[settled])
-
-
-def _is_constant_there(closed: sp.Expr, columns: Columns) -> Flags:
-    """Whether the branch is a plain number. A running error cannot vouch for 0 or for oo."""
-    flags = sp.Piecewise(*((int(value.is_Number), where) for value, where in branches(closed)))
-    return compiled(flags, list(columns))(*columns.values()) == 1
 
 
 def _by_two_routes(solve: Solve, solver: PointSolver, points: Doubles) -> Iterator[Pass]:
