@@ -109,12 +109,9 @@ class RecodedTable:
                     if len(names) > 1 and is_missing_value:
                         names = [name for name in names if not self._is_no_remark(code, name)]
                     return names, code
-        holding = [
-            name
-            for name in self.cells
-            if self._rows_with(text, name).any()
-            and not (is_missing_value and self._is_no_remark(text, name))
-        ]
+        holding = [name for name in self.cells if self._rows_with(text, name).any()]
+        if is_missing_value:
+            holding = [name for name in holding if not self._is_no_remark(text, name)]
         if qualified and not holding:
             raise InputError(
                 f"{text!r} names the column {qualified['column']!r}, which is not one of: "

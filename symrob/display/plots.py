@@ -91,10 +91,8 @@ def evenly(ends: Sequence[float] | Floats, count: int = 200) -> Floats:
     return np.linspace(ends[0], ends[1], count)
 
 
-def curve(
-    ax: Axes | None, x: ArrayLike, y: ArrayLike, x_label: str, y_label: str, label: str | None
-) -> Axes:
-    ax = axes(ax, x_label, y_label)
+def curve(ax: Axes | None, x: ArrayLike, y: ArrayLike, labels: Labels, label: str | None) -> Axes:
+    ax = axes(ax, *labels)
     ax.plot(x, y, label=label)
     return legend(ax) if label else ax
 

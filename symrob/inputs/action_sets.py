@@ -28,12 +28,9 @@ def action_parts(among: sp.Set, action: sp.Symbol) -> list[ActionPart]:
     within = among if allowed == sp.S.Reals else among & allowed
     if action.is_nonzero and not (action.is_positive or action.is_negative):
         within = (within & sp.Interval.open(-sp.oo, 0)) | (within & sp.Interval.open(0, sp.oo))
-    parts = [
-        part
-        for piece in (within.args if isinstance(within, sp.Union) else [within])
-        for found in _parts_of(piece, bool(action.is_integer))
-        for part in _allowed(found, action)
-    ]
+    pieces = within.args if isinstance(within, sp.Union) else [within]
+    found = (part for piece in pieces for part in _parts_of(piece, bool(action.is_integer)))
+    parts = [kept for part in found for kept in _allowed(part, action)]
     if not parts:
         raise InputError(f"{among} holds no value that the action {action} may take. Widen among=.")
     return parts

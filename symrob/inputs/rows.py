@@ -84,10 +84,7 @@ def aligned(columns: Mapping[Name, Column]) -> dict[Name, Column]:
     """
     sources = {name: Rows.of(column) for name, column in columns.items() if has_rows(column)}
     chosen = pairing(sources)
-    return {
-        name: taken(column, chosen[name]) if name in chosen else column
-        for name, column in columns.items()
-    }
+    return {**columns, **{name: taken(columns[name], rows) for name, rows in chosen.items()}}
 
 
 def has_rows(column: object) -> TypeGuard[Sized]:

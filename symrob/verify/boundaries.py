@@ -124,12 +124,10 @@ def _integrals_behind(value: Value) -> list[DefiniteIntegral]:
     """Those that the rules could not do, as far as they are written in the parameters."""
     with suppress(NoClosedFormError, InputError), under_rules(value.scope, _READING_SECONDS):
         dummies = Dummies(value.scope)
-        found = [
-            DefiniteIntegral(*sp.Tuple(unknown.form, X, *unknown.ends).xreplace(dummies.back))
-            for case in dummies.explore(value.formula)
-            for unknown in case.route.unknowns.values()
-            if isinstance(unknown, UnknownIntegral)
-        ]
+        cases = dummies.explore(value.formula)
+        unknowns = (unknown for case in cases for unknown in case.route.unknowns.values())
+        parts = (sp.Tuple(u.form, X, *u.ends) for u in unknowns if isinstance(u, UnknownIntegral))
+        found = [DefiniteIntegral(*part.xreplace(dummies.back)) for part in parts]
         return [each for each in found if each.parameters <= set(value.parameters)]
     return []
 

@@ -17,7 +17,7 @@ from symrob.calculus.values.conditions import well_posed
 from symrob.calculus.values.region import Region
 from symrob.calculus.values.scope import Point, Scope, assumed
 from symrob.calculus.values.value import Value
-from symrob.display.printing import Line, joined
+from symrob.display.printing import joined
 from symrob.errors import InputError
 from symrob.inputs.expressions import as_condition, unify
 from symrob.verify.boundaries import linear_root
@@ -25,7 +25,7 @@ from symrob.verify.points import SamplePoints
 from symrob.verify.quantities import Quantity, indicator, value_at
 from symrob.verify.spot_checks import Finding, PointComparison, SpotCheck
 from symrob.verify.values import verify_value
-from symrob.verify.verdicts import DIGITS, Outcome, Verdict, proved, refuted
+from symrob.verify.verdicts import DIGITS, Outcome, Verdict, agrees, proved, refuted
 
 _X = sp.Dummy("x", real=True)  # the state, in a condition for lying in a set
 
@@ -168,12 +168,11 @@ def _verify_intervals(
     verdicts = [verify_value(said, end, assuming) for said, end in _paired_ends(claimed, truth)]
     if failed := [verdict for verdict in verdicts if not verdict]:
         return min(failed, key=lambda verdict: verdict.outcome is not Outcome.REFUTED)
-    conditions = sp.And(*(verdict.conditions for verdict in verdicts))
     if unproved := [each.reason for each in verdicts if each.outcome is not Outcome.PROVED]:
-        outcome, reason = Outcome.AGREES, Line("its ends hold. ", joined(unproved, " Next end: "))
+        verdict = agrees(None, "its ends hold. ", joined(unproved, " Next end: "))
     else:
-        outcome, reason = Outcome.PROVED, Line("each of its ends cancels symbolically.")
-    return Verdict(outcome, reason, conditions=conditions)
+        verdict = proved("each of its ends cancels symbolically", Scope())
+    return replace(verdict, conditions=sp.And(*(each.conditions for each in verdicts)))
 
 
 def _compare(claim: ClaimedSet, truth: Region, point: Point) -> Finding:

@@ -167,7 +167,7 @@ class Value(ComputableReal, Displayed):
             raise InputError(
                 "Give exactly one parameter a list of values, and each other one a number."
             )
-        return plots.curve(ax, x, self.sweep(mapping), str(varying[0]), name, label)
+        return plots.curve(ax, x, self.sweep(mapping), (str(varying[0]), name), label)
 
     # Closed forms
 

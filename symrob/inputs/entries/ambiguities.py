@@ -95,12 +95,9 @@ def _thousands(column: _Column) -> list[object]:
         for entry, found in column.points.items()
         if not (isinstance(entry, str) and "." in entry)
     )
-    suspect = (
-        Clue.MONEY in column.clues
-        or (rounded & column.bands.keys() and not measured)
-        or (is_padded and not column.notation.is_comma_separated)
-    )
-    return list(dotted) if suspect else []
+    has_round_bands = rounded & column.bands.keys() and not measured
+    suspect = has_round_bands or (is_padded and not column.notation.is_comma_separated)
+    return list(dotted) if Clue.MONEY in column.clues or suspect else []
 
 
 @_ambiguity("have a sign that may stand for 'under' or 'over', or may mark a code")

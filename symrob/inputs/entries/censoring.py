@@ -1,6 +1,7 @@
 """Flags that say whether a value is only a limit."""
 
 from collections.abc import Iterable, Set
+from functools import partial
 
 import numpy as np
 
@@ -31,15 +32,13 @@ def censored_ends(
     lower, upper = ends
     is_below, says_above = _flags(below, rows, _BELOW | _UNDETECTED, _ABOVE)
     is_above, says_below = _flags(above, rows, _ABOVE, _BELOW | _UNDETECTED)
-    for faulty, fault in (
-        (says_below & ~is_below, _STRAY_BELOW),
-        (says_above & ~is_above, _STRAY_ABOVE),
-        (is_below & is_above, "The value is flagged as both below and above its limit,"),
-    ):
-        rows.refuse(faulty, fault, remedy="Mend that.")
+    refuse = partial(rows.refuse, remedy="Mend that.")
+    refuse(says_below & ~is_below, _STRAY_BELOW)
+    refuse(says_above & ~is_above, _STRAY_ABOVE)
+    refuse(is_below & is_above, "The value is flagged as both below and above its limit,")
     is_empty = (is_below & (upper == within[0])) | (is_above & (lower == within[1]))
     cause = "The limit leaves no value ", Option("within", within), ", so it may have been rounded,"
-    rows.refuse(is_empty, *cause, remedy="Mend that.")
+    refuse(is_empty, *cause)
     return np.where(is_below, within[0], lower), np.where(is_above, within[1], upper)
 
 

@@ -16,15 +16,10 @@ from symrob.inputs.rows import Positions, index_of
 
 Meanings = Iterable[tuple[object, object]]  # each code, and what it stands for
 _MOST_LISTED = 8  # entries for each reason. That covers the missing-value codes of most surveys.
-_REMEDY = (
-    "Say what each means: ",
-    Option("unknown", form="[...]"),
-    " if the value could be anywhere, ",
-    Option("drop", form="[...]"),
-    " to leave its rows out, or ",
-    Option("meanings", form="{{entry: (lower, upper)}}"),
-    ".",
-)
+_UNKNOWN, _DROP = Option("unknown", form="[...]"), Option("drop", form="[...]")
+_MEANINGS = Option("meanings", form="{{entry: (lower, upper)}}")
+_CHOICES = _UNKNOWN, " if the value could be anywhere, ", _DROP, " to leave its rows out, or "
+_REMEDY = "Say what each means: ", *_CHOICES, _MEANINGS, "."
 _TALLIES = ("count", "proportion")  # the names that value_counts gives its result
 _LABELS_TRIED = 20  # An index of brackets shows one among its first few labels.
 

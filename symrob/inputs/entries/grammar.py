@@ -99,23 +99,17 @@ def has_form(text: str, decimal: str) -> bool:
 def take_apart(text: str, decimal: str, units: frozenset[str]) -> Written | None:
     """By the first form that leaves no suffix which is not understood."""
     for form, pattern in _patterns(decimal):
-        if found := pattern.fullmatch(text):
-            groups = found.groupdict("")
-            ends = "xy" if "ysign" in groups else "x"
-            numerals = [Numeral._make(_PIECES[end](groups)) for end in ends]
-            if suffixes := _suffixes(numerals, groups.get("trailing", ""), units):
-                is_strict, is_non_detect = bool(groups.get("strict")), bool(groups.get("limit"))
-                return Written(form, numerals, suffixes, is_strict, is_non_detect)
+        if not (found := pattern.fullmatch(text)):
+            continue
+        groups = found.groupdict("")
+        ends = "xy" if "ysign" in groups else "x"
+        numerals = [Numeral._make(_PIECES[end](groups)) for end in ends]
+        large = any(numeral.currency for numeral in numerals) or numerals[0].suffix in ("k", "K")
+        texts = [*(numeral.suffix for numeral in numerals), groups.get("trailing", "")]
+        read = (read_suffix(each.strip().replace(RAISED, "^"), large, units) for each in texts)
+        suffixes = [suffix for suffix in read if suffix is not None]
+        # The letters of 2nd are no qualifier, and the multiplier of 5+ million is out of place.
+        if len(suffixes) == len(texts) and "nd" not in texts and not suffixes[-1].multiplier:
+            is_strict, is_non_detect = bool(groups.get("strict")), bool(groups.get("limit"))
+            return Written(form, numerals, suffixes, is_strict, is_non_detect)
     return None
-
-
-def _suffixes(numerals: list[Numeral], trailing: str, units: frozenset[str]) -> list[Suffix] | None:
-    first, last = numerals[0], numerals[-1]
-    large = bool(first.currency or last.currency) or first.suffix in ("k", "K")
-    suffixes = []
-    for text in [numeral.suffix for numeral in numerals] + [trailing]:
-        suffix = read_suffix(text.strip().replace(RAISED, "^"), large, units)
-        if suffix is None or text == "nd":  # The letters of 2nd are no qualifier.
-            return None
-        suffixes.append(suffix)
-    return None if suffixes[-1].multiplier else suffixes  # It is out of place in 5+ million.

@@ -45,10 +45,7 @@ _SHORT_LABELS: dict[re.Pattern[str], tuple[Statistic, ...]] = {
 }
 _OTHER_STATISTIC = re.compile(r"mode|cv|%? ?rsd|iqr|q[13]|p\d\d|.*\b(percentile|quartile)\b.*")
 # Some word of each label above that can lead to a refusal. Most columns have none.
-_HINTS = (
-    *("total", "sum", "gesamt", "mean", "average", "avg", "median", "mittelwert", "all"),
-    *("dev", "error"),
-)
+_HINT = re.compile("total|sum|gesamt|mean|average|avg|median|mittelwert|all|dev|error")
 _LEAST_ROUNDED = 100  # A smaller whole number is too often near a mean by chance.
 
 
@@ -104,7 +101,7 @@ class _LabelledRows:
         while end and _is_statistic(_label(cells[end - 1])):
             end -= 1
         words = " ".join([cell for cell in set(cells) if isinstance(cell, str)]).casefold()
-        if end == len(cells) and not any(hint in words for hint in _HINTS):
+        if end == len(cells) and not _HINT.search(words):
             return
         keys = {cell: _label(cell) for cell in set(cells)}
         labels = [keys[cell] for cell in cells]
@@ -124,12 +121,8 @@ class _LabelledRows:
         first_total = [k for k, label in enumerate(labels) if label in totals][:1]
         for k in [*first_total, *range(end or len(labels) - 1, len(labels))]:
             row = self._rows[k]
-            if (
-                _PLAIN_SUMMARY.fullmatch(labels[k])
-                and not filled(row[:column])
-                and filled([row[place] for place in self._places])
-                and labels.count(labels[k]) == 1
-            ):
+            leads_data = not filled(row[:column]) and filled([row[p] for p in self._places])
+            if _PLAIN_SUMMARY.fullmatch(labels[k]) and leads_data and labels.count(labels[k]) == 1:
                 yield k
                 return
 

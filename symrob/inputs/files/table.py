@@ -48,11 +48,9 @@ def read_table(
     if (top := _header_row(grid, names)) is None:
         seen = max(map(filled, grid[:10]), key=len, default=[])
         choice = " Choose a sheet with ", Option("sheet"), f": {', '.join(sheets)}."
-        raise InputError(
-            f"No row of {path} holds the column names {', '.join(names)}. Its columns seem to be: "
-            f"{', '.join(map(str, seen))}.",
-            *(choice if len(sheets) > 1 else ()),
-        )
+        fault = f"No row of {path} holds the column names {', '.join(names)}. "
+        hint = f"Its columns seem to be: {', '.join(map(str, seen))}."
+        raise InputError(fault, hint, *(choice if len(sheets) > 1 else ()))
     header = list(map(name_key, grid[top]))
     if twice := [name for name in names if header.count(name_key(name)) > 1]:
         raise InputError(f"{path} has two columns named {twice[0]!r}. Rename one.")

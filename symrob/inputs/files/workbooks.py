@@ -79,9 +79,8 @@ def _read_xlsx(content: bytes, wanted: str | None, decimal: str) -> Sheet:
     if formulas:
         rows, _ = load(data_only=True)
         # A program that cannot calculate may store 0 for each, and ask the next one to do it.
-        are_placeholders = all(rows[i][j].value == 0 for i, j in formulas) and (
-            b'fullCalcOnLoad="1"' in archive.read("xl/workbook.xml")
-        )
+        are_zero = all(rows[i][j].value == 0 for i, j in formulas)
+        are_placeholders = are_zero and b'fullCalcOnLoad="1"' in archive.read("xl/workbook.xml")
         for i, j in formulas:
             cell = rows[i][j]
             is_stored = cell.value is not None or cell.data_type == "str"
