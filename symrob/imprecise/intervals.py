@@ -175,7 +175,10 @@ class Intervals(Displayed):
         if not (kept := ~np.isnan(lower)).any():
             raise InputError("Every row was dropped. Drop fewer entries.")
         index = Rows.whole(len(kept), texts, weights).index
-        weights = None if weights is None else _kept_weights(weights, kept)
+        if weights is not None and not kept.all():  # Those of dropped rows may be anything.
+            column = as_column(weights, "weights").astype(object)
+            weights = np.where(kept, column, 0) if len(column) == len(kept) else column
+        weights = None if weights is None else as_weights(weights, len(kept))[kept]
         parsed = cls(lower[kept], upper[kept], weights, weight_kind=weight_kind)
         parsed.rows = Rows(index, kept)
         return parsed
@@ -369,14 +372,6 @@ def _without_dropped(column: Sized, others: list[Rows]) -> Intervals:
     intervals = Intervals(taken(column, positions))
     intervals.rows = Rows(rows.index, np.isin(np.arange(len(column)), positions))
     return intervals
-
-
-def _kept_weights(weights: object, kept: Mask) -> Floats:
-    """Those of dropped rows may be anything."""
-    if not kept.all():
-        column = as_column(weights, "weights").astype(object)
-        weights = np.where(kept, column, 0) if len(column) == len(kept) else column
-    return as_weights(weights, len(kept))[kept]
 
 
 def _listed(entries: object) -> list[object]:

@@ -4,12 +4,9 @@ The tests are those of Hansen (1979): against the best value so far, and of mono
 bounds come from the mean value form (Moore, 1966).
 """
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from contextlib import suppress
 from copy import copy
-from functools import reduce
 from itertools import product
 from typing import NamedTuple
 
@@ -18,13 +15,8 @@ import sympy as sp
 
 from symrob.calculus.ball.balls import check_time
 from symrob.calculus.doubles import Doubles, Flags
-from symrob.calculus.doubles.expressions.enclosures import (
-    Encloser,
-    in_primitives,
-    is_bounded_soundly,
-    slope_of,
-    switches_of,
-)
+from symrob.calculus.doubles.expressions import enclosures
+from symrob.calculus.doubles.expressions.enclosures import Encloser, slope_of, switches_of
 from symrob.calculus.doubles.expressions.intervals import Enclosure
 from symrob.errors import PrecisionError
 
@@ -79,7 +71,7 @@ class WeightedMean:
 
     def __init__(self, expression: sp.Expr, variable: sp.Symbol, weighted: WeightedBoxes) -> None:
         self.variable, (self.boxes, self._masses) = variable, weighted
-        self._expression = in_primitives(expression, variable)
+        self._expression = enclosures.in_primitives(expression, variable)
         self._slope = slope_of(self._expression, variable)
         self._jumps = switches_of(self._expression, variable)
         # A kink is a jump in the slope.
@@ -136,11 +128,9 @@ class WeightedMean:
         over, mean = self._over(lower, upper).of, self._mean
         values, slopes = over(self._expression), over(self._slope)
         central = self._over(middle, middle).of(self._expression)
-        jumps = reduce(
-            np.logical_or,
-            (over(switch).lower < over(switch).upper for switch in self._jumps),
-            np.zeros((len(lower), 1), bool),
-        )
+        jumps = np.zeros((len(lower), 1), bool)
+        for switch in self._jumps:
+            jumps = jumps | (over(switch).lower < over(switch).upper)
         is_smooth = ~jumps.any(axis=1)
         if not is_smooth.all():
             slopes = Enclosure(*(np.where(jumps, 0.0, end) for end in slopes))
@@ -155,14 +145,12 @@ class WeightedMean:
         rounding = self._tolerance * mean(slopes.size)
         rises = (least > rounding) | ((least == 0) & (most > 0) & (len(self.switches) == 0))
         falls = (most < -rounding) | ((most == 0) & (least < 0) & (len(self.switches) == 0))
-        return _Bounds(
-            # Where the mean has no value there is nothing to find.
-            np.where(np.isnan(plain), -np.inf, ceiling + slack),
-            np.where(np.isnan(bottom), -np.inf, bottom - slack),
-            is_smooth * (1.0 * rises - falls),
-            (is_smooth & self._is_flat(slopes))
-            | (np.isfinite(top - bottom) & (ceiling - top <= top - bottom + slack)),
-        )
+        is_tight = np.isfinite(top - bottom) & (ceiling - top <= top - bottom + slack)
+        is_settled = (is_smooth & self._is_flat(slopes)) | is_tight
+        # Where the mean has no value there is nothing to find.
+        ceiling = np.where(np.isnan(plain), -np.inf, ceiling + slack)
+        floor = np.where(np.isnan(bottom), -np.inf, bottom - slack)
+        return _Bounds(ceiling, floor, is_smooth * (1.0 * rises - falls), is_settled)
 
     def locate_maximum(self, start: float, stop: float, whole: bool) -> Maximum:
         """Rule out all of an interval but a few zones. With `whole`, only integers count."""
@@ -174,7 +162,8 @@ class WeightedMean:
     def _on_pools(self, ends: tuple[float, float], whole: bool) -> Maximum:
         """Many points on a line are first pooled, and then set apart where a switch matters."""
         found, count = Maximum([Zone(*ends, 1, np.inf)], -np.inf), len(self._masses)
-        if count < 4 * _POOLS or len(self.boxes) != 1 or not is_bounded_soundly(self._expression):
+        is_many = count >= 4 * _POOLS and len(self.boxes) == 1
+        if not (is_many and enclosures.is_bounded_soundly(self._expression)):
             return found
         ((symbol, (points, upper)),) = self.boxes.items()
         if points is not upper:
@@ -219,10 +208,8 @@ class WeightedMean:
                 )
             middle = np.floor((lower + upper) / 2) if whole else (lower + upper) / 2
             with np.errstate(all="ignore"):
-                chunks = [
-                    self._bounds(*(x[k : k + stride] for x in (lower, upper, middle)))
-                    for k in range(0, len(lower), stride)
-                ]
+                rows = (slice(k, k + stride) for k in range(0, len(lower), stride))
+                chunks = [self._bounds(lower[k], upper[k], middle[k]) for k in rows]
             found = _Bounds(*map(np.concatenate, zip(*chunks, strict=True)))
             floor = max(floor, found.floor.max())
             # A monotone interval hands its best point on to its neighbour, if it has one.
@@ -259,11 +246,6 @@ def cut(lower: Doubles, upper: Doubles, parts: int, whole: bool) -> tuple[Double
     return starts[starts <= stops], stops[starts <= stops]
 
 
-def _bridge(*zones: Zone) -> float:
-    """The widest gap across which zones are joined, since a zone's fringes come in shreds."""
-    return 4 * min(zone.upper - zone.lower for zone in zones)
-
-
 def _zones(intervals: Doubles, ends: tuple[float, float], whole: bool) -> list[Zone]:
     zones: list[Zone] = []
     for lower, upper, ceiling in intervals[np.argsort(intervals[:, 0])].tolist():
@@ -271,13 +253,14 @@ def _zones(intervals: Doubles, ends: tuple[float, float], whole: bool) -> list[Z
         margin = 0.0 if whole else min((upper - lower) / 8, 2.0**-10 * min(abs(lower), abs(upper)))
         margin = margin or (not whole) * _NARROWEST * _UNIT
         zone = Zone(max(lower - margin, ends[0]), min(upper + margin, ends[1]), 1, ceiling)
-        while zones and zone.lower - zones[-1].upper <= (1 if whole else _bridge(zone, zones[-1])):
-            last = zones.pop()
-            zone = Zone(
-                min(last.lower, zone.lower),
-                max(last.upper, zone.upper),
-                last.width + zone.width,
-                max(last.ceiling, zone.ceiling),
-            )
+        while zones:
+            last = zones[-1]
+            # A zone's fringes come in shreds, so small gaps are bridged.
+            bridge = 1 if whole else 4 * min(zone.upper - zone.lower, last.upper - last.lower)
+            if zone.lower - last.upper > bridge:
+                break
+            hull = min(last.lower, zone.lower), max(last.upper, zone.upper)
+            zone = Zone(*hull, last.width + zone.width, max(last.ceiling, zone.ceiling))
+            zones.pop()
         zones.append(zone)
     return zones

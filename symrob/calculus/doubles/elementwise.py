@@ -32,13 +32,9 @@ def rising_root(f: Family, lower: Doubles, upper: Doubles) -> Doubles:
             values[inner] = f(_position(share[inner], lower[rows], upper[rows]), rows)
         return np.clip(values, -_HUGE, _HUGE)
 
-    found = find_root(
-        at_share,
-        (np.zeros(len(lower)), 1.0),
-        args=(np.arange(len(lower)),),
-        tolerances={"xrtol": 2.0**-46, "xatol": 1e-18},
-        maxiter=_MAX_ITERATIONS,
-    )
+    rows, tolerances = np.arange(len(lower)), {"xrtol": 2.0**-46, "xatol": 1e-18}
+    ends = np.zeros(len(lower)), 1.0
+    found = find_root(at_share, ends, args=(rows,), tolerances=tolerances, maxiter=_MAX_ITERATIONS)
     return np.where(found.success, _position(found.x, lower, upper), np.nan)
 
 
@@ -64,11 +60,9 @@ def sign_changes(f: Family, edges: Doubles) -> tuple[Doubles, Doubles]:
     rows, places = np.nonzero(changes)
     roots, turns = np.full((len(edges), changes.sum(axis=1).max()), np.nan), signs[rows, places + 1]
     if len(rows):
-        roots[rows, np.cumsum(changes, axis=1)[rows, places] - 1] = rising_root(
-            lambda x, k: turns[k] * f(x, rows[k]),
-            grid[rows, seen[rows, places]],
-            grid[rows, places + 1],
-        )
+        before, after = grid[rows, seen[rows, places]], grid[rows, places + 1]
+        found = rising_root(lambda x, k: turns[k] * f(x, rows[k]), before, after)
+        roots[rows, np.cumsum(changes, axis=1)[rows, places] - 1] = found
     return signs[np.arange(len(edges)), (signs != 0).argmax(axis=1)], roots
 
 

@@ -14,6 +14,7 @@ import numpy as np
 from symrob.calculus.doubles import Doubles
 
 Objective = Callable[[Doubles], float]
+Score = Callable[[list[Doubles]], Doubles]  # of many points, from an array for each coordinate
 
 # After this many first strides, a walk is taken to run off to infinity.
 _FAR = 1e10
@@ -147,10 +148,7 @@ def _on_line(f: Objective, x: float, step: float, limits: Doubles) -> Minimum:
 
 
 def maximise_in_boxes(
-    score: Callable[[list[Doubles]], Doubles],
-    boxes: Sequence[tuple[Doubles, Doubles]],
-    axes: Sequence[int],
-    rounds: int,
+    score: Score, boxes: Sequence[tuple[Doubles, Doubles]], axes: Sequence[int], rounds: int
 ) -> list[Doubles]:
     """A point with a high score in each of many finite boxes, all searched at once.
 

@@ -7,7 +7,6 @@ vanishes from the design, and classes that overlap never become separated.
 import math
 from collections.abc import Iterator
 from contextlib import suppress
-from typing import NamedTuple
 
 import numpy as np
 
@@ -33,14 +32,6 @@ _RAREST_ROWS = 20
 _MAX_SKEWNESS = 1.2
 
 
-class _Correction(NamedTuple):
-    """For each parameter, a factor for its standard error, and that error's degrees of freedom."""
-
-    factor: Floats
-    freedom: Floats
-    greatest_leverage: float
-
-
 def margins(
     refit: Refit, sample: Sample, covariates: list[Floats], level: float, rng: Seed
 ) -> Floats:
@@ -55,23 +46,27 @@ def margins(
             f"{MAX_LEVEL}."
         )
     counts, tail = sample.observations("the sampling error"), (1 - level) / 2
-    _check_variation(sample)
+    ends = [end[sample.weights > 0] for x in sample.columns for end in (x.lower, x.upper)]
+    if ends and all((end == end[0]).all() for end in ends):
+        raise InputError(
+            "All rows are the same, so they say nothing of the sampling error. Add data."
+        )
     design = np.column_stack([np.ones(len(counts)), *covariates])
-    correction, centre = _correction(design, sample.weights, counts), refit(sample.weights)
+    factor, freedom, greatest_leverage = _correction(design, sample.weights, counts)
+    centre = refit(sample.weights)
     # At least two resamples are to lie in each tail.
     moves = np.full((max(_RESAMPLES, math.ceil(2 / tail - 1e-6) - 1), *centre.shape), np.inf)
     with progress(len(moves), "resamples") as advance, np.errstate(invalid="ignore"):
-        draws = _resamples(sample, counts, correction.greatest_leverage, generator)
+        draws = _resamples(sample, counts, greatest_leverage, generator)
         for move, (weights, shrinkage) in zip(moves, draws, strict=False):
             with suppress(SymrobError):  # A resample with no estimate bounds nothing.
                 move[:] = (refit(weights) - centre) * [-shrinkage, shrinkage]
             advance(1)
-    with np.errstate(invalid="ignore"):
-        found = _from_moves(moves, tail, correction)
+        found = _from_moves(moves, tail, factor, freedom)
     return np.where(np.isnan(found), np.inf, found) * [-1, 1]
 
 
-def _from_moves(moves: Floats, tail: float, correction: _Correction) -> Floats:
+def _from_moves(moves: Floats, tail: float, factor: Floats, freedom: Floats) -> Floats:
     """The larger of Student's margin and the percentile one, which follows skewness and jumps."""
     from scipy.special import ndtri, stdtrit
 
@@ -85,21 +80,13 @@ def _from_moves(moves: Floats, tail: float, correction: _Correction) -> Floats:
     # the Cornish-Fisher term of a studentised mean, whose skewness is half that of these moves.
     skewness = (((known - known.mean(axis=0)) / np.where(error, error, 1)) ** 3).mean(axis=0)
     stretch = 1 + skewness.clip(0, _MAX_SKEWNESS) * (2 * z**2 + 1) / (12 * max(z, 1))
-    critical = correction.factor * stdtrit(correction.freedom, 1 - tail)
+    critical = factor * stdtrit(freedom, 1 - tail)
     return np.asarray(np.maximum(critical[:, None] * stretch * scale, _percentile(moves, tail)))
 
 
 def _percentile(moves: Floats, tail: float) -> Floats:
     """The move that a further resample would exceed with a chance of at most `tail`."""
     return np.asarray(np.sort(moves, axis=0)[-int((len(moves) + 1) * tail + 1e-6)])
-
-
-def _check_variation(sample: Sample) -> None:
-    ends = [end[sample.weights > 0] for x in sample.columns for end in (x.lower, x.upper)]
-    if ends and all((end == end[0]).all() for end in ends):
-        raise InputError(
-            "All rows are the same, so they say nothing of the sampling error. Add data."
-        )
 
 
 def _resamples(
@@ -126,8 +113,10 @@ def _resamples(
             yield weights, math.sqrt(taken / reached[-1])
 
 
-def _correction(design: Floats, weights: Floats, counts: Floats) -> _Correction:
+def _correction(design: Floats, weights: Floats, counts: Floats) -> tuple[Floats, Floats, float]:
     """What least squares on this design would need if its errors had one variance.
+
+    It gives a factor for each standard error, their degrees of freedom, and the greatest leverage.
 
     The idea is Bell and McCaffrey's (2002). Residuals are smaller than errors, most of all where a
     few rows decide a coefficient, and those rows are then all that its standard error rests on.
@@ -148,4 +137,4 @@ def _correction(design: Floats, weights: Floats, counts: Floats) -> _Correction:
     with np.errstate(divide="ignore", invalid="ignore"):
         expected = seen @ (residual * counts)
         freedom = np.maximum(expected**2 / (seen**2 @ (residual * counts)), 1)
-        return _Correction(np.sqrt(pulls**2 @ counts / expected), freedom, float(leverages.max()))
+        return np.sqrt(pulls**2 @ counts / expected), freedom, float(leverages.max())

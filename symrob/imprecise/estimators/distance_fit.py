@@ -20,15 +20,10 @@ from symrob.display import plots
 from symrob.display.derivation import Derivation, Step, equation
 from symrob.display.printing import Line, Math
 from symrob.errors import InputError
+from symrob.imprecise.estimators import rules
 from symrob.imprecise.estimators.estimation import MEstimate
 from symrob.imprecise.estimators.fit import Bounds, Fit, Seed, ends_of
-from symrob.imprecise.estimators.rules import (
-    DecisionRule,
-    Dominance,
-    IntervalDominance,
-    Minimax,
-    Minimin,
-)
+from symrob.imprecise.estimators.rules import DecisionRule
 from symrob.imprecise.risks.base import MIDDLE, span
 from symrob.imprecise.risks.distance import Family, SearchedDistance
 from symrob.imprecise.risks.exact_distance import ExactDistance
@@ -99,7 +94,7 @@ class DistanceFit(Fit[Value]):
     def _cell(self, value: Value) -> Line:
         return Line(Math(value.brief() if value.parameters else value.compact(7)))
 
-    def _draw(self, ax: Axes | None) -> Axes:
+    def plot(self, ax: Axes | None = None) -> Axes:
         return self._in_doubles.plot(ax)
 
 
@@ -144,17 +139,17 @@ class ExactFit(DistanceFit):
             return Line(f"{self.title}, rule: {self._rule}.")
         return super()._headline()
 
-    def _draw(self, ax: Axes | None) -> Axes:
+    def plot(self, ax: Axes | None = None) -> Axes:
         if len(self._family.model) != 3:
-            return super()._draw(ax)
+            return super().plot(ax)
         risk, names = self._searched, list(map(str, self._family.model))
 
         def path(ends: Floats) -> Floats:
             grid = plots.evenly(ends[0].clip(-_SHOWN, _SHOWN))
             return np.array([risk.chances(point) for point in grid[:, None]])
 
-        rules = (Dominance(), Minimin(), Minimax())
-        estimates = {rule.name: path(rule.estimate(risk).ends) for rule in rules}
+        shown = (rules.Dominance(), rules.Minimin(), rules.Minimax())
+        estimates = {rule.name: path(rule.estimate(risk).ends) for rule in shown}
         return plots.simplex(ax, names, np.array(risk.vertices), path(risk.limits), estimates)
 
 
@@ -245,7 +240,7 @@ class InCounts(Value):
     @showing(hurried=False)  # The formula is what symbolic counts are given for.
     def by_rule(self) -> sp.Expr | None:
         value, meanings = self.in_shares
-        is_piecewise_linear = self._family.is_projection and self._rule != IntervalDominance()
+        is_piecewise_linear = self._family.is_projection and self._rule != rules.IntervalDominance()
         if not is_piecewise_linear or value.by_rule is None:
             return None
         found = as_extremes(value.by_rule, value.scope)

@@ -214,7 +214,7 @@ class MEstimate(RuleFit):
     _risk: SearchedRisk
     title = "M-estimate"
 
-    def _draw(self, ax: Axes | None) -> Axes:
+    def plot(self, ax: Axes | None = None) -> Axes:
         risk, (first, *others) = self._risk, self._point
         reach = _SHOWN_STEPS * risk.steps[0]
         shown = np.clip(self._inner.ends[0], first - reach, first + reach)

@@ -114,6 +114,7 @@ class Fit(Tabular, Generic[N]):
         """The table of estimates and bounds, with notes on how to read it."""
         return repr(self)
 
+    @abstractmethod
     def plot(self, ax: Axes | None = None) -> Axes:
         """Draw the estimate.
 
@@ -130,16 +131,12 @@ class Fit(Tabular, Generic[N]):
         -------
         matplotlib.axes.Axes
         """
-        return self._draw(ax)
 
     @abstractmethod
     def _contains(self, point: Floats) -> bool: ...
 
     @abstractmethod
     def _widened(self, level: float, rng: Seed) -> Floats: ...
-
-    @abstractmethod
-    def _draw(self, ax: Axes | None) -> Axes: ...
 
     def _named(self, ends: Floats) -> Bounds[float]:
         return {key: (float(a), float(b)) for key, (a, b) in zip(self.params, ends, strict=True)}

@@ -166,7 +166,7 @@ class LirFit(Fit[float]):
             "They allow for sampling error as far as beta does; confidence() sets it by a level.",
         ]
 
-    def _draw(self, ax: Axes | None) -> Axes:
+    def plot(self, ax: Axes | None = None) -> Axes:
         x, y, (intercept, slope) = self._x, self._y, self.tied[0]
         ax = plots.boxes(ax, (x.lower, x.upper), (y.lower, y.upper), "x", "y")
         band = self._undominated.heights, "undominated lines"

@@ -194,7 +194,7 @@ class Regression(RuleFit):
             notes.append("The p-values are those of an ordinary regression on the worst-case data.")
         return notes
 
-    def _draw(self, ax: Axes | None) -> Axes:
+    def plot(self, ax: Axes | None = None) -> Axes:
         if not self._covariates:
             return self._y.plot(ax)
         (name, x), y = next(iter(self._covariates.items())), self._y

@@ -35,10 +35,8 @@ class DecisionRule:
         return risk.minimisers(self.side)
 
     def admits(self, risk: Risk, point: Floats) -> bool:
-        return self._reaches_optimum(risk, point, self.side)
-
-    def _reaches_optimum(self, risk: Risk, point: Floats, side: Side) -> bool:
-        best, least = risk.minimum(self.side)
+        """Where the set is no optimum, it is enough that the point's best case reaches that."""
+        (best, least), side = risk.minimum(self.side), self.side if self.is_optimum else LOWER
         slack = 1e-9 * abs(least) + 1e-14 + risk.rounding(best, side)
         return bool(risk.at(point, side) <= least + slack)
 
@@ -59,9 +57,6 @@ class IntervalDominance(DecisionRule):
 
     def estimate(self, risk: HasSets[Set]) -> Set:
         return risk.within_minimax()
-
-    def admits(self, risk: Risk, point: Floats) -> bool:
-        return self._reaches_optimum(risk, point, LOWER)
 
 
 class Dominance(DecisionRule):

@@ -16,7 +16,7 @@ from symrob.imprecise.intervals import Intervals, infinite_upper_risk
 from symrob.imprecise.risks.base import Names
 from symrob.imprecise.risks.losses import Absolute, Squared
 from symrob.imprecise.sample import Sample, matching, regression_sample, with_intercept
-from symrob.imprecise.solvers.support_vectors import Gram, Kernel, SvrObjective, as_kernel
+from symrob.imprecise.solvers.support_vectors import Gram, Solver, SvrObjective, solver_for
 from symrob.inputs.columns import Floats, WeightKind
 
 if TYPE_CHECKING:
@@ -94,8 +94,8 @@ def svr(
         raise InputError(
             "C must be positive, epsilon at least 0, and gamma positive, 'scale' or 'auto'."
         )
-    similarity = as_kernel(kernel, _gamma(gamma, rows, counts))
-    if not (isinstance(loss, str) and loss in _LOSSES and similarity):
+    solve = solver_for(kernel, _gamma(gamma, rows, counts))
+    if not (isinstance(loss, str) and loss in _LOSSES and solve):
         raise InputError(
             f"The loss must be one of {', '.join(_LOSSES)}, and the kernel 'linear', 'rbf' or a "
             "function."
@@ -106,7 +106,7 @@ def svr(
     if (np.isinf(response.lower) & np.isinf(response.upper))[counts > 0].all():
         raise InputError("Every response is unbounded on both sides, so there is nothing to fit.")
     objective = SvrObjective(response, rows, counts, is_worst_case, shape, C, epsilon * has_tube)
-    return SupportVectorFit(chosen, objective, similarity, sample, names)
+    return SupportVectorFit(chosen, objective, solve, sample, names)
 
 
 def _rows(columns: list[Intervals]) -> Floats:
@@ -132,12 +132,12 @@ class SupportVectorFit(Fit[float]):
         self,
         rule: DecisionRule,
         objective: SvrObjective,
-        kernel: Kernel,
+        solve: Solver,
         sample: Sample,
         names: Names,
     ) -> None:
-        self._rule, self._objective, self._kernel = rule, objective, kernel
-        self._sample, self._covariates, self._function = sample, names, kernel.fit(objective)
+        self._rule, self._objective, self._solve = rule, objective, solve
+        self._sample, self._covariates, self._function = sample, names, solve(objective)
         point = self._function.parameters().tolist()
         self.params = dict(zip(with_intercept(names[: len(point) - 1]), point, strict=True))
 
@@ -176,10 +176,10 @@ class SupportVectorFit(Fit[float]):
 
     def _refitted(self, weights: Floats) -> Floats:
         scaled = weights * self._objective.weights.sum() / weights.sum()
-        point = self._kernel.fit(replace(self._objective, weights=scaled)).parameters()
+        point = self._solve(replace(self._objective, weights=scaled)).parameters()
         return np.c_[point, point]
 
-    def _draw(self, ax: Axes | None) -> Axes:
+    def plot(self, ax: Axes | None = None) -> Axes:
         y, rows, name = self._objective.y, self._objective.rows, str(self._covariates[0])
 
         def curve(grid: Floats) -> Floats:

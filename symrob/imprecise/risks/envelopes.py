@@ -7,7 +7,7 @@ import numpy as np
 import sympy as sp
 
 from symrob.calculus.doubles.expressions.arrays import compiled
-from symrob.calculus.doubles.search import maximise_in_boxes
+from symrob.calculus.doubles.search import Score, maximise_in_boxes
 from symrob.calculus.functions.piecewise import Piecewise
 from symrob.calculus.route import Route
 from symrob.calculus.values.scope import Scope
@@ -186,9 +186,7 @@ def finite_box(box: Box, reach: float = REACH) -> Box:
     return drawn
 
 
-def extreme_point(
-    score: Callable[[Columns], Floats], box: Box, imprecise: Symbols, rounds: int = 7
-) -> Columns:
+def extreme_point(score: Score, box: Box, imprecise: Symbols, rounds: int = 7) -> Columns:
     """For each row, a point of its box with a high score."""
     if not imprecise:
         return [lower for lower, _ in box.values()]

@@ -1,12 +1,11 @@
 """The ordinary estimates and the undominated points of any loss that is written in SymPy."""
 
-from collections.abc import Callable
 from functools import partial
 
 import numpy as np
 import sympy as sp
 
-from symrob.calculus.doubles.search import MAX_GRID_AXES, edge
+from symrob.calculus.doubles.search import MAX_GRID_AXES, Score, edge
 from symrob.errors import InputError
 from symrob.imprecise.intervals import Intervals
 from symrob.imprecise.risks.base import LOWER, MIDDLE, UPPER, Hull, Names, span
@@ -115,7 +114,7 @@ class ExpressionRisk(MeanLoss):
             reason = "Some compatible data have no estimate, so the set has no bounds. For them: "
             raise InputError(reason, *error.parts) from None
 
-    def _secant(self, values: Columns, point: Floats, pull: Floats) -> Callable[[Columns], Floats]:
+    def _secant(self, values: Columns, point: Floats, pull: Floats) -> Score:
         """Each row's change in loss over a long step. Unlike |r|'s slope, it has no plateau."""
         rate = np.abs(self.along(point, pull, values)) @ self.data.shares
         step, loss = pull * 10 * abs(self.at(point, MIDDLE)) / (rate or 1), self.envelope.value

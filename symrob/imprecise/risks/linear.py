@@ -9,18 +9,11 @@ import numpy as np
 from symrob.calculus.doubles.search import Minimum, edge
 from symrob.errors import InputError
 from symrob.imprecise.intervals import Intervals, infinite_upper_risk
+from symrob.imprecise.risks import orthants
 from symrob.imprecise.risks.base import LOWER, MIDDLE, UPPER, Hull, Names, Risk, Side, span
 from symrob.imprecise.risks.expression import PredictorRisk
 from symrob.imprecise.risks.losses import Absolute, ConvexLoss
-from symrob.imprecise.risks.orthants import (
-    Design,
-    InfiniteRiskError,
-    OrthantMinimum,
-    face_ends,
-    minima,
-    profile,
-    solve,
-)
+from symrob.imprecise.risks.orthants import Design, InfiniteRiskError, OrthantMinimum
 from symrob.imprecise.sample import Sample
 from symrob.inputs.columns import Floats
 
@@ -62,7 +55,7 @@ class LinearRisk(Risk):
         if side not in self._solved:
             if side == UPPER and (unbounded := self._design.y.unbounded).any():
                 raise infinite_upper_risk(self._rows[unbounded])
-            self._solved[side] = minima(self._design, side)
+            self._solved[side] = orthants.minima(self._design, side)
         return self._solved[side]
 
     def _tied(self, side: Side, level: float) -> list[OrthantMinimum]:
@@ -91,19 +84,19 @@ class LinearRisk(Risk):
         if side == UPPER and (turnable := (best.beta == 0) & (best.signs != 0)).any():
             signs = np.where(turnable, -best.signs, best.signs)
             with suppress(InfiniteRiskError):
-                tied.append(solve(self._design, side, signs, best.beta))
-        return Hull(span([face_ends(self._design, side, m, self.names) for m in tied]), True)
+                tied.append(orthants.solve(self._design, side, signs, best.beta))
+        return Hull(span([m.face_ends(self._design, side, self.names) for m in tied]), True)
 
     def within_minimax(self) -> Hull:
         design, level = self._design, self.minimum(UPPER).value
-        faces = [face_ends(design, LOWER, tied, self.names) for tied in self._tied(LOWER, level)]
+        faces = [tied.face_ends(design, LOWER, self.names) for tied in self._tied(LOWER, level)]
         ends = span([-self.limits, *faces])  # The first of these is empty.
         for below in (m for m in self._minima(LOWER) if level - m.value > self._tolerance(level)):
             for j, k in np.ndindex(ends.shape):
                 side, inside = 2 * k - 1, design.point_of(below.beta)[j]
                 limit = 0.0 if below.signs[j] * side < 0 else side * np.inf
                 step = side * design.scale * np.abs(design.to_user[j]).sum() / 10
-                excess = profile(design, below, j, level)
+                excess = below.profile(design, j, level)
                 # Only what lies beyond the other orthants' reach is of interest.
                 start = side * max(side * inside, side * ends[j, k])
                 if start == inside or (side * start < side * limit and excess(start) <= 0):

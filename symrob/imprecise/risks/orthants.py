@@ -110,6 +110,46 @@ class OrthantMinimum(NamedTuple):
     finite: bool
     signs: Floats
 
+    def face_ends(self, design: Design, side: Side, names: Names) -> Floats:
+        """Each parameter's range among the points of the orthant that tie with its minimum."""
+        from scipy.linalg import null_space
+        from scipy.optimize import linprog
+
+        equal, within, room = design.programme(side, self.signs).face(self.beta)
+        fixed = np.eye(len(names))[design.held_at_zero(side, self.signs)]
+        directions = null_space(equal.T @ equal + fixed.T @ fixed, 1e-12)
+        ends = np.tile(design.point_of(self.beta)[:, None], 2)
+        # HiGHS has absolute tolerances, so it is given numbers near 1.
+        constraints = within @ directions, room / design.scale
+        for j, k in np.ndindex(ends.shape if directions.size else (0, 0)):
+            sign, size = 1 - 2 * k, np.abs(design.to_user[j]).max()
+            goal = sign * design.to_user[j] @ directions / size
+            # Its presolve reports some unbounded programmes as infeasible.
+            found = linprog(goal, *constraints, bounds=(None, None), options={"presolve": False})
+            if found.status not in (_SOLVED, _UNBOUNDED):
+                raise PrecisionError(
+                    f"The range of {names[j]} among the best fits could not be found: "
+                    f"{found.message} Look for covariates that are almost collinear."
+                )
+            least = found.fun if found.status == _SOLVED else -np.inf
+            ends[j, k] += sign * least * size * design.scale
+        return ends
+
+    def profile(self, design: Design, index: int, level: float) -> Callable[[float], float]:
+        """From a value of one parameter, how far the least lower risk is above the level."""
+        # The intercept can be held only if the columns are not centred.
+        held = design if index else design.uncentred()
+        programme = held.programme(LOWER, self.signs)
+        start = held.beta_of(design.point_of(self.beta))
+
+        def excess(value: float) -> float:
+            start[index] = value * held.spreads[index] if index else value - held.centres[0]
+            return (
+                programme.value(programme.solve(start, np.arange(len(start)) == index)[0]) - level
+            )
+
+        return excess
+
 
 def solve(
     design: Design, side: Side, signs: Floats, start: Floats, rows: slice = ALL_ROWS
@@ -162,45 +202,3 @@ def _allowed(design: Design, sign: int) -> Mask:
         for x in design.covariates
     ]
     return design.imprecise & [False, *is_finite]
-
-
-def face_ends(design: Design, side: Side, minimum: OrthantMinimum, names: Names) -> Floats:
-    """Each parameter's range among the points of the orthant that tie with its minimum."""
-    from scipy.linalg import null_space
-    from scipy.optimize import linprog
-
-    equal, within, room = design.programme(side, minimum.signs).face(minimum.beta)
-    fixed = np.eye(len(names))[design.held_at_zero(side, minimum.signs)]
-    directions = null_space(equal.T @ equal + fixed.T @ fixed, 1e-12)
-    ends = np.tile(design.point_of(minimum.beta)[:, None], 2)
-    # HiGHS has absolute tolerances, so it is given numbers near 1.
-    constraints = within @ directions, room / design.scale
-    for j, k in np.ndindex(ends.shape if directions.size else (0, 0)):
-        sign, size = 1 - 2 * k, np.abs(design.to_user[j]).max()
-        goal = sign * design.to_user[j] @ directions / size
-        # Its presolve reports some unbounded programmes as infeasible.
-        found = linprog(goal, *constraints, bounds=(None, None), options={"presolve": False})
-        if found.status not in (_SOLVED, _UNBOUNDED):
-            raise PrecisionError(
-                f"The range of {names[j]} among the best fits could not be found: "
-                f"{found.message} Look for covariates that are almost collinear."
-            )
-        least = found.fun if found.status == _SOLVED else -np.inf
-        ends[j, k] += sign * least * size * design.scale
-    return ends
-
-
-def profile(
-    design: Design, minimum: OrthantMinimum, index: int, level: float
-) -> Callable[[float], float]:
-    """From a value of one parameter, how far the orthant's least lower risk is above the level."""
-    # The intercept can be held only if the columns are not centred.
-    held = design if index else design.uncentred()
-    programme = held.programme(LOWER, minimum.signs)
-    start = held.beta_of(design.point_of(minimum.beta))
-
-    def excess(value: float) -> float:
-        start[index] = value * held.spreads[index] if index else value - held.centres[0]
-        return programme.value(programme.solve(start, np.arange(len(start)) == index)[0]) - level
-
-    return excess

@@ -68,9 +68,6 @@ class Block(NamedTuple):
         rival = self.rival and (self.rival[0][:, chosen], self.rival[1][chosen])
         return Block(self.shares[chosen], self.matrix[:, chosen], self.offset[chosen], rival)
 
-    def chunks(self) -> list["Block"]:
-        return [self.rows(slice(k, k + _CHUNK)) for k in range(0, len(self.shares), _CHUNK)]
-
     def is_finite(self) -> Mask:
         finite = np.isfinite(self.matrix.sum(axis=0) + self.offset)
         return finite & Block(self.shares, *self.rival).is_finite() if self.rival else finite
@@ -87,7 +84,8 @@ class Programme:
     ) -> None:
         self._shape, self._signs, self._scale, self._ridge = shape, signs, scale, ridge
         self._blocks = [block for block in blocks if len(block.shares)]
-        self._chunks = [chunk for block in self._blocks for chunk in block.chunks()]
+        starts = ((block, k) for block in blocks for k in range(0, len(block.shares), _CHUNK))
+        self._chunks = [block.rows(slice(k, k + _CHUNK)) for block, k in starts]
         self._count = sum(len(block.shares) for block in self._blocks) or 1
         # A shape that only tends to 0 may have its infimum at infinity.
         self._has_minimum = shape.curved[0] > -np.inf

@@ -8,13 +8,12 @@ The same goes for the undominated points, which are the estimates for mixtures o
 """
 
 from collections.abc import Callable
-from typing import NamedTuple
 
 import numpy as np
 
 from symrob.imprecise.intervals import Intervals
 from symrob.inputs.columns import Floats
-from symrob.inputs.rows import Mask, Positions
+from symrob.inputs.rows import Mask
 
 # From responses and predictors, how fast each loss falls as its predictor grows.
 Scores = Callable[[Floats, Floats], Floats]
@@ -35,22 +34,10 @@ _ROUNDING = 1e-11
 _FAR = 1e100
 
 
-class _Cells(NamedTuple):
-    """Boxes in coordinates that make the design orthonormal, one in each row."""
-
-    centres: Floats
-    radii: Floats
-
-    def chosen(self, rows: Mask | Positions) -> "_Cells":
-        return _Cells(self.centres[rows], self.radii[rows])
-
-    def joined(self, other: "_Cells") -> "_Cells":
-        return _Cells(np.r_[self.centres, other.centres], np.r_[self.radii, other.radii])
-
-    def halved(self) -> "_Cells":
-        shift = np.eye(self.radii.shape[1])[self.radii.argmax(axis=1)] * self.radii / 2
-        radii = self.radii - shift
-        return _Cells(self.centres - shift, radii).joined(_Cells(self.centres + shift, radii))
+def _halved(cells: Floats) -> Floats:
+    centres, radii = cells
+    shift = np.eye(radii.shape[1])[radii.argmax(axis=1)] * radii / 2
+    return np.array([np.r_[centres - shift, centres + shift], np.tile(radii - shift, (2, 1))])
 
 
 class Paving:
@@ -76,50 +63,52 @@ class Paving:
         count, unit = len(attained), np.linalg.norm(self._to_user, axis=1)
         widths = (self._upper - self._lower)[self._upper - self._lower < _FAR / 2]
         reach = _REACH * max((np.ptp(attained, axis=1) / unit).max(), widths.max(initial=0))
-        cells = _Cells(np.zeros((1, count)), np.full((1, count), reach))
+        # Centres and radii, a row for each cell, in coordinates that make the design orthonormal.
+        cells = np.array([np.zeros((1, count)), np.full((1, count), reach)])
         size = len(self._shares)
         allowed = int(np.clip(_WORK // size, _LEAST_CELLS, _MOST_CELLS))
         for _ in range(_MAX_ROUNDS * count):
-            outermost = (np.abs(cells.centres) + cells.radii).max(axis=1) >= reach * (1 - 1e-12)
+            centres, radii = cells
+            outermost = (np.abs(centres) + radii).max(axis=1) >= reach * (1 - 1e-12)
             wanted = outermost if outermost.any() else self._leading(cells, attained)
-            wanted = wanted & (cells.radii.max(axis=1) > 1e-12 * reach)
+            wanted = wanted & (radii.max(axis=1) > 1e-12 * reach)
             allowed -= 2 * int(wanted.sum())
             if allowed < 0 or not wanted.any():
                 break
-            halves = cells.chosen(wanted).halved()
-            rows = np.arange(len(halves.radii))
+            halves = _halved(cells[:, wanted])
+            rows = np.arange(halves.shape[1])
             parts = np.array_split(rows, min(len(rows), 1 + len(rows) * size // _CHUNK))
-            possible = np.concatenate([self._possible(halves.chosen(part)) for part in parts])
-            cells = cells.chosen(~wanted).joined(halves.chosen(possible))
-        if outermost.any() or not len(cells.radii):
+            possible = np.concatenate([self._possible(*halves[:, part]) for part in parts])
+            cells = np.hstack([cells[:, ~wanted], halves[:, possible]])
+        if outermost.any() or not cells.size:
             return None
-        return self._extents(cells).max(axis=0) * [-1, 1]
+        return self._extents(*cells).max(axis=0) * [-1, 1]
 
-    def _extents(self, cells: _Cells) -> Floats:
+    def _extents(self, centres: Floats, radii: Floats) -> Floats:
         """For each cell and parameter, (-lower, upper)."""
-        centres = self._estimate + cells.centres @ self._to_user.T
-        radii = cells.radii @ np.abs(self._to_user).T
+        centres = self._estimate + centres @ self._to_user.T
+        radii = radii @ np.abs(self._to_user).T
         return np.stack([radii - centres, radii + centres], axis=2)
 
-    def _leading(self, cells: _Cells, attained: Floats) -> Mask:
+    def _leading(self, cells: Floats, attained: Floats) -> Mask:
         """The cells that reach furthest beyond what is attained, at each end."""
-        extents = self._extents(cells) - attained * [-1, 1]
+        extents = self._extents(*cells) - attained * [-1, 1]
         if len(extents) > _CELLS_PER_END:
             cut = np.partition(extents, -_CELLS_PER_END, axis=0)[-_CELLS_PER_END]
             return np.any((extents >= cut) & (extents > 0), axis=(1, 2))
         return np.any(extents > 0, axis=(1, 2))
 
-    def _possible(self, cells: _Cells) -> Mask:
+    def _possible(self, centres: Floats, radii: Floats) -> Mask:
         """False for the cells that are ruled out.
 
         Gilbert's method (1966) walks towards 0 within the convex set of the possible sums. If 0 is
         outside that set, the walk's direction comes to separate the two.
         """
         turn = self._to_user[self._imprecise]
-        slopes = np.abs(self._estimate[self._imprecise] + cells.centres @ turn.T)
-        slack = cells.radii @ np.abs(self._design)
-        slack += (slopes + cells.radii @ np.abs(turn).T) @ self._radii
-        predictor = self._fitted + cells.centres @ self._design
+        slopes = np.abs(self._estimate[self._imprecise] + centres @ turn.T)
+        slack = radii @ np.abs(self._design)
+        slack += (slopes + radii @ np.abs(turn).T) @ self._radii
+        predictor = self._fitted + centres @ self._design
         slack += 1e-14 * np.abs(predictor)
         least = self._scores(self._lower, predictor + slack) * self._shares
         greatest = self._scores(self._upper, predictor - slack) * self._shares

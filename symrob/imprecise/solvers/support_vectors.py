@@ -113,10 +113,9 @@ class _Expansion(NamedTuple):
         return np.array([self.height])
 
 
-class _LinearKernel:
-    def fit(self, objective: SvrObjective) -> _Plane:
-        origin = objective.rows.mean(axis=0)
-        return _Plane(origin, *_with_features(objective, objective.rows - origin))
+def _fit_plane(objective: SvrObjective) -> _Plane:
+    origin = objective.rows.mean(axis=0)
+    return _Plane(origin, *_with_features(objective, objective.rows - origin))
 
 
 class _CurvedKernel(NamedTuple):
@@ -142,15 +141,15 @@ class _CurvedKernel(NamedTuple):
         return _Expansion(self.gram, origin, centred[duals != 0], duals[duals != 0], height)
 
 
-Kernel = _LinearKernel | _CurvedKernel
+Solver = Callable[[SvrObjective], _Plane | _Expansion]
 
 
-def as_kernel(given: str | Gram, gamma: float) -> Kernel | None:
-    """None for an unknown name."""
+def solver_for(given: str | Gram, gamma: float) -> Solver | None:
+    """What fits a function with this kernel, or None for an unknown name."""
     if callable(given):
-        return _CurvedKernel(partial(_checked, given))
+        return _CurvedKernel(partial(_checked, given)).fit
     gaussian = _CurvedKernel(partial(_gaussian, gamma), gamma)
-    named: dict[str, Kernel] = {"linear": _LinearKernel(), "rbf": gaussian}
+    named: dict[str, Solver] = {"linear": _fit_plane, "rbf": gaussian.fit}
     return named.get(str(given))
 
 

@@ -18,6 +18,7 @@ from symrob.errors import InputError
 from symrob.inputs.expressions import RELATIONS
 
 Boxes = Mapping[sp.Symbol, Enclosure]
+Known = dict[sp.Expr, Enclosure]
 
 
 def in_primitives(expression: sp.Expr, variable: sp.Symbol) -> sp.Expr:
@@ -43,20 +44,13 @@ def slope_of(node: sp.Expr, variable: sp.Symbol) -> sp.Expr:
     if isinstance(node, sp.Max | sp.Min):
         first, rest = node.args[0], node.func(*node.args[1:], evaluate=False)
         lead = first - rest if isinstance(node, sp.Max) else rest - first
-        return sp.Piecewise(
-            (slope_of(first, variable), sp.Ge(lead, 0, evaluate=False)),
-            (slope_of(rest, variable), True),
-        )
-    slope = sp.Add(*(
-        _partial_derivative(node, k) * slope_of(argument, variable)
-        for k, argument in enumerate(node.args)
-        if argument.has(variable)
-    ))  # fmt: skip
+        leading = slope_of(first, variable), sp.Ge(lead, 0, evaluate=False)
+        return sp.Piecewise(leading, (slope_of(rest, variable), True))
+    moving = [(k, argument) for k, argument in enumerate(node.args) if argument.has(variable)]
+    slope = sp.Add(*(_partial_derivative(node, k) * slope_of(x, variable) for k, x in moving))
     # Over one denominator, the two terms of a quotient's slope cancel before they are bounded.
-    is_quotient = (
-        node.is_Mul and node.is_rational_function(variable) and sp.denom(node).has(variable)
-    )
-    return sp.together(slope) if is_quotient else slope
+    is_rational = node.is_Mul and node.is_rational_function(variable)
+    return sp.together(slope) if is_rational and sp.denom(node).has(variable) else slope
 
 
 def _partial_derivative(node: sp.Expr, k: int) -> sp.Expr:
@@ -79,12 +73,10 @@ def switches_of(expression: sp.Expr, variable: sp.Symbol) -> list[sp.Expr]:
     """Step functions that change wherever the expression may jump, or cease to be real."""
     tests = [node.args[0] for node in expression.atoms(sp.sign, sp.log, sp.gamma, sp.loggamma)]
     tests += [node.lhs - node.rhs for node in expression.atoms(sp.Rel)]
-    tests += [
-        node.base
-        for node in expression.atoms(sp.Pow)
-        if not (node.exp.is_positive and (node.exp.is_integer or node.base.is_nonnegative))
-        and not node.base.is_positive
-    ]
+    for base, exponent in (node.args for node in expression.atoms(sp.Pow)):
+        is_continuous = exponent.is_positive and (exponent.is_integer or base.is_nonnegative)
+        if not (is_continuous or base.is_positive):
+            tests.append(base)
     steps = [sp.sign(test, evaluate=False) for test in tests] + list(expression.atoms(sp.floor))
     return list(sp.ordered({step for step in steps if step.has(variable)}))
 
@@ -103,12 +95,7 @@ class Encloser(Arithmetic[Enclosure]):
     """
 
     def __init__(
-        self,
-        variable: sp.Symbol,
-        span: Enclosure,
-        fixed: dict[sp.Expr, Enclosure],
-        boxes: Boxes,
-        snap: bool = False,
+        self, variable: sp.Symbol, span: Enclosure, fixed: Known, boxes: Boxes, snap: bool = False
     ) -> None:
         self._variable, self._boxes, self._snap = variable, boxes, snap
         self._fixed, self._varying = fixed, {variable: span}

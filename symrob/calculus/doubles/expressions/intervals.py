@@ -33,9 +33,8 @@ class Enclosure(NamedTuple):
     @property
     def size(self) -> Doubles:
         """The greatest absolute value."""
-        return (
-            np.abs(self.lower) if self.lower is self.upper else np.maximum(-self.lower, self.upper)
-        )
+        lower, upper = self
+        return np.abs(lower) if lower is upper else np.maximum(-lower, upper)
 
     @property
     def holds_zero(self) -> Flags:
@@ -58,10 +57,9 @@ def endwise(f: Callable[..., Doubles]) -> Callable[..., Enclosure]:
 
 def total(parts: list[Enclosure]) -> Enclosure:
     """Rounded outwards, so that a difference which is 0 in decimals is seen to hold 0."""
-    return Enclosure(
-        reduce(np.add, (part.lower - _ROUNDING * np.abs(part.lower) for part in parts)),
-        reduce(np.add, (part.upper + _ROUNDING * np.abs(part.upper) for part in parts)),
-    )
+    lower = reduce(np.add, (part.lower - _ROUNDING * np.abs(part.lower) for part in parts))
+    upper = reduce(np.add, (part.upper + _ROUNDING * np.abs(part.upper) for part in parts))
+    return Enclosure(lower, upper)
 
 
 def product(x: Enclosure, y: Enclosure) -> Enclosure:
@@ -128,10 +126,8 @@ def wave(f: Callable[[Doubles], Doubles], crest: float, x: Enclosure) -> Enclosu
         return np.floor(turns[1]) >= turns[0]
 
     ends = f(x.lower), f(x.upper)
-    return Enclosure(
-        np.where(passes(crest + np.pi), -1.0, np.minimum(*ends)),
-        np.where(passes(crest), 1.0, np.maximum(*ends)),
-    )
+    lower = np.where(passes(crest + np.pi), -1.0, np.minimum(*ends))
+    return Enclosure(lower, np.where(passes(crest), 1.0, np.maximum(*ends)))
 
 
 def loggamma(x: Enclosure) -> Enclosure:

@@ -27,15 +27,9 @@ _SPARE_BITS = 16  # of a value from SymPy, which comes with no bound
 @lru_cache(maxsize=256)
 def steps_per_row(expression: sp.Expr) -> int:
     """The work that a row takes, in operations on balls."""
-    return sum(
-        _SYMPY_COST if _needs_sympy(node) else max(len(node.args) - 1, 1)
-        for node in set(sp.preorder_traversal(expression))
-        if node.free_symbols
-    )
-
-
-def _needs_sympy(node: sp.Basic) -> bool:
-    return node.is_Function and not (entry_of(node).ball or node.is_Piecewise)
+    nodes = {node for node in sp.preorder_traversal(expression) if node.free_symbols}
+    slow = {f for f in nodes if f.is_Function and not (entry_of(f).ball or f.is_Piecewise)}
+    return _SYMPY_COST * len(slow) + sum(max(len(node.args) - 1, 1) for node in nodes - slow)
 
 
 def precisely(expression: sp.Expr, columns: Columns) -> Balls:
@@ -119,15 +113,14 @@ def _constant(number: sp.Expr) -> arb:
 
 
 def _by_sympy(node: sp.Expr, symbols: Sequence[sp.Symbol], *point: arb) -> arb:
-    at = {
-        s: sp.Float(x.mid()._mpf_, precision=ctx.prec) for s, x in zip(symbols, point, strict=True)
-    }
+    floats = (sp.Float(x.mid()._mpf_, precision=ctx.prec) for x in point)
+    at = dict(zip(symbols, floats, strict=True))
     try:
         value = node.xreplace(at).evalf(ctx.dps)
     except (ArithmeticError, TypeError, ValueError):
         return arb.nan()
     if value.is_Float:
         return arb(value) * arb(1, arb(2) ** (_SPARE_BITS - ctx.prec))
-    return (
-        _constant(value) if value.is_Rational else arb(float(value) if value.is_Number else "nan")
-    )
+    if value.is_Rational:
+        return _constant(value)
+    return arb(float(value)) if value.is_Number else arb.nan()

@@ -5,22 +5,16 @@ A row has lost its digits if its rounding error is large beside its value, and a
 the rounding of the columns themselves does to it. So a difference that crosses 0 has lost none.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import lru_cache, reduce
 from textwrap import shorten
-from typing import NamedTuple
 
 import numpy as np
 import sympy as sp
 
 from symrob.calculus.doubles import Doubles
-from symrob.calculus.doubles.expressions.arrays import (
-    compiled,
-    compiled_in_logs,
-    holds,
-    selected,
-    tail_in,
-)
+from symrob.calculus.doubles.expressions import arrays
+from symrob.calculus.doubles.expressions.arrays import compiled, compiled_in_logs, holds, selected
 from symrob.calculus.doubles.expressions.precise_rows import Balls, precisely, steps_per_row
 from symrob.calculus.doubles.expressions.special import TINY, Logs
 from symrob.calculus.doubles.expressions.table import as_double
@@ -29,6 +23,8 @@ from symrob.errors import InputError
 from symrob.inputs.rows import Positions
 
 WithError = tuple[Doubles, Doubles]
+# Rows, and the serious ones, whose error shows beside a typical value or may change the sign.
+_Suspects = tuple[Positions, Positions]
 
 _ROUNDING = 2.0**-52  # of one step, relative to its result
 _UNDERFLOW = 1e-305  # the error that this leaves
@@ -63,7 +59,7 @@ class _Errors(Arithmetic[WithError]):
         return value, np.abs(value) * _ROUNDING
 
     def sum(self, node: sp.Add) -> WithError:
-        if (tail := tail_in(node)) is not None:
+        if (tail := arrays.tail_in(node)) is not None:
             return self.of(tail)
         terms, errors = zip(*map(self.of, node.args), strict=True)
         return _rounded(reduce(np.add, terms), reduce(np.add, errors))
@@ -98,13 +94,6 @@ def _last_step(node: sp.Expr, operands: tuple[sp.Expr, ...]) -> Callable[..., Do
     slots = [sp.Dummy() for _ in operands]
     replacements = dict(zip(operands, slots, strict=True))
     return compiled(node.func(*(argument.xreplace(replacements) for argument in node.args)), slots)
-
-
-class _Suspects(NamedTuple):
-    """At the `serious` rows, the error shows beside a typical value or may change the sign."""
-
-    rows: Positions
-    serious: Positions
 
 
 def accurate(expression: sp.Expr, columns: Columns, tolerance: float = _TOLERANCE) -> Doubles:
@@ -146,12 +135,13 @@ def _recomputed(
     expression: sp.Expr, columns: Columns, values: Doubles, tolerance: float
 ) -> tuple[Positions, Balls]:
     """The rows that lost their digits, and their values."""
-    if not may_lose_digits(expression) or not _loses_digits(
-        expression, _at(columns, _probes(values, columns)), tolerance
-    ):
+    if not (may_lose_digits(expression) and _loses_digits(expression, columns, values, tolerance)):
         return np.empty(0, dtype=int), np.empty(0, dtype=object)
-    suspects, steps = _suspects(expression, columns, tolerance), steps_per_row(expression)
-    rows = suspects.rows if len(suspects.rows) * steps <= _FEW_STEPS else suspects.serious
+    (suspects, serious), steps = (
+        _suspects(expression, columns, tolerance),
+        steps_per_row(expression),
+    )
+    rows = suspects if len(suspects) * steps <= _FEW_STEPS else serious
     most, chosen = _MOST_STEPS // steps, _at(columns, rows)
     if len(rows) > most and len(np.unique(np.column_stack(list(chosen.values())), axis=0)) > most:
         terms = shorten(str(expression), 80, placeholder=" ...")
@@ -176,15 +166,11 @@ def _fragile_parts(expression: sp.Expr) -> tuple[sp.Expr, ...]:
     return tuple({factor: None for factor in factors if _may_cancel(factor)})
 
 
-def _factors(node: sp.Expr) -> Iterator[sp.Expr]:
+def _factors(node: sp.Expr) -> list[sp.Expr]:
     """Each is judged alone, as a likelihood's product may be out of the range of doubles."""
     if node.is_Mul:
-        for factor in node.args:
-            yield from _factors(factor)
-    elif node.is_Pow and node.exp.is_number:
-        yield from _factors(node.base)
-    else:
-        yield node
+        return [part for factor in node.args for part in _factors(factor)]
+    return _factors(node.base) if node.is_Pow and node.exp.is_number else [node]
 
 
 def _may_cancel(node: sp.Expr) -> bool:
@@ -199,30 +185,28 @@ def _may_cancel(node: sp.Expr) -> bool:
     return not all(leaf.is_Symbol for leaf in leaves) or len(set(leaves)) < len(leaves)
 
 
-def _probes(values: Doubles, columns: Columns) -> Positions:
-    """Rows from all over, and those where a column or the value is extreme or undefined."""
-    extremes = [find(x) for x in (values, *columns.values()) for find in (np.argmin, np.argmax)]
-    return np.union1d(np.arange(0, len(values), len(values) // _PROBES + 1), extremes)
-
-
-def _loses_digits(expression: sp.Expr, columns: Columns, tolerance: float) -> bool:
+def _loses_digits(expression: sp.Expr, columns: Columns, values: Doubles, tolerance: float) -> bool:
     """An error estimate overlooks errors that offset each other, so some suspects are tried."""
-    rows = _suspects(expression, columns, tolerance).rows
+    # Rows from all over, and those where a column or the value is extreme or undefined.
+    extremes = [find(x) for x in (values, *columns.values()) for find in (np.argmin, np.argmax)]
+    spaced = np.arange(0, len(values), len(values) // _PROBES + 1)
+    columns = _at(columns, np.union1d(spaced, extremes))
+    rows, _ = _suspects(expression, columns, tolerance)
     if not len(rows):
         return False
     signs, logs = compiled_in_logs(expression, list(columns))(*_at(columns, rows).values())
     places = np.linspace(0, len(rows) - 1, _CONFIRMATIONS).astype(int)
     chosen = np.unique(np.argsort(logs)[places])
     better_signs, better_logs = _in_logs(precisely(expression, _at(columns, rows[chosen])))
-    agree = np.isclose(logs[chosen], better_logs, rtol=_HARMLESS, atol=tolerance) & (
-        (signs[chosen] == better_signs) | (better_logs == -np.inf)
-    )
-    return not (agree | np.isnan(better_logs)).all()
+    same_sizes = np.isclose(logs[chosen], better_logs, rtol=_HARMLESS, atol=tolerance)
+    same_signs = (signs[chosen] == better_signs) | (better_logs == -np.inf)
+    return not ((same_sizes & same_signs) | np.isnan(better_logs)).all()
 
 
 def _suspects(expression: sp.Expr, columns: Columns, tolerance: float) -> _Suspects:
     found = [_unstable(part, columns, tolerance) for part in _fragile_parts(expression)]
-    return _Suspects(*(reduce(np.union1d, rows) for rows in zip(*found, strict=True)))
+    rows, serious = zip(*found, strict=True)
+    return reduce(np.union1d, rows), reduce(np.union1d, serious)
 
 
 def _unstable(part: sp.Expr, columns: Columns, tolerance: float) -> _Suspects:
@@ -235,7 +219,7 @@ def _unstable(part: sp.Expr, columns: Columns, tolerance: float) -> _Suspects:
     # A tiny error is that of an exact 0, or is mended in logarithms.
     rows = np.flatnonzero(~(errors < tolerance * sizes + TINY))
     if not len(rows):
-        return _Suspects(rows, rows)
+        return rows, rows
     suspected, evaluate = _at(columns, rows), compiled(part, list(columns))
     with np.errstate(all="ignore"):
         changes = (
@@ -245,4 +229,4 @@ def _unstable(part: sp.Expr, columns: Columns, tolerance: float) -> _Suspects:
         sensitivity = sum(map(np.abs, changes)) / _NUDGE
     rows = rows[~(errors[rows] < _HARMLESS * sensitivity)]
     typical = np.quantile(np.nan_to_num(sizes), _TYPICAL)
-    return _Suspects(rows, rows[~(errors[rows] < np.minimum(tolerance * typical, sizes[rows]))])
+    return rows, rows[~(errors[rows] < np.minimum(tolerance * typical, sizes[rows]))]

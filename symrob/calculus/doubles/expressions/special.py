@@ -110,8 +110,8 @@ def log_sinh(x: Doubles) -> Logs:
     return np.sign(x), abs(x) + np.log(-np.expm1(-2 * abs(x)) / 2)
 
 
-def log_erfc(x: Doubles) -> Doubles:
-    return scipy().log_ndtr(-np.sqrt(2) * x) + np.log(2)
+def log_erfc(x: Doubles) -> Logs:
+    return POSITIVE, scipy().log_ndtr(-np.sqrt(2) * x) + np.log(2)
 
 
 def gamma_ratio(above: list[Doubles], below: list[Doubles]) -> Logs:

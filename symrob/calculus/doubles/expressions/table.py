@@ -47,6 +47,9 @@ class Entry(NamedTuple):
     is_partial: bool = False
 
 
+_partly = partial(Entry, is_partial=True)
+
+
 def _increasing(values: Ufunc, ball: Callable[..., arb]) -> Entry:
     """A function that rises along the whole line, and so is bounded by its values at the ends."""
     return Entry(values, ball, partial(intervals.rising, values))
@@ -120,7 +123,7 @@ TABLE: dict[Hashable, Entry] = {
         logs=lambda x: gamma_ratio([x + 1], []),
     ),
     sp.loggamma: Entry(special.loggamma, arb.lgamma, intervals.loggamma),
-    sp.polygamma: Entry(special.polygamma, bounds=intervals.polygamma, is_partial=True),
+    sp.polygamma: _partly(special.polygamma, bounds=intervals.polygamma),
     sp.harmonic: Entry(lambda x: scipy().psi(x + 1) + np.euler_gamma),
     sp.binomial: Entry(special.binomial, logs=special.log_binomial),
     sp.RisingFactorial: Entry(
@@ -129,45 +132,32 @@ TABLE: dict[Hashable, Entry] = {
     sp.FallingFactorial: Entry(
         lambda x, k: scipy().poch(x - k + 1, k), logs=lambda x, k: gamma_ratio([x + 1], [x - k + 1])
     ),
-    sp.lowergamma: Entry(
-        special.lowergamma,
-        lambda s, x: x.gamma_lower(s),
-        logs=special.log_lowergamma,
-        is_partial=True,
+    sp.lowergamma: _partly(
+        special.lowergamma, lambda s, x: x.gamma_lower(s), logs=special.log_lowergamma
     ),
-    sp.uppergamma: Entry(
-        special.uppergamma,
-        lambda s, x: x.gamma_upper(s),
-        logs=special.log_uppergamma,
-        is_partial=True,
+    sp.uppergamma: _partly(
+        special.uppergamma, lambda s, x: x.gamma_upper(s), logs=special.log_uppergamma
     ),
     sp.beta: Entry(lambda x, y: scipy().beta(x, y), logs=lambda x, y: gamma_ratio([x, y], [x + y])),
-    sp.betainc_regularized: Entry(special.beta_share, is_partial=True),
-    sp.betainc: Entry(
-        lambda a, b, *ends: scipy().beta(a, b) * special.beta_share(a, b, *ends), is_partial=True
-    ),
+    sp.betainc_regularized: _partly(special.beta_share),
+    sp.betainc: _partly(lambda a, b, *ends: scipy().beta(a, b) * special.beta_share(a, b, *ends)),
     # Error functions and other integrals
     sp.erf: _increasing(lambda x: scipy().erf(x), arb.erf),
-    sp.erfc: Entry(
-        lambda x: scipy().erfc(x),
-        arb.erfc,
-        intervals.erfc,
-        lambda x: (POSITIVE, special.log_erfc(x)),
-    ),
+    sp.erfc: Entry(lambda x: scipy().erfc(x), arb.erfc, intervals.erfc, special.log_erfc),
     sp.erfi: _increasing(lambda x: scipy().erfi(x), arb.erfi),
     sp.erfinv: Entry(lambda x: scipy().erfinv(x)),
     sp.erfcinv: Entry(lambda x: scipy().erfcinv(x)),
     sp.fresnels: Entry(lambda x: scipy().fresnel(x)[0]),
     sp.fresnelc: Entry(lambda x: scipy().fresnel(x)[1]),
     sp.Ei: Entry(lambda x: scipy().expi(x), arb.ei),
-    sp.expint: Entry(special.expint, lambda order, x: x.expint(order), is_partial=True),
+    sp.expint: _partly(special.expint, lambda order, x: x.expint(order)),
     sp.Si: Entry(lambda x: scipy().sici(x)[0], arb.si),
     sp.Ci: Entry(lambda x: only(x > 0, scipy().sici(x)[1]), arb.ci),
     sp.Shi: Entry(lambda x: scipy().shichi(x)[0]),
     sp.Chi: Entry(lambda x: only(x > 0, scipy().shichi(x)[1])),
     sp.elliptic_k: Entry(lambda m: scipy().ellipk(m)),
-    sp.elliptic_e: Entry(special.elliptic_e, is_partial=True),
-    sp.elliptic_f: Entry(lambda angle, m: scipy().ellipkinc(angle, m), is_partial=True),
+    sp.elliptic_e: _partly(special.elliptic_e),
+    sp.elliptic_f: _partly(lambda angle, m: scipy().ellipkinc(angle, m)),
     # Bessel functions, and series
     sp.besseli: Entry(lambda order, x: scipy().iv(order, x), logs=special.log_besseli),
     sp.besselk: Entry(lambda order, x: scipy().kv(order, x), logs=special.log_besselk),
@@ -177,11 +167,11 @@ TABLE: dict[Hashable, Entry] = {
     sp.airyaiprime: Entry(lambda x: scipy().airy(x)[1]),
     sp.airybi: Entry(lambda x: scipy().airy(x)[2]),
     sp.airybiprime: Entry(lambda x: scipy().airy(x)[3]),
-    sp.zeta: Entry(special.zeta, is_partial=True),
-    sp.polylog: Entry(special.polylog, is_partial=True),
-    (sp.hyper, 0, 1): Entry(lambda b, x: scipy().hyp0f1(b, x), is_partial=True),
-    (sp.hyper, 1, 1): Entry(lambda a, b, x: scipy().hyp1f1(a, b, x), is_partial=True),
-    (sp.hyper, 2, 1): Entry(lambda *a: only(a[-1] <= 1, scipy().hyp2f1(*a)), is_partial=True),
+    sp.zeta: _partly(special.zeta),
+    sp.polylog: _partly(special.polylog),
+    (sp.hyper, 0, 1): _partly(lambda b, x: scipy().hyp0f1(b, x)),
+    (sp.hyper, 1, 1): _partly(lambda a, b, x: scipy().hyp1f1(a, b, x)),
+    (sp.hyper, 2, 1): _partly(lambda *a: only(a[-1] <= 1, scipy().hyp2f1(*a))),
 }
 
 

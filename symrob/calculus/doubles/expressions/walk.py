@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from functools import reduce
+from itertools import chain
 from typing import Generic, TypeVar
 
 import numpy as np
@@ -63,8 +64,5 @@ def truth(condition: Boolean, compare: Callable[[sp.Rel], Truth]) -> Truth:
 
 def arguments_of(node: sp.Basic) -> list[sp.Expr]:
     """With the lists of a hypergeometric function run together."""
-    return [
-        part
-        for argument in node.args
-        for part in (arguments_of(argument) if isinstance(argument, sp.Tuple) else [argument])
-    ]
+    parts = (arguments_of(part) if isinstance(part, sp.Tuple) else [part] for part in node.args)
+    return list(chain.from_iterable(parts))
