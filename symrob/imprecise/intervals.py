@@ -165,11 +165,9 @@ class Intervals(Displayed):
         elif isinstance(texts, Set):
             texts = list(texts)
         texts, weights = aligned({"the entries": texts, "the weights": weights}).values()
-        codes = [
-            *((entry, within) for entry in _listed(unknown)),
-            *((entry, None) for entry in _listed(drop)),
-            *((entry, normalised(meaning)) for entry, meaning in (meanings or {}).items()),
-        ]
+        codes: list[tuple[object, object]] = [(entry, within) for entry in _listed(unknown)]
+        codes += [(entry, None) for entry in _listed(drop)]
+        codes += [(entry, normalised(meaning)) for entry, meaning in (meanings or {}).items()]
         names = index_of(texts) if row_numbers is None else row_numbers
         lower, upper, _ = read_column(texts, codes, within, notation, names)
         if not (kept := ~np.isnan(lower)).any():
@@ -214,16 +212,12 @@ class Intervals(Displayed):
         -------
         Intervals
         """
-        given = aligned(
-            {"the values": values, "below": below, "above": above, "the weights": weights}
-        )
-        values, below, above, weights = given.values()
+        given = {"the values": values, "below": below, "above": above, "the weights": weights}
+        values, below, above, weights = aligned(given).values()
         limits, within = as_numbers(values, "values", _REMEDIES), as_range(within)
-        rows = Rows.whole(len(limits), *given.values())
-        outside = (limits < within[0]) | (limits > within[1])
-        rows.refuse(
-            outside, "The values lie outside ", Option("within", within), remedy="Widen it."
-        )
+        rows = Rows.whole(len(limits), values, below, above, weights)
+        outside, option = (limits < within[0]) | (limits > within[1]), Option("within", within)
+        rows.refuse(outside, "The values lie outside ", option, remedy="Widen it.")
         lower, upper = censored_ends((limits, limits), below, above, within, rows)
         censored = cls(lower, upper, weights, weight_kind=weight_kind)
         censored.rows = rows
@@ -341,10 +335,8 @@ class Intervals(Displayed):
             counts += f"; {np.sum(~self.kept):,} dropped"
         first = zip(self.lower[:_MOST_SHOWN], self.upper[:_MOST_SHOWN], strict=True)
         shown = [f"[{a:g}, {b:g}]" for a, b in first] + ["…"] * (len(self) > _MOST_SHOWN)
-        return [
-            Line(f"{len(self):,} intervals ({counts}): {', '.join(shown)}"),
-            Line("mean between {:.6g} and {:.6g}".format(*self.mean())),
-        ]
+        mean = "mean between {:.6g} and {:.6g}".format(*self.mean())
+        return [Line(f"{len(self):,} intervals ({counts}): {', '.join(shown)}"), Line(mean)]
 
 
 def as_intervals(given: object, name: Hashable, beside: Iterable[object] = ()) -> Intervals:

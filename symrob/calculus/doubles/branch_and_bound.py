@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 import sympy as sp
+from numpy.typing import NDArray
 
 from symrob.calculus.ball.balls import check_time
 from symrob.calculus.doubles import Doubles, Flags
@@ -57,13 +58,6 @@ class Maximum(NamedTuple):
 
     zones: list[Zone]
     floor: float
-
-
-class _Bounds(NamedTuple):
-    ceiling: Doubles  # on each interval
-    floor: Doubles  # at its middle
-    direction: Doubles  # 1 or -1 if the mean is monotone there, or else 0
-    is_settled: Flags  # whether cutting it further would teach nothing
 
 
 class WeightedMean:
@@ -123,7 +117,12 @@ class WeightedMean:
         steps = self._over(lower, upper).of(switch)
         return np.broadcast_to(steps.lower < steps.upper, (1, len(self._masses)))[0]
 
-    def _bounds(self, lower: Doubles, upper: Doubles, middle: Doubles) -> _Bounds:
+    def _bounds(self, lower: Doubles, upper: Doubles, middle: Doubles) -> tuple[NDArray, ...]:
+        """For each interval: a ceiling, a floor at its middle, a direction, and if it is settled.
+
+        The direction is 1 or -1 if the mean is monotone there, or else 0. Cutting a settled
+        interval further would teach nothing.
+        """
         check_time()
         over, mean = self._over(lower, upper).of, self._mean
         values, slopes = over(self._expression), over(self._slope)
@@ -150,7 +149,7 @@ class WeightedMean:
         # Where the mean has no value there is nothing to find.
         ceiling = np.where(np.isnan(plain), -np.inf, ceiling + slack)
         floor = np.where(np.isnan(bottom), -np.inf, bottom - slack)
-        return _Bounds(ceiling, floor, is_smooth * (1.0 * rises - falls), is_settled)
+        return ceiling, floor, is_smooth * (1.0 * rises - falls), is_settled
 
     def locate_maximum(self, start: float, stop: float, whole: bool) -> Maximum:
         """Rule out all of an interval but a few zones. With `whole`, only integers count."""
@@ -210,21 +209,21 @@ class WeightedMean:
             with np.errstate(all="ignore"):
                 rows = (slice(k, k + stride) for k in range(0, len(lower), stride))
                 chunks = [self._bounds(lower[k], upper[k], middle[k]) for k in rows]
-            found = _Bounds(*map(np.concatenate, zip(*chunks, strict=True)))
-            floor = max(floor, found.floor.max())
+            ceiling, floors, direction, is_settled = map(np.concatenate, zip(*chunks, strict=True))
+            floor = max(floor, floors.max())
             # A monotone interval hands its best point on to its neighbour, if it has one.
-            rises, falls = found.direction > 0, found.direction < 0
+            rises, falls = direction > 0, direction < 0
             handed_on = (rises & (upper < ends[1])) | (falls & (lower > ends[0]))
-            alive = (found.ceiling >= floor) & (found.ceiling > -np.inf)
+            alive = (ceiling >= floor) & (ceiling > -np.inf)
             scale = np.maximum(np.maximum(-lower, upper), _UNIT)
-            done = found.is_settled | (upper - lower <= _NARROWEST * scale)
+            done = is_settled | (upper - lower <= _NARROWEST * scale)
             if whole:
                 # Integers are taken one by one, unless they are many and all as good.
                 done = (lower == upper) | (done & ~rises & ~falls & (upper - lower > _FEW))
                 lower, upper = np.where(rises, upper, lower), np.where(falls, lower, upper)
             else:
                 alive &= ~handed_on
-            kept.append(np.c_[lower, upper, found.ceiling][alive & done])
+            kept.append(np.c_[lower, upper, ceiling][alive & done])
             lower, upper = cut(lower[alive & ~done], upper[alive & ~done], parts, whole)
         survivors = np.concatenate(kept)
         return Maximum(_zones(survivors[survivors[:, 2] >= floor], ends, whole), float(floor))

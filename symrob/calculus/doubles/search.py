@@ -215,11 +215,10 @@ def sublevel_ends(
     def profile(point: Doubles, axis: int, x: float) -> float:
         """The least of f - level with one coordinate at x. `point` follows while it is <= 0."""
         others = np.arange(len(point)) != axis
-        rest, value = polish(
-            lambda y: f(np.insert(y, axis, x)), point[others], steps[others], limits[others]
-        )
+        whole = partial(np.insert, obj=axis, values=x)
+        rest, value = polish(lambda y: f(whole(y)), point[others], steps[others], limits[others])
         if value <= level:
-            point[:] = np.insert(rest, axis, x)
+            point[:] = whole(rest)
         return value - level
 
     def end(axis: int, side: int) -> float:

@@ -89,12 +89,12 @@ def m_estimate(
     columns = {symbol: as_intervals(x, symbol, data.values()) for symbol, x in data.items()}
     sample = paired(columns, weights, weight_kind)
 
-    def risk_of(given: object) -> ExpressionRisk:
+    def risk_with(given: object) -> ExpressionRisk:
         columns = dict(zip(data, sample.columns, strict=True))
         return ExpressionRisk(_checked(given, list(data), names), columns, names, sample.weights)
 
     if named is None:
-        risk = risk_of(loss)
+        risk = risk_with(loss)
         return MEstimate(chosen, risk, sample, risk.reweighted)
     if len(data) + len(names) > 2 or named.is_of_labels:
         raise InputError(
@@ -102,7 +102,7 @@ def m_estimate(
         )
     model = LinearModel(named, sample, names)
     tuned = model.tuned_loss(sample.weights)
-    risk = risk_of(tuned.expression(next(iter(data)), names[0]))
+    risk = risk_with(tuned.expression(next(iter(data)), names[0]))
     return MEstimate(chosen, risk, sample, model.risk, tuned.width)
 
 
@@ -127,15 +127,10 @@ def _attained(rule: DecisionRule, risk: Risk) -> Hull:
 
 class RuleFit(Fit[float]):
     def __init__(
-        self,
-        rule: DecisionRule,
-        risk: Risk,
-        sample: Sample,
-        risk_for: Reweighting,
-        width: float = 0,
+        self, rule: DecisionRule, risk: Risk, sample: Sample, risk_of: Reweighting, width: float = 0
     ) -> None:
         self._rule, self._risk, self._sample = rule, risk, sample
-        self._risk_for, self.width = risk_for, width or None
+        self._risk_of, self.width = risk_of, width or None
         self._point, self._least = risk.minimum(rule.side)
         self.params = dict(zip(risk.names, map(float, self._point), strict=True))
 
@@ -199,7 +194,7 @@ class RuleFit(Fit[float]):
         return np.clip(moved, limits[:, :1], limits[:, 1:])
 
     def _refitted(self, weights: Floats) -> Floats:
-        return _attained(self._rule, self._risk_for(weights)).ends
+        return _attained(self._rule, self._risk_of(weights)).ends
 
     def _regressors(self) -> list[Floats]:
         """A column for each slope, which shows the rows that decide it."""

@@ -107,9 +107,9 @@ class Regression(RuleFit):
     """The `Fit` that `regress` returns. Its parameters are "intercept" and the covariates."""
 
     def __init__(
-        self, rule: DecisionRule, risk: _RegressionRisk, sample: Sample, risk_for: Reweighting
+        self, rule: DecisionRule, risk: _RegressionRisk, sample: Sample, risk_of: Reweighting
     ) -> None:
-        super().__init__(rule, risk, sample, risk_for, risk.loss.width)
+        super().__init__(rule, risk, sample, risk_of, risk.loss.width)
         self._loss, self.title = risk.loss, f"Regression with {risk.loss.name} loss"
         self._y, *columns = sample.columns
         self._covariates = dict(zip(risk.names[1:], columns, strict=True))

@@ -94,8 +94,8 @@ def svr(
         raise InputError(
             "C must be positive, epsilon at least 0, and gamma positive, 'scale' or 'auto'."
         )
-    solve = solver_for(kernel, _gamma(gamma, rows, counts))
-    if not (isinstance(loss, str) and loss in _LOSSES and solve):
+    solver = solver_for(kernel, _gamma(gamma, rows, counts))
+    if not (isinstance(loss, str) and loss in _LOSSES and solver):
         raise InputError(
             f"The loss must be one of {', '.join(_LOSSES)}, and the kernel 'linear', 'rbf' or a "
             "function."
@@ -106,7 +106,7 @@ def svr(
     if (np.isinf(response.lower) & np.isinf(response.upper))[counts > 0].all():
         raise InputError("Every response is unbounded on both sides, so there is nothing to fit.")
     objective = SvrObjective(response, rows, counts, is_worst_case, shape, C, epsilon * has_tube)
-    return SupportVectorFit(chosen, objective, solve, sample, names)
+    return SupportVectorFit(chosen, objective, solver, sample, names)
 
 
 def _rows(columns: list[Intervals]) -> Floats:
@@ -129,15 +129,10 @@ class SupportVectorFit(Fit[float]):
     title = "Support vector regression"
 
     def __init__(
-        self,
-        rule: DecisionRule,
-        objective: SvrObjective,
-        solve: Solver,
-        sample: Sample,
-        names: Names,
+        self, rule: DecisionRule, objective: SvrObjective, fit: Solver, sample: Sample, names: Names
     ) -> None:
-        self._rule, self._objective, self._solve = rule, objective, solve
-        self._sample, self._covariates, self._function = sample, names, solve(objective)
+        self._rule, self._objective, self._fit = rule, objective, fit
+        self._sample, self._covariates, self._function = sample, names, fit(objective)
         point = self._function.parameters().tolist()
         self.params = dict(zip(with_intercept(names[: len(point) - 1]), point, strict=True))
 
@@ -176,7 +171,7 @@ class SupportVectorFit(Fit[float]):
 
     def _refitted(self, weights: Floats) -> Floats:
         scaled = weights * self._objective.weights.sum() / weights.sum()
-        point = self._solve(replace(self._objective, weights=scaled)).parameters()
+        point = self._fit(replace(self._objective, weights=scaled)).parameters()
         return np.c_[point, point]
 
     def plot(self, ax: Axes | None = None) -> Axes:

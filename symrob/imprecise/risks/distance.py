@@ -209,14 +209,11 @@ class SearchedDistance(SearchedRisk):
         points = np.array([minimum.point for minimum in minima])
         # The vertices give the extremes if the estimate is linear in the data: if the model meets
         # them all, or if each is projected on it and no constraint gets in the way.
-        is_free = self._family.is_projection and all(map(self._is_interior, points))
+        rooms = (np.r_[np.abs(p[:, None] - self.limits).ravel(), self.chances(p)] for p in points)
+        is_free = self._family.is_projection and all(room.min() > _ON_LIMIT for room in rooms)
         is_met = all(minimum.value < _ROUNDING for minimum in minima)
         sharp = self._family.is_linear and (len(self.names) == 1 or is_free or is_met)
         return Hull(np.c_[points.min(axis=0), points.max(axis=0)], sharp)
-
-    def _is_interior(self, point: Floats) -> bool:
-        room = np.r_[np.abs(point[:, None] - self.limits).ravel(), self.chances(point)]
-        return bool(room.min() > _ON_LIMIT)
 
     @np.errstate(all="ignore")
     def is_undominated(self, point: Floats) -> bool:

@@ -53,9 +53,8 @@ class ExpressionRisk(MeanLoss):
         """The point beyond which the risk rises towards `side` whatever the data are."""
         start, limit = self.minimum(MIDDLE).point[0], self.limits[0, int(side > 0)]
         # At the very end of its domain a loss may have no slope.
-        last = (
-            np.nextafter(limit + _SHORT * (start - limit), start) if np.isfinite(limit) else limit
-        )
+        is_finite = np.isfinite(limit)
+        last = np.nextafter(limit + _SHORT * (start - limit), start) if is_finite else limit
         found = edge(partial(self._least_rise, slope, side), start, side * self.steps[0] / 4, last)
         return float(limit if found == last else found)
 
@@ -228,9 +227,8 @@ class ExpressionRisk(MeanLoss):
                 return True
             # A step's worth of difference, and not the gradient, so that kinks count on both sides.
             step = -1e-9 * direction / length / scale * level
-            worst = extreme_point(
-                partial(self.along, point + step, step), data.box, self.imprecise, 3
-            )
+            rise = partial(self.along, point + step, step)
+            worst = extreme_point(rise, data.box, self.imprecise, 3)
             vertices.append(self.gradients(worst, point + step) @ data.shares / scale)
             if vertices[-1] @ direction > _FLAT * length:
                 return False

@@ -107,7 +107,7 @@ class LinearRisk(Risk):
         if self.is_precise:
             return self.minimisers(MIDDLE)
         if self.loss.has_linear_scores and not self._design.imprecise.any():
-            return Hull(_least_squares_ends(self._design), True)
+            return Hull(self._design.least_squares_ends(), True)
         if not self._design.covariates:
             return Hull(np.array([[self._farthest_location(side) for side in (-1, 1)]]), True)
         ends, sharp, refit = self._searched.ordinary_estimates(undominated)
@@ -137,15 +137,6 @@ class LinearRisk(Risk):
     @cached_property
     def _searched(self) -> PredictorRisk:
         return _ConvexPredictorRisk(self.loss, self._columns, self.names, self._weights)
-
-
-def _least_squares_ends(design: Design) -> Floats:
-    """The estimate is linear in the response, so each row is best put at one of its ends."""
-    matrix, roots, y = design.matrix(np.zeros(len(design.to_user)), 0), design.shares**0.5, design.y
-    pulls = design.to_user @ np.linalg.pinv(matrix.T * roots[:, None]) * roots
-    matters = np.abs(pulls) > 1e-14 * np.abs(pulls).max(axis=1, keepdims=True)
-    responses = (np.where(side * pulls > 0, y.upper, y.lower) for side in (-1, 1))
-    return np.column_stack([(pulls * np.where(matters, end, 0)).sum(axis=1) for end in responses])
 
 
 class _ConvexPredictorRisk(PredictorRisk):

@@ -1,20 +1,20 @@
-"""The mean of a loss in SymPy as a function of its parameters: its values, slopes and shape."""
+"""The mean of a loss in SymPy as a function of its parameters: its domain, values and slopes."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import product
 from typing import Self
 
 import numpy as np
 import sympy as sp
 
-from symrob.calculus.doubles.expressions.arrays import compiled_in_logs
+from symrob.calculus.doubles.expressions.arrays import compiled, compiled_in_logs
 from symrob.calculus.doubles.search import Minimum
 from symrob.calculus.functions.splitting import JUMPS
 from symrob.errors import InputError
 from symrob.imprecise.intervals import Intervals, infinite_upper_risk
 from symrob.imprecise.risks.base import LOWER, MIDDLE, UPPER, SearchedRisk, Side
-from symrob.imprecise.risks.domain import domain_of, trial_points
 from symrob.imprecise.risks.envelopes import REACH, Box, Columns, Envelope, Symbols, finite_box
 from symrob.imprecise.sample import first_alike
 from symrob.inputs.columns import Floats
@@ -27,6 +27,14 @@ _ROUGH_ROWS, _CONVEXITY_ROWS = 4000, 200
 _CHORDS, _NEAR_CHORDS = {MIDDLE: 150, LOWER: 30}, 60
 # A search that ends this many times lower than all the trial points has run into a pole.
 _POLE_DEPTH = 1e9
+# One for each power of ten that a scale or a rate is likely to have.
+_MAGNITUDES = 10.0 ** np.arange(-24, 25)
+# These narrow a power of ten down to the last digit of a double.
+_HALVINGS = 60
+# On a line: trials for each column, both at its quantiles and evenly across its range.
+_PER_COLUMN = 61
+# With three parameters or more, a full grid would have thousands of points.
+_DRAWN = 200
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,7 +87,7 @@ class MeanLoss(SearchedRisk):
         self._examples = self.data.thinned.examples()
         declared = np.array([declared_range(symbol) for symbol in names], dtype=float)
         domains = [
-            domain_of(self.expression, symbol, ends, list(self._columns), self._examples)
+            _domain_of(self.expression, symbol, ends, list(self._columns), self._examples)
             for symbol, ends in zip(self.symbols, declared, strict=True)
         ]
         self.limits = np.array([ends for ends, _ in domains])
@@ -139,7 +147,7 @@ class MeanLoss(SearchedRisk):
     def trials(self) -> Floats:
         data = self.data.thinned
         values = [np.r_[*ends, x] for ends, x in zip(data.box.values(), data.middle, strict=True)]
-        return trial_points([x[np.isfinite(x)] for x in values], self.limits)
+        return _trial_points([x[np.isfinite(x)] for x in values], self.limits)
 
     def _scan(self, side: Side) -> Floats:
         return np.array([self.roughly(point, side) for point in self.trials])
@@ -251,3 +259,90 @@ class MeanLoss(SearchedRisk):
                 return None
         # Across a jump the risk need not follow its slope.
         return None if self.expression.has(*JUMPS, sp.tan) else found
+
+
+# Where to look for the parameters
+
+
+def _radicands(loss: sp.Expr) -> Iterator[sp.Expr]:
+    """The expressions that must not be negative."""
+    for node in sp.preorder_traversal(loss):
+        if isinstance(node, sp.log | sp.loggamma) or (node.is_Pow and not node.exp.is_integer):
+            yield node.args[0]
+        elif isinstance(node, sp.asin | sp.acos | sp.atanh):
+            yield 1 - node.args[0] ** 2
+        elif isinstance(node, sp.acosh):
+            yield node.args[0] - 1
+
+
+def _domain_of(
+    loss: sp.Expr, parameter: sp.Symbol, declared: Floats, data: Symbols, samples: list[Columns]
+) -> tuple[Floats, bool]:
+    """Where, within its declared range, the loss is real for one of these samples of the data.
+
+    It gives the closed hull, and whether that is one interval which is the same for all the data.
+    """
+    radicands = [
+        compiled(radicand, [*data, parameter])
+        for radicand in set(_radicands(loss))
+        if radicand.free_symbols - set(data) == {parameter} and not radicand.is_nonnegative
+    ]
+    # A branch of a Piecewise need not be real where another one applies, so the whole is asked.
+    alone = loss.free_symbols - set(data) == {parameter}
+    if not radicands or (loss.has(sp.Piecewise) and not alone):
+        return declared, True
+    whole = compiled(loss, [*data, parameter]) if loss.has(sp.Piecewise) else None
+
+    def is_real(*values: Floats | float) -> bool:
+        negative = np.any([f(*values) < 0 for f in radicands], axis=0)
+        return not (negative & ~np.isfinite(whole(*values)) if whole else negative).any()
+
+    def real_for(value: float) -> list[bool]:
+        return [is_real(*sample, value) for sample in samples]
+
+    def last_real(inside: float, outside: float) -> float:
+        for _ in range(_HALVINGS):
+            middle = (inside + outside) / 2
+            inside, outside = (middle, outside) if any(real_for(middle)) else (inside, middle)
+        return inside
+
+    extremes = [end(column) for sample in samples for column in sample for end in (np.min, np.max)]
+    grid = np.unique(np.r_[-_MAGNITUDES, 0, _MAGNITUDES, extremes].clip(*declared))
+    real = np.array([real_for(value) for value in grid])
+    if not len(inside := np.flatnonzero(real.any(axis=1))):
+        return declared, False
+    first, last = inside[[0, -1]]
+    lower = last_real(grid[first], grid[first - 1]) if first else declared[0]
+    upper = last_real(grid[last], grid[last + 1]) if last + 1 < len(grid) else declared[1]
+    return np.array([lower, upper]), bool(real[first : last + 1].all())
+
+
+def _trial_points(columns: list[Floats], limits: Floats) -> Floats:
+    """One point in each row, strictly within the limits. `columns` hold finite values of data."""
+    points = _on_line(columns, limits[0]) if len(limits) == 1 else _in_space(columns, limits)
+    return points[((points > limits[:, 0]) & (points < limits[:, 1])).all(axis=1)]
+
+
+def _on_line(columns: list[Floats], limits: Floats) -> Floats:
+    powers = np.geomspace(1e-4, 1e4, 9)
+    parts = [-powers, powers, np.zeros(1)]
+    parts += [np.quantile(x, np.linspace(0, 1, _PER_COLUMN)) for x in columns]
+    parts += [np.linspace(x.min(), x.max(), _PER_COLUMN) for x in columns]
+    # A scale or a rate may be at any distance from the end of its range.
+    parts += [limits[0] + _MAGNITUDES, limits[1] - _MAGNITUDES]
+    if np.isfinite(limits).all():
+        parts.append(np.linspace(limits[0], limits[1], 21))
+    return np.unique(np.concatenate(parts))[:, None]
+
+
+def _in_space(columns: list[Floats], limits: Floats) -> Floats:
+    values = [0.0, 1.0, -1.0]
+    values += [value for x in columns for value in (*np.quantile(x, [0.1, 0.5, 0.9]), x.std())]
+    if np.isfinite(limits).any():
+        # Shares, variances and rates.
+        spreads = [x.std() or 1 for x in columns]
+        values += [0.1, 0.3, *np.square(spreads), *np.reciprocal(spreads, dtype=float)]
+    if (count := len(limits)) == 2:
+        return np.array(list(product(values, repeat=2)))
+    drawn = np.random.default_rng(0).choice(values, (_DRAWN, count))
+    return np.r_[np.zeros((1, count)), np.ones((1, count)), drawn]

@@ -101,6 +101,16 @@ class Design:
         no_ridge = np.zeros(len(signs))
         return Programme(self.loss, blocks, signs * (side != MIDDLE), self.scale, no_ridge)
 
+    def least_squares_ends(self) -> Floats:
+        """The estimate is linear in the response, so each row is best put at one of its ends."""
+        matrix, roots, y = self.matrix(np.zeros(len(self.to_user)), 0), self.shares**0.5, self.y
+        pulls = self.to_user @ np.linalg.pinv(matrix.T * roots[:, None]) * roots
+        matters = np.abs(pulls) > 1e-14 * np.abs(pulls).max(axis=1, keepdims=True)
+        responses = (np.where(side * pulls > 0, y.upper, y.lower) for side in (-1, 1))
+        return np.column_stack(
+            [(pulls * np.where(matters, end, 0)).sum(axis=1) for end in responses]
+        )
+
 
 class OrthantMinimum(NamedTuple):
     """The least risk with these signs. Unless it is `finite`, it lies beyond `beta`."""
@@ -144,9 +154,8 @@ class OrthantMinimum(NamedTuple):
 
         def excess(value: float) -> float:
             start[index] = value * held.spreads[index] if index else value - held.centres[0]
-            return (
-                programme.value(programme.solve(start, np.arange(len(start)) == index)[0]) - level
-            )
+            beta, _ = programme.solve(start, np.arange(len(start)) == index)
+            return programme.value(beta) - level
 
         return excess
 
@@ -196,9 +205,6 @@ def _minimax(design: Design) -> OrthantMinimum:
 
 def _allowed(design: Design, sign: int) -> Mask:
     """For each imprecise covariate, whether the upper risk is finite with a slope of this sign."""
-    is_finite = [
-        not x.unbounded.any()
-        or design.loss.tolerates_unbounded(design.y, *(x.upper, x.lower)[::sign])
-        for x in design.covariates
-    ]
+    tolerates, y, xs = design.loss.tolerates_unbounded, design.y, design.covariates
+    is_finite = [not x.unbounded.any() or tolerates(y, *(x.upper, x.lower)[::sign]) for x in xs]
     return design.imprecise & [False, *is_finite]

@@ -137,10 +137,8 @@ def _recomputed(
     """The rows that lost their digits, and their values."""
     if not (may_lose_digits(expression) and _loses_digits(expression, columns, values, tolerance)):
         return np.empty(0, dtype=int), np.empty(0, dtype=object)
-    (suspects, serious), steps = (
-        _suspects(expression, columns, tolerance),
-        steps_per_row(expression),
-    )
+    suspects, serious = _suspects(expression, columns, tolerance)
+    steps = steps_per_row(expression)
     rows = suspects if len(suspects) * steps <= _FEW_STEPS else serious
     most, chosen = _MOST_STEPS // steps, _at(columns, rows)
     if len(rows) > most and len(np.unique(np.column_stack(list(chosen.values())), axis=0)) > most:
@@ -222,11 +220,8 @@ def _unstable(part: sp.Expr, columns: Columns, tolerance: float) -> _Suspects:
         return rows, rows
     suspected, evaluate = _at(columns, rows), compiled(part, list(columns))
     with np.errstate(all="ignore"):
-        changes = (
-            evaluate(*{**suspected, symbol: column * (1 + _NUDGE)}.values()) - values[rows]
-            for symbol, column in suspected.items()
-        )
-        sensitivity = sum(map(np.abs, changes)) / _NUDGE
+        nudged = ({**suspected, symbol: x * (1 + _NUDGE)} for symbol, x in suspected.items())
+        sensitivity = sum(np.abs(evaluate(*at.values()) - values[rows]) for at in nudged) / _NUDGE
     rows = rows[~(errors[rows] < _HARMLESS * sensitivity)]
     typical = np.quantile(np.nan_to_num(sizes), _TYPICAL)
     return rows, rows[~(errors[rows] < np.minimum(tolerance * typical, sizes[rows]))]
