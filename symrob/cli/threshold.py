@@ -34,14 +34,11 @@ def declare(add_parser: Callable[..., ArgumentParser]) -> ArgumentParser:
 
 
 def run(options: Namespace) -> str:
-    problem = sr.Problem(
-        parse(options.utility, {"theta": _THETA, "c": _ACTION}),
-        parse(options.prior, {"theta": _THETA}),
-        parse(options.likelihood, {"theta": _THETA}),
-        state=_THETA,
-        action=_ACTION,
-        domain=options.domain and [parse(end, {}) for end in options.domain],
-    )
+    utility = parse(options.utility, {"theta": _THETA, "c": _ACTION})
+    prior = parse(options.prior, {"theta": _THETA})
+    likelihood = parse(options.likelihood, {"theta": _THETA})
+    domain = options.domain and [parse(end, {}) for end in options.domain]
+    problem = sr.Problem(utility, prior, likelihood, state=_THETA, action=_ACTION, domain=domain)
     preference = problem.prefer(parse(options.prefer, {}), over=parse(options.over, {}))
     report = _report(preference, options.digits)
     if options.json:

@@ -173,9 +173,7 @@ def search(slack: sp.Expr) -> tuple[Point, bool, bool]:
 
 def _simplest(doubles: dict[sp.Symbol, float], slack: sp.Expr) -> Point:
     """The simplest fractions that keep the slack as it is, or at least positive."""
-    points = [
-        {symbol: sp.Rational(x).limit_denominator(10**k) for symbol, x in doubles.items()}
-        for k in (0, 1, 2, 3, 4, 6, 9, 12, 30)
-    ]
+    limits = [10**k for k in (0, 1, 2, 3, 4, 6, 9, 12, 30)]
+    points = [{s: sp.Rational(x).limit_denominator(q) for s, x in doubles.items()} for q in limits]
     slacks = slack_at(slack, points) if doubles else np.zeros(1)
     return points[int(np.argmax(slacks > (0 if slacks[-1] > 0 else -_TOUCHING)))]

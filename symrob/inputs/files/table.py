@@ -55,7 +55,9 @@ def read_table(
     if twice := [name for name in names if header.count(name_key(name)) > 1]:
         raise InputError(f"{path} has two columns named {twice[0]!r}. Rename one.")
     places = [header.index(name_key(name)) for name in names]
-    if separator == "\t" and _is_rdb_format(grid[top + 1 : top + 3]):
+    below = grid[top + 1 : top + 3]
+    are_formats = [all(_RDB_FORMAT.fullmatch(str(cell)) for cell in filled(row)) for row in below]
+    if separator == "\t" and are_formats == [True, False]:  # a row such as 5s 15s 20d, then data
         top += 1
     body = _body(grid, top, header)
     check_summaries(body, places, Notation(stated.decimal))
@@ -123,12 +125,6 @@ def _body(grid: Grid, top: int, header: list[str]) -> Body:
     numbers = used if len(filled(header)) > 1 else range(used[0], used[-1] + 1)
     padding = ("",) * width
     return {k: rows[k] if len(rows[k]) == width else (*rows[k], *padding)[:width] for k in numbers}
-
-
-def _is_rdb_format(rows: Grid) -> bool:
-    """Whether the first of these rows is like 5s 15s 20d 14n, and the next one is not."""
-    fitting = [all(_RDB_FORMAT.fullmatch(str(cell)) for cell in filled(row)) for row in rows]
-    return fitting == [True, False]
 
 
 def _check_marks(body: Body, places: list[int], separator: str) -> None:
