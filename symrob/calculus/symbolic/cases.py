@@ -14,7 +14,7 @@ from sympy.logic.boolalg import Boolean
 from symrob.calculus.route import Bindings, NoClosedFormError, NotIntegrableError
 from symrob.calculus.symbolic.facts import ANY, Fact, Facts, Point, Signs, alternatives
 from symrob.calculus.symbolic.products import multiplied_out
-from symrob.calculus.symbolic.route import SymbolicForms, SymbolicRoute
+from symrob.calculus.symbolic.route import RealFunction, SymbolicForms, SymbolicRoute
 from symrob.calculus.symbolic.tidy import tidy
 from symrob.display.printing import plain
 from symrob.errors import DivergenceError, InputError
@@ -161,9 +161,7 @@ class CaseRoute(SymbolicRoute):
 
         return tidy(x.replace(sp.Abs, resolved))
 
-    def solve(
-        self, name: str, f: Callable[[sp.Expr], sp.Expr], lower: sp.Expr, upper: sp.Expr
-    ) -> sp.Expr:
+    def solve(self, name: str, f: RealFunction, lower: sp.Expr, upper: sp.Expr) -> sp.Expr:
         raise NoClosedFormError
 
 

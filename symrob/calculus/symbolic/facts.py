@@ -11,6 +11,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from fractions import Fraction
 from functools import lru_cache
 from itertools import product
+from math import ceil
 from typing import NamedTuple
 
 import sympy as sp
@@ -18,9 +19,8 @@ from sympy.logic.boolalg import Boolean
 
 from symrob.calculus.route import NoClosedFormError
 from symrob.calculus.symbolic import polynomials
-from symrob.calculus.symbolic.products import NOT_FINITE, multiplied_out
+from symrob.calculus.symbolic.products import multiplied_out
 from symrob.calculus.symbolic.rules.crossings import POSITIVE, SIGN_OF_ARGUMENT
-from symrob.calculus.symbolic.tidy import tidy
 from symrob.inputs.expressions import RELATIONS
 from symrob.time_limit import check_limit
 
@@ -157,8 +157,7 @@ class Facts:
         system = [row for row in self._system if _are_linear(row.weights)]
         for attempt in range(tries):
             drawn = sample(system, symbols, rng, _SCALES[attempt % len(_SCALES)])
-            point = {s: sp.Rational(drawn[s].numerator, drawn[s].denominator) for s in symbols}
-            point = {s: sp.ceiling(value) if s.is_integer else value for s, value in point.items()}
+            point = {s: sp.Rational(ceil(drawn[s]) if s.is_integer else drawn[s]) for s in symbols}
             if all(fact.holds_at(point) for fact in self.facts):
                 yield point
 
@@ -188,41 +187,6 @@ def is_satisfiable(condition: Boolean) -> bool:
     """False only if no real values can satisfy the condition."""
     real = {symbol: sp.Dummy(symbol.name, real=True) for symbol in condition.free_symbols}
     return bool(alternatives(condition.xreplace(real))) if real else condition != sp.false
-
-
-def is_never_negative(expression: sp.Expr, facts: Facts) -> bool:
-    """True only with a proof, which follows the expression down to a boundary.
-
-    The expression must be continuous where the facts hold.
-    """
-    if expression.has(*NOT_FINITE):
-        return False
-    if not facts.consistent or -1 not in facts.signs(expression):
-        return True
-    # Dropping facts only widens the region, and what is left is convex.
-    convex = [fact for fact in facts.facts if fact.signs != {-1, 1} and _is_linear(fact.expression)]
-    for symbol in sorted(expression.free_symbols, key=str):
-        slope = Facts(convex).signs(tidy(expression.diff(symbol)))
-        if {-1, 1} <= slope:
-            continue
-        rising = -1 if -1 in slope else 1
-        boundaries = [
-            multiplied_out(symbol - fact.expression / step)
-            for fact in convex
-            if (step := fact.expression.diff(symbol)) and -rising * sp.sign(step) not in fact.signs
-        ]
-        if boundaries and all(_holds_on(expression, convex, {symbol: b}) for b in boundaries):
-            return True
-    return False
-
-
-def _holds_on(expression: sp.Expr, facts: list[Fact], boundary: dict[sp.Symbol, sp.Expr]) -> bool:
-    closed = [Fact(multiplied_out(e.xreplace(boundary)), signs | {0}) for e, signs in facts]
-    return is_never_negative(tidy(expression.xreplace(boundary)), Facts(closed))
-
-
-def _is_linear(expression: sp.Expr) -> bool:
-    return all(expression.diff(symbol).is_number for symbol in expression.free_symbols)
 
 
 # Linear inequalities

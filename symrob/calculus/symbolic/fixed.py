@@ -4,7 +4,7 @@ The ball route decides every sign and finds every root. The rules then put close
 those numbers where they can, and the others are carried along as named unknowns.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from itertools import product
 
@@ -18,16 +18,10 @@ from symrob.calculus.functions.splitting import number
 from symrob.calculus.number import Number
 from symrob.calculus.route import Bindings, NoClosedFormError, NotIntegrableError
 from symrob.calculus.symbolic.products import X, degree, multiplied_out
-from symrob.calculus.symbolic.route import Solved, SymbolicForms, SymbolicRoute
+from symrob.calculus.symbolic.route import RealFunction, Solved, SymbolicForms, SymbolicRoute
 from symrob.calculus.symbolic.rules.crossings import polynomial_roots, sign_factors
 from symrob.calculus.symbolic.rules.limits import limit_by_rule
-from symrob.calculus.symbolic.solvers import (
-    Unknown,
-    UnknownIntegral,
-    UnknownLimit,
-    UnknownRoot,
-    UnknownSolution,
-)
+from symrob.calculus.symbolic.solvers import Unknown, UnknownIntegral, UnknownLimit, UnknownRoot
 from symrob.errors import InputError
 
 _AGREED_BITS = 60  # A wider ball may overlap another by chance.
@@ -72,9 +66,7 @@ class FixedRoute(SymbolicRoute):
         _, tied = self.oracle.least([self.numeric(x) for x in values])
         return min((values[k] for k in tied), key=lambda x: len(x.free_symbols)), tied
 
-    def solve(
-        self, name: str, f: Callable[[sp.Expr], sp.Expr], lower: sp.Expr, upper: sp.Expr
-    ) -> sp.Expr:
+    def solve(self, name: str, f: RealFunction, lower: sp.Expr, upper: sp.Expr) -> sp.Expr:
         for value in reversed(self._solutions[name]):
             if not arb(self.numeric(lower)) < value < arb(self.numeric(upper)):
                 continue
@@ -83,7 +75,8 @@ class FixedRoute(SymbolicRoute):
             equation = f(symbol)
             if arb(self.numeric(equation)).contains(0):
                 form = equation.xreplace({symbol: X})
-                self.unknowns[symbol] = UnknownSolution(form, (lower, upper))
+                # The form hides unknowns that themselves depend on the solution.
+                self.unknowns[symbol] = Unknown(form, (lower, upper), is_searchable=False)
                 self.record(Solved(equation, sp.S.Zero, symbol))
                 return next((x for x in self._plain_roots(form) if self.agrees(x, value)), symbol)
         raise NoClosedFormError

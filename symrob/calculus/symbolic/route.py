@@ -3,7 +3,7 @@
 The notes are turned into a derivation only on demand.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cmp_to_key, partial
@@ -22,6 +22,8 @@ from symrob.calculus.symbolic.rules.limits import limit_by_rule
 from symrob.calculus.symbolic.rules.span import Span
 from symrob.calculus.symbolic.solvers import Unknown, UnknownIntegral
 from symrob.calculus.symbolic.tidy import tidy
+
+RealFunction = Callable[[sp.Expr], sp.Expr]
 
 _MAX_POWER = 5000  # SymPy multiplies out a power or a factorial of a number, however long it gets.
 _REWRITES = {sp.sinh: sp.exp, sp.cosh: sp.exp, sp.beta: sp.gamma, sp.factorial: sp.gamma}

@@ -9,9 +9,9 @@ import pickle
 import sys
 import time
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from subprocess import DEVNULL, PIPE, Popen
-from typing import ClassVar, Literal, Self
+from typing import Literal, Self
 
 import sympy as sp
 
@@ -113,8 +113,7 @@ class Unknown:
 
     form: sp.Expr
     ends: tuple[sp.Expr, ...]
-
-    is_searchable: ClassVar[bool] = True
+    is_searchable: bool = field(default=True, kw_only=True)
 
     @property
     def free_symbols(self) -> set[sp.Symbol]:
@@ -145,9 +144,3 @@ class UnknownLimit(Unknown):
 
     def candidates(self, solvers: TimedSolvers) -> list[sp.Expr]:
         return solvers.closed_forms(sp.limit, self.form, X, *self.ends, self.direction)
-
-
-class UnknownSolution(Unknown):
-    """What `Route.solve` found. Its form hides unknowns that themselves depend on the solution."""
-
-    is_searchable = False

@@ -107,7 +107,9 @@ def _groups(expression: sp.Expr) -> Groups:
             if base is sp.E:
                 exponent += power
             elif base.is_Function and not isinstance(base, sp.Piecewise):
-                functions.append(_tidy_call(base) ** power)
+                arguments = tuple(_shortest(a) if isinstance(a, sp.Expr) else a for a in base.args)
+                call = base if arguments == base.args else base.func(*arguments)
+                functions.append(call**power)
             elif power.is_Integer:
                 rest.append(factor)
             else:
@@ -116,11 +118,6 @@ def _groups(expression: sp.Expr) -> Groups:
         groups[key] = groups.get(key, sp.S.Zero) + sp.Mul(number, *rest)
     expanded = {key: multiplied_out(coefficient) for key, coefficient in groups.items()}
     return {key: coefficient for key, coefficient in expanded.items() if coefficient != 0}
-
-
-def _tidy_call(call: sp.Expr) -> sp.Expr:
-    arguments = [_shortest(a) if isinstance(a, sp.Expr) else a for a in call.args]
-    return call if tuple(arguments) == call.args else call.func(*arguments)
 
 
 def _distributed(expression: sp.Expr) -> sp.Expr:

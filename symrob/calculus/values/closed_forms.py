@@ -44,10 +44,9 @@ _log = logging.getLogger(__name__)
 
 def closed_form(formula: Formula[Number], scope: Scope, search: bool) -> sp.Expr | None:
     """The formula's value as an expression in the free parameters, or None."""
-    try:
+    with suppress(NoClosedFormError):
         return derived(formula, scope, search)
-    except NoClosedFormError:
-        return None
+    return None
 
 
 def derived(formula: Formula[Number], scope: Scope, search: bool) -> sp.Expr:
@@ -132,15 +131,13 @@ def _merged(pairs: list[tuple[sp.Basic, Boolean]]) -> sp.Basic:
 def _known_exactly(formula: Formula[Number], scope: Scope) -> tuple[sp.Expr | None, bool]:
     """The ball route's value if it is rational or infinite, and whether that is certain."""
     with suppress(UnresolvedError, PrecisionError):
-        if not scope.reach.closed_forms:
-            return _if_exact(estimate(formula, scope, DOUBLE_DIGITS).value), True
-        run = scope.run(formula, bits_for(DOUBLE_DIGITS), deadline_for())
-        return _if_exact(run.value), run.is_proved
+        if scope.reach.closed_forms:
+            run = scope.run(formula, bits_for(DOUBLE_DIGITS), deadline_for())
+            value, is_certain = run.value, run.is_proved
+        else:
+            value, is_certain = estimate(formula, scope, DOUBLE_DIGITS).value, True
+        return None if isinstance(value, arb) else BallRoute({}, 0).express(value), is_certain
     return None, False
-
-
-def _if_exact(value: Number) -> sp.Expr | None:
-    return None if isinstance(value, arb) else BallRoute({}, 0).express(value)
 
 
 def _fixed(formula: Formula[Number], scope: Scope, search: bool) -> sp.Expr:
@@ -218,12 +215,11 @@ def outcomes_in(
     for point in dummies.samples(case, _SAMPLES_BY_RULE):
         try:
             scope.bind(point, check=False).check(formula)
+            yield True
         except (InputError, NotIntegrableError, ZeroDivisionError):
             yield False
         except PrecisionError:
             continue
-        else:
-            yield True
 
 
 def _checked(
@@ -299,9 +295,6 @@ def as_extremes(formula: sp.Expr, scope: Scope) -> sp.Expr:
         rebuilt = np.max([np.min([values[k] for k in group], axis=0) for group in groups], axis=0)
         return bool(np.allclose(rebuilt, truth, rtol=0, atol=_TOLERANCE))
 
-    def joined(extreme: type[sp.Expr], parts: list[sp.Expr]) -> sp.Expr:
-        return extreme(*parts, evaluate=False) if len(parts) > 1 else parts[0]
-
     if not reproduces(groups):
         return formula
     # A branch is left out of a Min if the Max hides the difference.
@@ -311,7 +304,8 @@ def as_extremes(formula: sp.Expr, scope: Scope) -> sp.Expr:
             trial = [other - {k} if other is group else other for other in lean]
             if all(trial) and reproduces(trial):
                 group.remove(k)
-    found = joined(sp.Max, [joined(sp.Min, [pieces[k] for k in sorted(group)]) for group in lean])
+    minima = [sp.Min(*(pieces[k] for k in sorted(group)), evaluate=False) for group in lean]
+    found = sp.Max(*minima, evaluate=False)
     # The check goes case by case, since the samples may have missed a small one.
     with suppress(NoClosedFormError), under_rules(scope):
         cases = Dummies(scope).explore(partial(number, expression=found - formula))

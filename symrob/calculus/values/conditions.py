@@ -15,13 +15,9 @@ from sympy.printing.printer import Printer
 from symrob.calculus.number import Number
 from symrob.calculus.route import Formula, NoClosedFormError, NotIntegrableError, Route
 from symrob.calculus.symbolic.cases import by_cases
-from symrob.calculus.symbolic.facts import (
-    Fact,
-    Facts,
-    alternatives,
-    is_never_negative,
-    is_satisfiable,
-)
+from symrob.calculus.symbolic.facts import Fact, Facts, alternatives, is_satisfiable
+from symrob.calculus.symbolic.products import NOT_FINITE, multiplied_out
+from symrob.calculus.symbolic.tidy import tidy
 from symrob.calculus.values.closed_forms import branches, derived, outcomes_in
 from symrob.calculus.values.rules import Dummies, OutOfTimeError, under_rules
 from symrob.calculus.values.scope import Scope, at_least_zero, real_dummies
@@ -85,10 +81,8 @@ class Defined(Boolean):
 
 def conditions_of(formula: Formula[Number], closed: sp.Expr | None, scope: Scope) -> Boolean:
     """True exactly where the formula has a value. `closed` is its closed form, if it has one."""
-    known = known_conditions(closed, scope)
-    if known.is_complete:
-        return known.condition
-    return known.condition & Defined((formula, scope, sp.Dummy()), *scope.free)
+    known, is_complete = known_conditions(closed, scope)
+    return known if is_complete else known & Defined((formula, scope, sp.Dummy()), *scope.free)
 
 
 def known_conditions(closed: sp.Expr | None, scope: Scope) -> KnownCondition:
@@ -158,22 +152,20 @@ def _covered(closed: sp.Expr) -> Boolean:
 def _where_not_negative(margin: Formula[Number], scope: Scope) -> KnownCondition:
     closed = derived(margin, scope, search=False)
     with under_rules(scope):
-        dummies, options = Dummies(scope), []
-        earlier: list[Boolean] = []
-        for value, holds in branches(closed):
+        dummies, options, pairs = Dummies(scope), [], branches(closed)
+        for k, (value, holds) in enumerate(pairs):
             # A branch counts only where no earlier one does.
-            place = sp.And(holds, *(~other for other in earlier if is_satisfiable(holds & other)))
+            place = sp.And(holds, *(~c for _, c in pairs[:k] if is_satisfiable(holds & c)))
             regions = alternatives(dummies.conditions & place.xreplace(dummies.forward))
             value = value.xreplace(dummies.forward)
             options.append((_not_negative(value, regions).xreplace(dummies.back), place))
-            earlier.append(holds)
     if len({relation for relation, _ in options}) == 1:
         return KnownCondition(options[0][0] & _covered(closed))
     return KnownCondition(sp.Or(*(relation & place for relation, place in options)))
 
 
 def _not_negative(value: sp.Expr, regions: list[Facts]) -> Boolean:
-    if all(is_never_negative(value, facts) for facts in regions):
+    if all(_is_never_negative(value, facts) for facts in regions):
         return sp.true
     kept = []
     for factor in sp.Mul.make_args(value):
@@ -182,12 +174,46 @@ def _not_negative(value: sp.Expr, regions: list[Facts]) -> Boolean:
     return at_least_zero(sp.Mul(*kept).primitive()[1])
 
 
+def _is_never_negative(expression: sp.Expr, facts: Facts) -> bool:
+    """True only with a proof, which follows the expression down to a boundary.
+
+    The expression must be continuous where the facts hold.
+    """
+    if expression.has(*NOT_FINITE):
+        return False
+    if not facts.consistent or -1 not in facts.signs(expression):
+        return True
+    # Dropping facts only widens the region, and what is left is convex.
+    convex = [fact for fact in facts.facts if fact.signs != {-1, 1} and _is_linear(fact.expression)]
+    for symbol in sorted(expression.free_symbols, key=str):
+        slope = Facts(convex).signs(tidy(expression.diff(symbol)))
+        if {-1, 1} <= slope:
+            continue
+        rising = -1 if -1 in slope else 1
+        boundaries = [
+            multiplied_out(symbol - fact.expression / step)
+            for fact in convex
+            if (step := fact.expression.diff(symbol)) and -rising * sp.sign(step) not in fact.signs
+        ]
+        if boundaries and all(_holds_on(expression, convex, {symbol: b}) for b in boundaries):
+            return True
+    return False
+
+
+def _holds_on(expression: sp.Expr, facts: list[Fact], boundary: dict[sp.Symbol, sp.Expr]) -> bool:
+    closed = [Fact(multiplied_out(e.xreplace(boundary)), signs | {0}) for e, signs in facts]
+    return _is_never_negative(tidy(expression.xreplace(boundary)), Facts(closed))
+
+
+def _is_linear(expression: sp.Expr) -> bool:
+    return all(expression.diff(symbol).is_number for symbol in expression.free_symbols)
+
+
 def _joined(condition: Boolean, real: dict[sp.Symbol, sp.Dummy]) -> Boolean:
     """Alternative ranges of one parameter, with those that touch made one."""
     (symbol, *others), relations = condition.free_symbols or [None], condition.atoms(sp.Rel)
-    if others or not isinstance(condition, sp.Or):
-        return condition
-    if not all((r.lhs - r.rhs).diff(symbol).is_Rational for r in relations):
+    slopes = ((r.lhs - r.rhs).diff(symbol) for r in relations)
+    if others or not isinstance(condition, sp.Or) or not all(s.is_Rational for s in slopes):
         return condition
     where = condition.xreplace(real).as_set()
     return where.as_relational(real[symbol]).xreplace({real[symbol]: symbol})

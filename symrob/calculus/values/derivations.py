@@ -1,7 +1,7 @@
 """From a route's notes to a derivation that a reader can follow."""
 
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from itertools import groupby
 
@@ -11,7 +11,7 @@ from symrob.calculus.functions.piecewise import Piecewise
 from symrob.calculus.functions.subsets import LineSubset
 from symrob.calculus.functions.tables import Table
 from symrob.calculus.number import Number
-from symrob.calculus.route import Formula, NoClosedFormError, Route, UnresolvedError
+from symrob.calculus.route import Bindings, Formula, NoClosedFormError, Route, UnresolvedError
 from symrob.calculus.symbolic.cases import CaseRoute, Premises, by_cases
 from symrob.calculus.symbolic.facts import alternatives
 from symrob.calculus.symbolic.products import X
@@ -77,7 +77,7 @@ def _with_parameters(formula: Formula[Number], scope: Scope) -> Derivation:
     supposed = [fact.relation.xreplace(dummies.back) for fact in route.premises.needed]
     facts = [Line(Math(fact)) for fact in (*given, *supposed) if fact != sp.true]
     opening = [Step(Line("Suppose that ", joined(facts, " and "), "."))] if facts else []
-    writer = _Writer(route, {**dummies.back, X: scope.variable})
+    writer = _Writer(route, {**dummies.back, X: scope.variable}, evaluate=None)
     return Derivation(opening + writer.steps() + ending, point | writer.meanings)
 
 
@@ -103,10 +103,7 @@ class _Writer:
     """Words a route's notes. `evaluate` gives a number's digits, if all parameters are fixed."""
 
     def __init__(
-        self,
-        route: SymbolicRoute,
-        names: Mapping[sp.Symbol, sp.Symbol],
-        evaluate: Callable[[sp.Expr], sp.Expr] | None = None,
+        self, route: SymbolicRoute, names: Bindings, evaluate: Callable[[sp.Expr], sp.Expr] | None
     ) -> None:
         self._route, self._names, self._evaluate = route, dict(names), evaluate
         self._taken = {str(symbol) for symbol in names.values()}

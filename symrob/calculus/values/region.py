@@ -20,6 +20,8 @@ from symrob.display.printing import Displayed, Line, Math
 from symrob.errors import InputError, SymrobError
 from symrob.inputs.expressions import as_expression
 
+_Spans = Formula[Sequence[Span]]
+
 
 class Shape(NamedTuple):
     """All of an interval but its ends."""
@@ -42,11 +44,11 @@ class Region(Displayed):
         The parameters, their conditions and their values.
     """
 
-    def __init__(self, formula: Formula[Sequence[Span]], scope: Scope) -> None:
+    def __init__(self, formula: _Spans, scope: Scope) -> None:
         self._formula = formula
         self.scope = scope
 
-    def __reduce__(self) -> tuple[type[Region], tuple[Formula[Sequence[Span]], Scope]]:
+    def __reduce__(self) -> tuple[type[Region], tuple[_Spans, Scope]]:
         return Region, (self._formula, self.scope)
 
     def subs(self, mapping: Substitutions) -> Region:
@@ -159,9 +161,7 @@ class Region(Displayed):
         )
 
 
-def _end(
-    formula: Formula[Sequence[Span]], count: int, index: int, side: int, route: Route
-) -> Number:
+def _end(formula: _Spans, count: int, index: int, side: int, route: Route) -> Number:
     if len(parts := route.once(formula)) != count:
         raise UnresolvedError("the number of intervals changed with the precision")
     return parts[index].upper if side else parts[index].lower

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import islice
@@ -52,9 +52,9 @@ def bits_for(digits: int) -> int:
     return int(digits * 3.33) + _GUARD_BITS
 
 
-def precisions(digits: int) -> Iterator[int]:
+def precisions(digits: int) -> list[int]:
     """The working precisions to try in turn."""
-    return (bits_for(digits) + extra * (1 + digits // 200) for extra in _EXTRA_BITS)
+    return [bits_for(digits) + extra * (1 + digits // 200) for extra in _EXTRA_BITS]
 
 
 def deadline_for(digits: int = DOUBLE_DIGITS) -> float:
@@ -296,7 +296,5 @@ def real_dummies(
     symbols: Iterable[sp.Symbol], keeps_integers: bool = True
 ) -> dict[sp.Symbol, sp.Dummy]:
     """Stand-ins of unknown sign, so that SymPy does not evaluate a condition on that sign away."""
-    return {
-        s: sp.Dummy(s.name, real=True, integer=s.is_integer if keeps_integers else None)
-        for s in symbols
-    }
+    integer = {s: s.is_integer if keeps_integers else None for s in symbols}
+    return {s: sp.Dummy(s.name, real=True, integer=integer[s]) for s in integer}

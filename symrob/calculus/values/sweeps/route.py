@@ -20,7 +20,7 @@ from symrob.calculus.doubles.expressions.walk import Columns
 from symrob.calculus.forms import Cell, Stretch
 from symrob.calculus.route import Bindings, NoClosedFormError
 from symrob.calculus.symbolic.products import X, coefficients
-from symrob.calculus.symbolic.route import SymbolicForms, SymbolicRoute
+from symrob.calculus.symbolic.route import RealFunction, SymbolicForms, SymbolicRoute
 from symrob.time_limit import check_limit
 
 _TIE = 1e-13  # of the size of its terms: a difference below this may be rounding
@@ -115,18 +115,14 @@ class BatchRoute(SymbolicRoute):
     def express(self, x: sp.Expr) -> sp.Expr:
         return sp.sympify(x)
 
-    def solve(
-        self, name: str, f: Callable[[sp.Expr], sp.Expr], lower: sp.Expr, upper: sp.Expr
-    ) -> sp.Expr:
+    def solve(self, name: str, f: RealFunction, lower: sp.Expr, upper: sp.Expr) -> sp.Expr:
         def root() -> Doubles:
             ends = self.doubles(lower), self.doubles(upper)
             return rising_root(partial(self._tried, f, symbol), *ends)
 
         return (symbol := self.deferred(root))
 
-    def _tried(
-        self, f: Callable[[sp.Expr], sp.Expr], symbol: sp.Symbol, trials: Doubles, which: Rows
-    ) -> Doubles:
+    def _tried(self, f: RealFunction, symbol: sp.Symbol, trials: Doubles, which: Rows) -> Doubles:
         """f at trial values, which may take different paths through it. Nothing of them is kept."""
         saved = self.rows, self.postponed, self._arrays, self._memo
         rows, values = self.rows[which], np.full(self._count, np.nan)

@@ -1,7 +1,5 @@
 """Where a formula changes sign along one parameter, as far as trial values can show."""
 
-from __future__ import annotations
-
 import math
 import time
 from collections.abc import Sequence
@@ -35,6 +33,40 @@ class Bracket(NamedTuple):
     lower: float
     upper: float
     direction: int
+
+
+class _TimedSolver:
+    """Single solves. Far out, a problem can grow so hard that a scan would never end."""
+
+    def __init__(self, solver: PointSolver) -> None:
+        self.solver, self._seconds, self._misses = solver, math.inf, 0
+
+    def __call__(self, places: Doubles) -> Doubles:
+        values = np.full(len(places), np.nan)
+        with progress(len(places), "trial values") as advance:
+            for k in np.argsort(np.abs(places)):
+                values[k] = self._at(places[k])
+                advance(1)
+        return values
+
+    def _at(self, place: float) -> float:
+        start = time.process_time()
+        try:
+            with time_limit(self._seconds, interrupt=False):
+                value = self.solver([place])
+        except PrecisionError:
+            return math.nan
+        except OutOfTime:
+            self._misses += 1
+            if self._misses < _MAX_MISSES:
+                return math.nan
+            raise PrecisionError(
+                f"The margin is too slow to work out at {self.solver.symbols[0]} = {place:.3g}. "
+                "Give a narrower range with within=."
+            ) from None
+        if math.isinf(self._seconds) and not math.isnan(value):
+            self._seconds = _PATIENCE * max(time.process_time() - start, 0.02)
+        return value
 
 
 def sign_changes(
@@ -89,40 +121,6 @@ def _first_values(solved: _TimedSolver, grid: Doubles, solves: int) -> tuple[Dou
     singles = _thinned(np.flatnonzero(~known), solves)
     values[singles], known[singles] = solved(grid[singles]), True
     return grid[known], values[known]
-
-
-class _TimedSolver:
-    """Single solves. Far out, a problem can grow so hard that a scan would never end."""
-
-    def __init__(self, solver: PointSolver) -> None:
-        self.solver, self._seconds, self._misses = solver, math.inf, 0
-
-    def __call__(self, places: Doubles) -> Doubles:
-        values = np.full(len(places), np.nan)
-        with progress(len(places), "trial values") as advance:
-            for k in np.argsort(np.abs(places)):
-                values[k] = self._at(places[k])
-                advance(1)
-        return values
-
-    def _at(self, place: float) -> float:
-        start = time.process_time()
-        try:
-            with time_limit(self._seconds, interrupt=False):
-                value = self.solver([place])
-        except PrecisionError:
-            return math.nan
-        except OutOfTime:
-            self._misses += 1
-            if self._misses < _MAX_MISSES:
-                return math.nan
-            raise PrecisionError(
-                f"The margin is too slow to work out at {self.solver.symbols[0]} = {place:.3g}. "
-                "Give a narrower range with within=."
-            ) from None
-        if math.isinf(self._seconds) and not math.isnan(value):
-            self._seconds = _PATIENCE * max(time.process_time() - start, 0.02)
-        return value
 
 
 def _suspect_cells(values: Doubles) -> Rows:
