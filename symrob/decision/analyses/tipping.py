@@ -64,7 +64,7 @@ class TippingPoints(list[Value]):
 
 
 class _UnconfirmedError(InputError):
-    pass
+    """A flip that the scan showed in doubles is not there at full precision."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -135,7 +135,7 @@ class Tipping:
         if any(part.has(self.parameter) for part in rest):
             return None
         for parts in (self._utilities, leaves(problem.likelihood), weights):
-            degrees.append(max((_degree(part, self.parameter) for part in parts), default=0))
+            degrees.append(max((_degree_in(part, self.parameter) for part in parts), default=0))
         return int(sum(degrees)) if sum(degrees) <= _MAX_DEGREE else None
 
     @property
@@ -267,15 +267,14 @@ def _sign_changes(margins: list[Piecewise], posed: Piecewise | None = None) -> l
     ]
 
 
-def _degree(expression: sp.Expr, x: sp.Symbol) -> float:
+def _degree_in(expression: sp.Expr, x: sp.Symbol) -> float:
+    """A bound on its degree as a polynomial, or infinity. Nothing is multiplied out."""
     if not expression.has(x) or expression == x:
         return int(expression == x)
     if expression.is_Add or expression.is_Mul:
-        degrees = [_degree(part, x) for part in expression.args]
+        degrees = [_degree_in(part, x) for part in expression.args]
         return max(degrees) if expression.is_Add else sum(degrees)
-    if isinstance(expression, sp.Piecewise) and not any(
-        pair.cond.has(x) for pair in expression.args
-    ):
-        return max(_degree(pair.expr, x) for pair in expression.args)
+    if expression.is_Piecewise and not any(cond.has(x) for _, cond in expression.args):
+        return max(_degree_in(branch, x) for branch, _ in expression.args)
     base, power = expression.as_base_exp()
-    return int(power) * _degree(base, x) if power.is_Integer and power > 1 else np.inf
+    return int(power) * _degree_in(base, x) if power.is_Integer and power > 1 else np.inf

@@ -87,6 +87,7 @@ class DualProblem:
         return (level - self._scale(level) / 32).mid()
 
     def rows(self, level: Ball) -> Doubles:
+        # Rows whose reward is below the precision are left out, as far as a double can tell.
         floor, bits = float(self.floor(level) / self._unit), min(self._numerics.bits, 900)
         return self._grid.rows(float(self.band.size), floor, 2.0**-bits, _MAX_ROWS)[0]
 

@@ -70,6 +70,7 @@ class ChainGrid:
     def residues(self, rows: Doubles, nodes: int, peaks: ArrayLike = ()) -> tuple[Doubles, Doubles]:
         """The centres and the widths of cells in (0, h), as many as that number of nodes allows."""
         step, marks = self.problem.step, np.append(self._landmarks, peaks)
+        # Even steps, and where the rows are few, steps that shrink towards each mark.
         count = int(np.clip(nodes / max(len(rows), 1), 7, nodes / 60))
         marks = marks[np.isin(np.floor(marks / step), np.r_[rows, rows - 1])]
         near = step * 2.0 ** np.linspace(-34, -3, 32) if len(rows) < 60 else np.empty(0)

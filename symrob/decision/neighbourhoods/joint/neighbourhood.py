@@ -23,10 +23,7 @@ from symrob.decision.neighbourhoods.priors.base import (
 )
 from symrob.decision.neighbourhoods.priors.total_variation import TotalVariation
 from symrob.decision.neighbourhoods.utilities.invariance import require_shift_invariance
-from symrob.decision.neighbourhoods.utilities.sup_norm import (
-    SupNorm,
-    UtilityMargin,
-)
+from symrob.decision.neighbourhoods.utilities.sup_norm import SupNorm, UtilityMargin
 from symrob.display.printing import Line
 from symrob.errors import InputError
 from symrob.inputs.expressions import as_expression
@@ -36,6 +33,7 @@ _CHAINS = (
     "λ; along each chain θ, θ + |b − a|, … a shortest path sets the utility to its lowest or its "
     "highest; λ is tuned until the mass ε is deleted, and ε until the margin is 0"
 )
+_FROM_BELOW = "the first size at which the margin is 0 is approached from below"
 _TINY = sp.Rational(1, 10**30)  # of the utility's own threshold: it stands for any size above 0
 _MAX_STEPS = 200  # towards a first root; more are needed only if the margin all but touches 0
 _FINE_STEP = 1000  # steps shorter than one part in this many are taken to have found their root
@@ -79,20 +77,22 @@ class Joint(Neighbourhood):
     def at_threshold(self, comparison: Comparison) -> LeastFavourable:
         route = comparison.route
         zero, one = route.atom(sp.S.Zero), route.atom(sp.S.One)
+        # The utility alone reverses the ranking at this size.
         alone = route.once(UtilityMargin, comparison, self.norm).threshold()
         if route.is_infinite(alone) or route.sign(alone) <= 0:
             return self.family.at_size(comparison, alone)
         floor = self.floor(comparison, alone * route.atom(_TINY))
         if route.is_infinite(self.family.added_means(floor, comparison.model.prior).infimum.value):
             return _WorstPair(comparison, zero, self, self.floor(comparison, alone))
+        most = alone if route.order(alone, one) < 0 else one
         if not self.family.holds_every_prior(route, one):
-            return self.at_size(comparison, self._first_reversal(comparison, alone))
+            return self.at_size(comparison, self._first_reversal(comparison, alone, most))
         least = self._onset(comparison, alone)
         if route.sign(least) > 0:
             worst = self.at_size(comparison, least)
             if route.order(least, one) >= 0 or route.order(worst.margin, zero) <= 0:
                 return worst
-        return self._solve(comparison, least, alone if route.order(alone, one) < 0 else one)
+        return self._solve(comparison, least, most)
 
     def _onset(self, comparison: Comparison, alone: Number) -> Number:
         """The size from which the rival can be better in a state that the data allow.
@@ -118,22 +118,19 @@ class Joint(Neighbourhood):
         deficit = partial(self._deficit, comparison)
         return self.at_size(comparison, comparison.route.solve("epsilon", deficit, least, most))
 
-    def _first_reversal(self, comparison: Comparison, alone: Number) -> Number:
+    def _first_reversal(self, comparison: Comparison, alone: Number, most: Number) -> Number:
         """For contaminations of a given shape, which may favour the choice.
 
         The margin (1 - ε) N(ε) + ε m(ε) can then rise again. But N and m both fall, so a size that
         is safe stays so until it would fail at its own weights. Such steps reach the first root.
         """
         route, deficit = comparison.route, partial(self._deficit, comparison)
-        zero, one = route.atom(sp.S.Zero), route.atom(sp.S.One)
-        if route.order(alone, one) < 0 and route.sign(deficit(alone)) >= 0:
-            is_root = route.sign(deficit(alone)) == 0
-            return alone if is_root else route.solve("epsilon", deficit, zero, alone)
-        if route.order(alone, one) >= 0 and route.sign(deficit(one)) > 0:
-            return route.solve("epsilon", deficit, zero, one)
-        ball = route.numerics(
-            "the first size at which the margin is 0 is approached from below"
-        ).ball
+        if (sign := route.sign(deficit(most))) > 0:
+            return route.solve("epsilon", deficit, route.atom(sp.S.Zero), most)
+        if sign == 0 and most is alone:
+            return alone
+        one, infinity = route.atom(sp.S.One), route.atom(sp.oo)
+        numerics = route.numerics(_FROM_BELOW)
 
         def with_weight(weight: Number, size: Number) -> Number:
             lowest = self.family.lower(self.floor(comparison, size), comparison.model.prior, weight)
@@ -141,17 +138,18 @@ class Joint(Neighbourhood):
 
         safe = alone
         for _ in range(_MAX_STEPS):
-            if ball(safe) >= 1:
+            if numerics.ball(safe) >= 1:
                 # Only m is left. It may rest at 0, where the data are impossible.
                 def side(size: Number) -> Number:
                     found = deficit(size)
                     return found if route.sign(found) else -comparison.margin
 
-                return route.solve("epsilon", side, one, route.atom(sp.oo))
+                return route.solve("epsilon", side, one, infinity)
             weight = route.rounded(safe)
-            further = route.solve("epsilon", partial(with_weight, weight), safe, route.atom(sp.oo))
+            further = route.solve("epsilon", partial(with_weight, weight), safe, infinity)
             beyond = route.rounded(further + 16 * (further - safe))
-            if ball(further - safe) * _FINE_STEP < safe and route.sign(deficit(beyond)) > 0:
+            is_short = numerics.ball(further - safe) * _FINE_STEP < safe
+            if is_short and route.sign(deficit(beyond)) > 0:
                 return route.solve("epsilon", deficit, safe, beyond)
             safe = further
         raise UnresolvedError("the worst margin stays close to 0 over a range of sizes")
@@ -176,9 +174,8 @@ class _WorstPair(LeastFavourablePrior):
 
     @cached_property
     def _edges(self) -> tuple[sp.Expr, sp.Expr]:
-        return self._norm.clipped(
-            self.route, super().utility(), self.route.express(self._exact_size)
-        )
+        change = self.route.express(self._exact_size)
+        return self._norm.clipped(self.route, super().utility(), change)
 
     @property
     def _gap(self) -> sp.Expr:
