@@ -6,10 +6,9 @@ from functools import lru_cache
 import sympy as sp
 from flint import arb, fmpq
 
-from symrob.calculus.ball import balls, roots
-from symrob.calculus.ball.asymptotics import ends
-from symrob.calculus.ball.asymptotics.expansion import End
+from symrob.calculus.ball import balls, ends, roots
 from symrob.calculus.ball.balls import Real, exact_key
+from symrob.calculus.ball.expansion import End
 from symrob.calculus.ball.expressions import elementary, smooth
 from symrob.calculus.ball.expressions.evaluation import evaluator, value_at
 from symrob.calculus.ball.expressions.powers import erfc_complement
@@ -77,12 +76,7 @@ class BallForms(Forms[Smooth]):
         return None if rule is None else rule(*node.args)
 
     def apply(
-        self,
-        node: sp.Expr,
-        forms: list[Smooth],
-        lower: Real,
-        upper: Real,
-        in_long_product: bool,
+        self, node: sp.Expr, forms: list[Smooth], lower: Real, upper: Real, in_long_product: bool
     ) -> list[Cell]:
         at = elementary.Application(self, forms, lower, upper, in_long_product)
         rule = elementary.RULES.get(node.func)

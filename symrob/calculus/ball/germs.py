@@ -10,25 +10,105 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property, cmp_to_key, partial
+from typing import TypeAlias, TypeVar
 
 from flint import arb, arb_poly, arb_series, fmpq
 
 from symrob.calculus.ball.balls import NAN, ZERO_TO_ONE, Real, nearby_rational, sign, taylor_of
-from symrob.calculus.ball.scales import (
-    LOG_Y,
-    UNIT,
-    Rational,
-    Scale,
-    collect,
-    largest_first,
-)
 
-Part = tuple[Scale, arb_poly]  # scale * poly(1/y)
-Error = tuple[Scale, arb]  # scale * (something in the ball, which may vary with y)
+Part = tuple["Scale", arb_poly]  # scale * poly(1/y)
+Error = tuple["Scale", arb]  # scale * (something in the ball, which may vary with y)
 
 _MAX_PARTS = 6  # A product has the square of this many, and later ones seldom matter.
 _MAX_GAP = 4096  # Parts whose powers of y lie further apart would make too long a polynomial.
+
+
+T = TypeVar("T")
+Rational: TypeAlias = int | fmpq
+
+
+@dataclass(frozen=True, slots=True)
+class Scale:
+    """An order of growth, exp(sum of c * m) * y^power * log(y)^logs, as in Hardy (1910).
+
+    `growth` lists the pairs (m, c), largest m first. Each m is a Scale that outgrows log(y).
+    """
+
+    growth: tuple[tuple[Scale, Rational], ...] = ()
+    power: Rational = 0
+    logs: Rational = 0
+
+    def __mul__(self, other: Scale) -> Scale:
+        growth = self.growth or other.growth
+        if self.growth and other.growth:
+            growth = _collect([*self.growth, *other.growth])
+        return Scale(growth, self.power + other.power, self.logs + other.logs)
+
+    def __pow__(self, exponent: Rational) -> Scale:
+        growth = tuple((scale, c * exponent) for scale, c in self.growth)
+        return Scale(growth, self.power * exponent, self.logs * exponent)
+
+    def __truediv__(self, other: Scale) -> Scale:
+        if self.growth == other.growth:
+            return Scale((), self.power - other.power, self.logs - other.logs)
+        return self * other**-1
+
+    def lowered(self, steps: Rational) -> Scale:
+        """This scale divided by y^steps."""
+        return Scale(self.growth, self.power - steps, self.logs)
+
+    @property
+    def trend(self) -> int:
+        """1 if it tends to infinity, -1 if to zero, 0 if it is constant."""
+        leader = self.growth[0][1] if self.growth else self.power or self.logs
+        return int(leader > 0) - int(leader < 0)
+
+    def supremum(self, start: arb) -> arb:
+        """An upper bound over y >= start > e. It is infinite if `start` is too early for one."""
+        if self.trend > 0:
+            return arb.pos_inf()
+        if not self.growth:
+            if not self.logs:
+                return (start ** arb(self.power)).upper()
+            log = start.log()
+            if self.logs > 0:
+                log = log.max(arb(self.logs) / -self.power)
+            return (log * self.power + log.log() * self.logs).exp().upper()
+        (leader, rate), *rest = self.growth
+        # log log y <= log y, so the exponent is at most leader * share.
+        rest.append((LOG_Y, max(self.power, 0) + max(self.logs, 0)))
+        share = arb(rate)
+        for scale, c in rest:
+            if c > 0:
+                share += c * (scale / leader).supremum(start)
+        if not share < 0:
+            return arb.pos_inf()
+        decay = Scale((), min(self.power, 0)).supremum(start)
+        return ((share / (leader**-1).supremum(start)).upper().exp() * decay).upper()
+
+
+UNIT = Scale()
+LOG_Y = Scale(logs=1)
+
+
+def _by_size(first: tuple[Scale, object], second: tuple[Scale, object]) -> int:
+    return (second[0] / first[0]).trend
+
+
+def _largest_first(pairs: list[tuple[Scale, T]]) -> list[tuple[Scale, T]]:
+    """Pairs sorted by the Scale that each begins with."""
+    return sorted(pairs, key=cmp_to_key(_by_size)) if len(pairs) > 1 else pairs
+
+
+def _collect(pairs: list[tuple[Scale, Rational]]) -> tuple[tuple[Scale, Rational], ...]:
+    """The `growth` that is the sum of these c * m."""
+    summed: list[tuple[Scale, Rational]] = []
+    for scale, c in _largest_first(pairs):
+        if summed and summed[-1][0] == scale:
+            c += summed.pop()[1]
+        summed.append((scale, c))
+    return tuple(pair for pair in summed if pair[1])
 
 
 class TooShortError(Exception):
@@ -64,7 +144,7 @@ class Germ:
         kept = [self._cut(part, self.length, pending) for part in merged[:most]]
         if not pending:
             return self._with(kept)
-        top = largest_first(pending)[0][0]
+        top = _largest_first(pending)[0][0]
         kept = [self._cut(part, _terms_above(part, top), pending) for part in kept]
         kept = [part for part in kept if part[1].length()]
         return self._with(kept, self._fold(pending, top))
@@ -204,9 +284,8 @@ class Germ:
         if scale.logs or not leader > 0:
             raise NoExpansionError
         terms = [*scale.growth, (LOG_Y, scale.power), (UNIT, leader.log())]
-        return self.of([(s, arb_poly([c])) for s, c in terms]) + ratio.apply(
-            taylor_of(arb_series.log)
-        )
+        leading = self.of([(s, arb_poly([c])) for s, c in terms])
+        return leading + ratio.apply(taylor_of(arb_series.log))
 
     def exp(self) -> Germ:
         large, constant, small = self._split()
@@ -219,7 +298,7 @@ class Germ:
             else:
                 raise NoExpansionError
         result = small.apply(taylor_of(arb_series.exp))
-        return result.scaled(constant.exp(), Scale(collect(growth), power))
+        return result.scaled(constant.exp(), Scale(_collect(growth), power))
 
 
 def _binomial_series(power: fmpq, x: arb, count: int) -> list[arb]:
@@ -253,7 +332,7 @@ def _merge(parts: Sequence[Part]) -> list[Part]:
             scale, poly = scale.lowered(1), poly.right_shift(1)
         if poly.length():
             stripped.append((scale, poly))
-    return largest_first(stripped)
+    return _largest_first(stripped)
 
 
 def _terms_above(part: Part, floor: Scale) -> int:

@@ -10,16 +10,9 @@ from collections.abc import Callable, Iterable
 import mpmath
 from flint import acb, arb, ctx, fmpq
 
-from symrob.calculus.ball.asymptotics import ends
-from symrob.calculus.ball.asymptotics.expansion import End
-from symrob.calculus.ball.balls import (
-    Real,
-    check_time,
-    is_infinite,
-    plus_or_minus,
-    power_of_two,
-    sign,
-)
+from symrob.calculus.ball import balls, ends
+from symrob.calculus.ball.balls import Real, is_infinite, plus_or_minus, power_of_two, sign
+from symrob.calculus.ball.expansion import End
 from symrob.calculus.ball.expressions.evaluation import constant_value, evaluator, value_at
 from symrob.calculus.ball.expressions.smooth import Smooth, Waves, X, constant
 from symrob.calculus.route import NotIntegrableError, UnresolvedError
@@ -48,9 +41,8 @@ class Antiderivative:
     def between(self, lower: Real, upper: Real) -> Real:
         f = self._f
         if f.antiderivative and _has_closed_form(f, lower) and _has_closed_form(f, upper):
-            first, last = (
-                fmpq(0) if is_infinite(x) else value_at(f.antiderivative, x) for x in (lower, upper)
-            )
+            first = fmpq(0) if is_infinite(lower) else value_at(f.antiderivative, lower)
+            last = fmpq(0) if is_infinite(upper) else value_at(f.antiderivative, upper)
             if _is_accurate(value := last - first):
                 return value
         if Waves.UNKNOWN in f.waves:
@@ -116,9 +108,8 @@ class _Knots:
 
 
 def _is_accurate(value: Real) -> bool:
-    return (
-        not isinstance(value, arb) or value.rel_accuracy_bits() >= ctx.prec - _TOLERATED_LOSS_BITS
-    )
+    needed = ctx.prec - _TOLERATED_LOSS_BITS
+    return not isinstance(value, arb) or value.rel_accuracy_bits() >= needed
 
 
 def _has_closed_form(f: Smooth, end: Real) -> bool:
@@ -194,7 +185,7 @@ class EndPiece:
         bits, is_far, unit = ctx.prec, is_infinite(self._end.point), self._end.unit
 
         def integrand(s: mpmath.mpf) -> mpmath.mpf:
-            check_time()
+            balls.check_time()
             with ctx.workprec(bits + 2 * abs(int(s))):
                 y = arb(s).exp().mid()
                 value = value_at(self._f, self._end.position(y)) * (y * unit if is_far else 1 / y)
@@ -206,11 +197,10 @@ class EndPiece:
         # A steep integrand magnifies the rounding error of the ends' logarithms.
         with ctx.workprec(2 * bits), mpmath.workprec(2 * bits):
             first, last = (mpmath.mpf(y.log().mid()) for y in (start, stop))
-            cuts = [first + 2**k - 1 for k in range(int(mpmath.log(last - first + 1, 2)) + 1)]
+            panels = int(mpmath.log(last - first + 1, 2)) + 1
+            cuts = [*(first + 2**k - 1 for k in range(panels)), last]
         with mpmath.workprec(bits - _SLACK_BITS):
-            found, error = mpmath.quad(
-                integrand, [*cuts, last], method="gauss-legendre", error=True
-            )
+            found, error = mpmath.quad(integrand, cuts, method="gauss-legendre", error=True)
         return (arb(found) + plus_or_minus(arb(error) + _tolerance(arb(found)))) * scale
 
 
@@ -233,9 +223,8 @@ def _gauss(f: Smooth, lower: Real, upper: Real, tolerance: arb) -> arb:
     if tolerance.is_zero():
         # Without a first guess at the scale, flint refines parts that turn out not to matter.
         width = (b - a).real
-        tolerance = _tolerance_from_values(
-            integrand, ((a + width * share, width / 64) for share in _SHARES)
-        )
+        places = ((a + width * share, width / 64) for share in _SHARES)
+        tolerance = _tolerance_from_values(integrand, places)
     while True:
         try:
             return _by_flint(integrand, a, b, tolerance)
@@ -252,10 +241,8 @@ def _by_flint(integrand: Integrand, a: acb, b: acb, tolerance: arb) -> arb:
         boxes.append(box)
         if len(boxes) == _BOXES_BEFORE_RESCALING:
             # flint goes by the integral's size, which is no guide if a narrow peak cancels.
-            better = _tolerance_from_values(
-                integrand, ((z.mid(), z.real.rad() / 64) for z in boxes[::4])
-            )
-            if better > tolerance * 2**20:
+            places = ((z.mid(), z.real.rad() / 64) for z in boxes[::4])
+            if (better := _tolerance_from_values(integrand, places)) > tolerance * 2**20:
                 raise _ScaleMissedError(better)
             boxes.clear()
 
@@ -266,7 +253,7 @@ def _by_flint(integrand: Integrand, a: acb, b: acb, tolerance: arb) -> arb:
             if not (bounding or failures) and z.rel_accuracy_bits() < wide:
                 watch(z)
             if bounding and not failures:
-                check_time()
+                balls.check_time()
             return acb(0) if failures else integrand(z)
         except BaseException as failure:
             failures.append(failure)
@@ -289,16 +276,13 @@ def _by_flint(integrand: Integrand, a: acb, b: acb, tolerance: arb) -> arb:
         # Ctrl-C can land as the callback is entered, where no handler of ours stands yet.
         failures.append(error)
     if failures:
-        raise _first_cause(failures[0])
+        cause = failures[0]
+        while isinstance(cause, SystemError) and cause.__cause__:
+            cause = cause.__cause__
+        raise cause
     if not result.is_finite():
         raise UnresolvedError("an integrand has a singularity that could not be resolved")
     return result
-
-
-def _first_cause(error: BaseException) -> BaseException:
-    while isinstance(error, SystemError) and error.__cause__:
-        error = error.__cause__
-    return error
 
 
 def _bound_on_wave(f: Smooth, lower: Real, upper: Real) -> arb:

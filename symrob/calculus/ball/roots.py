@@ -5,10 +5,10 @@ from itertools import pairwise
 
 from flint import arb, ctx, fmpq_poly
 
-from symrob.calculus.ball.asymptotics import samples
-from symrob.calculus.ball.asymptotics.ends import bounds_on, settled_sign
-from symrob.calculus.ball.asymptotics.expansion import End
+from symrob.calculus.ball import samples
 from symrob.calculus.ball.balls import Real, assume, between, compare, excludes_zero, sign
+from symrob.calculus.ball.ends import bounds_on, settled_sign
+from symrob.calculus.ball.expansion import End
 from symrob.calculus.ball.expressions.evaluation import constant_value, signed_value, value_at
 from symrob.calculus.ball.expressions.powers import evident_sign, log_of_size
 from symrob.calculus.ball.expressions.primitives import Call
@@ -60,8 +60,7 @@ def _sign_inside(f: Smooth, lower: Real, upper: Real) -> int:
     """The sign at some inner point. It is 0 only if f vanishes at every point that was tried."""
     x = between(lower, upper)
     for point in (x, between(lower, x), between(x, upper)):
-        value = signed_value(f, point)
-        if excludes_zero(value):
+        if excludes_zero(value := signed_value(f, point)):
             break
     return sign(value)
 
@@ -93,9 +92,7 @@ def _without_rootless_factors(f: Smooth) -> Smooth:
     """f with the same roots and tighter bounds: common factors and denominators are taken out."""
     bases = {base: None for term in f.terms for base in term.factors}
     least = {base: min(term.factors.get(base, 0) for term in f.terms) for base in bases}
-    rootless = {
-        base: -power for base, power in least.items() if power < 0 or not isinstance(power, int)
-    }
+    rootless = {base: -p for base, p in least.items() if p < 0 or not isinstance(p, int)}
     if not 0 < len(rootless) <= _MAX_CLEARED_FACTORS:
         return f
     return Term(ONE.poly, rootless, ZERO).form * f
@@ -154,11 +151,8 @@ class _RootFinder:
         wronskian += p * q * (first.exponent - second.exponent).derivative
         if not all(term.exponent.is_constant for term in wronskian.terms):
             return None
-        if len(wronskian.terms) > 1 or not all(
-            base.is_constant or base.poly is not None
-            for term in (first, second, *wronskian.terms)
-            for base in term.factors
-        ):
+        bases = (base for term in (first, second, *wronskian.terms) for base in term.factors)
+        if len(wronskian.terms) > 1 or not all(b.is_constant or b.poly is not None for b in bases):
             return None
         return _merged(self.roots(p), self.roots(q), self.roots(wronskian))
 
@@ -190,7 +184,10 @@ class _RootFinder:
         f = _without_rootless_factors(f)
         ends = End.both(f, self.lower, self.upper)
         (first, start), (last, stop) = settled = [settled_sign(f, end) for end in ends]
-        remote = [_is_remote(x, end) for (_, x), end in zip(settled, ends, strict=True)]
+        remote = [
+            x is not end.point and end.distance(x) > _REMOTE * end.first_start
+            for (_, x), end in zip(settled, ends, strict=True)
+        ]
         try:
             roots = isolate(f, start, stop, _MAX_REMOTE_BOXES if any(remote) else MAX_BOXES)
         except UnresolvedError:
@@ -209,10 +206,6 @@ class _RootFinder:
             self.upper, more = _scan(f, ends[1], stop)
             roots += more
         return _merged(roots)
-
-
-def _is_remote(x: Real, end: End) -> bool:
-    return x is not end.point and bool(end.distance(x) > _REMOTE * end.first_start)
 
 
 def _crossing(f: Smooth, left: Real, right: Real, final_sign: int) -> Real:

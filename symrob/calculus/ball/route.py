@@ -5,27 +5,20 @@ from __future__ import annotations
 import math
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass
 from fractions import Fraction
 from typing import Generic, NamedTuple, TypeVar
 
 import sympy as sp
 from flint import arb, ctx, fmpq
 
-from symrob.calculus.ball import balls
+from symrob.calculus.ball import balls, solving
 from symrob.calculus.ball.balls import Real
 from symrob.calculus.ball.forms import BallForms
-from symrob.calculus.ball.numerics import BallNumerics
-from symrob.calculus.ball.solving import root_between
+from symrob.calculus.number import Number
 from symrob.calculus.numerics import Numerics
 from symrob.calculus.proof import Unproved
-from symrob.calculus.route import (
-    Bindings,
-    Formula,
-    NoClosedFormError,
-    Route,
-    Store,
-    UnresolvedError,
-)
+from symrob.calculus.route import Bindings, NoClosedFormError, Route, Store, UnresolvedError
 
 T = TypeVar("T")
 
@@ -64,6 +57,8 @@ class BallRoute(Route):
     """
 
     forms: BallForms
+    is_infinite = staticmethod(balls.is_infinite)
+    compare = staticmethod(balls.compare)
 
     def __init__(
         self, bindings: Bindings, bits: int, root_bits: int | None = None, kept: Store | None = None
@@ -78,7 +73,10 @@ class BallRoute(Route):
         self._closed_part_only = False
 
     def run(
-        self, formula: Formula[T], deadline: float = math.inf, closed_part_only: bool = False
+        self,
+        formula: Callable[[Route], T],
+        deadline: float = math.inf,
+        closed_part_only: bool = False,
     ) -> Run[T]:
         """With `closed_part_only`, it gives up where the symbolic routes would."""
         outer = self._unproved, self._closed_part_only
@@ -141,9 +139,8 @@ class BallRoute(Route):
                 return sp.S.Zero
             if x.rel_accuracy_bits() < digits * math.log2(10):
                 raise UnresolvedError("a number has too few digits to be written down")
-            simple = Fraction(float(x) if abs(x) < 1e9 else 0).limit_denominator(
-                _SIMPLE_DENOMINATOR
-            )
+            double = float(x) if abs(x) < 1e9 else 0
+            simple = Fraction(double).limit_denominator(_SIMPLE_DENOMINATOR)
             if not x.contains(arb(simple.numerator) / simple.denominator):
                 return sp.Float(x.mid().str(digits + 3, radius=False), digits)
             x = fmpq(simple.numerator, simple.denominator)
@@ -158,12 +155,6 @@ class BallRoute(Route):
             return self.express(x)
         text = arb(x).mid().str(_SKETCH_DIGITS, radius=False)
         return sp.S.Zero if arb(x).contains(0) else sp.Float(text, _SKETCH_DIGITS)
-
-    def is_infinite(self, x: Real) -> bool:
-        return balls.is_infinite(x)
-
-    def compare(self, x: Real, y: Real) -> int:
-        return balls.compare(x, y)
 
     def least(self, values: Sequence[Real]) -> tuple[Real, list[int]]:
         enclosures = [arb(x) for x in values]
@@ -180,10 +171,32 @@ class BallRoute(Route):
         starts = self.kept(BallRoute.solve, dict[str, arb])
         is_rough = Unproved.QUASI_RANDOM in self._rests_on
         bits = _QUASI_RANDOM_ROOT_BITS if is_rough else self._root_bits
-        root = root_between(f, lower, upper, bits=bits, start=starts.get(name))
+        root = solving.root_between(f, lower, upper, bits=bits, start=starts.get(name))
         starts[name] = root.mid() or None
         self.solutions[name].append(root)
         return root
 
     def log(self, x: Real) -> Real:
         return arb(x).log()
+
+
+@dataclass
+class BallNumerics:
+    """`Numerics` on the ball route, whose `arb` is a `Ball` as it stands."""
+
+    bits: int
+
+    assume = staticmethod(balls.assume)
+    check_time = staticmethod(balls.check_time)
+    power_of_two = staticmethod(balls.power_of_two)
+    root_between = staticmethod(solving.root_between)
+    root_near = staticmethod(solving.root_near)
+
+    def ball(self, x: Number, radius: Number = 0) -> arb:
+        return arb(x) if radius == 0 else x + balls.plus_or_minus(arb(radius))
+
+    def is_ball(self, x: Number) -> bool:
+        return isinstance(x, arb)
+
+    def rational(self, x: Number) -> Number:
+        return x.fmpq() if isinstance(x, arb) and x.is_exact() else x

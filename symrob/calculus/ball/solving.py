@@ -61,7 +61,7 @@ def root_between(
         if y.contains(0):
             bracket.close_around(x, abs(x) * tolerance + _noise(x, y, samples))
             break
-        if bracket.is_narrower_than(4 * abs(x) * tolerance):
+        if bracket.upper - bracket.lower < 4 * abs(x) * tolerance:
             break
         samples.append((x, y.mid()))
     return bracket.ball()
@@ -106,18 +106,15 @@ class _Bracket:
 
     def __init__(self, f: Callable[[arb], arb], lower: Real, upper: Real) -> None:
         self._f = f
-        self._lower = lower if is_infinite(lower) else arb(lower)
-        self._upper = upper if is_infinite(upper) else arb(upper)
+        self.lower = lower if is_infinite(lower) else arb(lower)
+        self.upper = upper if is_infinite(upper) else arb(upper)
         self._shrink = 1
 
     def holds(self, x: arb) -> bool:
-        return bool(x > self._lower and x < self._upper)
-
-    def is_narrower_than(self, width: arb) -> bool:
-        return bool(self._upper - self._lower < width)
+        return bool(x > self.lower and x < self.upper)
 
     def split(self) -> arb:
-        lower, upper = self._lower, self._upper
+        lower, upper = self.lower, self.upper
         if lower < 0 < upper:
             return arb(0)
         far = upper if lower == 0 else lower if upper == 0 else None
@@ -134,15 +131,15 @@ class _Bracket:
         if not y.is_finite():
             raise UnresolvedError("an equation could not be evaluated near its root")
         if y > 0:
-            self._upper = x
+            self.upper = x
         elif y < 0:
-            self._lower = x
+            self.lower = x
         return y
 
     def close_around(self, x: arb, first_step: arb) -> None:
         """Step out from a point where f cannot be told from 0 until its sign shows."""
         if not first_step > 0:
-            room = min(abs(arb(end) - x).mid() for end in (self._lower, self._upper, x + 1))
+            room = min(abs(arb(end) - x).mid() for end in (self.lower, self.upper, x + 1))
             first_step = (room * power_of_two(-ctx.prec)).mid()
         for direction in (-1, 1):
             step, growth = first_step, 4
@@ -154,9 +151,9 @@ class _Bracket:
                     raise UnresolvedError("an equation is flat around its root")
 
     def ball(self) -> arb:
-        if is_infinite(self._lower) or is_infinite(self._upper):
+        if is_infinite(self.lower) or is_infinite(self.upper):
             raise UnresolvedError("a root lies too far out to be found")
-        return arb(self._lower).union(self._upper)
+        return arb(self.lower).union(self.upper)
 
 
 def _interpolate(samples: Sequence[Sample]) -> arb | None:

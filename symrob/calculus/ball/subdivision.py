@@ -5,6 +5,7 @@ Boxes are tested with Taylor forms of the function and of its slope (Moore, 1966
 
 from collections import deque
 from enum import Enum, auto
+from functools import cache
 from itertools import pairwise
 
 from flint import arb, arb_poly, arb_series, ctx
@@ -62,11 +63,8 @@ def isolate(f: Smooth, lower: Real, upper: Real, max_boxes: int = MAX_BOXES) -> 
         if kind is _Box.CANCELLING:
             points += _turning_points(f, left, right)
         points.append(right)
-    return _roots_among(f, points, [sign(evaluation.signed_value(f, x)) for x in points])
-
-
-def _roots_among(f: Smooth, points: list[Real], signs: list[int]) -> list[Real]:
-    """The roots of f, given its signs at points between which it has at most one."""
+    # Between two neighbouring points f has at most one root.
+    signs = [sign(evaluation.signed_value(f, x)) for x in points]
     roots = []
     for k in range(1, len(points)):
         if signs[k - 1] * signs[k] < 0:
@@ -95,12 +93,8 @@ class _BoxTest:
     def __init__(self, f: Smooth) -> None:
         self._factors, self._exponents = zip(*f.by_growth, strict=True)
         self._terms = [[term.form for term in factor.terms] for factor in self._factors]
-        self._gaps: dict[tuple[int, int], Smooth] = {}
-
-    def _gap(self, index: int, top: int) -> Smooth:
-        if (index, top) not in self._gaps:
-            self._gaps[index, top] = self._exponents[index] - self._exponents[top]
-        return self._gaps[index, top]
+        exponents = self._exponents
+        self._gap = cache(lambda index, top: exponents[index] - exponents[top])
 
     def __call__(self, ball: arb) -> _Box:
         centre = ball.mid()

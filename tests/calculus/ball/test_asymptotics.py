@@ -8,9 +8,9 @@ from flint import arb, fmpq
 from sympy import Rational as R
 from sympy import atan, cos, exp, log, pi, sin, sqrt
 
-from symrob.calculus.ball.asymptotics import ends
-from symrob.calculus.ball.asymptotics.expansion import End, expand
-from symrob.calculus.ball.scales import LOG_Y, Scale
+from symrob.calculus.ball import ends
+from symrob.calculus.ball.expansion import End, expand
+from symrob.calculus.ball.germs import LOG_Y, Scale
 from symrob.calculus.proof import Unproved
 
 FAR, ORIGIN = End(oo, fmpq(1), -1), End(fmpq(0), fmpq(1), 1)

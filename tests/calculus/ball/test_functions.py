@@ -18,8 +18,7 @@ from symrob.calculus.ball.expressions.evaluation import (
     taylor_form,
     value_at,
 )
-from symrob.calculus.ball.expressions.log_tails import LOG_ERFC, SOFTPLUS
-from symrob.calculus.ball.expressions.transcendental import ERFCX
+from symrob.calculus.ball.expressions.transcendental import ERFCX, LOG_ERFC, SOFTPLUS
 from symrob.calculus.proof import Unproved
 
 SHARES = (-1, -0.5, 0, 0.5, 1)

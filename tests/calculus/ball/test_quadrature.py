@@ -8,7 +8,7 @@ from flint import arb, fmpq
 from sympy import Rational as R
 from sympy import atan, exp, log, pi, sqrt
 
-from symrob.calculus.ball.asymptotics.expansion import End
+from symrob.calculus.ball.expansion import End
 from symrob.calculus.ball.forms import BallForms
 from symrob.calculus.ball.quadrature import Antiderivative, EndPiece
 from symrob.calculus.proof import Unproved

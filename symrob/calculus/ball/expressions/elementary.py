@@ -7,11 +7,10 @@ from typing import NamedTuple
 import sympy as sp
 
 from symrob.calculus.ball.balls import Real, between
-from symrob.calculus.ball.expressions.log_tails import LOG_ERFC
 from symrob.calculus.ball.expressions.powers import STEEP, log_of_size, power_of_size
 from symrob.calculus.ball.expressions.primitives import Primitive
 from symrob.calculus.ball.expressions.smooth import ONE, ZERO, Smooth, atom, constant, exp, whole
-from symrob.calculus.ball.expressions.transcendental import ATAN, COS, ERFCX, LGAMMA, SIN
+from symrob.calculus.ball.expressions.transcendental import ATAN, COS, ERFCX, LGAMMA, LOG_ERFC, SIN
 from symrob.calculus.forms import Cell, Forms, Stretch
 
 Cells = list[Cell[Smooth | None]]

@@ -1,26 +1,79 @@
 """Evaluating a `Smooth` on real balls, complex balls and power series."""
 
-from functools import partial, reduce
+from collections.abc import Callable
+from functools import lru_cache, partial, reduce
 from operator import add, mul, sub, truediv
+from typing import TypeAlias
 
 from flint import acb, arb, arb_poly, arb_series, ctx, fmpq, fmpq_poly
 
-from symrob.calculus.ball.balls import (
-    COMPLEX_NAN,
-    NAN,
-    PLUS_OR_MINUS_ONE,
-    Real,
-    excludes_zero,
-    is_one,
-    whole_limbs,
-)
+from symrob.calculus.ball import balls
+from symrob.calculus.ball.balls import PLUS_OR_MINUS_ONE, Real, excludes_zero, is_one, whole_limbs
 from symrob.calculus.ball.expressions.interpretation import Interpretation, centred
 from symrob.calculus.ball.expressions.primitives import Call, Primitive
 from symrob.calculus.ball.expressions.smooth import Power, Smooth
-from symrob.calculus.ball.expressions.tapes import ARGUMENT, Operation, Slot, Tape
 
 _EXTRA_BITS = (0, 128, 512, 2048)  # Each try costs a few times as much as all before it.
 _MAX_TERMS_TO_DIFFERENTIATE = 4  # in an exponent's exponent; second derivatives square the count
+
+
+Slot = int
+Enclosure: TypeAlias = arb | acb | arb_series
+Operation = Callable[..., Enclosure]
+
+ARGUMENT: Slot = 0
+_INFIX: dict[Operation, str] = {add: "+", sub: "-", mul: "*", truediv: "/", pow: "**"}
+_compile = lru_cache(maxsize=512)(compile)  # Integrands that differ in constants share their code.
+
+
+class Tape:
+    """A straight-line program of one argument, in which a step that recurs is taken once.
+
+    Each slot holds the argument, a constant, or the result of an operation on earlier slots.
+    """
+
+    def __init__(self) -> None:
+        self._slots: list[Enclosure] = [None]
+        self._steps: dict[tuple[Operation, Slot, Slot | None], Slot] = {}
+
+    def constant(self, value: Enclosure) -> Slot:
+        self._slots.append(value)
+        return len(self._slots) - 1
+
+    def apply(self, operation: Operation, first: Slot, second: Slot | None = None) -> Slot:
+        step = operation, first, second
+        if step not in self._steps:
+            self._steps[step] = self.constant(None)
+        return self._steps[step]
+
+    def interpreted(self, result: Slot) -> Operation:
+        """Quick to make, for a function that is called a few times."""
+        steps, blank = [(slot, *step) for step, slot in self._steps.items()], self._slots
+
+        def run(x: Enclosure) -> Enclosure:
+            slots = blank.copy()
+            slots[ARGUMENT] = x
+            for slot, operation, i, j in steps:
+                slots[slot] = operation(slots[i]) if j is None else operation(slots[i], slots[j])
+            return slots[result]
+
+        return run
+
+    def compiled(self, result: Slot) -> Operation:
+        """Quick to call: problems that are mostly quadrature take a sixth longer without it.
+
+        The source holds slot numbers and operators, and nothing of a user's.
+        """
+        names = {f"v{slot}": value for slot, value in enumerate(self._slots) if value is not None}
+        lines = [f"def run(v{ARGUMENT}):"]
+        for (operation, i, j), slot in self._steps.items():
+            if operation in _INFIX:
+                lines.append(f" v{slot} = v{i} {_INFIX[operation]} v{j}")
+            else:
+                names[f"f{slot}"] = operation
+                lines.append(f" v{slot} = f{slot}(v{i}{'' if j is None else f', v{j}'})")
+        exec(_compile("\n".join([*lines, f" return v{result}"]), "<integrand>", "exec"), names)
+        return names.pop("run")
 
 
 def evaluator(f: Smooth, kind: type, often: bool = False) -> Operation:
@@ -48,16 +101,12 @@ def series(f: Smooth, x: arb, count: int) -> arb_series:
     try:
         found = evaluator(f, arb_series)(arb_series([x, 1], prec=count))
     except (ValueError, ZeroDivisionError):
-        found = arb_series([NAN] * count, prec=count)
+        found = arb_series([balls.NAN] * count, prec=count)
     return found if isinstance(found, arb_series) else arb_series([found], prec=count)
 
 
 def constant_value(f: Smooth) -> Real:
     return f.poly[0] if f.poly is not None else evaluator(f, arb)(arb(0))
-
-
-def constant_ball(f: Smooth) -> arb:
-    return arb(constant_value(f))
 
 
 def value_at(f: Smooth, x: Real) -> Real:
@@ -209,7 +258,7 @@ class _OnComplexes(_OnReals):
         return super().power(base, power)
 
     def _primitive(self, function: Primitive, order: int) -> Operation:
-        return (lambda _: COMPLEX_NAN) if order else function.continued
+        return (lambda _: balls.COMPLEX_NAN) if order else function.continued
 
 
 _RECORDERS = {recorder.kind: recorder for recorder in (_OnReals, _OnSeries, _OnComplexes)}
@@ -224,9 +273,8 @@ def _is_plain(exponent: Smooth) -> bool:
 
 def _is_tower(exponent: Smooth) -> bool:
     """Whether it holds the exponential of a long sum, so that its derivatives are very long."""
-    return any(
-        len(term.exponent.derivative.terms) > _MAX_TERMS_TO_DIFFERENTIATE for term in exponent.terms
-    )
+    slopes = (term.exponent.derivative for term in exponent.terms)
+    return any(len(slope.terms) > _MAX_TERMS_TO_DIFFERENTIATE for slope in slopes)
 
 
 def _tight_exp(exponent: Smooth, value: acb, z: acb) -> acb:
@@ -241,9 +289,8 @@ def _tight_exp(exponent: Smooth, value: acb, z: acb) -> acb:
         step = z - middle
         bend = evaluator(slope.derivative, acb)(z) * step / 2
         if bend.is_finite():
-            tighter = (
-                evaluator(exponent, acb)(middle) + (evaluator(slope, acb)(middle) + bend) * step
-            )
+            mean_slope = evaluator(slope, acb)(middle) + bend
+            tighter = evaluator(exponent, acb)(middle) + mean_slope * step
             if tighter.is_finite() and tighter.real.upper() < value.real.upper():
                 value = tighter
     return value.exp()

@@ -6,27 +6,14 @@ from itertools import permutations
 from flint import fmpq, fmpq_poly
 
 from symrob.calculus.ball.balls import Real, sign
+from symrob.calculus.ball.expressions import smooth
 from symrob.calculus.ball.expressions.evaluation import constant_value, signed_value
-from symrob.calculus.ball.expressions.log_tails import LOG_ERFC, SOFTPLUS
 from symrob.calculus.ball.expressions.primitives import Call
-from symrob.calculus.ball.expressions.smooth import (
-    Base,
-    Power,
-    Smooth,
-    Term,
-    atom,
-    constant,
-    exp,
-    term,
-)
-from symrob.calculus.ball.expressions.transcendental import LOG
+from symrob.calculus.ball.expressions.smooth import Base, Power, Smooth, Term, constant, exp
+from symrob.calculus.ball.expressions.transcendental import LOG, LOG_ERFC, SOFTPLUS
 
 # Higher powers go into the exponent, where a likelihood of 1e-600 is as easy as any other.
 STEEP = 16
-
-
-def _is_negative(f: Smooth, inside: Real) -> bool:
-    return any(evident_sign(part) <= 0 for part in f.terms) and sign(signed_value(f, inside)) < 0
 
 
 def _positive_factors(f: Smooth, inside: Real) -> tuple[dict[Base, Power], Smooth]:
@@ -34,8 +21,10 @@ def _positive_factors(f: Smooth, inside: Real) -> tuple[dict[Base, Power], Smoot
     scale, factors, exponent = f.factored()
     positive: dict[Base, Power] = {} if abs(scale) == 1 else {constant(abs(scale)): 1}
     for base, power in factors.items():
-        if isinstance(power, int) and _is_negative(base.form, inside):
-            base = -base.form
+        form = base.form
+        in_doubt = isinstance(power, int) and any(evident_sign(part) <= 0 for part in form.terms)
+        if in_doubt and sign(signed_value(form, inside)) < 0:
+            base = -form
         positive[base] = positive.get(base, 0) + power
     return positive, exponent
 
@@ -64,7 +53,7 @@ def power_of_size(f: Smooth, power: Power, inside: Real, in_long_product: bool) 
             exponent += _log_of(base, inner * power, inside, in_long_product)
         else:
             kept[base] = inner * power
-    return term(fmpq_poly([1]), kept, exponent)
+    return smooth.term(fmpq_poly([1]), kept, exponent)
 
 
 def evident_sign(term: Term) -> int:
@@ -74,7 +63,7 @@ def evident_sign(term: Term) -> int:
     found = sign(term.poly[0])
     for base, power in term.factors.items():
         if base.is_constant:
-            found *= sign(constant_value(atom(base, power)))
+            found *= sign(constant_value(smooth.atom(base, power)))
         elif isinstance(power, int):
             found *= base.sign ** abs(power)
     return found

@@ -20,7 +20,6 @@ from symrob.calculus.ball.expressions.smooth import Base, Power, Smooth, Waves, 
 from symrob.calculus.ball.germs import Germ, NoExpansionError
 
 Doubles = NDArray[np.float64]
-Expand = Callable[[Smooth], Germ]
 
 
 class Primitive(ABC):
@@ -62,7 +61,7 @@ class Primitive(ABC):
 
     # On doubles, for searches and plots
 
-    def on_doubles(self, x: Doubles) -> Doubles:
+    def on_doubles(self, x: Doubles, /) -> Doubles:
         return self.point_by_point(x)
 
     def point_by_point(self, x: Doubles, order: int = 0) -> Doubles:
@@ -94,7 +93,7 @@ class Primitive(ABC):
         """For an argument that grows. Without it, such an end is sampled and not proved."""
         raise NoExpansionError
 
-    def far_form(self, argument: Smooth, order: int, expand: Expand) -> Smooth | None:
+    def far_form(self, z: Smooth, order: int, expand: Callable[[Smooth], Germ]) -> Smooth | None:
         """The same function in terms of others, if those have a germ at this end."""
         return None
 

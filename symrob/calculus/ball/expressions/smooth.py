@@ -229,10 +229,9 @@ class Smooth(Base):
             same = Term(poly, factors, exponent)
             parts += [_multiply(same, t) for t in exponent.derivative.terms]
             for base, power in factors.items():
-                if base.is_constant:
-                    continue
-                lowered = Term(poly * power, _join(factors, {base: -1}), exponent)
-                parts += [_multiply(lowered, t) for t in base.derivative.terms]
+                if not base.is_constant:
+                    lowered = Term(poly * power, _join(factors, {base: -1}), exponent)
+                    parts += [_multiply(lowered, t) for t in base.derivative.terms]
         return total(parts)
 
     @cached_property
@@ -305,8 +304,7 @@ def total(terms: Iterable[Term]) -> Smooth:
     for new in terms:
         group = groups.setdefault((new.exponent, _irrational_part(new.factors)), [])
         for index in range(max(len(group) - _MAX_MERGES, 0), len(group)):
-            old = group[index]
-            if (merged := _merge(old, new)) is not None:
+            if (merged := _merge(group[index], new)) is not None:
                 group[index] = merged
                 break
         else:
@@ -342,8 +340,7 @@ def _merge(first: Term, second: Term) -> Term | None:
     common = {}
     for base in {**first.factors, **second.factors}:
         powers = first.factors.get(base, 0), second.factors.get(base, 0)
-        least = min(powers)
-        if least:
+        if least := min(powers):
             common[base] = least
         for index, power in enumerate(powers):
             if excess := whole(power - least):

@@ -12,8 +12,7 @@ from symrob.calculus.ball.expressions.evaluation import constant_value
 from symrob.calculus.ball.expressions.interpretation import Interpretation
 from symrob.calculus.ball.expressions.primitives import Call
 from symrob.calculus.ball.expressions.smooth import Power, Smooth, Term
-from symrob.calculus.ball.germs import Germ
-from symrob.calculus.ball.scales import UNIT, Scale
+from symrob.calculus.ball.germs import UNIT, Germ, Scale
 from symrob.calculus.route import UnresolvedError
 
 _LEAST_START = 4  # A scale is bounded only beyond e, where log log y is positive.

@@ -11,20 +11,13 @@ from typing import TypeVar
 
 from flint import acb, arb, ctx, fmpq
 
-from symrob.calculus.ball import balls
-from symrob.calculus.ball.asymptotics import samples
-from symrob.calculus.ball.asymptotics.expansion import End, expand
-from symrob.calculus.ball.asymptotics.samples import Tail
+from symrob.calculus.ball import balls, samples
 from symrob.calculus.ball.balls import ZERO_TO_ONE, Real, is_infinite, sign
+from symrob.calculus.ball.expansion import End, expand
 from symrob.calculus.ball.expressions.evaluation import evaluator, value_at
 from symrob.calculus.ball.expressions.smooth import Smooth
-from symrob.calculus.ball.germs import (
-    Germ,
-    NoExpansionError,
-    TooEarlyError,
-    TooShortError,
-)
-from symrob.calculus.ball.scales import Scale
+from symrob.calculus.ball.germs import Germ, NoExpansionError, Scale, TooEarlyError, TooShortError
+from symrob.calculus.ball.samples import Tail
 from symrob.calculus.proof import Unproved
 from symrob.calculus.route import NotIntegrableError
 
@@ -111,7 +104,7 @@ def _tails_found(f: Smooth, end: Hashable, bits: int) -> list[tuple[Tail, set[Un
 
 
 def _proved_tail(f: Smooth, end: End) -> Tail:
-    germs = [_convergent_germ(f, end)]
+    germs = [_from_germ(f, end, end.first_start, partial(_integrable, end))]
     length = min(max(ctx.prec // 9, 8), 64)  # enough from y = 2^9 on, but products cost its square
     if (error := germs[0].error) and not error[0].growth and -error[0].power < length:
         # Slow power tails cannot be outrun, so they are integrated term by term.
@@ -129,13 +122,9 @@ def _proved_tail(f: Smooth, end: End) -> Tail:
 
 def check_convergence(f: Smooth, end: End) -> None:
     try:
-        _convergent_germ(f, end)
+        _from_germ(f, end, end.first_start, partial(_integrable, end))
     except NoExpansionError:
         samples.tail(f, end)
-
-
-def _convergent_germ(f: Smooth, end: End) -> Germ:
-    return _from_germ(f, end, end.first_start, partial(_integrable, end))
 
 
 def _from_germ(f: Smooth, end: End, start: arb, read: Callable[[Germ], T], length: int = 2) -> T:

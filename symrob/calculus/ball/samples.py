@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 from flint import arb, ctx, fmpq
 
-from symrob.calculus.ball.asymptotics.expansion import End
 from symrob.calculus.ball.balls import Real, assume, exact_key, is_infinite, plus_or_minus, sign
+from symrob.calculus.ball.expansion import End
 from symrob.calculus.ball.expressions.evaluation import value_at
 from symrob.calculus.ball.expressions.smooth import Smooth, Waves
 from symrob.calculus.proof import Unproved
@@ -35,15 +35,14 @@ class Tail(NamedTuple):
 def settled_sign(f: Smooth, end: End) -> tuple[int | None, Real]:
     """(s, x) such that f has the sign s between x and the end. s is None if f oscillates."""
     samples = _samples(f, end)
-    changes, oscillates = _sign_changes(samples), (None, end.position(samples[0][0]))
+    nearest = samples[0][0]
+    changes, oscillates = _sign_changes(samples), (None, end.position(nearest))
     waves = f.waves if is_infinite(end.point) else Waves.NONE
     # Where no expansion outweighs a wave, it may dip below 0 too briefly for any sample to show.
     if len(changes) > _MAX_SIGN_CHANGES or Waves.STEADY in waves:
         return oscillates
     if Waves.FADING in waves:
-        places = [
-            (samples[0][0] * 2 ** (k / _PER_DOUBLING)).mid() for k in range(10 * _PER_DOUBLING)
-        ]
+        places = [(nearest * 2 ** (k / _PER_DOUBLING)).mid() for k in range(10 * _PER_DOUBLING)]
         samples = [(y, arb(value_at(f, end.position(y)))) for y in places]
         # The last dips are the narrowest, so the search for roots goes on well past those seen.
         if (past := max(_sign_changes(samples), default=0) + 2 * _PER_DOUBLING) >= len(samples):
@@ -56,9 +55,8 @@ def settled_sign(f: Smooth, end: End) -> tuple[int | None, Real]:
 def limit(f: Smooth, end: End) -> Real | None:
     values = [value for _, value in _samples(f, end)]
     *_, early, middle, late = values
-    if all(abs(late) * 2**16 <= max(abs(v).mid() for v in values[:k]) for k in (3, -2)) and (
-        abs(late) * 4 <= abs(middle) or late.contains(0)
-    ):
+    has_fallen = all(abs(late) * 2**16 <= max(abs(v).mid() for v in values[:k]) for k in (3, -2))
+    if has_fallen and (abs(late) * 4 <= abs(middle) or late.contains(0)):
         return fmpq(0)
     step, previous = late - middle, middle - early
     if abs(step).lower() * 2**8 <= abs(late):
