@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection, Hashable, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
-from typing import NamedTuple, Self, TypeAlias
+from typing import NamedTuple, Self
 
 _MOST_ROWS_SHOWN = 5  # enough to see a pattern, and few enough for one line
 
@@ -45,8 +45,8 @@ class Option(NamedTuple):
         return f"{self.keyword}={self.form.format(self.literal)}"
 
 
-MessagePart: TypeAlias = str | RowList | Option
-Message: TypeAlias = tuple[MessagePart, ...]
+type MessagePart = str | RowList | Option
+type Message = tuple[MessagePart, ...]
 
 
 class SymrobError(Exception):

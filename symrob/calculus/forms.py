@@ -6,7 +6,7 @@ Only the functions on a line use it. A formula asks those functions, and never s
 from collections.abc import Callable
 from functools import reduce
 from operator import add
-from typing import Generic, NamedTuple, Protocol, Self, TypeVar
+from typing import NamedTuple, Protocol, Self
 
 import sympy as sp
 
@@ -22,10 +22,6 @@ class Form(Protocol):
     def __neg__(self) -> Self: ...
 
 
-F = TypeVar("F", bound=Form)
-Entry = TypeVar("Entry", covariant=True)
-
-
 class Stretch(NamedTuple):
     """An open interval on which a function has one sign, or None if it never stops changing."""
 
@@ -34,7 +30,7 @@ class Stretch(NamedTuple):
     sign: int | None
 
 
-class Cell(NamedTuple, Generic[Entry]):
+class Cell[Entry](NamedTuple):
     """An open interval and the function's form on it, or None where it has no real value."""
 
     lower: Number
@@ -42,7 +38,7 @@ class Cell(NamedTuple, Generic[Entry]):
     form: Entry
 
 
-class Forms(Protocol[F]):
+class Forms[F: Form](Protocol):
     """How one route builds its forms from SymPy's nodes, and what it can find out about them."""
 
     zero: F

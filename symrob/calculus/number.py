@@ -1,11 +1,7 @@
 """What a formula may do with a number, whichever route it belongs to."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
-from typing import Any, Generic, Protocol, TypeVar
-
-T = TypeVar("T")
+from typing import Any, Protocol
 
 # Another number of the same route, or an int. No type can say "of the same route".
 Operand = Any
@@ -34,7 +30,7 @@ class Number(Protocol):
 Ends = tuple[Number, Number]
 
 
-class ByNumber(Generic[T]):
+class ByNumber[T]:
     """What has been worked out for each number. A ball has no hash, and equals only itself."""
 
     def __init__(self) -> None:

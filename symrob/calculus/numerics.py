@@ -1,7 +1,5 @@
 """What a formula may ask once it has given up on a closed form. `Route.numerics` gives it."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from typing import Protocol
 

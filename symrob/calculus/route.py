@@ -4,12 +4,10 @@ A formula is a function of a route. It is written once, and run on SymPy express
 form, on balls for proved digits, and on arrays of doubles for a sweep.
 """
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
-from typing import Any, ClassVar, TypeVar, TypeVarTuple, cast
+from typing import Any, ClassVar, cast
 
 import sympy as sp
 
@@ -17,8 +15,6 @@ from symrob.calculus.forms import Forms
 from symrob.calculus.number import Number
 from symrob.calculus.numerics import Numerics
 
-T = TypeVar("T")
-Arguments = TypeVarTuple("Arguments")
 Bindings = Mapping[sp.Symbol, sp.Expr]
 Store = dict[Hashable, object]
 
@@ -140,18 +136,20 @@ class Route(ABC):
 
     # Memory
 
-    def once(self, compute: Callable[[Route, *Arguments], T], *arguments: *Arguments) -> T:
+    def once[*Arguments, T](
+        self, compute: Callable[[Route, *Arguments], T], *arguments: *Arguments
+    ) -> T:
         """compute(route, *arguments), remembered for as long as this route lives."""
         key = (compute, *arguments)
         if key not in self._memo:
             self._memo[key] = compute(self, *arguments)
         return cast(T, self._memo[key])
 
-    def kept(self, key: Hashable, compute: Callable[[], T]) -> T:
+    def kept[T](self, key: Hashable, compute: Callable[[], T]) -> T:
         """compute(), remembered at other precisions too. It suits a guess, or work in doubles."""
         if key not in self._kept:
             self._kept[key] = compute()
         return cast(T, self._kept[key])
 
 
-Formula = Callable[[Route], T]
+type Formula[T] = Callable[[Route], T]

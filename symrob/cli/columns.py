@@ -1,7 +1,5 @@
 """The columns that `symrob fit` names: their codes, and how they are read as intervals."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple, Self
@@ -181,5 +179,5 @@ def stated_ranges(limits: Sequence[Sequence[str]], specs: Sequence[str]) -> dict
 def _end(text: str) -> float:
     try:
         return float(parse(text, {}))
-    except (TypeError, InputError):
+    except TypeError, InputError:
         raise InputError(f"--within needs numbers or oo for its ends, not {text!r}.") from None

@@ -1,7 +1,5 @@
 """One alternative against another, on one route: Ψ, Δ and the margin."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property

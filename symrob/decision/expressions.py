@@ -1,12 +1,11 @@
 """Utilities and likelihoods as they are written: expressions, alone or in dictionaries."""
 
 from collections.abc import Callable, Hashable
-from typing import TypeAlias
 
 import sympy as sp
 
 # The keys are states, or the names of alternatives.
-Written: TypeAlias = sp.Expr | dict[Hashable, "Written"]
+type Written = sp.Expr | dict[Hashable, "Written"]
 
 
 def leaves(given: Written | None) -> list[sp.Expr]:

@@ -1,7 +1,5 @@
 """The pictures of a preference, as arrays for `display` to draw."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 

@@ -1,10 +1,8 @@
 """Preference: one alternative over others, and how wrong the inputs may be before it flips."""
 
-from __future__ import annotations
-
 from collections.abc import Hashable, Sequence
 from functools import cached_property, partial, reduce
-from typing import TYPE_CHECKING, Generic, TypeVar
+from typing import TYPE_CHECKING
 
 import sympy as sp
 from sympy.logic.boolalg import Boolean
@@ -37,8 +35,6 @@ from symrob.inputs.expressions import as_expression, as_interval, declared_range
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
-
-P = TypeVar("P", bound=Statement, covariant=True)
 
 
 class Signs(Displayed):
@@ -104,7 +100,7 @@ def _refuse_reversed(pairs: tuple[Pair, ...], scope: Scope) -> None:
             )
 
 
-class Preference(Displayed, Generic[P]):
+class Preference[P: Statement](Displayed):
     """`chosen` is at least as good as each of its `rivals`. Get one from `Problem.prefer`.
 
     With several rivals, `margin`, `advantage`, `psi` and `rival` refer to the closest one.

@@ -1,7 +1,5 @@
 """Problem: a utility, a prior and a likelihood, and the questions that can be put to them."""
 
-from __future__ import annotations
-
 from collections.abc import Hashable, Iterable, Mapping
 from typing import Self
 

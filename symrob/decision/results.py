@@ -1,7 +1,5 @@
 """Thresholds and worst cases, as users receive them."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass

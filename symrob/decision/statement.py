@@ -1,7 +1,5 @@
 """A decision problem as it is stated: read, checked and made immutable. Analyses take this."""
 
-from __future__ import annotations
-
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial

@@ -1,7 +1,5 @@
 """Drawing decisions, intervals and fits. matplotlib is loaded only when something is drawn."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, TypedDict
 
@@ -273,7 +271,14 @@ def simplex(
     ax, corners = axes(ax), np.array([[0.5, np.sqrt(3) / 2], [0, 0], [1, 0]])
     ax.fill(*corners.T, fill=False, color="black", linewidth=1)
     for name, corner, shift in zip(names, corners, ((0, 6), (-9, -9), (9, -9)), strict=True):
-        ax.annotate(name, corner, shift, textcoords="offset points", ha="center", parse_math=False)
+        ax.annotate(
+            name,
+            (corner[0], corner[1]),
+            shift,
+            textcoords="offset points",
+            ha="center",
+            parse_math=False,
+        )
     region = vertices @ corners
     around = np.argsort(np.arctan2(*(region - region.mean(axis=0)).T))
     ax.fill(*region[around].T, label="compatible data", **shade(GREY, 0.3))

@@ -4,7 +4,7 @@ import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
 from decimal import Decimal
-from typing import NamedTuple, Protocol, TypeAlias
+from typing import NamedTuple, Protocol
 
 import sympy as sp
 from mpmath import libmp
@@ -32,7 +32,7 @@ _LATEX_ESCAPES = {
 
 
 # SymPy's printers also take Python's numbers, a name, and a tuple of any of these.
-Formula: TypeAlias = "sp.Basic | Decimal | float | str | tuple[Formula, ...]"
+type Formula = "sp.Basic | Decimal | float | str | tuple[Formula, ...]"
 
 
 class BinaryFloat(Protocol):
@@ -51,7 +51,7 @@ class Math(NamedTuple):
 class Line:
     """Words and formulas. Words stay words in every format, whatever characters they hold."""
 
-    def __init__(self, *parts: "str | Math | Line") -> None:
+    def __init__(self, *parts: str | Math | Line) -> None:
         self.parts: list[str | Math] = [
             piece for part in parts for piece in (part.parts if isinstance(part, Line) else [part])
         ]

@@ -1,7 +1,5 @@
 """Intervals: a column of observations, each known only to lie between two ends."""
 
-from __future__ import annotations
-
 from collections.abc import Hashable, Iterable, Mapping, Sequence, Set, Sized
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any, overload
@@ -374,7 +372,7 @@ def weighted_quantiles(values: Floats, weights: Floats, shares: ArrayLike) -> Fl
     """For each share, the least value at which the cumulated weight reaches it."""
     order = np.argsort(values)
     reached = np.cumsum(weights[order])
-    return values[order[np.searchsorted(reached, np.multiply(shares, reached[-1]))]]
+    return values[order[np.searchsorted(reached, np.asarray(shares) * reached[-1])]]
 
 
 def infinite_upper_risk(rows: Positions) -> InputError:

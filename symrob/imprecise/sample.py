@@ -16,7 +16,7 @@ from symrob.inputs.columns import (
     is_frame,
     is_unordered,
 )
-from symrob.inputs.rows import Name, Positions, aligned
+from symrob.inputs.rows import Positions, aligned
 
 # Up to here, merging equal rows saves less time than it takes.
 _FEW_ROWS = 4000
@@ -57,7 +57,7 @@ class Sample(NamedTuple):
         return bool(np.ptp(each) <= ROUNDING * each.max())
 
 
-def paired(
+def paired[Name](
     columns: Mapping[Name, Intervals], weights: object = None, weight_kind: WeightKind | None = None
 ) -> Sample:
     """The columns `aligned`, with the given weights or else those that they carry."""

@@ -1,6 +1,6 @@
 """Reading a SymPy set of actions as intervals, evenly spaced numbers and single points."""
 
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import sympy as sp
 from sympy.core.assumptions import check_assumptions
@@ -18,7 +18,7 @@ class Lattice(NamedTuple):
     last: sp.Expr
 
 
-ActionPart: TypeAlias = sp.Interval | Lattice | sp.Expr
+type ActionPart = sp.Interval | Lattice | sp.Expr
 
 
 def action_parts(among: sp.Set, action: sp.Symbol) -> list[ActionPart]:

@@ -129,7 +129,7 @@ def as_float(entry: Any) -> float | None:
         if isinstance(entry, complex | np.complexfloating):
             return None if entry.imag else float(entry.real)
         return float(entry)
-    except (TypeError, ValueError, OverflowError):
+    except TypeError, ValueError, OverflowError:
         return None
 
 
@@ -215,6 +215,6 @@ def check_level(level: float) -> None:
 def as_generator(rng: int | np.random.Generator | None) -> np.random.Generator:
     try:
         return np.random.default_rng(rng)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         remedy = "Give a whole number from 0 up, or a generator."
         raise InputError(f"rng={rng!r} is no seed. {remedy}") from None

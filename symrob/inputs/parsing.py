@@ -89,7 +89,7 @@ def parse(
             f"Cannot read {text!r} as mathematics. Check its brackets, and write products with *, "
             "as in 2*theta."
         ) from None
-    except (RecursionError, MemoryError):
+    except RecursionError, MemoryError:
         raise InputError("The expression is nested too deeply. Shorten it.") from None
     except (TypeError, ValueError, AttributeError, ArithmeticError, IndexError) as error:
         raise InputError(f"{text!r} is not a valid formula: {error}") from None

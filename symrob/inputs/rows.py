@@ -1,11 +1,9 @@
 """Which rows of several columns belong together."""
 
-from __future__ import annotations
-
 import sys
 from collections.abc import Hashable, Mapping, Sequence, Sized
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeGuard, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeGuard
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,8 +13,6 @@ from symrob.errors import InputError, MessagePart, RowList
 if TYPE_CHECKING:
     import pandas as pd
 
-Name = TypeVar("Name", bound=Hashable)
-Column = TypeVar("Column")
 Positions = NDArray[np.intp]
 Mask = NDArray[np.bool_]
 
@@ -76,7 +72,7 @@ class Rows:
             raise InputError(*fault, " in ", self.listed(faulty), f". {remedy}")
 
 
-def aligned(columns: Mapping[Name, Column]) -> dict[Name, Column]:
+def aligned[Name: Hashable, Column](columns: Mapping[Name, Column]) -> dict[Name, Column]:
     """Columns or frames with their rows paired, in the order of the first. The keys name them.
 
     pandas objects pair by index, and the rest by position. A row that was dropped from one
@@ -112,7 +108,7 @@ class _Layout(NamedTuple):
     keys: Positions
 
 
-def pairing(columns: Mapping[Name, Rows]) -> dict[Name, Positions]:
+def pairing[Name: Hashable](columns: Mapping[Name, Rows]) -> dict[Name, Positions]:
     """For each column, the positions among its kept rows that make up the rows of one table."""
     if not columns:
         return {}
@@ -134,7 +130,7 @@ def pairing(columns: Mapping[Name, Rows]) -> dict[Name, Positions]:
     return chosen
 
 
-def _keys(columns: Mapping[Name, Rows]) -> tuple[dict[Name, Positions], Mask]:
+def _keys[Name: Hashable](columns: Mapping[Name, Rows]) -> tuple[dict[Name, Positions], Mask]:
     """Where each source's rows lie in the longest one, and which of those no column dropped."""
     ranked = sorted(columns.items(), key=lambda item: (-len(item[1].kept), item[1].index is None))
     wanted = np.ones(len(ranked[0][1].kept), dtype=bool)
@@ -197,7 +193,7 @@ def _unmatched(having: Hashable, lacking: Hashable, rows: RowList) -> InputError
     return InputError(fault, rows, remedy)
 
 
-def _check_origins(columns: Mapping[Name, Rows]) -> None:
+def _check_origins[Name: Hashable](columns: Mapping[Name, Rows]) -> None:
     """Selections from sources of one length must hold the same rows of them."""
     seen: dict[int, tuple[Name, Positions]] = {}
     for name, rows in columns.items():

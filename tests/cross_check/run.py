@@ -43,7 +43,7 @@ def attempt(name, seed):
         outcome, detail = "refused", str(error)
     except AssertionError as error:
         outcome, detail = "wrong", str(error)
-    except (Exception, Hang):
+    except Exception, Hang:
         outcome, detail = "crashed or hung", traceback.format_exc(-6)
     finally:
         signal.setitimer(signal.ITIMER_PROF, 0)

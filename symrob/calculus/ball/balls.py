@@ -12,7 +12,6 @@ from contextvars import ContextVar
 from fractions import Fraction
 from functools import lru_cache
 from itertools import count
-from typing import TypeAlias
 
 from flint import acb, arb, arb_series, ctx, fmpq
 
@@ -20,7 +19,7 @@ from symrob.calculus.proof import Unproved
 from symrob.calculus.route import UnresolvedError
 from symrob.time_limit import check_limit
 
-Real: TypeAlias = arb | fmpq | float
+type Real = arb | fmpq | float
 
 NAN = arb.nan()
 COMPLEX_NAN = acb(NAN, NAN)

@@ -7,7 +7,6 @@ import math
 from collections.abc import Callable, Hashable
 from contextlib import suppress
 from functools import partial, reduce
-from typing import TypeVar
 
 from flint import acb, arb, ctx, fmpq
 
@@ -20,8 +19,6 @@ from symrob.calculus.ball.germs import Germ, NoExpansionError, Scale, TooEarlyEr
 from symrob.calculus.ball.samples import Tail
 from symrob.calculus.proof import Unproved
 from symrob.calculus.route import NotIntegrableError
-
-T = TypeVar("T")
 
 _LONGEST = 32  # terms; if so many cancel, the function is probably 0 in disguise
 _ATTEMPTS = 12  # The strides grow, so the last starts some 400 doublings out.
@@ -73,7 +70,7 @@ def bounds_on(f: Smooth, lower: Real, upper: Real) -> tuple[Real, Real]:
     try:
         scale, ball = expand(f, end, start, 4).envelope
         reach = scale.supremum(start) * (1 if scale.trend == 0 else ZERO_TO_ONE)
-    except (NoExpansionError, TooEarlyError, TooShortError):
+    except NoExpansionError, TooEarlyError, TooShortError:
         ball, reach = balls.PLUS_OR_MINUS_ONE, samples.size(f, end, start)
     if reach.is_finite():
         return (ball * reach).lower(), (ball * reach).upper()
@@ -127,7 +124,7 @@ def check_convergence(f: Smooth, end: End) -> None:
         samples.tail(f, end)
 
 
-def _from_germ(f: Smooth, end: End, start: arb, read: Callable[[Germ], T], length: int = 2) -> T:
+def _from_germ[T](f: Smooth, end: End, start: arb, read: Callable[[Germ], T], length: int = 2) -> T:
     """What `read` makes of the first germ that is long enough and starts far enough out."""
     stride = 2
     for _ in range(_ATTEMPTS):

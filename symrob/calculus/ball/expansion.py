@@ -1,7 +1,5 @@
 """The germ of a `Smooth` at an end of its piece."""
 
-from __future__ import annotations
-
 from collections.abc import Hashable, Iterator
 from typing import NamedTuple
 

@@ -5,13 +5,10 @@ integral of a function there with proof. It is a Taylor model (Makino and Berz, 
 several orders of growth side by side.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, cmp_to_key, partial
-from typing import TypeAlias, TypeVar
 
 from flint import arb, arb_poly, arb_series, fmpq
 
@@ -24,8 +21,7 @@ _MAX_PARTS = 6  # A product has the square of this many, and later ones seldom m
 _MAX_GAP = 4096  # Parts whose powers of y lie further apart would make too long a polynomial.
 
 
-T = TypeVar("T")
-Rational: TypeAlias = int | fmpq
+type Rational = int | fmpq
 
 
 @dataclass(frozen=True, slots=True)
@@ -96,7 +92,7 @@ def _by_size(first: tuple[Scale, object], second: tuple[Scale, object]) -> int:
     return (second[0] / first[0]).trend
 
 
-def _largest_first(pairs: list[tuple[Scale, T]]) -> list[tuple[Scale, T]]:
+def _largest_first[T](pairs: list[tuple[Scale, T]]) -> list[tuple[Scale, T]]:
     """Pairs sorted by the Scale that each begins with."""
     return sorted(pairs, key=cmp_to_key(_by_size)) if len(pairs) > 1 else pairs
 

@@ -1,13 +1,11 @@
 """The ball route, at one working precision."""
 
-from __future__ import annotations
-
 import math
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
-from typing import Generic, NamedTuple, TypeVar
+from typing import NamedTuple
 
 import sympy as sp
 from flint import arb, ctx, fmpq
@@ -20,8 +18,6 @@ from symrob.calculus.numerics import Numerics
 from symrob.calculus.proof import Unproved
 from symrob.calculus.route import Bindings, NoClosedFormError, Route, Store, UnresolvedError
 
-T = TypeVar("T")
-
 EXPRESSED_DIGITS = 30  # twice a double's, so that a result can be used as an input again
 _MAX_REMEMBERED = 400  # entries; a route that has served so many questions is replaced
 _QUASI_RANDOM_ROOT_BITS = 26  # more than the points ever support
@@ -30,7 +26,7 @@ _SIMPLE_DENOMINATOR = 10**4  # so small that no such fraction lies in a narrow b
 _SKETCH_DIGITS = 10
 
 
-class Run(NamedTuple, Generic[T]):
+class Run[T](NamedTuple):
     """A formula's result, and the unproved steps that were taken in computing it.
 
     `inherited` are those of earlier formulas on the same route, whose work it may have used.
@@ -72,7 +68,7 @@ class BallRoute(Route):
         self._unproved: set[Unproved] = set()
         self._closed_part_only = False
 
-    def run(
+    def run[T](
         self,
         formula: Callable[[Route], T],
         deadline: float = math.inf,
@@ -103,7 +99,7 @@ class BallRoute(Route):
         kept = self._kept if len(self._kept) < _MAX_REMEMBERED else None
         return BallRoute(self.bindings, bits, self._root_bits, kept)
 
-    def kept(self, key: Hashable, compute: Callable[[], T]) -> T:
+    def kept[T](self, key: Hashable, compute: Callable[[], T]) -> T:
         """The unproved steps are kept too, since they count on every route that uses the result."""
 
         def with_steps() -> tuple[T, set[Unproved]]:

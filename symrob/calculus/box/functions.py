@@ -4,8 +4,6 @@ Whole integrals are iterated one variable at a time where that is possible. Ever
 from the box's points.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import cached_property

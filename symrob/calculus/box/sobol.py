@@ -3,8 +3,6 @@
 Each axis is adapted by itself, as in VEGAS (Lepage, 1978).
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from functools import cached_property
 from typing import NamedTuple
@@ -185,7 +183,7 @@ class Box:
         values, sizes = np.nan_to_num(values, posinf=0, neginf=0), np.abs(points).max(axis=0)
         at_edge = np.abs(values[sizes > _FAR]).sum() > 0.01 * np.abs(values).sum()
         overflows = ((logs == np.inf) & (sizes > _MODERATE)).any()
-        return Masses(Samples(self.route, values, unit), at_edge or overflows)
+        return Masses(Samples(self.route, values, unit), bool(at_edge or overflows))
 
     def where_not_positive(self, expression: sp.Expr) -> Doubles | None:
         """Some point at which the expression is negative or undefined."""

@@ -26,7 +26,7 @@ def vectorised(cells: list[Cell], divisor: Number = 1) -> Vectorised:
     forms = [in_doubles.smooth(cell.form * scale) for cell in cells]
 
     def evaluate(x: Doubles) -> Doubles:
-        values, which = np.zeros(x.shape), np.searchsorted(edges, x) - 1
+        values, which = np.zeros_like(x, float), np.searchsorted(edges, x) - 1
         with np.errstate(all="ignore"):
             for index, form in enumerate(forms):
                 if (inside := which == index).any():

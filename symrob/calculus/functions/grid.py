@@ -47,7 +47,7 @@ def root_from_grid(
             # The functions remember their turning points, so those are found on their own route.
             sampled = _on_grid(rough, measure, functions)
             start = rough.run(lambda _: search(*sampled), deadline()).value
-    except (UnresolvedError, ArithmeticError):
+    except UnresolvedError, ArithmeticError:
         return None
     if not (isinstance(start, arb) and start.is_finite()):
         return None

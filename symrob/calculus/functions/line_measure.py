@@ -1,7 +1,5 @@
 """Measures on the line: a piecewise smooth density, and point masses."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from functools import cached_property, cmp_to_key, partial
 from typing import NamedTuple

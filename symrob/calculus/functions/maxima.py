@@ -1,7 +1,5 @@
 """Every point of a set of numbers at which a function is greatest."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Iterable, Iterator
 from functools import cmp_to_key

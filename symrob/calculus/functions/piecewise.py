@@ -1,7 +1,5 @@
 """Piecewise smooth functions on an interval: arithmetic, integrals, signs, extrema, level sets."""
 
-from __future__ import annotations
-
 from bisect import bisect_left
 from collections.abc import Callable, Mapping
 from functools import cached_property, cmp_to_key

@@ -15,8 +15,6 @@ Nothing here supposes that the states are ordered or finitely many, or that a fu
 formula.
 """
 
-from __future__ import annotations
-
 import operator
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, Protocol, Self

@@ -1,7 +1,5 @@
 """A function on a large array of points, in doubles."""
 
-from __future__ import annotations
-
 import operator
 from collections.abc import Callable, Sequence
 

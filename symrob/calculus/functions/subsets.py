@@ -1,7 +1,5 @@
 """Sets of points on the line, given by the signs of a function."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from typing import NamedTuple

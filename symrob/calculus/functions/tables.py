@@ -1,7 +1,5 @@
 """Functions, subsets and measures on finitely many points."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, cmp_to_key

@@ -1,14 +1,12 @@
 """How the order of the rows makes draws depend on each other, and subsamples in that order."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING, Generic, NamedTuple, Protocol, TypeVar
+from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 import numpy as np
 
@@ -20,7 +18,6 @@ if TYPE_CHECKING:
     import pandas as pd
 
 Selector = Positions | Flags
-Name = TypeVar("Name", bound=Hashable)
 
 # Means of blocks cost one pass, and show the dependence in chains that are interleaved too.
 _BLOCKS = (256, 32)
@@ -49,7 +46,7 @@ class Mixing(NamedTuple):
         return self.is_sorted and self.time < _SLOW
 
 
-class Chains(Generic[Name]):
+class Chains[Name: Hashable]:
     """Columns whose rows are Markov chains, one after another, or independent draws.
 
     Sorting destroys that order. A pandas `index` then restores it, and without one the rows count

@@ -1,12 +1,9 @@
 """The symbolic route with free parameters: where a sign is not settled, the answer is by cases."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cmp_to_key, reduce
 from itertools import permutations
-from typing import Generic, TypeVar
 
 import sympy as sp
 from sympy.logic.boolalg import Boolean
@@ -18,8 +15,6 @@ from symrob.calculus.symbolic.route import RealFunction, SymbolicForms, Symbolic
 from symrob.calculus.symbolic.tidy import tidy
 from symrob.display.printing import plain
 from symrob.errors import DivergenceError, InputError
-
-T = TypeVar("T", covariant=True)
 
 _MAX_CASES = 200  # Each one runs the whole formula again.
 
@@ -67,7 +62,7 @@ class Premises:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Case(Premises, Generic[T]):
+class Case[T](Premises):
     """Premises that settle every sign in a formula, and its result or its refusal under them."""
 
     route: CaseRoute
@@ -169,7 +164,7 @@ class _EmptyCaseError(Exception):
     """The facts contradict each other."""
 
 
-def explore(
+def explore[T](
     formula: Callable[[CaseRoute], T], bindings: Bindings, conditions: Boolean
 ) -> list[Case[T]]:
     """The formula's outcome in every case. `bindings` must name every parameter."""

@@ -4,8 +4,6 @@ The facts are decided and sampled as linear inequalities, by Fourier-Motzkin eli
 nonlinear term counts as an unknown of its own, so an infeasible system is truly infeasible.
 """
 
-from __future__ import annotations
-
 import random
 from collections.abc import Iterable, Iterator, Sequence
 from fractions import Fraction

@@ -31,11 +31,11 @@ class Product(NamedTuple):
         return self.coefficient * sp.Mul(*(base**power for base, power in self.powers.items()))
 
     @property
-    def reciprocal(self) -> "Product":
+    def reciprocal(self) -> Product:
         inverse = {base: -power for base, power in self.powers.items()}
         return Product(1 / self.coefficient, inverse, -self.exponent)
 
-    def times(self, other: "Product") -> "Product":
+    def times(self, other: Product) -> Product:
         powers = dict(self.powers)
         for base, power in other.powers.items():
             powers[base] = powers.get(base, 0) + power

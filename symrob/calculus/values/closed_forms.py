@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
-from typing import NoReturn, TypeVar
+from typing import NoReturn
 
 import numpy as np
 import sympy as sp
@@ -25,8 +25,6 @@ from symrob.calculus.values.digits import estimate
 from symrob.calculus.values.rules import Dummies, at_its_precision, fixed_route, under_rules
 from symrob.calculus.values.scope import DOUBLE_DIGITS, Scope, bits_for, deadline_for
 from symrob.errors import InputError, PrecisionError
-
-T = TypeVar("T")
 
 _CHECKED_DIGITS = 20  # more than a double's, which a wrong closed form can match
 _FEWEST_CHECKED_DIGITS = 8  # where the ball route gets no further, these are still no accident
@@ -83,7 +81,7 @@ def branches(closed: sp.Expr) -> list[tuple[sp.Expr, Boolean]]:
     return list(closed.args) if isinstance(closed, sp.Piecewise) else [(closed, sp.true)]
 
 
-def cases_of(formula: Formula[T], scope: Scope) -> list[tuple[T, Boolean]]:
+def cases_of[T](formula: Formula[T], scope: Scope) -> list[tuple[T, Boolean]]:
     """(result, condition) pairs for a formula that builds a SymPy object with `route.express`."""
     if not scope.reach.closed_forms:
         raise NoClosedFormError
@@ -216,7 +214,7 @@ def outcomes_in(
         try:
             scope.bind(point, check=False).check(formula)
             yield True
-        except (InputError, NotIntegrableError, ZeroDivisionError):
+        except InputError, NotIntegrableError, ZeroDivisionError:
             yield False
         except PrecisionError:
             continue

@@ -1,7 +1,5 @@
 """Where a result holds: the prior is valid, the integrals converge and the preference stands."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
@@ -108,7 +106,7 @@ def well_posed(scope: Scope) -> KnownCondition:
             known &= part(scope)
         except OutOfTimeError:
             known, had_time = known & _UNKNOWN, False
-        except (NoClosedFormError, InputError):
+        except NoClosedFormError, InputError:
             known &= _UNKNOWN
     if had_time:
         _well_posed[scope] = known
@@ -122,7 +120,7 @@ def _where_passed(check: Formula[None], scope: Scope) -> KnownCondition:
     def passes(route: Route) -> Boolean:
         try:
             check(route)
-        except (InputError, NotIntegrableError):
+        except InputError, NotIntegrableError:
             return sp.false
         return sp.true
 

@@ -1,7 +1,5 @@
 """Getting a formula's value to a number of digits: by proof, or by two runs that agree."""
 
-from __future__ import annotations
-
 import math
 from typing import NamedTuple
 

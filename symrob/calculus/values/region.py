@@ -1,7 +1,5 @@
 """Results with several Values: a Region of intervals, and lists such as peaks or roots."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property, partial
 from typing import NamedTuple

@@ -4,7 +4,6 @@ import logging
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from itertools import islice
-from typing import TypeVar
 
 import sympy as sp
 
@@ -17,8 +16,6 @@ from symrob.calculus.symbolic.fixed import FixedRoute
 from symrob.calculus.values.scope import Point, Scope, bits_for, deadline_for, real_dummies
 from symrob.errors import InputError, PrecisionError
 from symrob.time_limit import OutOfTime, seconds_showing, time_limit
-
-T = TypeVar("T")
 
 RULE_SECONDS = 10.0  # as long as someone who has asked for a closed form will wait
 
@@ -46,7 +43,7 @@ def under_rules(scope: Scope, seconds: float = RULE_SECONDS) -> Iterator[None]:
             seconds = max(allowed - spent, _LEAST_SECONDS)
         with LOCK, time_limit(seconds):
             yield
-    except (NoClosedFormError, InputError):
+    except NoClosedFormError, InputError:
         raise
     except OutOfTime:
         raise OutOfTimeError("the rules ran out of time") from None
@@ -65,7 +62,7 @@ def fixed_route(formula: Formula[object], scope: Scope) -> FixedRoute:
     return FixedRoute(scope.bindings, oracle)
 
 
-def at_its_precision(route: FixedRoute, job: Formula[T]) -> T:
+def at_its_precision[T](route: FixedRoute, job: Formula[T]) -> T:
     """job(route) at its oracle's precision, keeping unproved steps off the oracle's record."""
     return BallRoute({}, route.oracle.bits).run(lambda _: job(route), deadline_for()).value
 
@@ -92,7 +89,7 @@ class Dummies:
         stated = scope.all_conditions.xreplace(self.forward)
         self.conditions = sp.And(stated, *positive, evaluate=False)
 
-    def explore(self, formula: Callable[[CaseRoute], T]) -> list[Case[T]]:
+    def explore[T](self, formula: Callable[[CaseRoute], T]) -> list[Case[T]]:
         """The formula's result in every case, in terms of the dummies."""
         return explore(formula, self.bindings, self.conditions)
 

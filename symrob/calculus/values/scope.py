@@ -1,13 +1,11 @@
 """The parameters that a result depends on: which are free, where they may lie, and their values."""
 
-from __future__ import annotations
-
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import islice
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import sympy as sp
 from sympy.core.assumptions import check_assumptions
@@ -22,7 +20,6 @@ from symrob.calculus.symbolic.facts import Fact, alternatives, is_satisfiable
 from symrob.errors import InputError, PrecisionError
 from symrob.inputs.expressions import as_condition, as_expression, symbols_of, unify
 
-T = TypeVar("T")
 Guard = Callable[["Scope"], None]
 Point = dict[sp.Symbol, sp.Expr]
 Substitutions = Mapping[sp.Symbol | str, object]  # as a user gives them
@@ -202,7 +199,7 @@ class Scope:
 
     # Running formulas
 
-    def evaluate(self, formula: Formula[T], digits: int = DOUBLE_DIGITS) -> T:
+    def evaluate[T](self, formula: Formula[T], digits: int = DOUBLE_DIGITS) -> T:
         """The formula's result at the first precision that resolves every step."""
         return self._resolved(formula, digits).value
 
@@ -231,12 +228,12 @@ class Scope:
             )
         return self._routes.get(self.bindings, bits, self.reach.in_doubles)
 
-    def run(self, formula: Formula[T], bits: int, deadline: float) -> Run[T]:
+    def run[T](self, formula: Formula[T], bits: int, deadline: float) -> Run[T]:
         """One attempt on the ball route, which may raise `UnresolvedError`."""
         with LOCK:
             return self.route(bits).run(formula, deadline)
 
-    def _resolved(self, formula: Formula[T], digits: int) -> Run[T]:
+    def _resolved[T](self, formula: Formula[T], digits: int) -> Run[T]:
         reason, deadline = None, deadline_for(digits)
         for bits in precisions(digits):
             try:

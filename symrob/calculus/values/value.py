@@ -1,7 +1,5 @@
 """Value: a number that is defined by a formula, and worked out as far as it is asked for."""
 
-from __future__ import annotations
-
 import warnings
 from concurrent.futures import Executor
 from contextlib import suppress

@@ -4,14 +4,11 @@ Bounds in doubles rule out all actions but a few narrow zones. Those are cut whe
 utility may jump or kink, and its peaks between the cuts are the roots of its slope.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property, cmp_to_key, partial
 from itertools import pairwise
-from typing import TypeVar
 
 import numpy as np
 import sympy as sp
@@ -31,8 +28,6 @@ from symrob.decision.beliefs.base import Belief, Columns, Fixed
 from symrob.decision.beliefs.posterior_intervals import MASS_TOLERANCE
 from symrob.errors import DivergenceError, InputError, PrecisionError
 from symrob.inputs.expressions import as_expression
-
-T = TypeVar("T")
 
 _MAX_ZONES = 64  # each costs some dozens of integrals
 _NARROW = 16  # a zone of so few of the finest intervals is too narrow to hide a second peak
@@ -268,7 +263,7 @@ class ActionSearch:
         return found
 
 
-def _defined(x: T | None) -> T:
+def _defined[T](x: T | None) -> T:
     if x is None:
         raise UnresolvedError("the utility is not a real number next to its peak")
     return x

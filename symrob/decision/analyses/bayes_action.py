@@ -1,7 +1,5 @@
 """The actions that maximise the posterior expected utility."""
 
-from __future__ import annotations
-
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
 from functools import partial

@@ -1,7 +1,5 @@
 """Ranges of posterior expectations over a class of priors, and the decision rules built on them."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial

@@ -1,7 +1,5 @@
 """The values of one parameter at which a preference flips."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass

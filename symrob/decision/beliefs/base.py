@@ -3,14 +3,12 @@
 A `Belief` is what the user wrote, in SymPy. Its `Model` is the same thing on one route.
 """
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import ClassVar, NamedTuple, Self, TypeAlias
+from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
 import sympy as sp
@@ -31,7 +29,7 @@ from symrob.inputs.columns import Floats
 
 Fixed = Mapping[sp.Symbol, Number]
 Columns = dict[sp.Symbol, Floats]
-Domain: TypeAlias = sp.Set | Sequence[Hashable]
+type Domain = sp.Set | Sequence[Hashable]
 
 
 class Part(NamedTuple):

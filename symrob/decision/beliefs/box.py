@@ -1,7 +1,5 @@
 """Several real unknowns, with a prior density on a box."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property

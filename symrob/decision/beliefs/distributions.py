@@ -69,7 +69,7 @@ class Mixture(Displayed):
     def __init__(self, parts: Iterable[tuple[object, object]]) -> None:
         try:
             pairs = [(weight, part) for weight, part in parts]
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             raise InputError("A Mixture takes a list of (weight, part) pairs.") from None
         self.parts = tuple((as_expression(w, "weight"), _as_part(part)) for w, part in pairs)
         check_probabilities([weight for weight, _ in self.parts], "weights of a mixture")

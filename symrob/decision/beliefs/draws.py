@@ -1,7 +1,5 @@
 """A distribution that is known through simulated draws, in doubles."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property

@@ -1,7 +1,5 @@
 """Finitely many states, in exact arithmetic."""
 
-from __future__ import annotations
-
 from abc import abstractmethod
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace

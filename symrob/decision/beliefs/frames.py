@@ -1,7 +1,5 @@
 """Reading draws, and expressions in their columns, from a frame, a dictionary or an array."""
 
-from __future__ import annotations
-
 import numbers
 from collections.abc import Hashable, Mapping
 from contextlib import suppress

@@ -1,7 +1,5 @@
 """One real state, with a prior made of densities and atoms."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial

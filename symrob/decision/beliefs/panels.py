@@ -1,7 +1,5 @@
 """What a belief is told about a witness, so that it can say what to plot."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING, NamedTuple

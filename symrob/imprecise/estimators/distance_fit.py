@@ -1,7 +1,5 @@
 """The results of `min_distance`: exact for one parameter, and from a search for several."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property, partial

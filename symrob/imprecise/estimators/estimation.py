@@ -1,7 +1,5 @@
 """M-estimation with any loss written in SymPy, and the `Fit` that a rule makes of a risk."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING

@@ -1,10 +1,8 @@
 """Fit: what every estimator returns."""
 
-from __future__ import annotations
-
 from abc import abstractmethod
 from collections.abc import Hashable, Mapping
-from typing import TYPE_CHECKING, Any, Generic, TypeVar
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -17,8 +15,7 @@ from symrob.inputs.rows import index_of
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-N = TypeVar("N")  # float, or Value
-Bounds = dict[Hashable, tuple[N, N]]
+type Bounds[N] = dict[Hashable, tuple[N, N]]
 Seed = int | np.random.Generator | None
 
 _INNER = "The bounds come from a search: they are inner bounds, and the set may be larger."
@@ -28,7 +25,7 @@ _OUTER = (
 )
 
 
-class Fit(Tabular, Generic[N]):
+class Fit[N](Tabular):
     """An estimate from imprecise data, which may be a set.
 
     `m_estimate`, `regress`, `min_distance`, `svr` and `lir` each return one. Its numbers are
@@ -184,5 +181,5 @@ class Fit(Tabular, Generic[N]):
         return [self._headline(), *map(Line, self._notes())]
 
 
-def ends_of(bounds: Bounds[N]) -> Floats:
+def ends_of[N](bounds: Bounds[N]) -> Floats:
     return np.array(list(bounds.values()), dtype=float)

@@ -1,7 +1,5 @@
 """Likelihood-based imprecise regression (Cattaneo and Wiencierz, 2012 and 2014)."""
 
-from __future__ import annotations
-
 import math
 from functools import cached_property
 from typing import TYPE_CHECKING

@@ -1,7 +1,5 @@
 """Linear and logistic regression with imprecise covariates and responses."""
 
-from __future__ import annotations
-
 from collections.abc import Hashable
 from functools import cached_property
 from typing import TYPE_CHECKING

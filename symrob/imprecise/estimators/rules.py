@@ -2,16 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import ClassVar, Protocol, TypeVar
+from typing import ClassVar, Protocol
 
 from symrob.errors import InputError
 from symrob.imprecise.risks.base import LOWER, MIDDLE, UPPER, Risk, Side
 from symrob.inputs.columns import Floats
 
-Set = TypeVar("Set", covariant=True)
 
-
-class HasSets(Protocol[Set]):
+class HasSets[Set](Protocol):
     """A `Risk`, whose sets are hulls in doubles, or a risk on a route, whose sets are exact."""
 
     def minimisers(self, side: Side) -> Set: ...
@@ -31,7 +29,7 @@ class DecisionRule:
     def __str__(self) -> str:
         return self.name.replace("_", " ")
 
-    def estimate(self, risk: HasSets[Set]) -> Set:
+    def estimate[Set](self, risk: HasSets[Set]) -> Set:
         return risk.minimisers(self.side)
 
     def admits(self, risk: Risk, point: Floats) -> bool:
@@ -55,7 +53,7 @@ class IntervalDominance(DecisionRule):
     name, side, is_optimum = "interval_dominance", UPPER, False
     meaning = "It holds the values whose best case reaches the minimax risk."
 
-    def estimate(self, risk: HasSets[Set]) -> Set:
+    def estimate[Set](self, risk: HasSets[Set]) -> Set:
         return risk.within_minimax()
 
 
@@ -63,7 +61,7 @@ class Dominance(DecisionRule):
     name, side, is_optimum = "dominance", MIDDLE, False
     meaning = "It holds the values that no other value beats for all compatible data."
 
-    def estimate(self, risk: HasSets[Set]) -> Set:
+    def estimate[Set](self, risk: HasSets[Set]) -> Set:
         return risk.ordinary_estimates(undominated=True)
 
     def admits(self, risk: Risk, point: Floats) -> bool:
@@ -76,7 +74,7 @@ class BlackBox(Dominance):
     name = "black_box"
     meaning = "It holds the ordinary estimates from all compatible data."
 
-    def estimate(self, risk: HasSets[Set]) -> Set:
+    def estimate[Set](self, risk: HasSets[Set]) -> Set:
         return risk.ordinary_estimates(undominated=False)
 
 

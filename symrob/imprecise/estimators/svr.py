@@ -1,7 +1,5 @@
 """Support vector regression with interval responses (Wiencierz and Cattaneo, 2015)."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from typing import TYPE_CHECKING
 

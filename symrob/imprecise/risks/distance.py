@@ -5,7 +5,7 @@ from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import combinations
-from typing import Self, TypeAlias
+from typing import Self
 
 import numpy as np
 import sympy as sp
@@ -19,7 +19,7 @@ from symrob.imprecise.risks.base import LOWER, MIDDLE, UPPER, Hull, SearchedRisk
 from symrob.inputs.columns import Floats
 
 Group = frozenset[Hashable]
-Mass: TypeAlias = sp.Expr | float  # a share or a probability, exact or in doubles
+type Mass = sp.Expr | float  # a share or a probability, exact or in doubles
 # Some categories, and the mass that they cannot shed, their probability and their number.
 Block = tuple[Group, tuple[Mass, Mass, int]]
 Log = Callable[[Mass], Mass]  # SymPy's or NumPy's

@@ -75,7 +75,9 @@ class LinearRisk(Risk):
             )
         # An unbounded covariate helps under the least slope of its sign, but not under 0 itself.
         helps = [False, *(side == LOWER and x.unbounded.any() for x in design.covariates)]
-        beta = np.where((best.beta == 0) & helps, best.signs * 1e-13 * design.scale, best.beta)
+        beta = np.where(
+            (best.beta == 0) & np.array(helps), best.signs * 1e-13 * design.scale, best.beta
+        )
         return Minimum(design.point_of(beta) + 0.0, best.value)
 
     def minimisers(self, side: Side) -> Hull:

@@ -91,7 +91,7 @@ class ConvexLoss(Loss, LossShape):
         """Whether the worst case is finite for predictors that are infinite where these are."""
         return False
 
-    def tuned(self, y: Intervals, weights: Floats, residuals: Callable[[], Floats]) -> "ConvexLoss":
+    def tuned(self, y: Intervals, weights: Floats, residuals: Callable[[], Floats]) -> ConvexLoss:
         """The loss with its constants set from the data. `residuals` are the median fit's."""
         return self
 

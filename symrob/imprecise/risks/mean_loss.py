@@ -45,21 +45,21 @@ class BoxData:
     middle: Columns
     shares: Floats
 
-    def rows(self, chosen: slice | Positions) -> "BoxData":
+    def rows(self, chosen: slice | Positions) -> BoxData:
         """Those rows alone, with equal shares."""
         box = {symbol: (ends[0][chosen], ends[1][chosen]) for symbol, ends in self.box.items()}
         count = len(self.shares[chosen])
         return BoxData(box, [x[chosen] for x in self.middle], np.full(count, 1 / count))
 
     @cached_property
-    def thinned(self) -> "BoxData":
+    def thinned(self) -> BoxData:
         if (count := len(self.shares)) <= _ROUGH_ROWS:
             return BoxData(self.box, self.middle, self.shares)
         return self.rows(np.random.default_rng(0).choice(count, _ROUGH_ROWS, p=self.shares))
 
     @property
     def is_bounded(self) -> bool:
-        return all(np.isfinite(ends).all() for ends in self.box.values())
+        return all(np.isfinite(end).all() for ends in self.box.values() for end in ends)
 
     def examples(self, reach: float = REACH) -> list[Columns]:
         """Three sets of compatible data: the middles, the lower ends and the upper ends."""

@@ -50,7 +50,7 @@ class Design:
         self.to_user = np.diag(np.r_[1, 1 / self.spreads[1:]])
         self.to_user[0, 1:] = -self.centres[1:] / self.spreads[1:]
 
-    def uncentred(self) -> "Design":
+    def uncentred(self) -> Design:
         """The same, but that the covariates keep their origins."""
         other = copy.copy(self)
         other.centres = np.r_[self.centres[0], np.zeros(len(self.covariates))]

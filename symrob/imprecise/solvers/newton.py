@@ -58,13 +58,13 @@ class Block(NamedTuple):
     offset: Floats
     rival: tuple[Floats, Floats] | None = None
 
-    def against(self, rival: "Block") -> "Block":
+    def against(self, rival: Block) -> Block:
         return self._replace(rival=(rival.matrix, rival.offset))
 
-    def times(self, weights: Floats) -> "Block":
+    def times(self, weights: Floats) -> Block:
         return self._replace(shares=self.shares * weights)
 
-    def rows(self, chosen: slice | Mask) -> "Block":
+    def rows(self, chosen: slice | Mask) -> Block:
         rival = self.rival and (self.rival[0][:, chosen], self.rival[1][chosen])
         return Block(self.shares[chosen], self.matrix[:, chosen], self.offset[chosen], rival)
 

@@ -39,7 +39,7 @@ class CellText(str):
 
     stored: float
 
-    def __new__(cls, text: str, stored: float) -> "CellText":
+    def __new__(cls, text: str, stored: float) -> CellText:
         shown = super().__new__(cls, text)
         shown.stored = stored
         return shown

@@ -1,7 +1,5 @@
 """A table of named columns, found among the cells of a text file or a workbook."""
 
-from __future__ import annotations
-
 import io
 import re
 import unicodedata

@@ -1,14 +1,12 @@
 """The cells of one sheet of a workbook, as far as their formats bear on what they mean."""
 
-from __future__ import annotations
-
 import contextlib
 import io
 import re
 import warnings
 import zipfile
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING
 
 from symrob.errors import InputError
 from symrob.inputs.columns import as_float
@@ -23,7 +21,6 @@ if TYPE_CHECKING:
     from openpyxl.worksheet.cell_range import CellRange
     from openpyxl.worksheet.worksheet import Worksheet
 
-Item = TypeVar("Item")
 
 _ERROR = "#ERROR"  # for #N/A, #DIV/0! and their kin
 _RAISED_POSITION = re.compile(r"super|\+?[1-9]")  # OpenDocument may give a height, such as 33%.
@@ -169,7 +166,7 @@ def _raise_text(element: Element) -> None:
             _raise_text(child)
 
 
-def _repeated(runs: Iterator[tuple[Item, int]], empty: Item) -> list[Item]:
+def _repeated[Item](runs: Iterator[tuple[Item, int]], empty: Item) -> list[Item]:
     """Runs written out, except the last empty ones, which pad a sheet to a million rows."""
     listed = list(runs)
     while listed and listed[-1][0] == empty:

@@ -75,7 +75,7 @@ def by_mpmath(expression, points):
     def at(point):
         try:
             value = mp.mpc(function(mp.mpf(repr(point))))
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             return mp.nan
         return value.real if abs(value.imag) < 1e-40 else mp.nan
 

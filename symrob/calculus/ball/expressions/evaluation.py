@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from functools import lru_cache, partial, reduce
 from operator import add, mul, sub, truediv
-from typing import TypeAlias
 
 from flint import acb, arb, arb_poly, arb_series, ctx, fmpq, fmpq_poly
 
@@ -18,7 +17,7 @@ _MAX_TERMS_TO_DIFFERENTIATE = 4  # in an exponent's exponent; second derivatives
 
 
 Slot = int
-Enclosure: TypeAlias = arb | acb | arb_series
+type Enclosure = arb | acb | arb_series
 Operation = Callable[..., Enclosure]
 
 ARGUMENT: Slot = 0
@@ -100,7 +99,7 @@ def series(f: Smooth, x: arb, count: int) -> arb_series:
     """The first `count` Taylor coefficients of f at every point of the ball x."""
     try:
         found = evaluator(f, arb_series)(arb_series([x, 1], prec=count))
-    except (ValueError, ZeroDivisionError):
+    except ValueError, ZeroDivisionError:
         found = arb_series([balls.NAN] * count, prec=count)
     return found if isinstance(found, arb_series) else arb_series([found], prec=count)
 

@@ -1,17 +1,14 @@
 """The one walk over a `Smooth`. Balls, power series, germs and doubles each give it a meaning."""
 
 from abc import ABC, abstractmethod
-from typing import Generic, TypeVar
 
 from flint import arb, fmpq, fmpq_poly
 
 from symrob.calculus.ball.expressions.primitives import Call
 from symrob.calculus.ball.expressions.smooth import ZERO, Base, Power, Smooth, Term
 
-T = TypeVar("T")
 
-
-class Interpretation(ABC, Generic[T]):
+class Interpretation[T](ABC):
     """Turns a `Smooth` into a T. Constants are folded, and a part that recurs is taken once."""
 
     def __init__(self) -> None:

@@ -4,8 +4,6 @@ A function is defined in one place, a subclass of `Primitive`. It must give `tay
 `continued`. Every other method has a default that is right, though it may be slower or prove less.
 """
 
-from __future__ import annotations
-
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable

@@ -6,22 +6,18 @@ not cancel numerically. Everything steep lives in the exponent, where it can be 
 It takes microseconds to build where a SymPy expression takes milliseconds.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Hashable, Iterable
 from enum import Flag, auto
 from functools import cached_property, reduce
 from operator import or_
-from typing import Any, NamedTuple, TypeAlias, TypeVar, TypeVarTuple
+from typing import Any, NamedTuple
 
 from flint import acb, arb, ctx, fmpq, fmpq_poly
 
 from symrob.calculus.antiderivatives import polynomial_times_exponential
 from symrob.calculus.ball.balls import Real, whole_limbs
 
-T = TypeVar("T")
-Arguments = TypeVarTuple("Arguments")
-Power: TypeAlias = int | fmpq  # never an fmpq that is whole
+type Power = int | fmpq  # never an fmpq that is whole
 
 # Multiplying out lets like terms cancel exactly. These limits keep the result small.
 _MAX_DEGREE = 24  # Beyond it, an expanded polynomial loses too many bits on a ball.
@@ -126,7 +122,9 @@ class Smooth(Base):
         plain = len(terms) == 1 and not terms[0].factors and not terms[0].exponent.terms
         self.poly = terms[0].poly if plain else None if terms else fmpq_poly()
 
-    def once(self, compute: Callable[[Smooth, *Arguments], T], *arguments: *Arguments) -> T:
+    def once[*Arguments, T](
+        self, compute: Callable[[Smooth, *Arguments], T], *arguments: *Arguments
+    ) -> T:
         """compute(self, *arguments), remembered for as long as this function lives."""
         if (found := self._memo.get((compute, arguments))) is None:
             found = self._memo[compute, arguments] = compute(self, *arguments)

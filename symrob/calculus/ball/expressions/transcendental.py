@@ -22,7 +22,9 @@ _NARROW = 1e-9  # On a smaller radius a formula's overestimate does no harm.
 class _Log(Primitive):
     has_scale = False
     taylor = staticmethod(taylor_of(arb_series.log))
-    on_doubles = staticmethod(np.log)
+
+    def on_doubles(self, x: Doubles) -> Doubles:
+        return np.log(x)
 
     def continued(self, z: acb) -> acb:
         return z.log(analytic=True)
@@ -50,7 +52,8 @@ class _Log(Primitive):
 class _Log1p(Primitive):
     """log(1 + x), which keeps its relative accuracy for a tiny x. It only evaluates a log."""
 
-    on_doubles = staticmethod(np.log1p)
+    def on_doubles(self, x: Doubles) -> Doubles:
+        return np.log1p(x)
 
     def taylor(self, x: arb, count: int) -> list[arb]:
         return taylor_of(self.on_series)(x, count)
@@ -75,7 +78,9 @@ class _Sinusoid(Primitive):
 class _Sin(_Sinusoid):
     taylor = staticmethod(taylor_of(arb_series.sin))
     continued = staticmethod(acb.sin)
-    on_doubles = staticmethod(np.sin)
+
+    def on_doubles(self, x: Doubles) -> Doubles:
+        return np.sin(x)
 
     def derivative(self, argument: Smooth, order: int) -> Smooth:
         return COS(argument)
@@ -84,7 +89,9 @@ class _Sin(_Sinusoid):
 class _Cos(_Sinusoid):
     taylor = staticmethod(taylor_of(arb_series.cos))
     continued = staticmethod(acb.cos)
-    on_doubles = staticmethod(np.cos)
+
+    def on_doubles(self, x: Doubles) -> Doubles:
+        return np.cos(x)
 
     def derivative(self, argument: Smooth, order: int) -> Smooth:
         return -SIN(argument)
@@ -92,7 +99,9 @@ class _Cos(_Sinusoid):
 
 class _Atan(Primitive):
     taylor = staticmethod(taylor_of(arb_series.atan))
-    on_doubles = staticmethod(np.arctan)
+
+    def on_doubles(self, x: Doubles) -> Doubles:
+        return np.arctan(x)
 
     def continued(self, z: acb) -> acb:
         return z.atan() if z.real > 0 or z.real < 0 or z.imag.abs_upper() < 1 else COMPLEX_NAN
@@ -183,7 +192,9 @@ class _UnknownWave(Primitive):
     """Stands for any function with values in [-1, 1]: the sign of one that oscillates for ever."""
 
     waves = Waves.UNKNOWN
-    on_doubles = staticmethod(np.zeros_like)
+
+    def on_doubles(self, x: Doubles) -> Doubles:
+        return np.zeros_like(x)
 
     def taylor(self, x: arb, count: int) -> list[arb]:
         return [PLUS_OR_MINUS_ONE] + [NAN] * (count - 1)

@@ -1,7 +1,5 @@
 """Interval arithmetic on arrays of doubles (Moore, 1966)."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from functools import reduce
 from typing import NamedTuple

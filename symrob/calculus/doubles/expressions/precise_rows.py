@@ -117,7 +117,7 @@ def _by_sympy(node: sp.Expr, symbols: Sequence[sp.Symbol], *point: arb) -> arb:
     at = dict(zip(symbols, floats, strict=True))
     try:
         value = node.xreplace(at).evalf(ctx.dps)
-    except (ArithmeticError, TypeError, ValueError):
+    except ArithmeticError, TypeError, ValueError:
         return arb.nan()
     if value.is_Float:
         return arb(value) * arb(1, arb(2) ** (_SPARE_BITS - ctx.prec))

@@ -221,7 +221,7 @@ def _at_point(node: sp.Expr, point: Doubles) -> float:
     numbers = (sp.Float(x) if x % 1 else sp.Integer(x) for x in point)
     try:
         return as_double(node.func(*_grouped_like(node, numbers)))
-    except (ArithmeticError, TypeError, ValueError):
+    except ArithmeticError, TypeError, ValueError:
         return np.nan
 
 

@@ -4,7 +4,6 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from functools import reduce
 from itertools import chain
-from typing import Generic, TypeVar
 
 import numpy as np
 import sympy as sp
@@ -14,11 +13,9 @@ from symrob.calculus.doubles import Doubles, Flags
 from symrob.inputs.expressions import as_relations
 
 Columns = Mapping[sp.Symbol, Doubles]
-T = TypeVar("T")
-Truth = TypeVar("Truth", Flags, Doubles)
 
 
-class Arithmetic(ABC, Generic[T]):
+class Arithmetic[T](ABC):
     """What each kind of node comes to. A method evaluates those arguments that it needs."""
 
     def of(self, node: sp.Expr) -> T:
@@ -50,7 +47,7 @@ class Arithmetic(ABC, Generic[T]):
     def function(self, node: sp.Expr) -> T: ...
 
 
-def truth(condition: Boolean, compare: Callable[[sp.Rel], Truth]) -> Truth:
+def truth[Truth: (Flags, Doubles)](condition: Boolean, compare: Callable[[sp.Rel], Truth]) -> Truth:
     """From that of its comparisons, which may be 1/2 for unknown, as in Kleene's logic."""
     if isinstance(condition, sp.Rel):
         return compare(condition)
@@ -58,7 +55,7 @@ def truth(condition: Boolean, compare: Callable[[sp.Rel], Truth]) -> Truth:
         join = np.minimum if isinstance(condition, sp.And) else np.maximum
         return reduce(join, (truth(part, compare) for part in condition.args))
     if condition in (sp.true, sp.false):
-        return np.array(bool(condition))
+        return np.full((), bool(condition))
     return truth(as_relations(condition), compare)
 
 

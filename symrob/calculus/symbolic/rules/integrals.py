@@ -131,7 +131,7 @@ def partial_fractions(f: Integrand, span: Span) -> sp.Expr | None:
     scale, fraction = polynomials.factor(f.polynomial / denominator).as_independent(X, as_Add=False)
     try:
         parts = sp.Add.make_args(polynomials.apart(fraction, X))
-    except (sp.PolynomialError, NotImplementedError):
+    except sp.PolynomialError, NotImplementedError:
         return None
     rises = [_simple_fraction(part, span) for part in parts]
     return None if any(rise is None for rise in rises) else scale * sp.Add(*rises)

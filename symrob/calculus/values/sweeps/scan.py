@@ -3,7 +3,7 @@
 import math
 import time
 from collections.abc import Sequence
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,8 +14,6 @@ from symrob.calculus.values.sweeps.sweep import PointSolver
 from symrob.display.progress import progress
 from symrob.errors import PrecisionError
 from symrob.time_limit import OutOfTime, time_limit
-
-Item = TypeVar("Item", bound=np.generic)
 
 _EVEN_STEPS = 1500  # cheap in doubles, and fine enough to show a feature a thousandth as wide
 _REACH = np.geomspace(1e-6, 1e9, 91)  # distances from a centre, six to each power of ten
@@ -105,7 +103,7 @@ def _grid(lower: float, upper: float, marks: Sequence[Doubles]) -> Doubles:
     return np.concatenate(parts)
 
 
-def _thinned(points: NDArray[Item], most: int) -> NDArray[Item]:
+def _thinned[Item: np.generic](points: NDArray[Item], most: int) -> NDArray[Item]:
     return points[np.unique(np.linspace(0, len(points) - 1, min(most, len(points))).astype(int))]
 
 

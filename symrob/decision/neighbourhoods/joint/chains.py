@@ -158,7 +158,7 @@ class PathTable(NamedTuple):
         own, before = self.marks, np.roll(self.marks, 1, axis=0)
         return np.where(own != KEPT, (own - 1) % 2, (before - 1) // 2)
 
-    def same_shape(self, other: "PathTable") -> bool:
+    def same_shape(self, other: PathTable) -> bool:
         return np.array_equal(self.rows, other.rows) and np.array_equal(self.marks, other.marks)
 
 

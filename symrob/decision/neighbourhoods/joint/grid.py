@@ -108,7 +108,8 @@ class ChainGrid:
             residues, widths = self.residues(rows, mesh.nodes)
             parts.insert(0, (Chains(self.problem, rows, residues, size), widths))
         for count in range(mesh.rounds):
-            trials = (np.geomspace if lower > 0 else np.linspace)(lower, upper, _SECTIONS + 1)
+            steps = lower, upper, _SECTIONS + 1
+            trials = np.geomspace(*steps) if lower > 0 else np.linspace(*steps)
             cost, mass = np.sum([part.totals(trials) @ widths for part, widths in parts], axis=0)
             if not count and mass[0] < size:
                 return None

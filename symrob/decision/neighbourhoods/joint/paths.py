@@ -1,7 +1,5 @@
 """Paths that were found in doubles, with their switches and integrals at full precision."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace

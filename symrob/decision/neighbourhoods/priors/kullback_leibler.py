@@ -133,7 +133,7 @@ class _Tilts:
     def rate_at(self, size: Number) -> Number:
         return self.rates.get(size, lambda _: self.where(lambda at, s: at.divergence(s) - size))
 
-    def where(self, rising: Callable[["_Tilts", Number], Number]) -> Number:
+    def where(self, rising: Callable[[_Tilts, Number], Number]) -> Number:
         """The rate at which an increasing function of it reaches 0, or past which tilts diverge."""
         route = self._route
 

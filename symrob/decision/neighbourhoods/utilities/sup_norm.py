@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import sympy as sp
 
@@ -18,8 +18,6 @@ from symrob.decision.neighbourhoods.utilities.invariance import require_shift_in
 from symrob.display.printing import Line, Math
 from symrob.errors import InputError
 from symrob.inputs.expressions import as_expression
-
-F = TypeVar("F", bound=Function)
 
 
 @dataclass(frozen=True, repr=False)
@@ -52,7 +50,7 @@ class SupNorm(UtilityClass):
             return
         try:
             lower, upper = self.bounds
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             raise InputError(
                 f"bounds must be a pair such as (0, 1), not {self.bounds!r}."
             ) from None
@@ -145,7 +143,7 @@ class SupNorm(UtilityClass):
         ]
         return sp.Piecewise(*branches, (original, True))
 
-    def band(self, utility: F, size: Number) -> list[F]:
+    def band[F: Function](self, utility: F, size: Number) -> list[F]:
         """The lowest and the highest utility in the neighbourhood."""
         route, edges = utility.route, []
         for side, limit in zip((-1, 1), self.limits, strict=True):
