@@ -4,14 +4,14 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, TypedDict
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from symrob.errors import SymrobError
-from symrob.inputs.columns import Floats
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
+Floats = NDArray[np.float64]
 Ends = tuple[Floats, Floats]
 Curve = Callable[[Floats], ArrayLike]
 Span = tuple[float, float]

@@ -42,7 +42,7 @@ def by_enumeration(residue, level, orientation):
 
 
 @pytest.mark.parametrize("orientation", [1, -1])
-@pytest.mark.parametrize("level", [0.05, 0.3, 0.6])
+@pytest.mark.parametrize("level", [0.05, 0.3, 0.45])
 def test_viterbi_finds_the_cheapest_path(orientation, level):
     residues = np.linspace(0.03, 0.97, 12)
     chains = Chains(chain_problem(orientation), ROWS, residues, SIZE)

@@ -27,7 +27,7 @@ def line(y, X, **options):
         list(np.ma.masked_equal([1, -999, 3], -999)),
         [1, None, 3],
         [1, pd.NaT, 3],
-        [1, np.datetime64("NaT"), 3],
+        [1, np.datetime64("NaT", "D"), 3],
         pd.Series([1, None, 3], dtype="Int64"),
         pd.Series([True, None, False], dtype="boolean"),
         pd.Series([1, None, 3], dtype="int64[pyarrow]"),

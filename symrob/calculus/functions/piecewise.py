@@ -261,14 +261,6 @@ class Piecewise(Function):
         ]
         return sorted(places, key=cmp_to_key(route.order))
 
-    @cached_property
-    def infimum(self) -> Extremum:
-        return self._extremum(1)
-
-    @cached_property
-    def supremum(self) -> Extremum:
-        return self._extremum(-1)
-
     def _extremum(self, side: int) -> Extremum:
         candidates = self._candidates(side)
         value, best = self.route.least([side * candidate.value for candidate in candidates])

@@ -17,6 +17,7 @@ formula.
 
 import operator
 from collections.abc import Callable, Sequence
+from functools import cached_property
 from typing import Any, NamedTuple, Protocol, Self
 
 from symrob.calculus.forms import Cell
@@ -93,8 +94,16 @@ class Function(BoundedBelow, Protocol):
     def against(self, level: Number) -> Subset:
         """The sign chart of f - level. It is cheap to ask at many levels."""
 
-    @property
-    def supremum(self) -> Extremum: ...
+    def _extremum(self, side: int) -> Extremum:
+        """The infimum (1) or the supremum (-1)."""
+
+    @cached_property
+    def infimum(self) -> Extremum:
+        return self._extremum(1)
+
+    @cached_property
+    def supremum(self) -> Extremum:
+        return self._extremum(-1)
 
     def __add__(self, other: Self) -> Self:
         return self.combined(other, operator.add)

@@ -10,12 +10,12 @@ import sympy as sp
 from sympy.logic.boolalg import Boolean
 
 from symrob.calculus.forms import Cell, Form
-from symrob.calculus.kinks import KINKS
 from symrob.calculus.number import Number
 from symrob.calculus.route import NoClosedFormError, Route
 from symrob.display.printing import plain
 from symrob.errors import InputError
 from symrob.inputs.expressions import RELATIONS, as_relations
+from symrob.inputs.functions import KINKS
 
 Values = Mapping[sp.Symbol, Number | None]  # None for a symbol that has no real value
 

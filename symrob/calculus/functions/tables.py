@@ -82,14 +82,6 @@ class Table(Function):
     def signs(self) -> TableSubset:
         return self.against(self.route.atom(sp.S.Zero))
 
-    @cached_property
-    def infimum(self) -> Extremum:
-        return self._extremum(1)
-
-    @cached_property
-    def supremum(self) -> Extremum:
-        return self._extremum(-1)
-
     def _extremum(self, side: int) -> Extremum:
         value, where = self.route.least([side * x for x in self.values])
         return Extremum(side * value, where[0], True)

@@ -21,7 +21,7 @@ from symrob.calculus.values.closed_forms import closed_form_along
 from symrob.calculus.values.conditions import KnownCondition, known_conditions
 from symrob.calculus.values.region import list_of_values
 from symrob.calculus.values.scope import Scope
-from symrob.calculus.values.sweeps.route import landmarks
+from symrob.calculus.values.sweeps.landmarks import landmarks
 from symrob.calculus.values.sweeps.scan import Bracket, sign_changes
 from symrob.calculus.values.sweeps.sweep import PointSolver
 from symrob.calculus.values.value import Value

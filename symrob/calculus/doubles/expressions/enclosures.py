@@ -13,9 +13,9 @@ from symrob.calculus.doubles.expressions.arrays import compiled
 from symrob.calculus.doubles.expressions.intervals import Enclosure
 from symrob.calculus.doubles.expressions.table import as_double, entry_of
 from symrob.calculus.doubles.expressions.walk import Arithmetic, truth
-from symrob.calculus.kinks import KINKS
 from symrob.errors import InputError
 from symrob.inputs.expressions import RELATIONS
+from symrob.inputs.functions import KINKS
 
 Boxes = Mapping[sp.Symbol, Enclosure]
 Known = dict[sp.Expr, Enclosure]

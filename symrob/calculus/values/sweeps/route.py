@@ -19,8 +19,9 @@ from symrob.calculus.doubles.expressions.arrays import compiled
 from symrob.calculus.doubles.expressions.walk import Columns
 from symrob.calculus.forms import Cell, Stretch
 from symrob.calculus.route import Bindings, NoClosedFormError
-from symrob.calculus.symbolic.products import X, coefficients
+from symrob.calculus.symbolic.products import X
 from symrob.calculus.symbolic.route import RealFunction, SymbolicForms, SymbolicRoute
+from symrob.calculus.values.sweeps.landmarks import landmarks
 from symrob.time_limit import check_limit
 
 _TIE = 1e-13  # of the size of its terms: a difference below this may be rounding
@@ -212,22 +213,3 @@ class BatchForms(SymbolicForms):
 
     def check_convergence(self, cell: Cell) -> None:
         self.route.majority(0 * self.route.doubles(self.integrate(cell)))
-
-
-def landmarks(expression: sp.Basic, x: sp.Symbol) -> list[sp.Expr]:
-    """The zeros of the lines in x, and the vertices of the parabolas, that lie inside functions.
-
-    Those that move with other symbols come first.
-    """
-    found = set()
-    for node in expression.atoms(sp.Function, sp.Pow, sp.Min, sp.Max, sp.Rel):
-        parts = [node.lhs - node.rhs] if isinstance(node, sp.Rel) else node.args
-        if isinstance(node, sp.Min | sp.Max):
-            parts = [first - second for first, second in pairwise(node.args)]
-        for part in parts:
-            if isinstance(part, sp.Expr) and part.has(x) and part.is_polynomial(x):
-                with suppress(NoClosedFormError):
-                    *lower, leading = coefficients(part, x)
-                    if len(lower) in (1, 2):
-                        found.add(-lower[-1] / (len(lower) * leading))
-    return sorted(found, key=lambda mark: (mark.is_number, sp.default_sort_key(mark)))
