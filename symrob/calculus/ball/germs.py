@@ -160,10 +160,9 @@ class Germ:
         scale, poly = part
         if poly.length() <= count:
             return part
-        rest = poly.right_shift(count)
-        while rest[0].is_zero():
-            rest, count = rest.right_shift(1), count + 1
-        errors.append(self._bound((scale.lowered(count), rest)))
+        while poly[count].is_zero():
+            count += 1
+        errors.append(self._bound((scale.lowered(count), poly.right_shift(count))))
         return scale, poly.truncate(count)
 
     def _fold(self, errors: Sequence[Error], top: Scale) -> Error:
