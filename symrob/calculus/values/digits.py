@@ -101,7 +101,7 @@ def estimate(formula: Formula[Number], scope: Scope, digits: int) -> Estimate:
         except UnresolvedError as error:
             reason = str(error)
             continue
-        is_unclear |= run.is_unclear
+        is_unclear = run.is_unclear  # A step of its own would be taken on any route.
         value = fmpq(run.value) if isinstance(run.value, int) else run.value
         found = Estimate(value, run.unproved | run.inherited)
         if scope.reach.in_doubles:
