@@ -2,8 +2,8 @@
 
 from symrob.calculus.values.region import Region
 from symrob.calculus.values.value import Value
-from symrob.decision.beliefs.distributions import Distribution, Mixture
 from symrob.decision.beliefs.likelihoods import likelihood
+from symrob.decision.beliefs.priors.distributions import Distribution, Mixture
 from symrob.decision.neighbourhoods.joint.six_steps import six_steps
 from symrob.decision.neighbourhoods.priors.base import PriorClass
 from symrob.decision.neighbourhoods.priors.contamination import Contamination

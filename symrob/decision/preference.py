@@ -16,6 +16,7 @@ from symrob.calculus.values.region import Region
 from symrob.calculus.values.scope import Scope
 from symrob.calculus.values.value import Value
 from symrob.decision import plotting
+from symrob.decision.analyses.reweighting import PowerScaling
 from symrob.decision.analyses.tipping import Tipping, TippingPoints
 from symrob.decision.beliefs.base import Domain
 from symrob.decision.beliefs.line import LineBelief
@@ -271,6 +272,10 @@ class Preference[P: Statement](Displayed):
         kept = (part for part in sp.And.make_args(self.scope.conditions) if not part.has(symbol))
         scope = self.problem.scope.extended(self.scope.free, sp.And(*kept))
         return Tipping(self._pairs, symbol, interval, scope).points()
+
+    def power_scaling(self) -> PowerScaling:
+        """For each log prior that came with the draws, the power of it that flips the choice."""
+        return PowerScaling(self._pairs, self.scope)
 
     def plot_psi(self, threshold: Threshold | None = None, ax: Axes | None = None) -> Axes:
         """Ψ with its sign regions.

@@ -11,8 +11,9 @@ from symrob.calculus.values.region import Region
 from symrob.calculus.values.scope import assumed
 from symrob.calculus.values.value import Value
 from symrob.decision.analyses.bayes_action import best_actions
+from symrob.decision.analyses.reweighting import reweighted
 from symrob.decision.analyses.rules import RULES, CredalSet
-from symrob.decision.beliefs.frames import read_draws
+from symrob.decision.beliefs.draws.frames import read_draws
 from symrob.decision.neighbourhoods.priors.base import PriorClass
 from symrob.decision.preference import Preference
 from symrob.decision.statement import Alternative, Statement
@@ -80,6 +81,16 @@ class Problem(Statement):
         """
         draws, utility, likelihood = read_draws(frame, utility, likelihood, weights)
         return cls(utility, draws, likelihood, action=action)
+
+    def reweight(self, factor: str | sp.Expr | ArrayLike) -> Self:
+        """The problem whose prior is this one's times a factor.
+
+        Parameters
+        ----------
+        factor : expression, or for draws also text or an array
+            A function of the state that is not negative. It may hold parameters.
+        """
+        return reweighted(self, factor)
 
     def expected_utility(self, alternative: Hashable) -> Value:
         """T = ∫ u l π / ∫ l π (Ruggeri et al., 2003, equation 1).

@@ -10,7 +10,7 @@ from symrob.calculus.route import Formula, Route
 from symrob.calculus.values.monte_carlo import Seed, for_interval, replicated_together
 from symrob.calculus.values.scope import Scope
 from symrob.calculus.values.value import Value
-from symrob.decision.beliefs.draws import Draws, DrawsModel
+from symrob.decision.beliefs.draws.belief import Draws, DrawsModel
 from symrob.decision.results import Sensitivity, Threshold
 from symrob.display.printing import Line, Tabular
 from symrob.errors import InputError

@@ -15,9 +15,10 @@ from symrob.calculus.values.closed_forms import as_sympy
 from symrob.calculus.values.scope import Scope
 from symrob.calculus.values.value import Value
 from symrob.decision.beliefs.base import Belief, Domain, Model
-from symrob.decision.beliefs.distributions import Distribution
 from symrob.decision.beliefs.kinds import belief_of
 from symrob.decision.beliefs.line import line_model
+from symrob.decision.beliefs.marginals import Inputs, marginal_arguments, named_inputs
+from symrob.decision.beliefs.priors.distributions import Distribution
 from symrob.decision.expressions import Written, leaves, mapped
 from symrob.display.printing import Displayed, Line, Math, joined
 from symrob.errors import InputError
@@ -134,6 +135,20 @@ class Statement(Displayed):
         if unknown := changes.keys() - self._given.keys():
             raise InputError(f"A Problem has no {unknown.pop()}. It has: {', '.join(self._given)}.")
         return type(self)(**self._given | changes)
+
+    def marginal(self, inputs: Inputs) -> Self:
+        """The problem in some of the unknowns alone. Every expected utility stays as it is.
+
+        A class of priors around it asks how wrong the prior of these unknowns may be, while that
+        of the others, given them, stays as stated.
+
+        Parameters
+        ----------
+        inputs : Symbol or name, or a tuple of them
+            Unknowns, or columns of the draws.
+        """
+        kept = named_inputs(self.belief, inputs)
+        return self.replace(**marginal_arguments(self.belief, kept, self.utility, self.scope))
 
     def perturbed(self, utility: object, prior: object) -> Self:
         """As `replace`, keeping what is None. A witness stays on this problem's states."""

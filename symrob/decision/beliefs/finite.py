@@ -16,9 +16,9 @@ from symrob.calculus.route import Formula, Route
 from symrob.calculus.values.closed_forms import as_sympy
 from symrob.calculus.values.scope import Scope
 from symrob.decision.beliefs.base import Belief, Columns, Domain, Fixed, Model, WorstPrior
-from symrob.decision.beliefs.distributions import Distribution, check_probabilities
 from symrob.decision.beliefs.line import LineBelief
 from symrob.decision.beliefs.panels import Panel, Witness
+from symrob.decision.beliefs.priors.distributions import Distribution, check_probabilities
 from symrob.decision.expressions import Written
 from symrob.display.plots import paired_bars
 from symrob.display.printing import Line, joined

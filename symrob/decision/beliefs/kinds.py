@@ -5,11 +5,11 @@ from collections.abc import Mapping
 import sympy as sp
 
 from symrob.decision.beliefs.base import Belief, Domain
-from symrob.decision.beliefs.box import BoxBelief
-from symrob.decision.beliefs.distributions import Distribution, check_probabilities
+from symrob.decision.beliefs.box.belief import BoxBelief
 from symrob.decision.beliefs.finite import FiniteBelief
 from symrob.decision.beliefs.line import LineBelief
-from symrob.decision.beliefs.random_variables import probabilities_of
+from symrob.decision.beliefs.priors.distributions import Distribution, check_probabilities
+from symrob.decision.beliefs.priors.random_variables import probabilities_of
 from symrob.errors import InputError
 from symrob.inputs.expressions import as_expression, is_random
 

@@ -8,7 +8,7 @@ import numpy as np
 import sympy as sp
 from sympy.logic.boolalg import Boolean
 
-from symrob.decision.beliefs.distributions import is_truncated
+from symrob.decision.beliefs.priors.distributions import is_truncated
 from symrob.errors import InputError, RowList
 from symrob.inputs.columns import as_column, is_missing
 from symrob.inputs.expressions import as_expression, unify

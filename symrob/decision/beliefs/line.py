@@ -34,10 +34,10 @@ from symrob.decision.beliefs.base import (
     refuse_table,
     shown,
 )
-from symrob.decision.beliefs.distributions import Distribution, Mixture, Pairs, hull
 from symrob.decision.beliefs.panels import Panel, Witness, axis_name
 from symrob.decision.beliefs.posterior_intervals import posterior_intervals
-from symrob.decision.beliefs.random_variables import density_of
+from symrob.decision.beliefs.priors.distributions import Distribution, Mixture, Pairs, hull
+from symrob.decision.beliefs.priors.random_variables import density_of
 from symrob.decision.expressions import Written
 from symrob.display.plots import before_and_after
 from symrob.display.printing import Line, Math, plain, rounded

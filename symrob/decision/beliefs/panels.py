@@ -10,7 +10,7 @@ from symrob.calculus.functions.protocols import Function
 from symrob.calculus.functions.samples import Samples
 from symrob.calculus.route import Formula
 from symrob.calculus.values.scope import Scope
-from symrob.decision.beliefs.distributions import Distribution
+from symrob.decision.beliefs.priors.distributions import Distribution
 from symrob.decision.expressions import Written
 from symrob.display import plots
 from symrob.inputs.columns import Floats

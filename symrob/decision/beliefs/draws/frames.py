@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import sympy as sp
 
-from symrob.decision.beliefs.draws import Draws
+from symrob.decision.beliefs.draws.belief import Draws
 from symrob.errors import InputError
 from symrob.inputs.columns import Floats, as_numbers, as_weights, frame_columns
 from symrob.inputs.expressions import as_expression

@@ -29,9 +29,9 @@ from symrob.decision.beliefs.base import (
     WorstPrior,
     refuse_table,
 )
-from symrob.decision.beliefs.distributions import Distribution, Mixture, hull
-from symrob.decision.beliefs.factors import joint_density, supporting_factors
+from symrob.decision.beliefs.box.factors import joint_density, supporting_factors
 from symrob.decision.beliefs.panels import Panel, Witness, histogram
+from symrob.decision.beliefs.priors.distributions import Distribution, Mixture, hull
 from symrob.decision.expressions import Written
 from symrob.display.printing import Line, Math, joined
 from symrob.errors import InputError

@@ -11,7 +11,7 @@ from symrob.calculus.functions.splitting import number
 from symrob.calculus.number import Number
 from symrob.calculus.route import Route
 from symrob.calculus.values.scope import Scope
-from symrob.decision.beliefs.random_variables import density_of, probabilities_of
+from symrob.decision.beliefs.priors.random_variables import density_of, probabilities_of
 from symrob.display.printing import Displayed, Line, Math, joined, rounded
 from symrob.errors import InputError
 from symrob.inputs.expressions import as_expression, declared_range, is_random, unify

@@ -5,8 +5,12 @@ from collections.abc import Sequence
 import sympy as sp
 
 from symrob.calculus.box.iterated import closed_integral
-from symrob.decision.beliefs.distributions import Mixture, is_truncated
-from symrob.decision.beliefs.random_variables import density_of, is_conditioned, probabilities_of
+from symrob.decision.beliefs.priors.distributions import Mixture, is_truncated
+from symrob.decision.beliefs.priors.random_variables import (
+    density_of,
+    is_conditioned,
+    probabilities_of,
+)
 from symrob.errors import InputError
 from symrob.inputs.expressions import as_expression, declared_range, is_random, unify
 

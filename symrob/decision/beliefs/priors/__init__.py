@@ -1,0 +1,1 @@
+"""Priors in the forms that users bring."""
