@@ -21,6 +21,7 @@ from symrob.calculus.route import Bindings, NoClosedFormError, Route, Store, Unr
 EXPRESSED_DIGITS = 30  # twice a double's, so that a result can be used as an input again
 _MAX_REMEMBERED = 400  # entries; a route that has served so many questions is replaced
 _QUASI_RANDOM_ROOT_BITS = 26  # more than the points ever support
+_NOISE_BITS = 4  # A ball with fewer has not one digit.
 _SPARE_DIGITS = 11  # the working precision's guard bits, which are never written down
 _SIMPLE_DENOMINATOR = 10**4  # so small that no such fraction lies in a narrow ball by chance
 _SKETCH_DIGITS = 10
@@ -131,7 +132,8 @@ class BallRoute(Route):
             return sp.oo if x > 0 else -sp.oo
         if isinstance(x, arb):
             digits = min(EXPRESSED_DIGITS, ctx.dps - _SPARE_DIGITS)
-            if x.contains(0) and x.rad() < 10.0**-digits:
+            # At a root a function may miss 0 by a few times its radius.
+            if (x.is_zero() or x.rel_accuracy_bits() < _NOISE_BITS) and x.rad() < 10.0**-digits:
                 return sp.S.Zero
             if x.rel_accuracy_bits() < digits * math.log2(10):
                 raise UnresolvedError("a number has too few digits to be written down")

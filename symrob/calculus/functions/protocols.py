@@ -16,6 +16,7 @@ formula.
 """
 
 import operator
+from bisect import bisect_left
 from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple, Protocol, Self
@@ -162,6 +163,30 @@ class Measure(Protocol):
     def portion(self, subset: Subset, mass: Number) -> tuple[Subset, Number]:
         """A part of the subset, and the share of that part which has the given mass."""
         return subset, mass / self.mass(subset)
+
+    def upper_quantile(self, f: Function, mass: Number) -> Number:
+        """The level above which f has this mass. Some of it may sit at the level itself."""
+        return self.level_where(
+            f, lambda chart, *signs: mass - self.mass(chart.where(*signs)), f.infimum.value
+        )
+
+    def level_where(self, f: Function, balance: Callable[..., Number], floor: Number) -> Number:
+        """The level of f, from `floor` up, at which a balance turns positive.
+
+        `balance(chart, *signs)` takes the sign chart of f - level, and the signs that count as
+        above the level. It may jump at a plateau.
+        """
+        route, levels = self.route, self.plateaus(f, floor)
+        index = bisect_left(
+            levels, True, key=lambda level: route.order(balance(f.against(level), 1), 0) >= 0
+        )
+        if index < len(levels) and route.order(balance(f.against(levels[index]), 0, 1), 0) <= 0:
+            return levels[index]
+        if self.is_discrete:
+            return levels[min(index, len(levels) - 1)] if len(levels) else floor
+        lower = levels[index - 1] if index else floor
+        upper = levels[index] if index < len(levels) else f.supremum.value
+        return route.solve("lambda", lambda level: balance(f.against(level), 1), lower, upper)
 
     def check_convergence(self) -> None:
         """Raise as `mass` would, at less cost."""

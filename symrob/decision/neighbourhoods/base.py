@@ -15,6 +15,7 @@ from symrob.decision.comparison import Comparison, Pair
 from symrob.decision.expressions import Written, mapped
 from symrob.display.printing import Displayed, Line
 from symrob.errors import InputError
+from symrob.inputs.expressions import as_expression
 
 
 class LeastFavourable(ABC):
@@ -68,6 +69,10 @@ class Neighbourhood(Displayed):
     sizes: tuple[sp.Expr, sp.Expr] = (sp.S.Zero, sp.oo)
     perturbs_prior = perturbs_utility = False
     reach: Reach | None = None  # if it is less than the problem's own
+
+    def __init_subclass__(cls) -> None:
+        if isinstance(cls.sizes, tuple):  # Users write (0, 1), or math.inf.
+            cls.sizes = as_expression(cls.sizes[0], "size"), as_expression(cls.sizes[1], "size")
 
     @property
     def parameters(self) -> set[sp.Symbol]:

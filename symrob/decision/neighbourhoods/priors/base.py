@@ -29,7 +29,7 @@ class PriorClass(Neighbourhood):
 
     Attributes
     ----------
-    sizes : pair of SymPy numbers, default (0, 1)
+    sizes : pair of numbers, default (0, 1)
         The range of the size. At the least one the class holds π alone.
     adds_mass : bool, default False
         Whether a member may have mass where π has none.
@@ -97,7 +97,7 @@ class PriorClass(Neighbourhood):
         return [Line(type(self).__name__)]
 
     def describe(self, size: sp.Expr, noun: str) -> Line:
-        return Line(f"the {noun} is off by more than ", Math(size), " (", *self.lines(), ")")
+        return Line(f"the {noun} lies outside the class ", *self.lines(), " of size ", Math(size))
 
     def check(self, comparison: Comparison) -> None:
         self.check_model(comparison.model)

@@ -1,8 +1,7 @@
 """The total-variation ball (Ruggeri et al., 2003, Section 4)."""
 
-from bisect import bisect_left
-from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import sympy as sp
 
@@ -59,7 +58,7 @@ class TotalVariation(PriorClass):
             "The level is that at which the margin, with this mass placed at m, is 0."
         )
         with route.step(reason) as step:
-            level = _crossing(f, prior, margin_after_moving, route.atom(sp.S.Zero))
+            level = prior.level_where(f, margin_after_moving, route.atom(sp.S.Zero))
             step.shows("lambda", level)
         with route.step(
             "The threshold is the moved mass. With M the prior mean of min(Ψ, λ), it is M / (λ − "
@@ -104,25 +103,4 @@ def _levels(route: Route, f: Function, prior: Measure) -> ByNumber[Number]:
 
 def _level_for(route: Route, f: Function, prior: Measure, size: Number) -> Number:
     """The level above which f has the mass `size`."""
-
-    def shortfall(chart: Subset, *moved: int) -> Number:
-        return size - prior.mass(chart.where(*moved))
-
-    known = route.once(_levels, f, prior)
-    return known.get(size, lambda _: _crossing(f, prior, shortfall, f.infimum.value))
-
-
-def _crossing(f: Function, prior: Measure, balance: Callable[..., Number], floor: Number) -> Number:
-    """The level at which balance(chart, *signs moved) turns positive. It jumps at plateaus."""
-    route = f.route
-    levels = prior.plateaus(f, floor)
-    index = bisect_left(
-        levels, True, key=lambda level: route.order(balance(f.against(level), 1), 0) >= 0
-    )
-    if index < len(levels) and route.order(balance(f.against(levels[index]), 0, 1), 0) <= 0:
-        return levels[index]
-    if prior.is_discrete:
-        return levels[min(index, len(levels) - 1)] if len(levels) else floor
-    lower = levels[index - 1] if index else floor
-    upper = levels[index] if index < len(levels) else f.supremum.value
-    return route.solve("lambda", lambda level: balance(f.against(level), 1), lower, upper)
+    return route.once(_levels, f, prior).get(size, partial(prior.upper_quantile, f))
