@@ -1,6 +1,6 @@
 """A prior on several unknowns as a product of factors, and the support that they give it."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import sympy as sp
 
@@ -14,6 +14,7 @@ from symrob.decision.beliefs.priors.random_variables import (
 from symrob.errors import InputError
 from symrob.inputs.expressions import as_expression, declared_range, is_random, unify
 
+_UNKNOWN = sp.Dummy("x", real=True)
 _STEPS = (sp.Heaviside, sp.sign, sp.floor, sp.ceiling)
 
 
@@ -22,25 +23,27 @@ def joint_density(
 ) -> sp.Expr:
     """The product of a prior for each unknown given those before it, up to a constant."""
     ends = [i.args[:2] for i in box] if box else [declared_range(symbol) for symbol in state]
-    limits = tuple((symbol, *pair) for symbol, pair in zip(state, ends, strict=True))
-    factors: list[sp.Expr] = []
+    ranges = dict(zip(state, ends, strict=True))
+    factors: dict[sp.Symbol, sp.Expr] = {}
     for k, (prior, symbol) in enumerate(zip(_unshared(priors, state), state, strict=True)):
         parts = _parts(prior, symbol, box[k] if box else None)
+        is_cut = box is not None and ends[k] != (-sp.oo, sp.oo)
+        is_whole = is_random(prior) and not is_conditioned(prior) and not is_cut
         terms = []
-        for weight, density in parts:
-            weight, density = (e.xreplace(unify([e], state)) for e in (weight, density))
-            if later := [s for s in state[k + 1 :] if sp.Tuple(weight, density).has(s)]:
+        for part in parts:
+            same = unify(part, state)
+            weight, density = (e.xreplace(same) for e in part)
+            held = weight.free_symbols | density.free_symbols
+            if later := [s for s in state[k + 1 :] if s in held]:
                 raise InputError(
                     f"The prior of {symbol} depends on {later[0]}, which comes after it. Reorder "
                     "the unknowns, or give one joint density."
                 )
-            is_whole = is_random(prior) and not is_conditioned(prior) and not box
-            # A mass that is the same for all values of the other unknowns drops out.
-            if len(parts) > 1 or (density.has(*state[:k]) and not is_whole):
-                density /= _mass(density, limits[: k + 1], factors)
+            if len(parts) > 1 or not is_whole:
+                density /= _mass(density, symbol, ranges, factors, is_alone=len(parts) == 1)
             terms.append(weight * density)
-        factors.append(sp.Add(*terms))
-    return sp.Mul(*factors)
+        factors[symbol] = sp.Add(*terms)
+    return sp.Mul(*factors.values())
 
 
 def _unshared(priors: Sequence[object], state: Sequence[sp.Symbol]) -> list[object]:
@@ -50,20 +53,19 @@ def _unshared(priors: Sequence[object], state: Sequence[sp.Symbol]) -> list[obje
     """
     found = []
     symbols: dict[sp.Expr, sp.Symbol] = {}
-    for k, prior in enumerate(priors):
-        if isinstance(prior, sp.Expr) and is_random(prior):
+    earlier: set[sp.Expr] = set()
+    for prior, symbol in zip(priors, state, strict=True):
+        if isinstance(prior, sp.Expr) and is_random(prior) and prior not in symbols:
             from sympy.stats import random_symbols
 
-            given = prior
-            if prior not in priors[:k]:
-                prior = _given(prior, symbols)
-                earlier = {s for p in priors[:k] if is_random(p) for s in random_symbols(p)}
-                if not is_random(prior) or earlier & set(random_symbols(prior)):
-                    raise InputError(
-                        f"The prior {given} shares a random variable with an earlier one, and "
-                        "has no density given that. Give one joint density."
-                    )
-            symbols.setdefault(given, state[k])
+            given, prior = prior, _given(prior, symbols)
+            if not is_random(prior) or earlier & set(random_symbols(prior)):
+                raise InputError(
+                    f"The prior {given} shares a random variable with an earlier one, and "
+                    "has no density given that. Give one joint density."
+                )
+            symbols[given] = symbol
+            earlier.update(random_symbols(given))
         found.append(prior)
     return found
 
@@ -102,17 +104,43 @@ def _parts(
 
 
 def _mass(
-    density: sp.Expr, limits: tuple[tuple[sp.Expr, ...], ...], earlier: list[sp.Expr]
+    density: sp.Expr,
+    symbol: sp.Symbol,
+    ranges: Mapping[sp.Symbol, tuple[sp.Expr, sp.Expr]],
+    earlier: Mapping[sp.Symbol, sp.Expr],
+    is_alone: bool,
 ) -> sp.Expr:
-    """Its integral in the last unknown, where the earlier ones are within their supports."""
-    supports = (factor.args[0].cond for factor in earlier if is_truncated(factor))
-    mass = closed_integral(density, limits, sp.And(*supports))
+    """Its integral in this unknown, where the earlier ones are within their supports.
+
+    Unless it is a part of a mixture, a mass that is the same for all their values drops out.
+    """
+    # With the location gone and the name changed, the groups of a hierarchy share one integral.
+    shape = _centred(density, symbol) if ranges[symbol] == (-sp.oo, sp.oo) else density
+    outside, shape = shape.xreplace({symbol: _UNKNOWN}).as_independent(_UNKNOWN, as_Add=False)
+    given = [s for s in earlier if s in shape.free_symbols]
+    if is_alone and not given:
+        return outside.as_independent(*earlier, as_Add=False)[1] if earlier else sp.S.One
+    supports = [earlier[s].args[0].cond for s in given if is_truncated(earlier[s])]
+    limits = (*((s, *ranges[s]) for s in given), (_UNKNOWN, *ranges[symbol]))
+    mass = closed_integral(shape, limits, sp.And(*supports))
     if mass is None or mass == 0 or mass.has(sp.nan, sp.oo):
         raise InputError(
-            f"The density {density} has to be normalised in {limits[-1][0]}, and symrob finds no "
+            f"The density {density} has to be normalised in {symbol}, and symrob finds no "
             "finite closed form for its mass. Give one joint density, normalised as you mean it."
         )
-    return mass
+    return outside * mass
+
+
+def _centred(density: sp.Expr, symbol: sp.Symbol) -> sp.Expr:
+    """The density without its location, if the unknown occurs only as its distance from that."""
+    sums = (total for total in density.atoms(sp.Add) if symbol in total.free_symbols)
+    for total in sums:
+        shift, varying = total.as_independent(symbol, as_Add=True)
+        if not (varying / symbol).has(symbol):
+            marker = sp.Dummy()
+            if not (marked := density.xreplace({total: marker})).has(symbol):
+                return marked.xreplace({marker: varying})
+    return density
 
 
 def supporting_factors(density: sp.Expr, state: Sequence[sp.Symbol]) -> dict[sp.Symbol, sp.Expr]:
@@ -120,8 +148,7 @@ def supporting_factors(density: sp.Expr, state: Sequence[sp.Symbol]) -> dict[sp.
     found, factors = dict.fromkeys(state, sp.S.One), list(sp.Mul.make_args(density))
     while factors:
         factor = factors.pop()
-        held = [symbol for symbol in state if factor.has(symbol)]
-        if not _may_vanish(factor) or not held:
+        if not _may_vanish(factor) or not (held := [s for s in state if s in factor.free_symbols]):
             continue
         if isinstance(factor, sp.Piecewise) and len(factor.args) == 2 and factor.args[0].expr == 0:
             (_, outside), (inside, _) = factor.args
