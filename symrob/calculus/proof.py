@@ -24,5 +24,9 @@ class Unproved(Enum):
     SEARCH_IN_DOUBLES = auto()
     # The result is a sum over draws in doubles.
     DOUBLES = auto()
+    # An integral over several unknowns was summed in doubles, and its error was estimated.
+    CUBATURE = auto()
+    # A function was replaced by series through its values.
+    FITTED = auto()
     # The result is a sum over quasi-random points.
     QUASI_RANDOM = auto()

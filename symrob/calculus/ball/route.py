@@ -22,6 +22,7 @@ EXPRESSED_DIGITS = 30  # twice a double's, so that a result can be used as an in
 _MAX_REMEMBERED = 400  # entries; a route that has served so many questions is replaced
 _QUASI_RANDOM_ROOT_BITS = 26  # more than the points ever support
 _NOISE_BITS = 4  # A ball with fewer has not one digit.
+_ROUGH = {Unproved.QUASI_RANDOM, Unproved.CUBATURE}
 _SPARE_DIGITS = 11  # the working precision's guard bits, which are never written down
 _SIMPLE_DENOMINATOR = 10**4  # so small that no such fraction lies in a narrow ball by chance
 _SKETCH_DIGITS = 10
@@ -92,8 +93,8 @@ class BallRoute(Route):
 
     @property
     def is_reusable(self) -> bool:
-        """Quasi-random points make every later result on the same route a rough one."""
-        return Unproved.QUASI_RANDOM not in self._rests_on and len(self._memo) <= _MAX_REMEMBERED
+        """Integrals in doubles make every later result on the same route a rough one."""
+        return not _ROUGH & self._rests_on and len(self._memo) <= _MAX_REMEMBERED
 
     def at_precision(self, bits: int) -> BallRoute:
         """A fresh route that starts from this one's guesses."""

@@ -1,75 +1,155 @@
-"""Functions and measures on a box of several dimensions.
+"""Functions on a box of several dimensions, and their level sets. Both stay expressions."""
 
-Whole integrals are iterated one variable at a time where that is possible. Everything else comes
-from the box's points.
-"""
-
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+import math
+import operator
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import product
 
 import numpy as np
 import sympy as sp
 from flint import arb
+from sympy.logic.boolalg import Boolean
 
-from symrob.calculus.box.iterated import iterated_integral
-from symrob.calculus.box.sobol import Box, Masses
+from symrob.calculus.box.shapes import cases, indicator, may_vanish, related
+from symrob.calculus.box.sobol import Points
+from symrob.calculus.box.space import Box
 from symrob.calculus.doubles import Doubles
 from symrob.calculus.doubles.expressions.arrays import compiled_in_logs
 from symrob.calculus.doubles.search import QUICK, Trials, typical_steps
-from symrob.calculus.functions.protocols import Extremum, Function, Measure, Operation, Subset
+from symrob.calculus.functions.protocols import Extremum, Function, Operation, State, Subset
 from symrob.calculus.functions.samples import Samples
 from symrob.calculus.functions.splitting import point_value
-from symrob.calculus.functions.tables import PointMasses, Table, no_locations
 from symrob.calculus.number import Number
-from symrob.calculus.route import NotIntegrableError
-from symrob.errors import InputError, PrecisionError
 
-# A point that carries more of the mass than this shows that the points do not follow it.
-_HEAVIEST_POINT = 0.02
+_ALL = (-1, 0, 1)
+_RELATIONS = {(1,): ">", (-1,): "<", (0,): "==", (0, 1): ">=", (-1, 0): "<=", (-1, 1): "!="}
 
 
-class BoxFunction(Samples):
-    """An expression on a box. It is sampled only once a question is about its levels."""
+@dataclass(frozen=True, eq=False)
+class BoxSubset:
+    """The states at which function - level has one of the given `signs`."""
 
-    def __init__(self, box: Box, expression: sp.Expr) -> None:
+    function: BoxFunction
+    level: Number
+    signs: tuple[int, ...] = _ALL
+
+    def where(self, *signs: int) -> BoxSubset:
+        return replace(self, signs=tuple(sorted(signs)))
+
+    @property
+    def has_room(self) -> bool:
+        return bool(self.condition != sp.false)
+
+    @cached_property
+    def condition(self) -> Boolean:
+        """It is right but for a set of no volume."""
+        f, box = self.function, self.function.box
+        if self.signs in (_ALL, ()):
+            return sp.sympify(bool(self.signs))
+        if box.route.is_infinite(self.level):
+            return sp.sympify(-box.route.sign(self.level) in self.signs)
+        level = box.symbol_for(self.level)
+        return self._holds(f.signed if level == 0 else f.expression, level, self.signs)
+
+    def _holds(self, expression: sp.Expr, level: sp.Expr, signs: tuple[int, ...]) -> Boolean:
+        box = self.function.box
+        if isinstance(expression, sp.Min | sp.Max) and (1 in signs) != (-1 in signs):
+            join = sp.And if (1 in signs) == isinstance(expression, sp.Min) else sp.Or
+            return join(*(self._holds(part, level, signs) for part in expression.args))
+        found = []
+        for value, condition in cases(expression):
+            if (constant := constant_of(box, value)) is not None:
+                found.append(condition & (box.route.compare(constant, self.level) in signs))
+            else:
+                found.append(condition & _related(box, value, level, signs))
+        return sp.Or(*found)
+
+
+def _related(box: Box, value: sp.Expr, level: sp.Expr, signs: tuple[int, ...]) -> Boolean:
+    """The condition on a function that is not constant."""
+    if not may_vanish(value - level):
+        signs = tuple(sign for sign in signs if sign)
+        if len(signs) != 1:
+            return sp.sympify(bool(signs))
+        if level == 0:
+            sides = {f: box.forms.sign(f) for f in sp.Mul.make_args(value)}
+            value = sp.Mul(*(factor for factor, side in sides.items() if not side))
+            signs = (signs[0] * math.prod(side or 1 for side in sides.values()),)
+        if side := box.forms.sign(value - level):
+            return sp.sympify(side in signs)
+    return related(value, _RELATIONS[signs], level)
+
+
+def constant_of(box: Box, expression: sp.Expr) -> Number | None:
+    """Its value, if it holds no unknown."""
+    return None if box.held_by(expression) else point_value(box.route, expression, box.constants)
+
+
+def condition_of(subset: Subset | None) -> Boolean:
+    assert isinstance(subset, BoxSubset | None)
+    return sp.true if subset is None else subset.condition
+
+
+class BoxFunction(Function):
+    """An expression on a box. `signed` is a simpler one that has the same signs."""
+
+    def __init__(self, box: Box, expression: sp.Expr, signed: sp.Expr | None = None) -> None:
         self.box, self.route, self.expression = box, box.route, expression
+        self.signed = expression if signed is None else signed
 
-    @cached_property
-    def _sampled(self) -> Samples:
-        return self.box.sampled(self.expression)
+    @classmethod
+    def nonnegative(cls, box: Box, expression: sp.Expr) -> BoxFunction:
+        """One that is known to be nowhere negative, as a likelihood is."""
+        vanishing = (f for f in sp.Mul.make_args(expression) if may_vanish(f))
+        rest = sp.Mul(*vanishing)
+        return cls(
+            box, expression, rest if box.forms.sign(rest) > 0 else sp.Abs(rest, evaluate=False)
+        )
 
-    @cached_property
-    def values(self) -> Doubles:  # type: ignore[override]
-        return self._sampled.values
-
-    @cached_property
-    def unit(self) -> arb:
-        return self._sampled.unit
-
-    def combined(self, other: Table, operation: Operation) -> Samples:  # type: ignore[override]
-        if isinstance(other, BoxFunction):
-            return BoxFunction(self.box, operation(self.expression, other.expression))
-        return super().combined(other, operation)
+    def combined(self, other: BoxFunction, operation: Operation) -> BoxFunction:
+        signed = self.signed * other.signed if operation is operator.mul else None
+        return BoxFunction(self.box, operation(self.expression, other.expression), signed)
 
     def constant(self, value: Number) -> BoxFunction:
         return BoxFunction(self.box, self.box.symbol_for(value))
+
+    def exp(self) -> BoxFunction:
+        return BoxFunction(self.box, sp.exp(self.expression), sp.S.One)
+
+    def masked(self, subset: Subset) -> BoxFunction:
+        return self * BoxFunction(self.box, indicator(condition_of(subset)))
+
+    def minimum(self, other: BoxFunction) -> BoxFunction:
+        return BoxFunction(self.box, sp.Min(self.expression, other.expression, evaluate=False))
 
     def clipped(self, shift: Number, bound: Number, side: int) -> BoxFunction:
         moved, limit = self.expression + self.box.symbol_for(shift), self.box.symbol_for(bound)
         return BoxFunction(self.box, (sp.Min if side > 0 else sp.Max)(moved, limit, evaluate=False))
 
-    def exp(self) -> BoxFunction:
-        return BoxFunction(self.box, sp.exp(self.expression))
+    def against(self, level: Number) -> BoxSubset:
+        return BoxSubset(self, level)
 
-    def on_support(self, weight: Table, elsewhere: Number) -> BoxFunction:
-        """Masking would lose the expression, and with it the extrema beyond the points."""
-        return self
+    @property
+    def signs(self) -> BoxSubset:
+        return self.against(self.route.atom(sp.S.Zero))
+
+    @cached_property
+    def flat_values(self) -> list[Number]:
+        """Those that its form shows it to take on whole regions."""
+        values = dict.fromkeys(case.value for case in cases(self.expression))
+        return [x for value in values if (x := constant_of(self.box, value)) is not None]
+
+    def point_below(self, level: Number) -> State:
+        return self.infimum.location
+
+    def sampled(self) -> Samples:
+        return self.route.once(Points, self.box).sampled(self.expression)
 
     def _extremum(self, side: int) -> Extremum:
         """The best sample or corner, polished. Far probes tell whether it is only a limit."""
-        expression, samples = self.box.in_doubles(self.expression), self._sampled
+        expression, samples = self.box.in_doubles(self.expression), self.sampled()
         return self.route.kept(
             (BoxFunction, expression, side), lambda: self._polished(expression, samples, side)
         )
@@ -84,7 +164,9 @@ class BoxFunction(Samples):
                 values = side * signs * np.exp(logs - unit)
                 return np.nan_to_num(values, nan=np.inf, posinf=np.inf, neginf=-np.inf)
 
-        value, point, attained = _minimum(f, box.points, side * samples.values, box.limits)
+        value, point, attained = _minimum(
+            f, self.route.once(Points, box).points, side * samples.values, box.limits
+        )
         value = value if np.isinf(value) else arb(value) * samples.unit
         return Extremum(side * value, point, attained)
 
@@ -113,102 +195,3 @@ def _minimum(
     if near > value + 1e-9 * abs(value):
         return value, least, True
     return -np.inf if far < value - 1e-3 * abs(value) else float(min(far, value)), least, False
-
-
-class BoxMeasure(Measure):
-    """(density + atoms) / divisor. Atoms, as in a witness, serve whole integrals only."""
-
-    is_discrete = True
-
-    def __init__(
-        self, density: BoxFunction, atoms: Sequence[tuple[sp.Tuple, sp.Expr]], divisor: Number = 1
-    ) -> None:
-        self.route, self._box = density.route, density.box
-        self._density, self._atoms, self._divisor = density, atoms, divisor
-
-    def divided(self, divisor: Number) -> BoxMeasure:
-        return BoxMeasure(self._density, self._atoms, self._divisor * divisor)
-
-    def weighted(self, f: Function) -> Measure:
-        return self._times(f) if isinstance(f, BoxFunction) else self._points.weighted(f)
-
-    def _times(self, f: BoxFunction) -> BoxMeasure:
-        atoms = [
-            (x, mass * f.expression.xreplace(dict(zip(self._box.variables, x, strict=True))))
-            for x, mass in self._atoms
-        ]
-        density = BoxFunction(self._box, self._density.expression * f.expression)
-        return BoxMeasure(density, atoms, self._divisor)
-
-    @cached_property
-    def _masses(self) -> Masses:
-        return self._box.masses(self._density.expression)
-
-    @property
-    def _iterated(self) -> Number | None:
-        return self.route.once(iterated_integral, self._density.expression, self._box)
-
-    def _check_followed(self) -> None:
-        masses = self._masses.samples.values
-        # An improper prior is only ever integrated against a likelihood, which the points follow.
-        with suppress(NotIntegrableError):
-            if masses.max() > _HEAVIEST_POINT * np.abs(masses).sum():
-                self.check_convergence()
-                raise PrecisionError(
-                    "The quasi-random points could not follow this distribution, or its integral "
-                    "diverges. Narrow the domain, or simulate from it and use Problem.from_draws."
-                )
-
-    @cached_property
-    def _points(self) -> PointMasses:
-        if self._atoms:
-            raise InputError(
-                "With several unknowns, a prior with atoms serves only in margin_under."
-            )
-        self._check_followed()
-        return PointMasses(self._masses.samples, self._divisor)
-
-    def mass(self, over: Subset | None = None) -> Number:
-        if over is None:
-            return self.integral(BoxFunction(self._box, sp.S.One))
-        return self._points.mass(over)
-
-    def integral(self, f: Function, over: Subset | None = None) -> Number:
-        if over is not None or not isinstance(f, BoxFunction):
-            return self._points.integral(f, over)
-        whole = self._times(f)
-        masses = sp.Add(*(mass for _, mass in whole._atoms))
-        if (at_atoms := point_value(self.route, masses, self._box.constants)) is None:
-            raise InputError(
-                "The utility or the likelihood has no finite value at an atom of the prior. Define "
-                "them there, or move the atom."
-            )
-        if (total := whole._iterated) is None:
-            self._check_followed()
-            whole.check_convergence()
-            total = PointMasses(whole._masses.samples).mass()
-        return (at_atoms + total) / self._divisor
-
-    @property
-    def locations(self) -> Function:
-        return no_locations()
-
-    def plateaus(self, f: Function, floor: Number) -> Sequence[Number]:
-        assert isinstance(f, Samples)
-        return f.levels(floor)
-
-    def where_massive(self, subset: Subset) -> tuple[int, ...]:
-        # By the density's sign, since a mass far out in a tail is 0 as a double.
-        return PointMasses(self._density).where_massive(subset)
-
-    def check_convergence(self) -> None:
-        if self._iterated is None and self._masses.diverge:
-            raise NotIntegrableError(float("inf"))
-
-    @property
-    def is_null(self) -> bool:
-        try:
-            total = self._iterated
-        except NotIntegrableError:
-            return False
-        return not self._atoms and (not self._density.values.any() if total is None else total == 0)

@@ -5,7 +5,7 @@ from functools import lru_cache, partial
 import sympy as sp
 from sympy.logic.boolalg import Boolean
 
-from symrob.calculus.box.sobol import Box
+from symrob.calculus.box.space import Box
 from symrob.calculus.functions.piecewise import Piecewise
 from symrob.calculus.functions.splitting import number, point_value
 from symrob.calculus.number import Ends, Number
@@ -62,6 +62,7 @@ def _term(
         or len(ends) > _MAX_JOINED_VARIABLES
         or sp.Tuple(*limits).has(sp.Float)
         or inner.has(*fixed)
+        or (inner.has(sp.Piecewise) and any(x > 30 for x in inner.atoms(sp.Integer)))
     ):
         return None
     closed = closed_integral(route.substituted(inner), limits)

@@ -1,37 +1,37 @@
-"""A box of several dimensions, and scrambled Sobol points that adapt to a measure on it.
+"""Scrambled Sobol points that adapt to a measure on a box.
 
 Each axis is adapted by itself, as in VEGAS (Lepage, 1978).
 """
 
-from collections.abc import Sequence
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 import sympy as sp
 from flint import arb
-from numpy.typing import NDArray
 
+from symrob.calculus.box.space import IN_DOUBLES, MODERATE, Box, is_undefined, most_central
 from symrob.calculus.doubles import Doubles
 from symrob.calculus.doubles.expressions.arrays import compiled_in_logs, with_unit
 from symrob.calculus.doubles.expressions.rounding import accurate_in_logs, may_lose_digits
 from symrob.calculus.functions.samples import Samples
-from symrob.calculus.number import Ends, Number
+from symrob.calculus.functions.tables import PointMasses
+from symrob.calculus.number import Number
 from symrob.calculus.proof import Unproved
-from symrob.calculus.route import Route
-from symrob.errors import InputError
+from symrob.calculus.route import NotIntegrableError, Route
+from symrob.errors import InputError, PrecisionError
 
-_SAMPLED = "with several unknowns, level sets and extrema come from quasi-random points"
+MAX_SAMPLED = 12  # In more dimensions, quasi-random points give too few digits.
 _POINTS = 17  # as a power of two: the most that keeps a threshold to about a second
 _PILOT_POINTS = 13  # likewise, in each round of adapting: 32 to a bin
 _PILOT_ROUNDS = 10  # enough to close in on a peak from the whole line
 _BINS = 256  # on each axis
 _GRADING = 0.15  # how fast the bins may widen with their distance from a narrow one
-_MODERATE = 30  # up to this far out, a nan or an overflow is not due to the doubles
 _STRETCH = 60  # (0, 1) stands for (-30, 30) in logarithms, which reaches 1e±13
 _STRAY_SHARE = 1e-7  # too small to show in the digits that the points give
 _NO_SHARE = _STRAY_SHARE / 2**_POINTS  # likewise, even if every point had it
 _TOLERANCE = 1e-5  # likewise, of the rounding error at a point
+_HEAVIEST_POINT = 0.02  # of the mass: a point with more shows that the points do not follow it
 _FAR = 1e11  # the last stretch that the points reach
 _LOG_RANGE = (-690, 200)  # within doubles, with room to multiply two values and to sum them
 
@@ -41,38 +41,17 @@ class Masses(NamedTuple):
     diverge: bool  # whether much of their sum lies as far out as the points go
 
 
-class Box:
-    """`guides` are the densities that the points should follow, the last most closely."""
+class Points:
+    """They follow the box's guides, the last most closely."""
 
-    def __init__(
-        self,
-        route: Route,
-        variables: Sequence[sp.Symbol],
-        ends: list[Ends],
-        guides: Sequence[sp.Expr],
-    ) -> None:
-        self.route, self.variables, self.ends = route, list(variables), ends
-        self._guides = tuple(guides)
-        self.constants: dict[sp.Symbol, Number] = {}
-
-    def symbol_for(self, x: Number) -> sp.Symbol:
-        """A symbol that stands for one of the route's numbers inside expressions."""
-        symbol = sp.Dummy("k", real=True)
-        self.constants[symbol] = x
-        return symbol
-
-    def in_doubles(self, expression: sp.Expr) -> sp.Expr:
-        self.route.require_digits(_SAMPLED)
-        values = {
-            s: sp.Float(arb(x).mid().str(20, radius=False))
-            for s, x in self.constants.items()
-            if expression.has(s)
-        }
-        return self.route.substituted(expression).xreplace(values)
-
-    @cached_property
-    def limits(self) -> Doubles:
-        return np.array([[float(end) for end in ends] for ends in self.ends])
+    def __init__(self, route: Route, box: Box) -> None:
+        if len(box.variables) > MAX_SAMPLED:
+            raise InputError(
+                f"This leaves {len(box.variables)} unknowns that cannot be integrated out, and "
+                f"there may be at most {MAX_SAMPLED}. Simulate them, and use Problem.from_draws."
+            )
+        self.route, self._box = route, box
+        self.variables, self._guides, self.in_doubles = box.variables, box.guides, box.in_doubles
 
     def _placed(self, unit: Doubles, edges: Doubles) -> tuple[Doubles, Doubles]:
         """Points of the unit cube in the box, and the logarithm of the volume around each."""
@@ -81,7 +60,7 @@ class Box:
         lower, upper = (np.take_along_axis(edges, bins + k, axis=1) for k in (0, 1))
         stretched = lower + (upper - lower) * (scaled - bins)
         points, logs = np.empty_like(unit), np.log((upper - lower) * _BINS).sum(axis=0)
-        for axis, (start, stop) in enumerate(self.limits):
+        for axis, (start, stop) in enumerate(self._box.limits):
             points[axis], slope = _unstretched(stretched[axis], start, stop)
             logs += slope
         return points, logs
@@ -99,7 +78,7 @@ class Box:
     @cached_property
     def _edges(self) -> Doubles:
         """For each axis, bins that hold about equal shares of the guides' mass."""
-        return self.route.kept((Box, self._guides), self._adapted_edges)
+        return self.route.kept((Points, *self.variables, self._guides), self._adapted_edges)
 
     def _adapted_edges(self) -> Doubles:
         guides = [
@@ -118,7 +97,7 @@ class Box:
 
     @cached_property
     def _sample(self) -> tuple[Doubles, Doubles]:
-        numerics = self.route.numerics(_SAMPLED)
+        numerics = self.route.numerics(IN_DOUBLES)
         numerics.assume(Unproved.QUASI_RANDOM)
         # The seed follows the precision, which gives each replicate its own scrambling.
         return self._placed(self._sobol(_POINTS, numerics.bits), self._edges)
@@ -137,18 +116,15 @@ class Box:
             columns = dict(zip(self.variables, self.points[:, massive], strict=True))
             signs, logs = signs.copy(), logs.copy()
             signs[massive], logs[massive] = accurate_in_logs(in_doubles, columns, _TOLERANCE)
-        undefined = _is_undefined(signs, logs)
+        undefined = is_undefined(signs, logs)
         # Rounding at an end, or overflow far out, may spoil points that have next to no mass.
         if undefined.any() and self._shares[undefined].sum() > _STRAY_SHARE:
             raise InputError(
                 "A utility, or the function asked about, is not a real number at "
-                f"{self.shown(_most_central(self.points[:, undefined]))}. Restrict the states "
+                f"{self._box.shown(most_central(self.points[:, undefined]))}. Restrict the states "
                 "with domain=, or define it there with Piecewise."
             )
         return signs, logs
-
-    def shown(self, point: Doubles) -> str:
-        return ", ".join(f"{s} = {x:.4g}" for s, x in zip(self.variables, point, strict=True))
 
     @cached_property
     def _log_masses(self) -> Doubles:
@@ -175,6 +151,17 @@ class Box:
             sizes = np.exp(np.clip(logs - unit, *_LOG_RANGE)) * (logs > -np.inf)
         return Samples(self.route, np.nan_to_num(signs * sizes), arb(float(unit)).exp().mid())
 
+    def integral(self, density: sp.Expr) -> Number:
+        masses = self.masses(density)
+        if masses.diverge:
+            raise NotIntegrableError(float("inf"))
+        if self._shares.max() > _HEAVIEST_POINT:
+            raise PrecisionError(
+                "The quasi-random points could not follow this distribution, or its integral "
+                "diverges. Narrow the domain, or simulate from it and use Problem.from_draws."
+            )
+        return PointMasses(masses.samples).mass()
+
     def masses(self, density: sp.Expr) -> Masses:
         """Its integral around each point."""
         points, volumes = self._sample
@@ -182,30 +169,8 @@ class Box:
         values, unit = with_unit(signs, logs + (volumes - _POINTS * np.log(2)))
         values, sizes = np.nan_to_num(values, posinf=0, neginf=0), np.abs(points).max(axis=0)
         at_edge = np.abs(values[sizes > _FAR]).sum() > 0.01 * np.abs(values).sum()
-        overflows = ((logs == np.inf) & (sizes > _MODERATE)).any()
+        overflows = ((logs == np.inf) & (sizes > MODERATE)).any()
         return Masses(Samples(self.route, values, unit), bool(at_edge or overflows))
-
-    def where_not_positive(self, expression: sp.Expr) -> Doubles | None:
-        """Some point at which the expression is negative or undefined."""
-        points, _ = self._placed(self._sobol(_PILOT_POINTS, 0), self._even_edges)
-        signs, logs = self._in_logs(expression, points)
-        bad = self._undefined(points, signs, logs) | ((signs < 0) & (logs > -np.inf))
-        return _most_central(points[:, bad]) if bad.any() else None
-
-    def _undefined(self, points: Doubles, signs: Doubles, logs: Doubles) -> NDArray[np.bool_]:
-        """Far out on an infinite axis, a nan may be due to the doubles, and does not count."""
-        lower, upper = (self.limits[:, [k]] for k in (0, 1))
-        bounded = np.isfinite(lower) & np.isfinite(upper)
-        near = np.abs(points - np.clip(0, lower, upper)) < _MODERATE
-        return _is_undefined(signs, logs) & (bounded | near).all(axis=0)
-
-
-def _is_undefined(signs: Doubles, logs: Doubles) -> NDArray[np.bool_]:
-    return (np.isnan(signs) | np.isnan(logs)) & (logs != -np.inf)
-
-
-def _most_central(points: Doubles) -> Doubles:
-    return points[:, np.abs(points).sum(axis=0).argmin()]
 
 
 def _unstretched(u: Doubles, lower: float, upper: float) -> tuple[Doubles, Doubles]:

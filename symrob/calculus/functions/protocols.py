@@ -8,7 +8,7 @@ states         Function     Subset       Measure
 an interval    Piecewise    LineSubset   LineMeasure
 a few points   Table        TableSubset  PointMasses
 many draws     Samples      TableSubset  PointMasses
-a box          BoxFunction  TableSubset  BoxMeasure
+a box          BoxFunction  BoxSubset    BoxMeasure
 =============  ===========  ===========  ===========
 
 Nothing here supposes that the states are ordered or finitely many, or that a function has a

@@ -18,6 +18,7 @@ from symrob.errors import PrecisionError
 _LEAST_GAIN = 2**16  # an error from rounding shrinks by far more from one precision to the next
 _WORD_BITS = 64
 _DOUBLE_ERROR = 2.0**-56  # relative; it leaves a result in doubles its 15 digits and no more
+_CUBATURE_ERROR = 5e-14  # relative; it leaves a result 12 digits at the most
 _SCRAMBLINGS = 6  # few, since each is a whole run
 _STUDENT_99 = 4.04  # the two-sided 99% point of Student's t, with five degrees of freedom
 _SUM_ERROR = 1e-11  # relative: the rounding in a long sum of doubles, which scramblings may share
@@ -108,6 +109,10 @@ def estimate(formula: Formula[Number], scope: Scope, digits: int) -> Estimate:
             return _in_doubles(found)
         if Unproved.QUASI_RANDOM in found.unproved:
             return _over_scramblings(formula, scope, found, bits, deadline)
+        if Unproved.FITTED in found.unproved:
+            return _between_fits(formula, scope, found, bits, deadline)
+        if Unproved.CUBATURE in found.unproved:
+            return _by_cubature(found)
         agreed = _agreed(found, earlier, bits) if found.unproved else found
         if agreed is not None and agreed.digits >= digits:
             return agreed._replace(is_unclear=is_unclear and bool(agreed.unproved))
@@ -147,6 +152,33 @@ def _in_doubles(found: Estimate) -> Estimate:
     if isinstance(value := found.value, arb):
         value = arb(value.mid(), abs(value.mid()) * _DOUBLE_ERROR)
     return Estimate(value, frozenset({Unproved.DOUBLES}), "it was computed in doubles")
+
+
+def _by_cubature(found: Estimate) -> Estimate:
+    """Each integral has brought its own error, which more bits would not shrink."""
+    if not isinstance(value := found.value, arb):
+        return found
+    is_bound = value.is_finite() and value.contains(0)
+    value = arb(value.mid(), (value.rad() + abs(value.mid()) * _CUBATURE_ERROR).upper())
+    return Estimate(value, found.unproved, "" if is_bound else "it rests on integrals in doubles")
+
+
+def _between_fits(
+    formula: Formula[Number], scope: Scope, first: Estimate, bits: int, deadline: float
+) -> Estimate:
+    """A fit is moved up or down by its error bound, according to the parity of the bits."""
+    try:
+        second = scope.run(formula, bits + 1, deadline).value
+    except UnresolvedError as error:
+        return Estimate(arb.nan(), first.unproved, str(error))
+    values = first.value, second
+    if not any(isinstance(value, arb) for value in values) and first.value == second:
+        return first
+    with LOCK, ctx.workprec(bits):
+        one, other = map(arb, values)
+        mean = (one + other) / 2
+        value = mean + arb(0, (abs(one.mid() - other.mid()) + abs(mean) * _SUM_ERROR).upper())
+        return _by_cubature(Estimate(value, first.unproved))
 
 
 def _over_scramblings(

@@ -8,14 +8,15 @@ import numpy as np
 import sympy as sp
 from sympy.logic.boolalg import Boolean
 
-from symrob.calculus.box.functions import BoxFunction, BoxMeasure
-from symrob.calculus.box.sobol import Box
+from symrob.calculus.box.functions import BoxFunction, BoxSubset
+from symrob.calculus.box.measure import BoxMeasure
+from symrob.calculus.box.sobol import Points
+from symrob.calculus.box.space import Box
 from symrob.calculus.doubles.branch_and_bound import WeightedBoxes
 from symrob.calculus.doubles.expressions.intervals import Enclosure
 from symrob.calculus.functions.piecewise import Piecewise
-from symrob.calculus.functions.protocols import State, Subset
+from symrob.calculus.functions.protocols import Function, State, Subset
 from symrob.calculus.functions.splitting import number
-from symrob.calculus.functions.tables import TableSubset
 from symrob.calculus.number import Number
 from symrob.calculus.route import Formula, Route
 from symrob.calculus.values.scope import Reach, Scope
@@ -38,7 +39,7 @@ from symrob.errors import InputError
 from symrob.inputs.columns import Floats
 from symrob.inputs.expressions import as_expression, as_interval, declared_range, is_random
 
-MAX_UNKNOWNS = 12  # In more dimensions, quasi-random points give too few digits.
+MAX_UNKNOWNS = 2000  # The algebra for more would take minutes.
 _BOXES = 1500  # that stand for the posterior: as many as on a line, so that bounds cost the same
 _WITNESS_DIGITS = 10  # more than the points support
 _RELATIONS = {-1: "<", 0: "==", 1: ">"}
@@ -119,7 +120,17 @@ class BoxBelief(Belief):
         """It is known only as the points that lie in it."""
 
     def panels(self, witness: Witness) -> list[Panel]:
-        return [histogram(witness, lambda route: [self.on(route).posterior_in_doubles()[1]])]
+        def gain(route: Route) -> Function:
+            f = witness.gain(route)
+            assert isinstance(f, BoxFunction)
+            return f.sampled()
+
+        return [
+            histogram(
+                witness._replace(gain=gain),
+                lambda route: [self.on(route).posterior_in_doubles()[1]],
+            )
+        ]
 
 
 class BoxModel(Model):
@@ -140,19 +151,26 @@ class BoxModel(Model):
 
     @cached_property
     def raw_prior(self) -> BoxMeasure:
-        return BoxMeasure(BoxFunction(self._box, self.belief.density), self.belief.atoms)
+        return BoxMeasure(
+            BoxFunction.nonnegative(self._box, self.belief.density), self.belief.atoms
+        )
+
+    @cached_property
+    def likelihood(self) -> BoxFunction:
+        return BoxFunction.nonnegative(self._box, self.belief.likelihood)
 
     def check_signs(self) -> None:
         for role, f in (("prior", self.belief.density), ("likelihood", self.belief.likelihood)):
             if (point := self._box.where_not_positive(f)) is not None:
                 raise InputError(
-                    f"The {role} is negative or undefined at {self.shown(point)}. "
+                    f"The {role} is negative or undefined at {point}. "
                     "Restrict the states with domain=, or make it 0 there with Piecewise."
                 )
 
     def posterior_in_doubles(self) -> tuple[Columns, Floats]:
-        states = dict(zip(self.belief.variables, self._box.points, strict=True))
-        return states, self._box.masses(self._weight).samples.values
+        points = self.route.once(Points, self._box)
+        states = dict(zip(self.belief.variables, points.points, strict=True))
+        return states, points.masses(self._weight).samples.values
 
     def posterior_boxes(self, functions: Sequence[sp.Expr]) -> WeightedBoxes:
         """Representative points, widened by more than their sampling error."""
@@ -163,8 +181,7 @@ class BoxModel(Model):
         return WeightedBoxes(boxes, np.full(_BOXES, 1 / _BOXES))
 
     def shown(self, *places: State) -> str:
-        points = [self._box.points[:, p] if np.ndim(p) == 0 else p for p in places]
-        return "; ".join(map(self._box.shown, points))
+        return "; ".join("some region" if p is None else self._box.shown(p) for p in places)
 
     def changed(self, worst: WorstPrior) -> Distribution:
         (factors, _, tilt), written = worst.change, worst.written
@@ -173,7 +190,7 @@ class BoxModel(Model):
             return sp.Float(self.route.sketch(x), _WITNESS_DIGITS)
 
         def holds(subset: Subset) -> Boolean:
-            assert isinstance(subset, TableSubset)
+            assert isinstance(subset, BoxSubset)
             level = roughly(subset.level)
             return sp.Or(*(sp.Rel(written, level, _RELATIONS[sign]) for sign in subset.signs))
 
