@@ -12,7 +12,7 @@ from sympy.functions.elementary.piecewise import ExprCondPair
 from sympy.logic.boolalg import Boolean, BooleanFunction
 
 from symrob.errors import InputError
-from symrob.inputs.functions import FUNCTIONS, REWRITES
+from symrob.inputs.functions import FUNCTIONS, REWRITES, Derived, Held
 
 MAX_NODES = 50_000  # Each route walks the tree many times, in Python.
 MAX_DEPTH = 100  # Those walks recurse, a few frames a level, and Python allows 1,000 frames.
@@ -26,7 +26,7 @@ RELATIONS = {
 }  # fmt: skip
 _LEAVES = (
     sp.Symbol, sp.Rational, sp.NumberSymbol, type(sp.oo), type(-sp.oo), type(sp.true),
-    type(sp.false),
+    type(sp.false), Derived, Held,
 )  # fmt: skip
 _STRUCTURE = (sp.Add, sp.Mul, sp.Pow, sp.Piecewise, ExprCondPair, sp.Rel, sp.And, sp.Or, sp.Tuple)
 _WITH_LISTS = (sp.Piecewise, sp.hyper, sp.meijerg, sp.KroneckerDelta, sp.Tuple)
@@ -235,7 +235,9 @@ def _exact(number: Decimal, role: str) -> sp.Rational:
 
 
 def symbols_of(expression: sp.Basic) -> set[sp.Symbol]:
-    return set(expression.atoms(sp.Symbol))
+    found = expression.atoms(sp.Symbol, Derived)
+    bound = {s for node in found if isinstance(node, Derived) for s in node.bound_symbols}
+    return {node for node in found if node.is_Symbol} - bound
 
 
 def unify(

@@ -1,6 +1,6 @@
 """The functions that a model may hold, and those that are rewritten in terms of them."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import sympy as sp
 from sympy.codegen import cfunctions, numpy_nodes
@@ -21,6 +21,21 @@ FUNCTIONS: frozenset[type[sp.Basic]] = frozenset({
     sp.elliptic_k, sp.elliptic_e, sp.elliptic_f, sp.elliptic_pi,
     sp.zeta, sp.polylog, sp.lerchphi, sp.hyper, sp.meijerg,
 })  # fmt: skip
+
+
+class Derived(sp.Function):
+    """A function that symrob itself has built from admitted expressions. The gate lets it by."""
+
+    bound_symbols: Sequence[sp.Symbol] = ()
+
+
+class Held(sp.UnevaluatedExpr):
+    """A positive number that SymPy must not multiply out, as it would in gamma(100000)."""
+
+    is_commutative = is_positive = True
+
+    def _eval_evalf(self, prec: int) -> sp.Expr:
+        return self.args[0]._eval_evalf(prec)
 
 
 def _angle(x: sp.Expr) -> sp.Expr:
@@ -90,6 +105,7 @@ KINKS: dict[type[sp.Basic], Callable[..., sp.Expr]] = {
     sp.re: lambda x: x,
     sp.conjugate: lambda x: x,
     sp.UnevaluatedExpr: lambda x: x,
+    Held: lambda x: x,
     sp.im: lambda x: sp.S.Zero,
     sp.ceiling: lambda x: -sp.floor(-x, evaluate=False),
     sp.frac: lambda x: x - sp.floor(x, evaluate=False),
