@@ -18,7 +18,9 @@ from symrob.decision.beliefs.base import Belief, Domain, Model
 from symrob.decision.beliefs.kinds import belief_of
 from symrob.decision.beliefs.line import line_model
 from symrob.decision.beliefs.marginals import Inputs, marginal_arguments, named_inputs
-from symrob.decision.beliefs.priors.distributions import Distribution
+from symrob.decision.beliefs.payoffs import by_alternative, by_state, prior_table
+from symrob.decision.beliefs.priors.distributions import Distribution, described, recognised
+from symrob.decision.beliefs.priors.libraries import is_from_library, joint_kernel
 from symrob.decision.expressions import Written, leaves, mapped
 from symrob.display.printing import Displayed, Line, Math, joined
 from symrob.errors import InputError
@@ -89,9 +91,10 @@ class Statement(Displayed):
             action and action.name in {s.name for s in belief.variables}
         ):
             raise InputError("action must be a SymPy symbol, with another name than the state's.")
+        utility = by_alternative(utility, belief.listed_states)
         if isinstance(utility, Mapping) and action is not None:
             raise InputError("Named alternatives have no action symbol. Leave action= out.")
-        payoffs = None if utility is None else _read(utility, "utility", belief, may_be_list=False)
+        payoffs = None if utility is None else _read(utility, "utility", belief, is_by_state=False)
         data = _read(likelihood, "likelihood", belief)
         beliefs = [*leaves(data), *belief.expressions]
         parts = [*leaves(payoffs), *beliefs]
@@ -110,7 +113,7 @@ class Statement(Displayed):
             likelihood=self.likelihood,
             as_given=isinstance(prior, Distribution),
         )
-        scope = Scope(requirements=self.belief.requirements, reach=belief.reach)
+        scope = Scope(requirements=self.belief.requirements, reach=belief.reach_with(parts))
         if isinstance(self.state, sp.Symbol):
             scope = scope.extended([], variable=self.state)
         self.scope = scope.extended(self.parameters_in(parts) - same.keys(), sp.true, self._check)
@@ -155,7 +158,7 @@ class Statement(Displayed):
         changes = {} if utility is None else {"utility": utility}
         if prior is not None:
             changes["prior"] = self.belief.replacement(prior)
-        if isinstance(prior, Distribution | Mapping):
+        if isinstance(changes.get("prior"), Distribution | Mapping):
             changes["domain"] = self.domain
         return self.replace(**changes)
 
@@ -227,32 +230,33 @@ class Statement(Displayed):
     def lines(self) -> list[Line]:
         utilities = self.utility if isinstance(self.utility, dict) else {None: self.utility}
         lines = [
-            Line("utility" + f" of {name}" * (name is not None) + ": ", _written(utility))
+            Line("utility" + f" of {name}" * (name is not None) + ": ", described(utility))
             for name, utility in utilities.items()
             if utility is not None
         ]
         if not isinstance(self.prior, Belief):
-            lines.append(Line("prior: ", _written(self.prior)))
-        return [*lines, Line("likelihood: ", _written(self.likelihood)), self.domain_line()]
+            lines.append(Line("prior: ", _described_prior(self.prior, self.belief)))
+        return [*lines, Line("likelihood: ", described(self.likelihood)), self.domain_line()]
 
     def domain_line(self) -> Line:
         return Line("domain: ", self.belief.describe_domain(self.domain))
 
 
-def _written(given: object) -> Line:
-    if isinstance(given, Mapping):
-        entries = (Line(f"{state} → ", Math(sp.sympify(x))) for state, x in given.items())
-        return joined(entries, ", ")
-    if isinstance(given, Displayed):
-        return joined(given.lines(), "; ")
-    return Line(Math(sp.sympify(given)))
+def _described_prior(prior: object, belief: Belief) -> Line:
+    state = belief.variables
+    if len(state) > 1 and isinstance(prior, tuple | list):
+        parts = (described(recognised(p), symbol) for p, symbol in zip(prior, state, strict=True))
+        return Line("(", joined(parts, ", "), ")")
+    if len(state) > 1 and is_from_library(prior):
+        return Line("in proportion to ", Math(joint_kernel(prior, state)))
+    if len(state) < 2:
+        prior = prior_table(prior, list(belief.listed_states) or None)
+    return described(recognised(prior), *state[:1])
 
 
-def _read(given: object, role: str, belief: Belief, may_be_list: bool = True) -> Written:
-    """Expressions, within dictionaries. A list has one for each state."""
-    states = belief.listed_states
-    if may_be_list and isinstance(given, list | tuple) and len(given) == len(states):
-        given = dict(zip(states, given, strict=True))
+def _read(given: object, role: str, belief: Belief, is_by_state: bool = True) -> Written:
+    """Expressions, within dictionaries."""
+    given = by_state(given, belief.listed_states, role) if is_by_state else given
     if isinstance(given, Mapping):
         return {key: _read(part, f"{role} of {key}", belief) for key, part in given.items()}
-    return as_expression(given, role)
+    return belief.expression(given, role)

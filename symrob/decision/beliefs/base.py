@@ -26,6 +26,7 @@ from symrob.decision.expressions import Written
 from symrob.display.printing import Line, plain
 from symrob.errors import DivergenceError, InputError
 from symrob.inputs.columns import Floats
+from symrob.inputs.expressions import as_expression
 
 Fixed = Mapping[sp.Symbol, Number]
 Columns = dict[sp.Symbol, Floats]
@@ -127,6 +128,14 @@ class Belief(ABC):
     @abstractmethod
     def describe_domain(self, domain: Domain) -> Line: ...
 
+    def expression(self, given: object, role: str) -> sp.Expr:
+        """What a user wrote for a function of the state."""
+        return as_expression(given, role)
+
+    def reach_with(self, parts: Sequence[sp.Basic]) -> Reach:
+        """How far a problem with these expressions can be taken."""
+        return self.reach
+
     @property
     def weights_and_rest(self) -> tuple[list[sp.Basic], list[sp.Basic]]:
         """The expressions in which the prior is linear, and the others."""
@@ -188,6 +197,8 @@ class Belief(ABC):
 
 class Model(ABC):
     """A belief on one route: the prior π, the likelihood l and the weight w = l π."""
+
+    improper_part = "The prior"  # for a message
 
     def __init__(self, route: Route, belief: Belief) -> None:
         self.route, self.belief, self.state = route, belief, belief.state

@@ -4,6 +4,7 @@ from abc import abstractmethod
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from itertools import product
 
 import numpy as np
 import sympy as sp
@@ -18,6 +19,7 @@ from symrob.calculus.values.scope import Scope
 from symrob.decision.beliefs.base import Belief, Columns, Domain, Fixed, Model, WorstPrior
 from symrob.decision.beliefs.line import LineBelief
 from symrob.decision.beliefs.panels import Panel, Witness
+from symrob.decision.beliefs.payoffs import by_state, listed, state_key
 from symrob.decision.beliefs.priors.distributions import Distribution, check_probabilities
 from symrob.decision.expressions import Written
 from symrob.display.plots import paired_bars
@@ -27,16 +29,6 @@ from symrob.inputs.columns import Floats
 from symrob.inputs.expressions import as_expression
 
 _NAMED_SOURCES = 5  # More would crowd a sentence.
-_LISTED_STATES = 8  # Likewise in a message.
-
-
-def state_key(state: Hashable) -> Hashable:
-    """Numbers are compared by value, and anything else is a name."""
-    return (
-        as_expression(state, "state")
-        if isinstance(state, int | float | np.number | sp.Expr)
-        else state
-    )
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,8 +78,9 @@ class FiniteBelief(Belief):
 
     def tabulated(self, given: Written, role: str = "table") -> list[sp.Expr]:
         keys = [state_key(state) for state in self.states]
-        entries: list[sp.Expr] = [given] * len(keys)
-        if isinstance(given, dict):
+        if not isinstance(given, dict):
+            entries = [given] * len(keys)
+        else:
             table = {state_key(state): entry for state, entry in given.items()}
             if odd := table.keys() ^ set(keys):
                 raise InputError(
@@ -100,10 +93,15 @@ class FiniteBelief(Belief):
                 raise InputError(
                     f"The state {key!r} is not a number. Give the {role} as {{state: value}}."
                 )
-        return [
-            entry.xreplace(dict.fromkeys(self.variables, key))
-            for key, entry in zip(keys, entries, strict=True)
-        ]
+        return [entry.xreplace(self._at(key)) for key, entry in zip(keys, entries, strict=True)]
+
+    def _at(self, key: Hashable) -> dict[sp.Basic, object]:
+        """What to put into an expression at a state. To SymPy, 1 is not equal to True."""
+        return dict.fromkeys(self.variables, key) | {
+            relation(symbol, truth, evaluate=False): relation(key, int(truth))
+            for symbol in self.variables * (key in (0, 1))
+            for relation, truth in product((sp.Eq, sp.Ne), (True, False))
+        }
 
     def xreplace(self, mapping: Mapping[sp.Symbol, sp.Expr]) -> FiniteBelief:
         return replace(self, masses=tuple(mass.xreplace(mapping) for mass in self.masses))
@@ -132,7 +130,10 @@ class FiniteBelief(Belief):
         return self.states
 
     def describe_domain(self, domain: Domain) -> Line:
-        return Line("{" + _listed(self.states) + "}")
+        return Line("{" + listed(self.states) + "}")
+
+    def replacement(self, prior: object) -> object:
+        return by_state(prior, self.states, "prior")
 
     def witness(self, worst: Formula[WorstPrior], scope: Scope) -> Distribution:
         def masses(route: Route) -> sp.Tuple:
@@ -160,11 +161,6 @@ class FiniteBelief(Belief):
             return [partial(draw, heights=shares, y_label=self.noun)]
         payoffs = heights(*map(self.tabulated, witness.utilities or ()))
         return [partial(draw, heights=payoffs, y_label=witness.utility_name)]
-
-
-def _listed(states: Sequence[Hashable]) -> str:
-    rest = len(states) - _LISTED_STATES
-    return ", ".join(map(str, states[:_LISTED_STATES])) + f" and {rest} more" * (rest > 0)
 
 
 class TableModel(Model):
@@ -226,7 +222,7 @@ class FiniteModel(TableModel):
         return Table(self.route, [number(self.route, state_key(x)) for x in self.belief.states])
 
     def shown(self, *places: int) -> str:
-        return _listed([self.belief.states[index] for index in places])
+        return listed([self.belief.states[index] for index in places])
 
     def posterior_in_doubles(self) -> tuple[Columns, Floats]:
         states = {symbol: np.array(self.belief.states, float) for symbol in self.belief.variables}

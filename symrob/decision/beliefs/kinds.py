@@ -8,10 +8,18 @@ from symrob.decision.beliefs.base import Belief, Domain
 from symrob.decision.beliefs.box.belief import BoxBelief
 from symrob.decision.beliefs.finite import FiniteBelief
 from symrob.decision.beliefs.line import LineBelief
-from symrob.decision.beliefs.priors.distributions import Distribution, check_probabilities
-from symrob.decision.beliefs.priors.random_variables import probabilities_of
+from symrob.decision.beliefs.payoffs import prior_table
+from symrob.decision.beliefs.priors.distributions import (
+    Distribution,
+    as_density,
+    check_probabilities,
+    recognised,
+    table_of,
+)
+from symrob.decision.beliefs.priors.laws import Law
+from symrob.decision.beliefs.priors.libraries import is_from_library, joint_kernel
 from symrob.errors import InputError
-from symrob.inputs.expressions import as_expression, is_random
+from symrob.inputs.expressions import as_expression
 
 
 def belief_of(prior: object, state: object, domain: Domain | None) -> Belief:
@@ -19,7 +27,7 @@ def belief_of(prior: object, state: object, domain: Domain | None) -> Belief:
         return prior
     if prior is None:
         raise InputError(
-            "A problem needs a prior: a density, a sympy.stats variable or {state: probability}."
+            "A problem needs a prior: a density, a distribution or {state: probability}."
         )
     symbols = tuple(state) if isinstance(state, tuple | list) else () if state is None else (state,)
     if not all(isinstance(s, sp.Symbol) for s in symbols) or len({s.name for s in symbols}) < len(
@@ -28,20 +36,35 @@ def belief_of(prior: object, state: object, domain: Domain | None) -> Belief:
         raise InputError(
             "state must be a SymPy symbol, or a tuple of different ones, as from sympy.symbols."
         )
-    prior = (is_random(prior) and probabilities_of(prior)) or prior
-    if (
-        (isinstance(prior, Mapping) or (isinstance(prior, Distribution) and prior.density == 0))
-        and len(symbols) < 2
-        and not isinstance(domain, sp.Interval)
-    ):
+    if len(symbols) == 1 and isinstance(state, tuple | list) and isinstance(prior, tuple | list):
+        prior = prior[0] if len(prior) == 1 else prior
+    if len(symbols) > 1:
+        return BoxBelief.of(_joint(prior, symbols), symbols, domain)
+    prior = recognised(prior_table(prior, domain))
+    prior = table_of(prior) or prior
+    is_table = isinstance(prior, Mapping) or (
+        isinstance(prior, Distribution) and prior.density == 0
+    )
+    if is_table and not isinstance(domain, sp.Interval):
         return FiniteBelief.of(prior, symbols[0] if symbols else None, domain)
     if not symbols:
         raise InputError("Say which symbol is the state, with state=.")
-    if isinstance(prior, Mapping):
-        prior = Distribution(atoms=prior)
-        check_probabilities(
-            [as_expression(mass, "mass") for mass in prior.atoms.values()], "prior probabilities"
-        )
-    if len(symbols) > 1:
-        return BoxBelief.of(prior, symbols, domain)
-    return LineBelief.of(prior, symbols[0], domain)
+    if isinstance(prior, Law):
+        prior = as_density(prior, symbols[0])
+    return LineBelief.of(_with_atoms(prior), symbols[0], domain)
+
+
+def _with_atoms(prior: object) -> object:
+    """A table as point masses among other states."""
+    if not isinstance(prior, Mapping):
+        return prior
+    check_probabilities([as_expression(p, "mass") for p in prior.values()], "prior probabilities")
+    return Distribution(atoms=prior)
+
+
+def _joint(prior: object, state: tuple[sp.Symbol, ...]) -> object:
+    """A prior on several unknowns, with other libraries' distributions written out."""
+    if isinstance(prior, tuple | list) and len(prior) == len(state):
+        pairs = zip(prior, state, strict=True)
+        return tuple(as_density(p, symbol) if is_from_library(p) else p for p, symbol in pairs)
+    return joint_kernel(prior, state) if is_from_library(prior) else _with_atoms(prior)

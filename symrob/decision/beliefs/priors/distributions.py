@@ -11,6 +11,8 @@ from symrob.calculus.functions.splitting import number
 from symrob.calculus.number import Number
 from symrob.calculus.route import Route
 from symrob.calculus.values.scope import Scope
+from symrob.decision.beliefs.priors.laws import Law, X
+from symrob.decision.beliefs.priors.libraries import is_from_library, law_of
 from symrob.decision.beliefs.priors.random_variables import density_of, probabilities_of
 from symrob.display.printing import Displayed, Line, Math, joined, rounded
 from symrob.errors import InputError
@@ -53,9 +55,9 @@ class Mixture(Displayed):
     ----------
     parts : iterable of (weight, part)
         The weights must sum to 1, and may hold parameters. A part is a density, which is
-        normalised by itself, a `sympy.stats` variable, or a point mass such as
-        `sympy.DiracDelta(theta - 1)`. An expression that is free of the state is a point mass at
-        that value too, but is refused where it could be a flat density.
+        normalised by itself, a distribution from `sympy.stats`, SciPy or PreliZ, or a point mass
+        such as `sympy.DiracDelta(theta - 1)`. An expression that is free of the state is a point
+        mass at that value too, but is refused where it could be a flat density.
 
     Examples
     --------
@@ -75,16 +77,18 @@ class Mixture(Displayed):
         check_probabilities([weight for weight, _ in self.parts], "weights of a mixture")
 
     def lines(self) -> list[Line]:
-        return [Line("weight ", Math(weight), " on ", Math(part)) for weight, part in self.parts]
+        return [
+            Line("weight ", Math(weight), " on ", described(part)) for weight, part in self.parts
+        ]
 
     def split(self, state: sp.Symbol, domain: sp.Interval | None) -> tuple[Pairs, Pairs]:
         """Its densities as (weight, density), and its atoms as (location, mass)."""
         densities, atoms, constants = [], [], []
         for weight, part in self.parts:
-            if is_random(part) and (table := probabilities_of(part)):
+            if isinstance(table := table_of(part), Mapping):
                 atoms += [(as_expression(x, "atom"), weight * p) for x, p in table.items()]
-            elif is_random(part):
-                densities.append((weight, density_of(part, state)))
+            elif isinstance(part, Law) or is_random(part):
+                densities.append((weight, as_density(part, state)))
             elif isinstance(part := part.xreplace(unify([part], [state])), sp.DiracDelta):
                 atoms.append((_location(part, state), weight))
             elif part.has(state):
@@ -102,9 +106,55 @@ class Mixture(Displayed):
         return tuple(densities), tuple(atoms)
 
 
-def _as_part(given: object) -> sp.Expr:
-    if is_random(given):
-        return given
+def recognised(prior: object) -> object:
+    """Another library's distribution as a `Law` or a table. Any other prior stays as it is."""
+    return law_of(prior) if is_from_library(prior) else prior
+
+
+def table_of(prior: object) -> Mapping[Any, sp.Expr] | None:
+    """{state: probability}, if a recognised prior has few enough states for that."""
+    if isinstance(prior, Law):
+        return prior.table
+    return (
+        prior
+        if isinstance(prior, Mapping)
+        else probabilities_of(prior)
+        if is_random(prior)
+        else None
+    )
+
+
+def as_density(prior: object, state: sp.Symbol) -> sp.Expr:
+    """The density of one unknown, up to a constant, and 0 outside its support.
+
+    The prior is an expression, or a continuous distribution from SymPy, SciPy or PreliZ.
+    """
+    prior = recognised(prior)
+    if isinstance(prior, Mapping) or (isinstance(prior, Law) and prior.is_discrete):
+        raise InputError(
+            f"The prior of {state} is discrete, and here it needs a density. Simulate from the "
+            "priors, and use Problem.from_draws."
+        )
+    if isinstance(prior, Law):
+        return prior.kernel(state)
+    return density_of(prior, state) if is_random(prior) else as_expression(prior, "prior")
+
+
+def described(given: object, state: sp.Symbol = X) -> Line:
+    """A recognised prior, a utility or a likelihood, for a reader."""
+    if isinstance(given, Mapping):
+        return joined((Line(f"{x} → ", described(entry)) for x, entry in given.items()), ", ")
+    if isinstance(given, Displayed):
+        return joined(given.lines(), "; ")
+    if isinstance(given, Law):
+        table = given.table
+        return described(table) if table else Line("in proportion to ", Math(given.kernel(state)))
+    return Line(Math(sp.sympify(given)))
+
+
+def _as_part(given: object) -> Any:
+    if is_random(given) or is_from_library(given):
+        return recognised(given)
     if isinstance(given, sp.DiracDelta) and len(given.args) == 1:
         return sp.DiracDelta(as_expression(given.args[0], "point mass"))
     return as_expression(given, "part of a mixture")
@@ -165,5 +215,5 @@ def check_probabilities(weights: list[sp.Expr], role: str) -> None:
     if negative := [weight for weight in weights if weight.is_negative]:
         raise InputError(f"The {role} include {negative[0]}. None of them may be negative.")
     total = sp.expand(sp.Add(*weights))
-    if total.is_number and abs(total - 1) > _SUM_TOLERANCE:
+    if total.is_number and abs(float(total) - 1) > _SUM_TOLERANCE:
         raise InputError(f"The {role} sum to {float(total):.10g}. Make them sum to 1.")

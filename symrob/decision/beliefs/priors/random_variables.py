@@ -56,10 +56,10 @@ def probabilities_of(variable: sp.Expr) -> dict[sp.Expr, sp.Expr] | None:
         # Floats become exact before SymPy computes with them.
         variable = with_exact_numbers(variable, "prior")
     table = density(variable)
-    return {_unrounded(x): _unrounded(p) for x, p in dict(getattr(table, "dict", table)).items()}
+    return {unrounded(x): unrounded(p) for x, p in dict(getattr(table, "dict", table)).items()}
 
 
-def _unrounded(computed: sp.Basic) -> sp.Basic:
+def unrounded(computed: sp.Basic) -> sp.Basic:
     """SymPy conditions a variable in doubles. This restores the 3/10 that 1 - 0.7 stood for."""
     computed, fractions = sp.sympify(computed), {}
     for double in computed.atoms(sp.Float):
@@ -120,7 +120,7 @@ def _law(source: sp.Expr, x: sp.Symbol) -> tuple[sp.Expr, sp.Interval, Boolean]:
         # The integrals are the chances of the conditions, which are constants.
         pdf = space.pdf.xreplace(dict.fromkeys(space.pdf.atoms(sp.Integral), sp.S.One))
         pdf, condition = (part.xreplace({source.symbol: x}) for part in (pdf, condition))
-        pdf, support = _unrounded(pdf), _unrounded(domain.set)
+        pdf, support = unrounded(pdf), unrounded(domain.set)
     else:
         raise _not_continuous(source)
     if not isinstance(support, sp.Interval):
