@@ -1,72 +1,251 @@
-"""Integrals over a box, one variable at a time."""
+"""Integrals over a box, with every unknown integrated out by rule that can be."""
 
+from collections.abc import Collection, Iterator, Mapping
 from functools import lru_cache, partial
 
 import sympy as sp
+from flint import arb
 from sympy.logic.boolalg import Boolean
 
+from symrob.calculus.box.conjugate.algebra import Symbols, symbols_in
+from symrob.calculus.box.conjugate.elimination import Elimination
+from symrob.calculus.box.conjugate.products import Product
+from symrob.calculus.box.conjugate.reduction import Reduction, Term, gathered
+from symrob.calculus.box.conjugate.regions import Range, Region, Sign
 from symrob.calculus.box.space import Box
 from symrob.calculus.functions.piecewise import Piecewise
 from symrob.calculus.functions.splitting import number, point_value
-from symrob.calculus.number import Ends, Number
-from symrob.calculus.route import NoClosedFormError, Route
+from symrob.calculus.number import Number
+from symrob.calculus.route import NoClosedFormError, NotIntegrableError, Route
 from symrob.calculus.values.closed_forms import closed_form
 from symrob.calculus.values.scope import Scope
 from symrob.errors import InputError
 
-# Past these, the algebra takes longer than the quasi-random points would.
-_MAX_TERMS = 200
-_MAX_POWER = 6
+type _Answers = dict[sp.Expr, int | None]
+
+# Past these, the rules for one unknown take longer than cubature would.
 _MAX_OPERATIONS = 60
 _MAX_JOINED_VARIABLES = 3
+_MAX_POWER = 30
+_MAX_NAMED = 6  # unknowns in a sentence
+
+
+def _by_assumptions(expression: sp.Expr) -> int | None:
+    return 1 if expression.is_positive else -1 if expression.is_negative else None
+
+
+def integrate_out(
+    expression: sp.Expr,
+    ranges: Mapping[sp.Symbol, Range],
+    keep: Collection[sp.Symbol] = (),
+    sign: Sign = _by_assumptions,
+    opaque: Collection[sp.Symbol] = (),
+) -> Reduction:
+    """The integral in all unknowns but those to `keep`, taken as far as the rules reach.
+
+    `sign` is asked about expressions that hold no unknown. No cases are opened in the `opaque`
+    symbols. It raises `NotIntegrableError` if the integral surely does not converge absolutely.
+    """
+    limits = tuple((x, (sp.sympify(a), sp.sympify(b))) for x, (a, b) in ranges.items())
+    key = expression, limits, frozenset(keep), symbols_in(expression).intersection(opaque)
+    known = _results_of(*key)
+    valid = (kept for given, kept in known if all(sign(e) == s for e, s in given.items()))
+    if (found := next(valid, None)) is None:
+        answers: _Answers = {}
+        try:
+            found = _reduction(*key, lambda e: answers.setdefault(e, sign(e)))
+        except NotIntegrableError as error:
+            found = error.point
+        known.append((answers, found))
+    if isinstance(found, Reduction):
+        return found
+    raise NotIntegrableError(found)
+
+
+@lru_cache(maxsize=256)
+def _results_of(*key: object) -> list[tuple[_Answers, Reduction | Number]]:
+    """A place for results, or points of divergence, each with the signs on which it rests."""
+    return []
+
+
+def _reduction(
+    expression: sp.Expr,
+    limits: tuple[tuple[sp.Symbol, Range], ...],
+    keep: Symbols,
+    opaque: Symbols,
+    sign: Sign,
+) -> Reduction:
+    ranges = dict(limits)
+    left = {x: ends for x, ends in limits if x not in keep}
+    whole = Product(Region(ranges, sign), tuple(left)).times(expression)
+    products = Elimination(partial(_by_other_rules, opaque), bool(keep)).reduced(whole)
+    found = None if products == [whole] else gathered(products, {x: ranges[x] for x in keep})
+    return found or Reduction((Term(expression, left),))
+
+
+def _by_other_rules(opaque: Symbols, product: Product, x: sp.Symbol) -> list[Product] | None:
+    """By the rules for one unknown, which open cases in the others."""
+    region, powers = product.region, product.powers_with(x)
+    others = [y for y in region.ranges if y != x and y in product.neighbours(x)]
+    exponent = sp.Add(*product.exponents_with(x))
+    steps = [sp.Piecewise((1, cut > 0), (0, True)) for cut in product.cuts_with(x)]
+    inner = sp.Mul(sp.exp(exponent), *(base**power for base, power in powers.items()))
+    has_denominator = any(base != x and not power.is_positive for base, power in powers.items())
+    if (
+        len(others) >= _MAX_JOINED_VARIABLES
+        or not opaque.isdisjoint(symbols_in(sp.Tuple(inner, *steps)))
+        or not exponent.is_polynomial(x)
+        or (exponent != 0 and has_denominator)
+        or any(power.is_Rational and abs(power) > _MAX_POWER for power in powers.values())
+        or sp.count_ops([inner, *steps]) > _MAX_OPERATIONS
+    ):
+        return None
+    limits = tuple((y, *region.ranges[y]) for y in (*others, x))
+    # The integral of its size is what shows whether the whole converges absolutely.
+    integrands = [inner] if region.sign(inner) else [inner, sp.Abs(inner, evaluate=False)]
+    rest, found = product.without([x], "rule"), []
+    for integrand in integrands:
+        if (closed := closed_integral(sp.Mul(integrand, *steps), limits)) is None:
+            return None
+        if closed.has(sp.nan, sp.zoo, sp.oo) or not _covers(closed):
+            return None
+        found.append((rest.ghost() if found else rest).times(closed))
+    return found
+
+
+def _covers(closed: sp.Expr) -> bool:
+    """A case in which the integral diverges is left out of its closed form."""
+    return not isinstance(closed, sp.Piecewise) or closed.args[-1].cond == sp.true
+
+
+def reduced(route: Route, expression: sp.Expr, box: Box) -> Reduction:
+    """`integrate_out` over the whole box, with the signs that the route finds."""
+    return route.once(_reduced, expression, box)
+
+
+def _reduced(route: Route, expression: sp.Expr, box: Box) -> Reduction:
+    def sign(constant: sp.Expr) -> int | None:
+        value = point_value(route, constant, box.constants)
+        return None if value is None else route.sign(value)
+
+    def attempt(given: sp.Expr, opaque: Collection[sp.Symbol]) -> Reduction:
+        try:
+            return integrate_out(given, route.once(_ranges_of, box), (), sign, opaque)
+        except NotIntegrableError as error:
+            end = sp.sympify(error.point)
+            is_fixed = symbols_in(end).isdisjoint(box.variables) and not end.is_infinite
+            point = point_value(route, end, box.constants) if is_fixed else None
+            raise NotIntegrableError(point or route.atom(end if end.is_Number else sp.oo)) from None
+
+    # With its parameters left as symbols, one reduction serves all their values.
+    found = attempt(expression, {*box.constants, *route.bindings})
+    if not _is_separated(found) and not symbols_in(expression).isdisjoint(route.bindings):
+        return attempt(route.substituted(expression), box.constants)
+    return found
+
+
+def _ranges_of(route: Route, box: Box) -> dict[sp.Symbol, Range]:
+    def written(end: Number) -> sp.Expr:
+        return box.symbol_for(end) if isinstance(end, arb) else route.express(end)
+
+    return {x: (written(a), written(b)) for x, (a, b) in zip(box.variables, box.ends, strict=True)}
+
+
+def _is_separated(reduction: Reduction) -> bool:
+    return all(
+        len(symbols_in(factor).intersection(term.ranges)) <= 1
+        for term in (*reduction.terms, *reduction.must_converge)
+        for factor in sp.Mul.make_args(term.expression)
+    )
 
 
 def iterated_integral(route: Route, expression: sp.Expr, box: Box) -> Number | None:
-    """The integral, if it splits into products of single integrals or its inner ones are closed."""
-    ends = dict(zip(box.variables, box.ends, strict=True))
-    return _over(route, expression, ends, box.constants)
-
-
-def _over(
-    route: Route, expression: sp.Expr, ends: dict[sp.Symbol, Ends], fixed: dict[sp.Symbol, Number]
-) -> Number | None:
-    total = route.atom(sp.S.Zero)
-    for term in _separated(expression, list(ends)):
-        value = _term(route, term, ends, fixed)
-        if value is None:
-            return None
-        total = total + value
-    return total
-
-
-def _term(
-    route: Route, term: sp.Expr, ends: dict[sp.Symbol, Ends], fixed: dict[sp.Symbol, Number]
-) -> Number | None:
-    if not ends:
-        return point_value(route, term, fixed)
-    *others, last = ends
-    outer, inner = term.as_independent(last, as_Add=False)
-    rest = {variable: ends[variable] for variable in others}
-    if not inner.has(*others):
-        function = Piecewise.of(route, inner, last, ends[last], fixed)
-        if function.has_gaps:
-            raise InputError(
-                f"{inner} is not a real number on the whole domain. Restrict the states with "
-                "domain=."
-            )
-        value = _term(route, outer, rest, fixed)
-        return None if value is None else value * function.integral()
-    limits = tuple((variable, *map(route.express, pair)) for variable, pair in ends.items())
-    if (
-        sp.count_ops(inner) > _MAX_OPERATIONS
-        or len(ends) > _MAX_JOINED_VARIABLES
-        or sp.Tuple(*limits).has(sp.Float)
-        or inner.has(*fixed)
-        or (inner.has(sp.Piecewise) and any(x > 30 for x in inner.atoms(sp.Integer)))
-    ):
+    """The integral, if the rules leave only products of integrals in one unknown."""
+    reduction = reduced(route, expression, box)
+    if not _is_separated(reduction):
         return None
-    closed = closed_integral(route.substituted(inner), limits)
-    return None if closed is None else _over(route, outer * closed, rest, fixed)
+    total, divergent = route.atom(sp.S.Zero), {}
+    for term in reduction.must_converge:
+        try:
+            with route.step(""):
+                _check_convergence(route, term, box)
+        except NotIntegrableError as error:
+            divergent[term.branch] = error
+    with route.step(_account(reduction)):
+        for term in () if divergent.keys() - {None} else reduction.terms:
+            try:
+                total = total + _value(route, term, box)
+            except NotIntegrableError as error:
+                divergent[term.branch] = error
+    # Two infinities may cancel; a single one cannot.
+    if len(certain := [error for branch, error in divergent.items() if branch is not None]) == 1:
+        raise certain[0]
+    return None if divergent else total
+
+
+def _account(reduction: Reduction) -> str:
+    """For the derivation."""
+    by_family: dict[str, list[str]] = {}
+    for x, family in reduction.families:
+        by_family.setdefault(family, []).append(x.name)
+    parts = [f"{_listed(names)} ({family})" for family, names in by_family.items()]
+    left = list(dict.fromkeys(x.name for term in reduction.terms for x in term.ranges))
+    gone = f"Integrated out by family, each given the others: {'; '.join(parts)}." * bool(parts)
+    rest = f"What is left is integrated in {_listed(left)}." if left else "No unknown is left."
+    return f"{gone} {rest}".strip()
+
+
+def _listed(names: list[str]) -> str:
+    if len(names) > _MAX_NAMED:
+        return f"{', '.join(names[:2])}, …, {', '.join(names[-2:])}, {len(names)} in all"
+    return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
+
+
+def _functions(route: Route, term: Term, box: Box) -> Iterator[Piecewise]:
+    for x, ends in term.ranges.items():
+        inner = sp.Mul(*(f for f in sp.Mul.make_args(term.expression) if x in symbols_in(f)))
+        domain = _constant(route, ends[0], box), _constant(route, ends[1], box)
+        function = Piecewise.of(route, inner, x, domain, box.constants)
+        if function.has_gaps:
+            raise _not_real(inner)
+        yield function
+
+
+def _constant(route: Route, expression: sp.Expr, box: Box) -> Number:
+    if expression.is_Number:
+        return route.atom(expression)
+    if (value := point_value(route, expression, box.constants)) is None:
+        raise _not_real(expression)
+    return value
+
+
+def _not_real(expression: sp.Expr) -> InputError:
+    return InputError(
+        f"{expression} is not a real number on the whole domain. Restrict the states with domain=."
+    )
+
+
+def _scale(route: Route, term: Term, box: Box) -> Number:
+    factors = sp.Mul.make_args(term.expression)
+    outer = sp.Mul(*(f for f in factors if symbols_in(f).isdisjoint(term.ranges)))
+    return _constant(route, outer, box)
+
+
+def _value(route: Route, term: Term, box: Box) -> Number:
+    value = _scale(route, term, box)
+    functions = [] if value == 0 else list(_functions(route, term, box))
+    if not all(function.support for function in functions):
+        return route.atom(sp.S.Zero)
+    for function in functions:
+        value = value * function.integral()
+    return value
+
+
+def _check_convergence(route: Route, term: Term, box: Box) -> None:
+    functions = [] if _scale(route, term, box) == 0 else list(_functions(route, term, box))
+    for function in functions if all(f.support for f in functions) else ():
+        for cell in function.support:
+            route.forms.check_convergence(cell)
 
 
 @lru_cache(maxsize=256)
@@ -94,34 +273,3 @@ def _integral(
     if f.has_gaps:
         raise NoClosedFormError
     return f.integral()
-
-
-def _separated(expression: sp.Expr, variables: list[sp.Symbol]) -> list[sp.Expr]:
-    """Terms that sum to it, with sums and exponentials that join variables multiplied out."""
-    if sum(expression.has(x) for x in variables) < 2:
-        return [expression]
-    base, power = expression.as_base_exp()
-    if base is sp.E:
-        return [sp.Mul(*map(sp.exp, _by_variable(_separated(power, variables), variables)))]
-    if expression.is_Add:
-        return [term for part in expression.args for term in _separated(part, variables)]
-    if not (expression.is_Mul or (base.is_Add and power.is_Integer and 1 < power <= _MAX_POWER)):
-        return [expression]
-    terms = [sp.S.One]
-    for factor in expression.args if expression.is_Mul else [base] * int(power):
-        terms = list(
-            sp.Add.make_args(
-                sp.Add(*(t * part for t in terms for part in _separated(factor, variables)))
-            )
-        )
-        if len(terms) > _MAX_TERMS:
-            return [expression]
-    return terms
-
-
-def _by_variable(terms: list[sp.Expr], variables: list[sp.Symbol]) -> list[sp.Expr]:
-    groups: dict[tuple[bool, ...], sp.Expr] = {}
-    for term in terms:
-        key = tuple(term.has(x) for x in variables)
-        groups[key] = groups.get(key, sp.S.Zero) + term
-    return list(groups.values())

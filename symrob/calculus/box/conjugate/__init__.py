@@ -1,0 +1,1 @@
+"""Integrating out the unknowns whose conditional densities are of a known family."""
