@@ -9,7 +9,7 @@ from flint import arb, fmpq
 from symrob.calculus.ball import balls, ends, roots
 from symrob.calculus.ball.balls import Real, exact_key
 from symrob.calculus.ball.expansion import End
-from symrob.calculus.ball.expressions import elementary, smooth
+from symrob.calculus.ball.expressions import elementary, incomplete, smooth
 from symrob.calculus.ball.expressions.evaluation import evaluator, value_at
 from symrob.calculus.ball.expressions.powers import erfc_complement
 from symrob.calculus.ball.expressions.smooth import Smooth
@@ -79,7 +79,7 @@ class BallForms(Forms[Smooth]):
         self, node: sp.Expr, forms: list[Smooth], lower: Real, upper: Real, in_long_product: bool
     ) -> list[Cell]:
         at = elementary.Application(self, forms, lower, upper, in_long_product)
-        rule = elementary.RULES.get(node.func)
+        rule = elementary.RULES.get(node.func) or incomplete.RULES.get(node.func)
         return (rule(at, erfc_complement(forms[0])) if rule else None) or special(node, at)
 
     def either(self, first: Smooth, second: Smooth) -> Smooth:
