@@ -108,7 +108,7 @@ class SimulatedThreshold(Threshold):
             raise InputError(
                 f"There is no reversal among {len(self._draws):,} draws, so nothing shifts."
             )
-        labels = [self._draws.labels[symbol] for symbol in self._draws.columns]
+        labels = [self._draws.labels[symbol] for symbol in self._draws.inputs]
         return Shifts(labels, partial(_means, self._sensitivity), self.scope)
 
     def _never(self, chosen: Line, rivals: Line) -> Line:

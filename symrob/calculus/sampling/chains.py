@@ -27,6 +27,8 @@ _ONE_WAY = 0.9  # of the steps; a column that was sorted within groups has a few
 _SLOW = 2  # an autocorrelation time that independent draws do not show by chance
 _PLAINLY_MORE = 2.5  # a ratio of two estimates that chance gives about once in 400
 _MANY_STEPS = 20  # more than a column has that holds one setting for each chain
+_SHORT_CHAIN = 100  # draws. Shorter chains differ by chance, and only their joint worth counts.
+_BY_CHANCE = 0.01  # how often chains that agree may be taken to differ
 
 
 class Mixing(NamedTuple):
@@ -46,24 +48,44 @@ class Mixing(NamedTuple):
         return self.is_sorted and self.time < _SLOW
 
 
+class Layout(NamedTuple):
+    """The `lengths` of the chains, and the `order` of the rows that puts one after another.
+
+    It `is_timed` if the order within each chain is known to be the sampler's.
+    """
+
+    lengths: tuple[int, ...]
+    order: Positions | None = None
+    is_timed: bool = True
+
+
 class Chains[Name: Hashable]:
     """Columns whose rows are Markov chains, one after another, or independent draws.
 
     Sorting destroys that order. A pandas `index` then restores it, and without one the rows count
-    as independent. Only the `used` columns can show this, as another may be a clock.
+    as independent. Only the `used` columns can show this, as another may be a clock. A `layout`
+    leaves none of this to be guessed, and lets the chains be compared.
     """
 
     def __init__(
-        self, columns: Mapping[Name, Floats], used: Sequence[Name], index: pd.Index | None
+        self,
+        columns: Mapping[Name, Floats],
+        used: Sequence[Name],
+        index: pd.Index | None,
+        layout: Layout | None = None,
     ) -> None:
+        self._layout = layout
         self._columns, self._used, self._index = columns, used, index
         self._count = len(columns[used[0]])
         self._stride = max(self._count // _THINNED, 1)
         self._effective: dict[Name, float] = {}
         self._mixing: dict[Name, Mixing] = {}
+        self._rhat: dict[Name, float] = {}
 
     @cached_property
     def _order(self) -> Positions | None:
+        if self._layout is not None:
+            return self._layout.order
         index = self._index
         if index is None or index.is_monotonic_increasing or not index.is_unique:
             return None
@@ -83,6 +105,8 @@ class Chains[Name: Hashable]:
         return any(_sorted_steps(x) > _MANY_STEPS and (x % 1).any() for x in thinned)
 
     def _is_chain(self, name: Name) -> bool:
+        if self._layout is not None and self._layout.is_timed:
+            return True
         return not (_sorted_steps(self._series(name, self._stride)) or self._were_sorted)
 
     def rows(self, kept: Flags) -> Selector:
@@ -98,6 +122,19 @@ class Chains[Name: Hashable]:
             self._effective[name] = len(thinned) / time if is_slow else self._count
         return self._effective[name]
 
+    def rhat(self, name: Name) -> float:
+        """How far the chains disagree, or 1 unless several long ones are known."""
+        lengths = self._layout.lengths if self._layout else ()
+        if len(lengths) < 2 or min(lengths) < _SHORT_CHAIN or not self._is_chain(name):
+            return 1.0
+        if name not in self._rhat:
+            size = min(*lengths, max(_THINNED // len(lengths), _SHORT_CHAIN)) // 2 * 2
+            rows = np.cumsum((0, *lengths[:-1]))[:, None] + np.outer(lengths, range(size)) // size
+            kept = self._columns[name][rows if self._order is None else self._order[rows]]
+            halves = kept.reshape(-1, size // 2)
+            self._rhat[name] = max(map(_rank_rhat, (halves, np.abs(halves - np.median(halves)))))
+        return self._rhat[name]
+
     def mixing(self, name: Name) -> Mixing:
         """That of the column or of its spread, which is slower in a chain that changes sides."""
         if name not in self._mixing:
@@ -107,7 +144,10 @@ class Chains[Name: Hashable]:
                 sample = self._series(name, stride)
                 spread = _mixing(np.abs(sample - np.median(sample)))
                 in_rows = spread._replace(memory=spread.memory * stride)
-                found = slowest([_mixing(self._series(name, 1)), in_rows])
+                found = _mixing(series := self._series(name, 1))
+                if self._layout is not None and len(self._layout.lengths) > 1:
+                    found = _between_chains(series, np.array(self._layout.lengths), found)
+                found = slowest([found, in_rows])
             self._mixing[name] = found
         return self._mixing[name]
 
@@ -115,6 +155,33 @@ class Chains[Name: Hashable]:
 def slowest(mixings: Iterable[Mixing]) -> Mixing:
     times, memories, were_sorted = zip(*mixings, strict=True)
     return Mixing(max(times), max(memories), any(were_sorted))
+
+
+def _rank_rhat(chains: Floats) -> float:
+    """R-hat of the normal scores, with a chain in each row (Vehtari et al., 2021)."""
+    from scipy.special import ndtri
+
+    _, places, ties = np.unique(chains, return_inverse=True, return_counts=True)
+    if len(ties) == 1:
+        return 1.0
+    ranks = np.cumsum(ties) - (ties - 1) / 2
+    scores = ndtri((ranks - 3 / 8) / (chains.size + 1 / 4))[places]
+    within, between = scores.var(axis=1, ddof=1).mean(), scores.mean(axis=1).var(ddof=1)
+    return math.sqrt(1 - 1 / chains.shape[1] + between / within) if within else math.inf
+
+
+def _between_chains(series: Floats, lengths: Positions, found: Mixing) -> Mixing:
+    """What the chains' means show, if they differ by more than `found` can explain."""
+    from scipy.special import chdtri
+
+    centred = series / (np.abs(series).max() or 1)
+    centred -= centred.mean()
+    sums, freedom = np.add.reduceat(centred, np.cumsum(lengths) - lengths), len(lengths) - 1
+    squares, variance = float(sums**2 @ (1 / lengths)), float(centred.var())
+    if not variance or squares <= chdtri(freedom, _BY_CHANCE) * found.time * variance:
+        return found
+    # An offset that lasts for a whole chain has a mean lag of a third of its length.
+    return Mixing(squares / freedom / variance, max(float(lengths.mean()) / 3, found.memory))
 
 
 def _mixing(series: Floats) -> Mixing:

@@ -3,7 +3,7 @@
 import io
 import re
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from itertools import takewhile
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -42,7 +42,9 @@ def read_table(
     """
     import pandas as pd
 
-    grid, sheets, separator = _read_sheet(path, names, sheet, encoding, stated.decimal or ".")
+    grid, sheets, separator = read_sheet(
+        path, sheet, encoding, stated.decimal or ".", lambda row: _holds(row, names)
+    )
     if (top := _header_row(grid, names)) is None:
         seen = max(map(filled, grid[:10]), key=len, default=[])
         choice = " Choose a sheet with ", Option("sheet"), f": {', '.join(sheets)}."
@@ -57,17 +59,17 @@ def read_table(
     are_formats = [all(_RDB_FORMAT.fullmatch(str(cell)) for cell in filled(row)) for row in below]
     if separator == "\t" and are_formats == [True, False]:  # a row such as 5s 15s 20d, then data
         top += 1
-    body = _body(grid, top, header)
+    body = rows_below(grid, top, header)
     check_summaries(body, places, Notation(stated.decimal))
     if stated.decimal is None:
-        _check_marks(body, places, separator)
+        check_marks(body, places, separator)
     cells = {name: [row[k] for row in body.values()] for name, k in zip(names, places, strict=True)}
     table = pd.DataFrame(cells, np.fromiter(body, int), dtype=object)
     return table, stated._replace(is_comma_separated=separator == ",")
 
 
-def _read_sheet(
-    path: Path, names: Sequence[str], sheet: str | None, encoding: str, decimal: str
+def read_sheet(
+    path: Path, sheet: str | None, encoding: str, decimal: str, is_header: Callable[[Row], bool]
 ) -> Sheet:
     try:
         if not (content := path.read_bytes()):
@@ -82,7 +84,7 @@ def _read_sheet(
         raise
     except Exception as error:  # Each format's reader raises errors of its own.
         raise InputError(f"Cannot read {path}: {error}") from None
-    return read_text(lines, _reach(lines), lambda row: _holds(row, names))
+    return read_text(lines, _reach(lines), is_header)
 
 
 def _holds(row: Row, names: Sequence[str]) -> bool:
@@ -102,7 +104,7 @@ def _header_row(grid: Grid, names: Sequence[str]) -> int | None:
     return next((k for k in found if len(filled(grid[k])) > 1), found[0] if found else None)
 
 
-def _body(grid: Grid, top: int, header: list[str]) -> Body:
+def rows_below(grid: Grid, top: int, header: list[str]) -> Body:
     width = max(k for k, name in enumerate(header) if name) + 1
     rows = dict(enumerate(grid[top + 1 :], top + 2))
     used = [number for number, row in rows.items() if has_entries(row)]
@@ -125,7 +127,7 @@ def _body(grid: Grid, top: int, header: list[str]) -> Body:
     return {k: rows[k] if len(rows[k]) == width else (*rows[k], *padding)[:width] for k in numbers}
 
 
-def _check_marks(body: Body, places: list[int], separator: str) -> None:
+def check_marks(body: Body, places: list[int], separator: str) -> None:
     """1.200 needs another number to settle it, where the file gives a reason to ask.
 
     Semicolons and decimal commas are such reasons, and so is a workbook's holding it as text.

@@ -1,7 +1,7 @@
 """A distribution that is known through simulated draws, in doubles."""
 
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -23,11 +23,13 @@ from symrob.calculus.number import Number
 from symrob.calculus.route import Route
 from symrob.calculus.sampling.chains import (
     Chains,
+    Layout,
     Selector,
     active_subsample,
     concentration,
     effective_count,
 )
+from symrob.calculus.sampling.importance import distrust
 from symrob.calculus.sampling.replicates import ROUNDING
 from symrob.calculus.values.scope import Reach, Scope
 from symrob.decision.beliefs.base import Belief, Columns, Domain, Fixed, WorstPrior
@@ -37,6 +39,9 @@ from symrob.decision.expressions import Written
 from symrob.display.printing import Line
 from symrob.errors import InputError
 from symrob.inputs.columns import Floats, as_weights
+from symrob.inputs.draws.arrays import along_rows
+from symrob.inputs.names import Names
+from symrob.inputs.parsing import in_columns
 from symrob.inputs.rows import Rows, aligned, index_of
 
 if TYPE_CHECKING:
@@ -48,6 +53,7 @@ Evaluator = Callable[[sp.Expr, Mapping[sp.Symbol, Floats]], Floats | tuple[Float
 # of its rows, so that one which is written by hand is never refused.
 _FEWEST_EFFECTIVE, _LEAST_SHARE = 20, 1 / 20
 _KEPT_EVALUATIONS = 8  # each takes the memory of a column
+_MOST_RHAT = 1.1  # the limit of Gelman et al. (2013). Below it, a difference widens the error.
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,6 +61,8 @@ class Draws(Belief):
     """`columns` maps each column's symbol to its values, and `labels` to its name as given.
 
     The problem was stated in the columns that are `used`. `index` is that of its pandas rows.
+    `labels` also has the columns that are not numbers. `log_priors` maps a prior's name to its
+    column. The rows' masses are `weights` times `factor`, which is 1 unless it holds parameters.
     """
 
     columns: Mapping[sp.Symbol, Floats]
@@ -63,6 +71,11 @@ class Draws(Belief):
     weights: Floats | None
     index: pd.Index | None = None
     may_concentrate: bool = False  # as a worst case does, or a half of the draws
+    layout: Layout | None = None
+    bookkeeping: frozenset[sp.Symbol] = frozenset()
+    log_priors: Mapping[str, sp.Symbol] = field(default_factory=dict)
+    factor: sp.Expr = sp.S.One
+    is_reweighted: bool = False  # If so, the masses are importance weights, and must be trusted.
 
     reach = Reach(closed_forms=False, in_doubles=True, simulated=True)
     noun = "simulated probability"
@@ -76,10 +89,36 @@ class Draws(Belief):
 
     @property
     def expressions(self) -> list[sp.Basic]:
-        return []
+        return [] if self.factor == 1 else [self.factor]
+
+    @property
+    def weights_and_rest(self) -> tuple[list[sp.Basic], list[sp.Basic]]:
+        return self.expressions, []
 
     def xreplace(self, mapping: Mapping[sp.Symbol, sp.Expr]) -> Draws:
-        return self
+        return replace(self, factor=self.factor.xreplace(mapping))
+
+    @cached_property
+    def inputs(self) -> tuple[sp.Symbol, ...]:
+        """The columns that are quantities of the model, and not the sampler's records."""
+        return tuple(symbol for symbol in self.variables if symbol not in self.bookkeeping)
+
+    @cached_property
+    def _names(self) -> Names:
+        return Names({symbol.name: symbol for symbol in (*self.labels, *self.variables)})
+
+    def column(self, name: str) -> sp.Symbol | None:
+        """The column of numbers that has this name, in any of its spellings."""
+        return found if (found := self._names.find(name)) in self.columns else None
+
+    def expression(self, given: object, role: str) -> sp.Expr:
+        found = in_columns(given, role, self._names)
+        if unfit := [s for s in found.free_symbols if s in self.labels and s not in self.columns]:
+            raise InputError(
+                f"The {role} uses {unfit[0]}, which is not a column of finite numbers here. Mend "
+                "it, or leave it out."
+            )
+        return found
 
     def on(self, route: Route) -> DrawsModel:
         return route.once(DrawsModel, self)
@@ -98,12 +137,19 @@ class Draws(Belief):
 
         return [histogram(witness, posteriors)]
 
-    def replacement(self, weights: object) -> Draws:
+    def as_weights(self, weights: object) -> Floats:
+        """One for each row, from an array, a Series or chains by draws."""
+        weights = along_rows(weights, self.layout.lengths if self.layout else ())
         if self.index is not None and index_of(weights) is not None:
             weights = aligned({"the draws": self.index.to_series(), "the weights": weights})[
                 "the weights"
             ]
-        return replace(self, weights=as_weights(weights, len(self)), may_concentrate=True)
+        return as_weights(weights, len(self))
+
+    def replacement(self, weights: object) -> Draws:
+        return replace(
+            self, weights=self.as_weights(weights), factor=sp.S.One, may_concentrate=True
+        )
 
     @cached_property
     def support(self) -> NDArray[np.bool_] | None:
@@ -112,7 +158,7 @@ class Draws(Belief):
 
     @cached_property
     def chains(self) -> Chains[sp.Symbol]:
-        return Chains(self.columns, self.used, self.index)
+        return Chains(self.columns, self.used, self.index, self.layout)
 
     @cached_property
     def evaluations(self) -> dict[tuple[Evaluator, sp.Expr], Floats]:
@@ -121,13 +167,25 @@ class Draws(Belief):
     def subsample(self, rows: Selector) -> Draws:
         weights = None if self.weights is None else self.weights[rows]
         columns = _Selection(self.columns, rows)
-        return replace(self, columns=columns, weights=weights, index=None, may_concentrate=True)
+        return replace(
+            self, columns=columns, weights=weights, index=None, layout=None, may_concentrate=True
+        )
 
     def are_too_few(self, effective: float) -> bool:
         return effective < min(_FEWEST_EFFECTIVE, _LEAST_SHARE * len(self))
 
     def is_stuck(self, symbol: sp.Symbol) -> bool:
-        return self.are_too_few(self.chains.rough_effective(symbol))
+        chains = self.chains
+        return self.are_too_few(chains.rough_effective(symbol)) or chains.rhat(symbol) > _MOST_RHAT
+
+    def distrust(self, weights: Floats) -> str:
+        """Why these importance weights cannot be trusted, or "" if they can."""
+        if self.are_too_few(effective := effective_count(weights)):
+            return (
+                f"the {len(self):,} draws are worth only {effective:.2g} effective draws, too few "
+                "even to estimate the weights' Pareto k"
+            )
+        return distrust(weights)
 
 
 class _Selection(Mapping[sp.Symbol, Floats]):
@@ -167,7 +225,8 @@ class DrawsModel(TableModel):
 
     @property
     def _is_weighted(self) -> bool:
-        return self.draws.weights is not None or self.belief.likelihood != 1
+        draws = self.draws
+        return draws.weights is not None or draws.factor != 1 or self.belief.likelihood != 1
 
     @property
     def count(self) -> int:
@@ -183,7 +242,11 @@ class DrawsModel(TableModel):
 
     def check(self) -> None:
         super().check()
-        if not self.draws.may_concentrate and self.draws.are_too_few(self.effective):
+        if self.draws.may_concentrate:
+            return
+        if self.draws.is_reweighted:
+            self._check_importance()
+        if self.draws.are_too_few(self.effective):
             raise InputError(
                 f"Too few draws carry the weight: the {len(self.draws):,} are worth only "
                 f"{self.effective:.2g} effective draws. Simulate more, or simulate from the "
@@ -191,12 +254,28 @@ class DrawsModel(TableModel):
                 "prior as a density."
             )
 
+    def _check_importance(self) -> None:
+        """With a likelihood, the draws have to stand for both the prior and the posterior."""
+        posterior = [self.weight.masses] * (self.belief.likelihood != 1)
+        for masses in (self.masses, *posterior):
+            if reason := self.draws.distrust(masses.values):
+                raise InputError(
+                    f"The importance weights cannot be trusted: {reason}. The new prior is too far "
+                    "from the one behind the draws. Change it less, or fit the model again with it."
+                )
+
     def _read(self, symbols: Iterable[sp.Symbol]) -> None:
         """Refuses a column that is stuck, and records the others for the Monte Carlo error."""
         draws = self._all_draws
         for symbol in symbols:
             if draws.columns[symbol].strides == (0,):  # It was given as one number.
                 continue
+            if (rhat := draws.chains.rhat(symbol)) > _MOST_RHAT:
+                raise InputError(
+                    f"The chains of {symbol} have not mixed: its R-hat is {rhat:.3g}, which is "
+                    f"above {_MOST_RHAT}. Run the chains for longer, drop their warm-up, and "
+                    "check that they agree."
+                )
             if draws.is_stuck(symbol):
                 effective = draws.chains.rough_effective(symbol)
                 raise InputError(
@@ -211,21 +290,28 @@ class DrawsModel(TableModel):
     @cached_property
     def masses(self) -> Samples:
         weights = self.draws.weights
-        return Samples(
+        stated = Samples(
             self.route, np.broadcast_to(1.0, len(self.draws)) if weights is None else weights
         )
+        if self.draws.factor == 1:
+            return stated
+        factor = self.in_logs(self.draws.factor, "factor")
+        return Samples(self.route, stated.values * factor.values, factor.unit)
 
     @cached_property
     def likelihood(self) -> Samples:  # type: ignore[override]
-        """It is evaluated in logarithms, since it may be far too small for a double."""
-        expression, symbols = self._in_columns(self.belief.likelihood, "likelihood")
+        return self.in_logs(self.belief.likelihood, "likelihood")
+
+    def in_logs(self, given: Written, role: str) -> Samples:
+        """A function that is evaluated in logarithms, since it may be far beyond doubles."""
+        expression, symbols = self._in_columns(given, role)
         if symbols:
             values, unit = with_unit(*self._evaluated(accurate_in_logs, expression, symbols))
         elif expression.is_positive and expression.is_finite:
             values, unit = np.broadcast_to(1.0, len(self.draws)), number(self.route, expression)
         else:
-            return self.function(expression, "likelihood")
-        return self._samples(values, unit, expression, symbols, "likelihood")
+            return self.function(expression, role)
+        return self._samples(values, unit, expression, symbols, role)
 
     def function(self, given: Written, role: str, fixed: Fixed | None = None) -> Samples:
         expression, symbols = self._in_columns(given, role, fixed)
@@ -280,11 +366,11 @@ class DrawsModel(TableModel):
         return dict(self.draws.columns), self.weight.masses.values
 
     def means(self, *priors: Floats) -> list[float]:
-        """Each column's posterior mean under each of these weights in turn."""
+        """Each input's posterior mean under each of these weights in turn."""
         if self._readings is not None:
-            self._read(s for s in self.draws.columns if not self.draws.is_stuck(s))
+            self._read(s for s in self.draws.inputs if not self.draws.is_stuck(s))
         posteriors = [weights * self.likelihood.values for weights in priors]
-        return [_mean(column, w) for column in self.draws.columns.values() for w in posteriors]
+        return [_mean(self.draws.columns[s], w) for s in self.draws.inputs for w in posteriors]
 
     def sources(self, subsets: list[Subset]) -> NDArray[np.intp]:  # type: ignore[override]
         return np.flatnonzero(np.any(list(map(mask_of, subsets)), axis=0))
