@@ -9,7 +9,7 @@ import numpy as np
 from symrob.errors import InputError
 from symrob.inputs.rows import has_rows
 
-type Table = dict[Hashable, object]
+Table = dict[Hashable, object]
 
 CHAIN, ITERATION, LOG_PRIOR = ".chain", ".iteration", "log_prior"
 _PREDICTED = ("predictions", "posterior_predictive")
@@ -48,7 +48,7 @@ def labelled_columns(source: Any, mentioned: Collection[str]) -> Table:
     for name, label in (("chain", CHAIN), ("draw", ITERATION)):
         if name in posterior.coords or name in rows:
             variables[label] = posterior[name]
-    sizes, columns = {dim: posterior.sizes[dim] for dim in rows}, {}
+    sizes, columns = {dim: posterior.sizes[dim] for dim in rows}, Table()
     for name, variable in variables.items():
         others = [dim for dim in variable.dims if dim not in rows]
         whole = variable.variable.set_dims(sizes | {dim: variable.sizes[dim] for dim in others})
@@ -81,7 +81,7 @@ def array_columns(arrays: Mapping[Hashable, Any]) -> Table:
     (chains, draws), *others = {x.shape[:2] for x in wide.values()}
     has_chains = not others and (flat == {chains * draws} if flat else chains <= draws)
     if not has_chains and len(flat | {len(x) for x in wide.values()}) > 1:
-        shapes = ", ".join(f"{name} {np.shape(x)}" for name, x in arrays.items() if has_rows(x))
+        shapes = ", ".join(f"{name} {np.shape(x)}" for name, x in arrays.items() if np.ndim(x))
         raise InputError(
             f"The arrays' shapes do not agree: {shapes}. Let each begin with chains by draws, or "
             "each with the draws."

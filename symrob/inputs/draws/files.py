@@ -141,7 +141,7 @@ def _has_row_names(grid: Grid, top: int) -> bool:
 
 def _after_warm_up(body: Body, comments: dict[int, str], path: Path) -> Body:
     """Stan's comments say which of the first rows are not draws from the posterior."""
-    settings = dict(found.groups() for c in comments.values() if (found := _SETTING.match(c)))
+    settings = {found[1]: found[2] for c in comments.values() if (found := _SETTING.match(c))}
     ends = [k for k, comment in comments.items() if "Adaptation terminated" in comment]
     if len(ends) > 1:
         raise InputError(f"{path} joins the files of several chains. Give each as it was written.")

@@ -47,9 +47,9 @@ class Records(NamedTuple):
 def find_records(columns: Mapping[Hashable, object], index: pd.Index | None = None) -> Records:
     """`index` is that of the pandas rows, whose levels may be called chain and draw."""
     log_priors = {
-        found["name"] or found[0]: name
+        match["name"] or match[0]: name
         for name in columns
-        if (found := _LOG_PRIOR.fullmatch(str(name)))
+        if (match := _LOG_PRIOR.fullmatch(str(name)))
     }
     names = {name for name in columns if _RESERVED.fullmatch(str(name))} | {*log_priors.values()}
     known = dict(columns)
@@ -137,7 +137,7 @@ def stacked(tables: Mapping[str, Table]) -> Table:
         own = find_records(table).chain
         rows = len(as_column(next(iter(table.values())), "draws"))
         chains.append(start + (np.zeros(rows, int) if own is None else own))
-        start = chains[-1].max() + 1
+        start = int(chains[-1].max()) + 1
     joined: Table = {
         name: np.concatenate([as_column(table[name], "draws") for table in tables.values()])
         for name in columns

@@ -75,7 +75,7 @@ class Draws(Belief):
     bookkeeping: frozenset[sp.Symbol] = frozenset()
     log_priors: Mapping[str, sp.Symbol] = field(default_factory=dict)
     factor: sp.Expr = sp.S.One
-    is_reweighted: bool = False  # If so, the masses are importance weights, and must be trusted.
+    is_reweighted: bool = False  # with importance weights that each model has yet to check
 
     reach = Reach(closed_forms=False, in_doubles=True, simulated=True)
     noun = "simulated probability"
@@ -187,6 +187,13 @@ class Draws(Belief):
             )
         return distrust(weights)
 
+    def check_importance(self, weights: Floats) -> None:
+        if reason := self.distrust(weights):
+            raise InputError(
+                f"The importance weights cannot be trusted: {reason}. The new prior is too far "
+                "from the one behind the draws. Change it less, or fit the model again with it."
+            )
+
 
 class _Selection(Mapping[sp.Symbol, Floats]):
     """Some rows of each column. A frame may have thousands, so each is cut when it is read."""
@@ -256,13 +263,9 @@ class DrawsModel(TableModel):
 
     def _check_importance(self) -> None:
         """With a likelihood, the draws have to stand for both the prior and the posterior."""
-        posterior = [self.weight.masses] * (self.belief.likelihood != 1)
-        for masses in (self.masses, *posterior):
-            if reason := self.draws.distrust(masses.values):
-                raise InputError(
-                    f"The importance weights cannot be trusted: {reason}. The new prior is too far "
-                    "from the one behind the draws. Change it less, or fit the model again with it."
-                )
+        self.draws.check_importance(self.masses.values)
+        if self.belief.likelihood != 1:
+            self.draws.check_importance(self.weight.masses.values)
 
     def _read(self, symbols: Iterable[sp.Symbol]) -> None:
         """Refuses a column that is stuck, and records the others for the Monte Carlo error."""
