@@ -70,7 +70,7 @@ def _line(belief: LineBelief, factor: sp.Expr) -> LineBelief | sp.Expr:
         return replace(belief, atoms=atoms, factor=belief.factor * factor)
     if belief.normalise_parts:
         stated = {field.name: getattr(belief, field.name) for field in fields(belief)}
-        return _ReweightedMixture(**stated | {"atoms": atoms}, factor=factor)
+        return replace(_ReweightedMixture(**stated), atoms=atoms, factor=factor)
     densities = tuple((weight, density * factor) for weight, density in belief.densities)
     if atoms:
         return replace(belief, densities=densities, atoms=atoms)
@@ -92,8 +92,10 @@ class _ReweightedMixture(LineBelief):
         weights, rest = super().weights_and_rest
         return [*weights, *(weight * self.factor for weight, _ in self.densities)], rest
 
-    def xreplace(self, mapping: Mapping[sp.Symbol, sp.Expr]) -> LineBelief:
-        return LineBelief.xreplace(replace(self, factor=self.factor.xreplace(mapping)), mapping)
+    def xreplace(self, mapping: Mapping[sp.Symbol, sp.Expr]) -> _ReweightedMixture:
+        found = super().xreplace(mapping)
+        assert isinstance(found, _ReweightedMixture)
+        return replace(found, factor=self.factor.xreplace(mapping))
 
     def on(self, route: Route) -> LineModel:
         return route.once(_ReweightedMixtureModel, self)
