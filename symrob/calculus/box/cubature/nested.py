@@ -1,0 +1,371 @@
+"""Integrals one inside another. Each row is laid out in panels of its own, and then refined."""
+
+from collections.abc import Mapping
+from functools import cached_property, partial
+from typing import NamedTuple
+
+import numpy as np
+import sympy as sp
+
+from symrob.calculus.box.cubature import ends, scans
+from symrob.calculus.box.cubature.axes import MOST_LOG, Axis, Columns, rebuilt
+from symrob.calculus.box.cubature.landmarks import (
+    Landmarks,
+    Switch,
+    as_linear,
+    guides,
+    ramps,
+    switches,
+)
+from symrob.calculus.box.cubature.panels import ROUNDING, Panels, Sums, integrated
+from symrob.calculus.box.cubature.scans import Brackets, Peaks
+from symrob.calculus.box.cubature.surveys import Given, Survey
+from symrob.calculus.box.shapes import ANY, Span, Spans
+from symrob.calculus.doubles import Doubles, Flags
+from symrob.calculus.doubles.elementwise import Rows
+from symrob.errors import InputError
+from symrob.time_limit import check_limit
+
+TOLERANCE = 1e-12
+_WIDTH = 3.0  # in a peak's scales: within this the coordinate is linear, and beyond logarithmic
+_STEPS = np.arcsinh(np.array([2.5, 5.5, 10, 22, 60, 400, 1e4, 1e7, 1e13, 1e26, 1e50]) / _WIDTH)
+_BREAKS = np.r_[-_STEPS[::-1], 0, _STEPS]
+_BESIDE_PEAK = np.array([-30, -9, -3, 0, 3, 9, 30])  # breaks at another peak, in its scales
+_NARROW = 0.2  # of a panel there: a peak with a smaller scale gets breaks of its own
+# The logarithm of the distance at which a tail is taken to be a power law. At the first, the
+# unknowns further in can still be told from this one. The second is for tails that are in doubt.
+_REACHES = 30.0, 150.0
+_CLEARANCE = 15.0  # likewise, beyond the farthest cut or peak
+_PROBES = np.array([1e-3, 0.5, 1 - 1e-3])  # of a panel, to tell whether it matters
+_SPARE = 7.0  # a logarithm, by which probes may fall short of a panel's largest value
+_CROWDED = 0.2  # in u: how near to a singular point a usual break may lie
+_AT_POLE = 1e-9  # of a row's width: how near to a pole it is tried
+_ROUGH = 1e-5  # a tolerance that suffices to tell a power
+_CHUNK = 1500  # rows, whose arrays stay in the processor's cache
+_STRAY = 1e-9  # the share of an integral that may be undefined, as by overflow far out
+
+
+class Frame(NamedTuple):
+    """The coordinate u of each row, in which t = centre + width sinh(u)."""
+
+    centres: Doubles
+    widths: Doubles
+
+    @classmethod
+    def around(cls, peaks: Peaks) -> Frame:
+        count = len(peaks.centres)
+        centres, scales = (np.c_[x, np.full(count, k)] for k, x in enumerate(peaks[:2]))
+        first = np.arange(count), np.isfinite(centres).argmax(axis=1)
+        return cls(centres[first][:, None], _WIDTH * scales[first][:, None])
+
+    def placed(self, rows: Rows, u: Doubles) -> tuple[Doubles, Doubles]:
+        """t, and the logarithm of dt/du."""
+        widths = self.widths[rows]
+        return self.centres[rows] + widths * np.sinh(u), np.log(widths * np.cosh(u))
+
+    def coordinate(self, t: Doubles) -> Doubles:
+        return np.arcsinh((t - self.centres) / self.widths)
+
+
+class Layout(NamedTuple):
+    frame: Frame
+    panels: Panels  # those that matter
+    rest: Sums  # for each row, what the other panels and the tails add
+    guesses: Doubles  # rough logarithms of the integrals
+    is_central: Flags  # whether the mass is where the frame expects it
+    is_doubtful: Flags  # whether a tail needs a longer reach
+
+
+class Level:
+    """The integral of an expression from one axis inwards."""
+
+    def __init__(
+        self, expression: sp.Expr, survey: Survey, strays: list[tuple[float, str]]
+    ) -> None:
+        self._expression, self.survey, self._strays = expression, survey, strays
+        self.inner = survey.inner and Level(expression, survey.inner, strays)
+
+    @classmethod
+    def of(cls, expression: sp.Expr, limits: Mapping[sp.Symbol, Span]) -> Level:
+        forms = Spans(dict.fromkeys(expression.free_symbols, ANY) | dict(limits))
+        found = switches(expression, forms)
+        axes = sorted((Axis(x, *span) for x, span in limits.items()), key=partial(_ease, found))
+        marks = Landmarks(tuple(guides(expression, forms)), tuple(found), tuple(ramps(expression)))
+        survey = Survey(tuple(axes), 0, marks)
+        return cls(_against_one(expression), survey, [])
+
+    def total(self, given: Given, tolerance: float) -> Sums:
+        with np.errstate(all="ignore"):
+            found = self.integrals(given, np.full(given.size, -np.inf), tolerance)
+        if (
+            self._strays
+            and (found.errors[np.isfinite(found.logs)] > max(_STRAY, 10 * tolerance)).any()
+        ):
+            raise InputError(
+                "A utility, or the function asked about, is not a real number at "
+                f"{min(self._strays)[1]}. Restrict the states with domain=, or define it there "
+                "with Piecewise."
+            )
+        rounding = ROUNDING * (np.abs(np.nan_to_num(found.logs, posinf=0, neginf=0)) + 8)
+        return found._replace(errors=found.errors + rounding)
+
+    def integrals(
+        self, given: Given, floors: Doubles, tolerance: float | None, reach: float = _REACHES[0]
+    ) -> Sums:
+        """To the relative tolerance or to an error of exp(floors). Without one, very roughly."""
+        check_limit()
+        if given.size > (most := _CHUNK // 30 if self.inner else _CHUNK):
+            chunks = np.array_split(np.arange(given.size), -(-given.size // most))
+            parts = [self.integrals(given.at(k), floors[k], tolerance, reach) for k in chunks]
+            return Sums._make(map(np.concatenate, zip(*parts, strict=True)))
+        layout = self.laid_out(given, floors, tolerance, reach)
+        found = layout.rest
+        if tolerance and len(layout.panels.rows):
+            f = partial(self._in_frame, given, layout.frame, tolerance)
+            # Where the mass is not as expected, a small error may only mean that it was missed.
+            trusted = np.where(layout.is_central, floors, -np.inf)
+            main = integrated(f, layout.panels, layout.guesses, trusted, tolerance)
+            both = Sums._make(map(np.concatenate, zip(found, main, strict=True)))
+            found = Sums.added(both, np.tile(np.arange(given.size), 2), given.size)
+        if reach < _REACHES[1] and len(rows := np.flatnonzero(layout.is_doubtful)):
+            again = self.integrals(given.at(rows), floors[rows], tolerance, _REACHES[1])
+            is_better = (again.errors < found.errors[rows]) | (found.logs[rows] == np.inf)
+            is_better &= (again.errors < 1e-3) & (again.logs < np.inf)
+            for column, better in zip(found, again, strict=True):
+                column[rows[is_better]] = better[is_better]
+        return found
+
+    # Values
+
+    def _at(
+        self, given: Given, tolerance: float | None, rows: Rows, t: Doubles, floors: Doubles | float
+    ) -> Sums:
+        """The integrand in t."""
+        if self.inner:
+            inside, slopes = self.survey.extended(given, rows, t)
+            floors = np.broadcast_to(floors - slopes, t.shape).ravel()
+            found = self.inner.integrals(inside, floors, tolerance and tolerance / 2)
+            values, errors, logs = (x.reshape(t.shape) for x in found)
+            return Sums(values, errors, logs + slopes)
+        columns, slopes = self.survey.columns(given, rows, t)
+        signs, logs = self.survey.in_logs(self._expression, columns)
+        found = Sums(signs, np.zeros(()), np.broadcast_to(logs + slopes, t.shape))
+        return self._mended(found, columns, slopes) if np.isnan(signs + logs).any() else found
+
+    def _mended(self, found: Sums, columns: Columns, slopes: Doubles | float) -> Sums:
+        """Where it is undefined, the factors that are defined give the size of an error."""
+        shape = found.logs.shape
+        is_lost = np.isnan(found.values + found.logs) & (found.logs != -np.inf)
+        at = {s: np.broadcast_to(x, shape)[is_lost] for s, x in columns.items()}
+        sizes = np.broadcast_to(slopes, shape)[is_lost]
+        for factor in sp.Mul.make_args(self._expression):
+            signs, logs = self.survey.in_logs(factor, at)
+            sizes = sizes + np.where(np.isnan(signs + logs), 0, logs)
+        logs = found.logs.copy()
+        logs[is_lost] = sizes = np.where(sizes < np.inf, sizes, -np.inf)
+        if sizes.max(initial=-np.inf) > -np.inf:
+            names = sorted(self._expression.free_symbols & at.keys(), key=str)
+            place = ", ".join(f"{s} = {at[s][sizes.argmax()]:.4g}" for s in names)
+            self._strays.append((-sizes.max(), place))
+        return Sums(np.where(is_lost, 0, np.nan_to_num(found.values)), is_lost * 1.0, logs)
+
+    def _in_frame(
+        self,
+        given: Given,
+        frame: Frame,
+        tolerance: float | None,
+        rows: Rows,
+        u: Doubles,
+        floors: Doubles | None = None,
+    ) -> Sums:
+        t, slopes = frame.placed(rows, u)
+        least = -np.inf if floors is None else floors[:, None] - slopes
+        found = self._at(given, tolerance, rows, t, least)
+        logs = found.logs + slopes
+        # A point may fall on a pole. Whether that diverges is judged beside it.
+        return found._replace(logs=logs if self.inner else np.where(logs < np.inf, logs, -np.inf))
+
+    # Panels
+
+    def laid_out(
+        self, given: Given, floors: Doubles, tolerance: float | None, reach: float = _REACHES[0]
+    ) -> Layout:
+        survey, count = self.survey, given.size
+        peaks = survey.peaks(survey.marks.guides, given)
+        frame = Frame.around(peaks)
+        cuts = [survey.roots(switch, given, peaks, True).places for switch in survey.own]
+        turns, hits = survey.turns(given, peaks)
+        pairs = list(zip(survey.own, cuts, strict=True))
+        singular = np.hstack([turns, *(t for switch, t in pairs if switch.is_singular)])
+        narrow = [_at_narrow(found, frame) for found in (peaks, survey.bends(given))]
+        plain = np.hstack([hits, *narrow, *(t for s, t in pairs if not s.is_singular)])
+        far = self._far(frame, np.hstack([singular, plain]), reach)
+        breaks, is_singular = _breaks(*(frame.coordinate(t) for t in (plain, singular, far)))
+
+        def rough(rows: Rows, u: Doubles) -> Doubles:
+            return self._in_frame(given, frame, None, rows, u).logs
+
+        lengths = np.diff(breaks)
+        probes = (breaks[:, :-1, None] + lengths[..., None] * _PROBES).reshape(count, -1)
+        heights = np.nan_to_num(
+            scans.on_grid(rough, probes), nan=-np.inf, posinf=np.inf, neginf=-np.inf
+        )
+        sizes = heights.reshape(count, -1, len(_PROBES)).max(axis=2) + np.log(np.fmax(lengths, 0))
+        is_central = _look_closer(rough, probes, heights, sizes)
+        guesses = sizes.max(axis=1) - np.log(2)
+        negligible = np.maximum(guesses + np.log(tolerance or TOLERANCE), floors) - _SPARE
+
+        tails, is_doubtful = self._tails(given, frame, far, negligible, tolerance)
+        tails.logs[self._has_pole(given, frame, pairs, np.hstack([singular, plain]))] = np.inf
+        is_kept = (sizes > negligible[:, None]) & (tails.logs < np.inf)[:, None] & bool(tolerance)
+        is_kept &= (guesses < np.inf)[:, None]
+        dropped = np.logaddexp.reduce(np.where(is_kept, -np.inf, sizes), axis=1)
+        parts = Sums(
+            np.r_[tails.values, np.zeros(count)],
+            np.r_[tails.errors, np.ones(count)],
+            np.r_[tails.logs, dropped],
+        )
+        rest = Sums.added(parts, np.tile(np.arange(count), 2), count)
+        return Layout(
+            frame, _panels(breaks, is_singular, is_kept), rest, guesses, is_central, is_doubtful
+        )
+
+    def _far(self, frame: Frame, marks: Doubles, reach: float) -> Doubles:
+        """The two ends of each row's panels, in t."""
+        offsets = marks - frame.centres
+        beyond = np.stack(
+            [np.fmax.reduce(side * offsets, axis=1, initial=0) for side in (-1, 1)], 1
+        )
+        if self.survey.axis.is_line:
+            distances = np.maximum(frame.widths * np.exp(reach), beyond * np.exp(_CLEARANCE))
+            return frame.centres + distances * [-1, 1]
+        distances = np.maximum(reach + 3 * frame.widths, beyond + _CLEARANCE)
+        return np.clip(frame.centres + distances * [-1, 1], -MOST_LOG, MOST_LOG)
+
+    def _tails(
+        self, given: Given, frame: Frame, far: Doubles, negligible: Doubles, tolerance: float | None
+    ) -> tuple[Sums, Flags]:
+        rows = np.repeat(np.arange(given.size), 2)
+        offsets = (far - frame.centres).reshape(-1, 1)
+        if self.survey.axis.is_line:
+            offsets = offsets * np.exp(ends.TAIL_POINTS)
+            slopes = np.log(np.abs(offsets))
+        else:
+            offsets = offsets + np.sign(offsets) * ends.TAIL_POINTS
+            slopes = np.zeros_like(offsets)
+        t = frame.centres[rows] + offsets
+        rough = self._at(given, None, rows, t, -np.inf).logs + slopes
+        matters = ends.may_matter(rough, negligible[rows])
+        if not self.inner:  # At a finite end, an infinite value is due to rounding.
+            is_open = np.tile(
+                np.isinf([self.survey.axis.lower, self.survey.axis.upper]), given.size
+            )
+            matters &= is_open | (rough < np.inf).all(axis=1)
+        rows, is_doubtful = rows[matters], np.zeros(given.size, bool)
+        if not len(rows):
+            return Sums.added(Sums(*np.empty((3, 0))), rows, given.size), is_doubtful
+        tail = self._at(given, tolerance or _ROUGH, rows, t[matters], -np.inf)
+        tail = Sums(*np.broadcast_arrays(tail.values, tail.errors, tail.logs + slopes[matters]))
+        found = ends.remainders(tail)
+        is_large = found.logs + np.log(found.errors) > negligible[rows] + _SPARE
+        is_doubtful[rows[(found.logs == np.inf) | (is_large & bool(tolerance))]] = True
+        return Sums.added(found, rows, given.size), is_doubtful
+
+    def _has_pole(
+        self, given: Given, frame: Frame, cuts: list[tuple[Switch, Doubles]], marks: Doubles
+    ) -> Flags:
+        """Whether a row has a pole that is not integrable."""
+        found = np.zeros(given.size, bool)
+        for switch, places in cuts:
+            if switch.pole_unless is None or switch.pole_unless & given.columns.keys():
+                continue
+            rows, columns = np.nonzero(~np.isnan(places))
+            poles = places[rows, columns, None]
+            apart = np.abs(marks[rows] - poles)
+            room = np.where(apart > 0, apart, np.inf).min(axis=1, keepdims=True, initial=np.inf)
+            step = np.maximum(
+                _AT_POLE * np.minimum(frame.widths[rows], room), 1e-12 * np.abs(poles)
+            )
+            for side in (-1, 1) if len(rows) else ():
+                t = poles + side * step * ends.POLE_POINTS
+                found[
+                    rows[ends.is_divergent_pole(self._at(given, _ROUGH, rows, t, -np.inf).logs)]
+                ] = True
+        return found
+
+
+def _ease(found: list[Switch], axis: Axis) -> tuple[int, bool]:
+    """Innermost go the unknowns in which the cuts are linear, and places before scales."""
+    return -sum(as_linear(s.expression, axis.variable) is None for s in found), axis.is_line
+
+
+def _against_one(expression: sp.Expr) -> sp.Expr:
+    """With each condition f > c as f / |c| > ±1, since both may be beyond the range of doubles."""
+    scaled = {
+        c: c.func(c.lhs / abs(c.rhs), sp.sign(c.rhs), evaluate=False)
+        for c in expression.atoms(sp.Rel)
+        if c.rhs.is_number and c.rhs and not 1e-100 < abs(c.rhs) < 1e100
+    }
+    return rebuilt(expression, scaled)
+
+
+def _at_narrow(peaks: Peaks, frame: Frame) -> Doubles:
+    """Breaks at the peaks that the frame's own panels might miss."""
+    is_narrow = peaks.scales < _NARROW * np.hypot(peaks.centres - frame.centres, frame.widths / 2)
+    held = is_narrow.any(axis=0)
+    centres, scales = np.where(is_narrow, peaks.centres, np.nan)[:, held], peaks.scales[:, held]
+    return (centres[..., None] + scales[..., None] * _BESIDE_PEAK).reshape(len(centres), -1)
+
+
+def _breaks(plain: Doubles, singular: Doubles, far: Doubles) -> tuple[Doubles, Flags]:
+    """A grid of the panels' ends, and which of them are singular. No panel has two of those."""
+    usual = np.where((far[:, :1] + 0.1 < _BREAKS) & (far[:, 1:] - 0.1 > _BREAKS), _BREAKS, np.nan)
+    if not singular.size:
+        breaks = scans.grid_of(usual, plain, far)
+        return breaks, np.zeros(breaks.shape, bool)
+    singular = np.sort(singular, axis=1)
+    # A break next to a singular point would leave most of the singularity in a plain panel.
+    usual[(np.abs(usual[..., None] - singular[:, None]) < _CROWDED).any(axis=2)] = np.nan
+    breaks = scans.grid_of(usual, plain, far, singular, (singular[:, 1:] + singular[:, :-1]) / 2)
+    apart = np.abs(breaks[..., None] - singular[:, None])
+    return breaks, (apart <= 8 * ROUNDING * np.abs(breaks[..., None])).any(axis=2)
+
+
+def _look_closer(f: scans.Family, probes: Doubles, heights: Doubles, sizes: Doubles) -> Flags:
+    """Whether each row's best probe is central. If not, the sizes beside it rise to its peak's."""
+    count, best = len(probes), heights.argmax(axis=1)
+    top = np.arange(count), best
+    is_central = np.abs(probes[top]) < _STEPS[1]
+    is_inside = (
+        (best > 0) & (best < np.isfinite(probes).sum(axis=1) - 1) & np.isfinite(heights[top])
+    )
+    if len(rows := np.flatnonzero(~is_central & is_inside)):
+        found = Brackets.at(probes, heights, rows, best[rows])
+        _, points, values = found.zoomed(f, lambda logs: _SPARE / 2 * scans.level_logs(logs))
+        size = values[:, 1] + np.log(points[:, 2] - points[:, 0])
+        for step in (-1, 0, 1):
+            beside = rows, (best[rows] + step) // len(_PROBES)
+            sizes[beside] = np.where(
+                sizes[beside] > -np.inf, np.maximum(sizes[beside], size), -np.inf
+            )
+    return is_central
+
+
+def _panels(breaks: Doubles, is_singular: Flags, is_kept: Flags) -> Panels:
+    rows, places = np.nonzero(is_kept)
+    lower, upper = breaks[rows, places], breaks[rows, places + 1]
+    at_lower, at_upper = is_singular[rows, places], is_singular[rows, places + 1]
+    lengths = np.where(at_upper, lower - upper, upper - lower)
+    return Panels(rows, np.where(at_upper, upper, lower), lengths, at_lower | at_upper)
+
+
+def integrals(
+    expression: sp.Expr,
+    limits: Mapping[sp.Symbol, Span],
+    given: Mapping[sp.Symbol, Doubles],
+    tolerance: float = TOLERANCE,
+) -> Sums:
+    """The integral within the limits, for each row of values that the other symbols are given."""
+    columns = {s: np.asarray(x, float) for s, x in given.items()}
+    size = max(map(len, columns.values()), default=1)
+    return Level.of(expression, limits).total(Given(size, columns), tolerance)

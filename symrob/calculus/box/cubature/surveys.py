@@ -1,0 +1,275 @@
+"""Where, along one axis, an integrand has its mass and where it is not smooth.
+
+All that lies further in is summed up by a profile: the mass of a peak, or the pattern of the cuts.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property, lru_cache, partial
+from typing import NamedTuple
+
+import numpy as np
+import sympy as sp
+
+from symrob.calculus.box.cubature import scans
+from symrob.calculus.box.cubature.axes import Axis, Columns
+from symrob.calculus.box.cubature.landmarks import Landmarks, Switch, as_linear, peaked_parts
+from symrob.calculus.box.cubature.scans import Family, Peaks, Roots
+from symrob.calculus.doubles import Doubles
+from symrob.calculus.doubles.elementwise import Rows
+from symrob.calculus.doubles.expressions.arrays import compiled, compiled_in_logs
+from symrob.calculus.doubles.expressions.special import Logs
+
+_NEAR_PEAK = np.array([0.4, 0.8, 1.3, 1.9, 2.6, 3.5, 5, 7, 11, 20])  # in its scales
+_BESIDE_PEAK = np.r_[-_NEAR_PEAK[::-1], 0, _NEAR_PEAK]
+_TIED_ROOTS = 1e-11  # relative: two that are closer are in the order of their switches
+_FEW_ROWS = 16  # for which an array operation costs the same however many points it has
+_NO_MASS = 50.0  # a logarithm this far below the peak's
+
+
+class Given(NamedTuple):
+    """Rows of values for the unknowns further out."""
+
+    size: int
+    columns: Columns
+
+    def at(self, rows: Rows) -> Given:
+        return Given(len(rows), {s: x[rows] for s, x in self.columns.items()})
+
+
+NOTHING = Given(1, {})
+
+
+@lru_cache(maxsize=1024)
+def _prepared(expression: sp.Expr, axes: tuple[Axis, ...]) -> Callable[[Columns], Logs]:
+    for axis in axes:
+        expression = axis.with_gaps(expression)
+    symbols = list(expression.free_symbols)
+    f = compiled_in_logs(expression, symbols)
+    return lambda columns: f(*(columns[s] for s in symbols))
+
+
+@dataclass(frozen=True)
+class Survey:
+    """That of `axes[depth]`. The first guide that has a peak stands for the integrand."""
+
+    axes: tuple[Axis, ...]
+    depth: int
+    marks: Landmarks
+
+    @property
+    def axis(self) -> Axis:
+        return self.axes[self.depth]
+
+    @cached_property
+    def inner(self) -> Survey | None:
+        is_last = self.depth + 1 == len(self.axes)
+        return None if is_last else Survey(self.axes, self.depth + 1, self.marks)
+
+    def _goes_deeper(self, expression: sp.Expr) -> bool:
+        return any(axis.variable in _symbols(expression) for axis in self.axes[self.depth + 1 :])
+
+    def _is_held(self, expression: sp.Expr) -> bool:
+        return self.axis.variable in _symbols(expression)
+
+    @cached_property
+    def own(self) -> list[Switch]:
+        """The switches whose innermost unknown is this one."""
+        held = (s for s in self.marks.switches if self._is_held(s.expression))
+        return [s for s in held if not self._goes_deeper(s.expression)]
+
+    @cached_property
+    def _deeper(self) -> list[Switch]:
+        return [s for s in self.marks.switches if self._goes_deeper(s.expression)]
+
+    # Values
+
+    def columns(self, given: Given, rows: Rows, t: Doubles) -> tuple[Columns, Doubles | float]:
+        """Arrays that broadcast to the shape of t, and the logarithm of dx/dt."""
+        columns, slopes = self.axis.placed(t)
+        return {s: x[rows, None] for s, x in given.columns.items()} | columns, slopes
+
+    def extended(self, given: Given, rows: Rows, t: Doubles) -> tuple[Given, Doubles | float]:
+        """A row for each point."""
+        columns, slopes = self.columns(given, rows, t)
+        flat = {s: np.broadcast_to(x, t.shape).ravel() for s, x in columns.items()}
+        return Given(t.size, flat), slopes
+
+    def in_logs(self, expression: sp.Expr, columns: Columns) -> Logs:
+        return _prepared(expression, self.axes)(columns)
+
+    def _inside(self, profile: Callable[[Given], Doubles], given: Given) -> Family:
+        return lambda rows, t: profile(self.extended(given, rows, t)[0]).reshape(t.shape)
+
+    # Peaks
+
+    def _heights(self, guide: sp.Expr, given: Given, rows: Rows, t: Doubles) -> Doubles:
+        if self.inner and self._goes_deeper(guide):
+            inside, slopes = self.extended(given, rows, t)
+            logs = self.inner._profile(guide, inside).reshape(t.shape)
+        else:
+            columns, slopes = self.columns(given, rows, t)
+            logs = self.in_logs(guide, columns)[1]
+        logs = np.broadcast_to(logs + slopes, t.shape)
+        return np.where(logs < np.inf, logs, -np.inf)
+
+    def _profile(self, guide: sp.Expr, given: Given) -> Doubles:
+        """Roughly the logarithm of its integral from this axis inwards."""
+        f, rows = partial(self._heights, guide, given), np.arange(given.size)
+        if not self._is_held(guide):
+            return f(rows, np.zeros((given.size, 1)))[:, 0]
+        grid, values = self._scanned(f, given.size)
+        masses = np.fmax.reduce(scans.peaks(f, grid, values, 1).masses, axis=1, initial=np.nan)
+        return np.where(np.isnan(masses), f(rows, np.zeros((given.size, 1)))[:, 0], masses)
+
+    def _scanned(self, f: Family, count: int) -> tuple[Doubles, Doubles]:
+        grid = np.broadcast_to(self.axis.scan, (count, len(self.axis.scan)))
+        values = f(np.arange(count), grid)
+        best = values.argmax(axis=1)
+        if not (is_rising := (best == 0) | (best == grid.shape[1] - 1)).any():
+            return grid, values
+        # Only then is it tried further out, where rounding may garble it.
+        far = np.where(is_rising[:, None], self.axis.far_scan, np.nan)
+        far = np.hstack([-far[:, ::-1], far])
+        more, half = scans.on_grid(f, far), far.shape[1] // 2
+        grid, values = (
+            np.hstack([b[:, :half], a, b[:, half:]]) for a, b in ((grid, far), (values, more))
+        )
+        return grid, values
+
+    def peaks(self, guides: Sequence[sp.Expr], given: Given) -> Peaks:
+        """Those of each guide in turn."""
+        found = [
+            self._peaks(guide, given) if given.columns else _outermost(self.axes, self.depth, guide)
+            for guide in guides
+            if self._is_held(guide)
+        ]
+        none = np.empty((given.size, 0))
+        return Peaks._make(np.hstack([none, *(each[k] for each in found)]) for k in range(3))
+
+    def _peaks(self, guide: sp.Expr, given: Given) -> Peaks:
+        f = partial(self._heights, guide, given)
+        return scans.peaks(f, *self._scanned(f, given.size))
+
+    def bends(self, given: Given) -> Peaks:
+        """The middles and the widths of the smooth steps that are linear in this unknown."""
+        found = [np.empty((3, given.size, 0))]
+        for ramp in self.marks.ramps:
+            if self._is_held(ramp) and not self._goes_deeper(ramp):
+                places = [self._solved(ramp, level, given) for level in (0, 1, -1)]
+                if places[0] is not None:
+                    middle, *ends = self.axis.coordinate(np.array(places))
+                    width = np.fmin(*(np.abs(end - middle) for end in ends))
+                    found.append(np.array([middle, width, np.zeros(given.size)])[..., None])
+        return Peaks._make(np.concatenate(found, axis=2))
+
+    # Cuts
+
+    def _solved(self, expression: sp.Expr, level: float, given: Given) -> Doubles | None:
+        """The unknown at which the expression has this level, if it is linear."""
+        if (line := _line(expression, self.axis.variable, *given.columns)) is None:
+            return None
+        slope, intercept = (f(*given.columns.values()) for f in line)
+        return np.broadcast_to((level - intercept) / slope, given.size)
+
+    def _grid(self, switches: Sequence[Switch], given: Given, beside: Peaks | None) -> Doubles:
+        """For the roots of these switches: everywhere, and closely round their peaks and others."""
+        guides = dict.fromkeys(g for s in switches for g in _peaked_parts(s.expression))
+        grid = np.broadcast_to(self.axis.scan, (given.size, len(self.axis.scan)))
+        found = [self.peaks(list(guides), given)] * bool(guides) + ([beside] if beside else [])
+        near = [(p.centres[..., None] + p.scales[..., None] * _BESIDE_PEAK) for p in found]
+        return scans.grid_of(grid, *(x.reshape(given.size, -1) for x in near)) if near else grid
+
+    def _signed(self, expression: sp.Expr, given: Given, rows: Rows, t: Doubles) -> Doubles:
+        """A function with the same signs and roots, which neither overflows nor underflows."""
+        signs, logs = self.in_logs(_against_one(expression), self.columns(given, rows, t)[0])
+        values = signs * np.logaddexp(0, np.clip(logs, -690, 1e300)) * (logs > -np.inf)
+        return np.where(np.isnan(values), -1.0, values)
+
+    def roots(self, switch: Switch, given: Given, beside: Peaks | None, polished: bool) -> Roots:
+        axis = self.axis
+        if (x := self._solved(switch.expression, 0, given)) is None:
+            f = partial(self._signed, switch.expression, given)
+            return scans.roots(f, self._grid([switch], given, beside), polished)
+        t, outside = axis.coordinate(x), np.fmax(axis.lower - x, x - axis.upper)
+        return Roots(t[:, None], np.where(np.isnan(t), np.fmin(-outside, 0), 1))
+
+    def _nearness(self, switch: Switch, given: Given) -> Doubles:
+        """1 if the switch vanishes somewhere from this axis inwards, and else negative."""
+        if not (self.inner and self._goes_deeper(switch.expression)):
+            return self.roots(switch, given, None, polished=False).nearness
+        f = self._inside(partial(self.inner._nearness, switch), given)
+        if not self._is_held(switch.expression):
+            return f(np.arange(given.size), np.zeros((given.size, 1)))[:, 0]
+        grid = self._grid([switch], given, None)
+        nearness = np.fmax.reduce(values := scans.on_grid(f, grid), axis=1)
+        rows, _, tops = scans.approaches(f, grid, values)
+        np.maximum.at(nearness, rows, tops[:, 1])
+        return nearness
+
+    def _pattern(self, given: Given) -> Doubles:
+        """A number that changes with the order of the cuts, and when one comes or goes."""
+        pattern = np.zeros(given.size)
+        for k, switch in enumerate(self._deeper):
+            pattern += (self._nearness(switch, given) > 0) * np.sqrt(k + 2.5)
+        if not self.own:
+            return pattern
+        found = [self.roots(s, given, None, len(self.own) > 1).places for s in self.own]
+        places = np.hstack(found)
+        labels = np.repeat(np.arange(1, len(found) + 1), [x.shape[1] for x in found])
+        order = np.argsort(places + labels * _TIED_ROOTS * np.abs(places), axis=1, kind="stable")
+        labels = np.take_along_axis(labels * ~np.isnan(places), order, axis=1)
+        return pattern + labels @ (np.arange(1, labels.shape[1] + 1) ** 3 * 7919 % 104729)
+
+    def turns(self, given: Given, peaks: Peaks) -> tuple[Doubles, Doubles]:
+        """Where the cuts further in change their pattern, and points inside small regions."""
+        moving = [s for s in self._deeper if self._is_held(s.expression)]
+        none = np.empty((given.size, 0))
+        if not (self.inner and moving):
+            return none, none
+        grid, hits = self._grid(moving, given, peaks), [none]
+        for switch in moving:
+            if not _is_plane(switch.expression):
+                f = self._inside(partial(self.inner._nearness, switch), given)
+                values = scans.on_grid(f, grid)
+                rows, points, tops = scans.approaches(f, grid, np.where(values > 0, np.nan, values))
+                is_hit = tops[:, 1] > 0
+                hits += scans.by_row(rows[is_hit], given.size, points[is_hit, 1])
+        pattern, parts = (
+            self._inside(self.inner._pattern, given),
+            32 if given.size < _FEW_ROWS else 4,
+        )
+        return scans.changes(pattern, scans.grid_of(grid, *hits), parts), np.hstack(hits)
+
+
+@lru_cache(maxsize=256)
+def _outermost(axes: tuple[Axis, ...], depth: int, guide: sp.Expr) -> Peaks:
+    """The integrals of one problem share most of their guides."""
+    return Survey(axes, depth, Landmarks())._peaks(guide, NOTHING)
+
+
+_peaked_parts = lru_cache(maxsize=1024)(peaked_parts)
+
+
+@lru_cache(maxsize=4096)
+def _symbols(expression: sp.Expr) -> set[sp.Symbol]:
+    return set(expression.free_symbols)
+
+
+@lru_cache(maxsize=1024)
+def _is_plane(expression: sp.Expr) -> bool:
+    lines = (as_linear(expression, x) for x in _symbols(expression))
+    return all(line and line[0].is_number for line in lines)
+
+
+@lru_cache(maxsize=1024)
+def _against_one(expression: sp.Expr) -> sp.Expr:
+    """f - c as f / |c| ∓ 1, since f and c may both be far beyond the range of doubles."""
+    constant, rest = expression.as_independent(*_symbols(expression), as_Add=True)
+    return sp.sign(constant) + rest / abs(constant) if constant and not rest.is_Add else expression
+
+
+@lru_cache(maxsize=1024)
+def _line(node: sp.Expr, x: sp.Symbol, *others: sp.Symbol) -> list[Callable[..., Doubles]] | None:
+    line = as_linear(node, x)
+    return None if line is None else [compiled(part, others) for part in line]
