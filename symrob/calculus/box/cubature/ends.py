@@ -27,7 +27,7 @@ def remainders(tail: Sums) -> Sums:
     levels_off = (np.minimum(near, far) > -_LEVEL) & (far + np.maximum(far - near, 0) > -noise)
     diverges = (levels_off & (errors < _GARBLED)) | (far > _EXPLOSIVE) | (tail.logs[:, 2] == np.inf)
     rate = np.fmax(-far, noise)
-    # A slope that drifts, as that of 1 / (x log² x) does, goes on drifting over the length 1 / rate.
+    # A slope that drifts, as that of 1 / (x log² x) does, goes on so over the length 1 / rate.
     drift = (np.abs(far - near) + noise) / rate * (1 + 4 / (rate * STRIDE))
     turn = np.abs(tail.values[:, 2] - tail.values[:, 1]) * (1 + 1 / (rate * STRIDE))
     rate = np.where(errors < _GARBLED, rate, 1.0)

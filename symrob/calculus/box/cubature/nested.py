@@ -1,7 +1,7 @@
 """Integrals one inside another. Each row is laid out in panels of its own, and then refined."""
 
 from collections.abc import Mapping
-from functools import cached_property, partial
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np

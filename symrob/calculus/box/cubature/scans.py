@@ -123,7 +123,7 @@ def _trials(x: Doubles, slopes: Doubles, allowed: Doubles) -> Doubles:
 
 
 class Peaks(NamedTuple):
-    """Matrices, with the peak that has the most mass first. A scale is like a standard deviation."""
+    """Matrices, with the most massive peak first. A scale is like a standard deviation."""
 
     centres: Doubles
     scales: Doubles
@@ -177,7 +177,7 @@ def _clear_of_zero(top: Doubles) -> Doubles:
 
 
 def approaches(f: Family, grid: Doubles, values: Doubles) -> Brackets:
-    """The maxima of functions that are negative, each followed until it is clear whether it stays so."""
+    """The maxima of negative functions, each followed until it is clear whether it stays so."""
     return Brackets.of_maxima(grid, values).zoomed(f, _clear_of_zero)
 
 
