@@ -6,7 +6,7 @@ from functools import lru_cache
 import sympy as sp
 from flint import arb, fmpq
 
-from symrob.calculus.ball import balls, ends, roots
+from symrob.calculus.ball import balls, ends, group_sums, roots
 from symrob.calculus.ball.balls import Real, exact_key
 from symrob.calculus.ball.expansion import End
 from symrob.calculus.ball.expressions import elementary, incomplete, smooth
@@ -21,8 +21,10 @@ from symrob.calculus.ball.solving import Sample, root_between
 from symrob.calculus.forms import Cell, Forms, Stretch
 from symrob.calculus.route import UnresolvedError
 
+_RULES = elementary.RULES | incomplete.RULES | group_sums.RULES
 
-@lru_cache(maxsize=4)  # A problem has few long expressions, and each holds much memory.
+
+@lru_cache(maxsize=16)  # A problem has few long expressions, and each holds much memory.
 def _shared_split(node: sp.Expr, lower: Hashable, upper: Hashable) -> list[Cell]:
     """A place for cells that hold at every precision and for all values of the parameters."""
     return []
@@ -73,13 +75,13 @@ class BallForms(Forms[Smooth]):
 
     def rewritten(self, node: sp.Expr) -> sp.Expr | None:
         rule = elementary.REWRITES.get(node.func)
-        return None if rule is None else rule(*node.args)
+        return rule(*node.args) if rule else group_sums.with_groups_marked(node)
 
     def apply(
         self, node: sp.Expr, forms: list[Smooth], lower: Real, upper: Real, in_long_product: bool
     ) -> list[Cell]:
         at = elementary.Application(self, forms, lower, upper, in_long_product)
-        rule = elementary.RULES.get(node.func) or incomplete.RULES.get(node.func)
+        rule = _RULES.get(node.func)
         return (rule(at, erfc_complement(forms[0])) if rule else None) or special(node, at)
 
     def either(self, first: Smooth, second: Smooth) -> Smooth:

@@ -41,7 +41,7 @@ def gathered(forms: list[Smooth], lower: Real, upper: Real) -> list[Smooth]:
             turn *= first.sign
     exponent = total(logarithms)
     if sum(not term.form.is_constant for term in exponent.terms) > _LONG:
-        long_sum = _LongSum(exponent)
+        long_sum = LongSum(exponent)
         long_sum.taylor(inside, 1)  # records any unproved step, which remembered values would hide
         exponent = long_sum(X)
     return [*kept, constant(turn) * exp(exponent)]
@@ -64,7 +64,7 @@ class _Disc(NamedTuple):
     bits: int
 
 
-class _LongSum(Primitive):
+class LongSum(Primitive):
     def __init__(self, f: Smooth) -> None:
         self._f = self.written_out = f
         self._discs: list[_Disc] = []

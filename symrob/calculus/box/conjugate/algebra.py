@@ -9,6 +9,8 @@ from operator import mul
 import sympy as sp
 from flint import fmpq, fmpq_mpoly, fmpq_mpoly_ctx
 
+from symrob.calculus.groups import is_group_sum
+
 type Symbols = frozenset[sp.Symbol]
 type Monomial = tuple[sp.Symbol, ...]  # sorted, with a symbol once for each power of it
 type Polynomial = Mapping[Monomial, sp.Expr]
@@ -17,8 +19,6 @@ type _Fraction = tuple[fmpq_mpoly, fmpq_mpoly]
 REMEMBERED = 2**14  # results of each kind, which serves a model of several hundred groups
 MAX_DEGREE = 8  # of a power that is multiplied out
 _MAX_MONOMIALS = 2000  # of a product; more take seconds
-# A sum over more groups than this stays a sum. Over one denominator it would lose its digits.
-_MAX_DENOMINATORS = 3
 _MAX_GENERATORS = 12  # of a rational function, whose length may be exponential in them
 _MAX_TERMS = 40  # of a simplified numerator or denominator
 
@@ -129,23 +129,10 @@ def simplified(expression: sp.Expr) -> sp.Expr:
     return sp.Mul(*_factors(top, list(generators), 1), *_factors(bottom, list(generators), -1))
 
 
-def is_long(expression: sp.Expr) -> bool:
-    """Whether it is a sum over many groups."""
-    return expression.is_Add and len(_denominators(expression)) > _MAX_DENOMINATORS
-
-
-@lru_cache(maxsize=REMEMBERED)
-def _denominators(total: sp.Expr) -> frozenset[sp.Expr]:
-    factors = (factor for term in total.args for factor in sp.Mul.make_args(term))
-    return frozenset(
-        f.base for f in factors if f.is_Pow and f.base.is_Add and f.exp.is_Rational and f.exp.p < 0
-    )
-
-
 def _is_arithmetic(node: sp.Expr) -> bool:
     if node.is_Pow:
         return bool(node.exp.is_Integer and (abs(node.exp.p) <= MAX_DEGREE or node.base.is_Symbol))
-    return bool(node.is_Mul or (node.is_Add and not is_long(node)))
+    return bool(node.is_Mul or (node.is_Add and not is_group_sum(node)))
 
 
 def _find_generators(node: sp.Expr, found: dict[sp.Expr, None]) -> None:

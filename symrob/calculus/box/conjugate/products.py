@@ -6,8 +6,9 @@ from functools import cached_property
 
 import sympy as sp
 
-from symrob.calculus.box.conjugate.algebra import Symbols, is_long, symbols_in
+from symrob.calculus.box.conjugate.algebra import Symbols, symbols_in
 from symrob.calculus.box.conjugate.regions import Region
+from symrob.calculus.groups import is_group_sum
 from symrob.inputs.functions import Held
 
 MAX_WRITTEN_OUT = 200  # A higher power or factorial of a number has too many digits.
@@ -68,7 +69,7 @@ class Product:
     def _summands(self, exponent: sp.Expr) -> Iterator[sp.Expr]:
         """With a common factor, such as 1/σ², given to each observation's term."""
         factors, unknowns = sp.Mul.make_args(exponent), self.region.unknowns
-        sums = [f for f in factors if f.is_Add and unknowns(f) and not is_long(f)]
+        sums = [f for f in factors if f.is_Add and unknowns(f) and not is_group_sum(f)]
         if exponent.is_Add:
             for part in exponent.args:
                 yield from self._summands(part)

@@ -1,0 +1,187 @@
+"""Sums and products over the groups of a hierarchy, such as Σ 1/(τ² + s²), as single functions.
+
+Over one denominator they would be polynomials of high degree, whose bounds on a ball are useless.
+Each is analytic at infinity too, so that its germ costs no more than a Taylor series.
+"""
+
+from collections.abc import Callable
+from functools import lru_cache
+
+import sympy as sp
+from flint import fmpq, fmpq_poly
+
+from symrob.calculus.ball import balls
+from symrob.calculus.ball.expressions.elementary import Application, Cells
+from symrob.calculus.ball.expressions.powers import log_of_size
+from symrob.calculus.ball.expressions.primitives import Call, Primitive
+from symrob.calculus.ball.expressions.smooth import (
+    ONE,
+    Base,
+    Power,
+    Smooth,
+    Term,
+    X,
+    constant,
+    exp,
+    polynomial,
+    total,
+)
+from symrob.calculus.ball.expressions.transcendental import LOG
+from symrob.calculus.ball.germs import Germ
+from symrob.calculus.ball.long_sums import LongSum
+from symrob.calculus.groups import MAX_DENOMINATORS, is_group_sum
+
+
+class GroupSum(sp.Function):
+    """The sum of its arguments."""
+
+
+class GroupProduct(sp.Function):
+    """The product of its arguments."""
+
+
+def with_groups_marked(node: sp.Expr) -> sp.Expr | None:
+    """Only where a sum over groups is in a denominator or an exponent, and no roots are lost."""
+    return _marked(node) if _needs_marks(node) else None
+
+
+@lru_cache(maxsize=2**14)
+def _needs_marks(node: sp.Basic) -> bool:
+    if isinstance(node, sp.exp) or (node.is_Pow and node.exp.is_Rational and node.exp.p < 0):
+        if is_group_sum(node.args[0]):
+            return True
+    return any(map(_needs_marks, node.args))
+
+
+@lru_cache(maxsize=2**12)
+def _marked(node: sp.Basic) -> sp.Basic:
+    arguments = tuple(map(_marked, node.args))
+    if is_group_sum(node):
+        return GroupSum(*arguments, evaluate=False)
+    if node.is_Mul:
+        powers = [f for f in arguments if f.is_Pow and f.base.is_Add and f.exp.is_Rational]
+        if len(powers) > MAX_DENOMINATORS:
+            others = (f for f in arguments if f not in powers)
+            arguments = (*others, GroupProduct(*powers, evaluate=False))
+    if arguments == node.args:
+        return node
+    is_plain = isinstance(node, sp.Tuple | sp.functions.elementary.piecewise.ExprCondPair)
+    return node.func(*arguments) if is_plain else node.func(*arguments, evaluate=False)
+
+
+def _sum(at: Application, _: Smooth) -> Cells:
+    return at.whole(_joined(at, [term for form in at.arguments for term in form.terms]))
+
+
+def _product(at: Application, _: Smooth) -> Cells:
+    inside, rest = balls.between(at.lower, at.upper), ONE
+    logarithms: list[Term] = []
+    for form in at.arguments:
+        if len(form.terms) == 1 and _sign(at, form) == 1 and _is_regular(at, form.terms[0]):
+            logarithms += log_of_size(form, inside).terms
+        else:
+            rest *= form
+    return at.whole(rest * exp(_joined(at, logarithms)))
+
+
+def _joined(at: Application, terms: list[Term]) -> Smooth:
+    """Their sum, with one function for those that are bounded fractions or logarithms."""
+    tame, others = [], []
+    for term in terms:
+        is_tame = _logarithm_of(term) is not None or (_is_regular(at, term) and _degree(term) <= 0)
+        (tame if is_tame and _is_regular(at, term) else others).append(term)
+    if sum(not term.form.is_constant for term in tame) <= MAX_DENOMINATORS:
+        return total(terms)
+    signs = {0 if _logarithm_of(term) else _sign(at, term.form) for term in tame}
+    # Multiples of one sum share a function, and so its work.
+    scale = max((term.poly.leading_coefficient() for term in tame), key=abs)
+    scaled = Smooth(tuple(term._replace(poly=term.poly / scale) for term in tame))
+    sign = signs.pop() * balls.sign(scale) if len(signs) == 1 else 0
+    return constant(scale) * _function_for(scaled, sign)(X) + total(others)
+
+
+def _sign(at: Application, form: Smooth) -> int:
+    first, *others = at.stretches(form)
+    return 0 if others else first.sign or 0
+
+
+def _logarithm_of(term: Term) -> Base | None:
+    """The polynomial, if the term is a rational multiple of its logarithm."""
+    match list(term.factors.items()):
+        case [(Call(function, argument, 0), 1)] if function is LOG and not argument.is_constant:
+            if argument.poly is not None and term.poly.degree() == 0 and not term.exponent.terms:
+                return argument
+    return None
+
+
+def _is_regular(at: Application, term: Term) -> bool:
+    """Whether it is made of polynomials that do not vanish at the ends of the piece."""
+    inner = _logarithm_of(term)
+    bases = [inner] if inner else [base for base in term.factors if not base.is_constant]
+    ends = [x for x in (at.lower, at.upper) if not balls.is_infinite(x)]
+    return term.exponent.is_constant and all(
+        base.poly is not None
+        and all(balls.excludes_zero(at.calculus.value(base.form, x)) for x in ends)
+        for base in bases
+    )
+
+
+def _degree(term: Term) -> float:
+    """At infinity. It is taken for infinite unless the term is a rational function."""
+    powers = [(base.poly, power) for base, power in term.factors.items() if not base.is_constant]
+    if not all(poly is not None and isinstance(power, int) for poly, power in powers):
+        return float("inf")
+    return int(term.poly.degree() + sum(poly.degree() * k for poly, k in powers if poly))
+
+
+class _Analytic(LongSum):
+    germ = Primitive.germ
+
+
+class _Groups(_Analytic):
+    def __init__(self, f: Smooth, sign: int) -> None:
+        super().__init__(f)
+        self._sign, self._terms = sign, f.terms
+        self._far = lru_cache(self._at_infinity)
+
+    def sign(self, order: int) -> int:
+        return 0 if order else self._sign
+
+    def far_form(self, z: Smooth, order: int, expand: Callable[[Smooth], Germ]) -> Smooth | None:
+        germ = expand(z)
+        return self._far(germ.sign(), order).compose(z) if germ.trend > 0 else None
+
+    def _at_infinity(self, side: int, order: int) -> Smooth:
+        """f(x) as |x|^top g(1/|x|) + k log |x|, where g is analytic at 0."""
+        if order:
+            return self._far(side, order - 1).derivative
+        size = polynomial(fmpq_poly([0, side]))
+
+        def turned(poly: fmpq_poly) -> fmpq_poly:
+            return fmpq_poly(poly(size.poly).coeffs()[::-1])
+
+        top = int(max(0 if _logarithm_of(term) else _degree(term) for term in self._terms))
+        terms, logs = [], fmpq(0)
+        for term in self._terms:
+            if inner := _logarithm_of(term):
+                logs += term.poly[0] * inner.poly.degree()
+                terms.append(
+                    Term(term.poly, {Call(LOG, polynomial(turned(inner.poly))): 1}, term.exponent)
+                )
+                continue
+            factors: dict[Base, Power] = {
+                base if base.is_constant else polynomial(turned(base.poly)): power
+                for base, power in term.factors.items()
+            }
+            poly = turned(term.poly).left_shift(top - int(_degree(term)))
+            terms.append(Term(poly, factors, term.exponent))
+        return size**top * _Analytic(Smooth(tuple(terms)))(size**-1) + constant(logs) * LOG(size)
+
+
+_function_for = lru_cache(maxsize=32)(_Groups)  # A hierarchy has a handful.
+
+# As `elementary.RULES`.
+RULES: dict[type[sp.Expr], Callable[[Application, Smooth], Cells | None]] = {
+    GroupSum: _sum,
+    GroupProduct: _product,
+}
