@@ -203,7 +203,8 @@ def _listed(names: list[str]) -> str:
 
 def _functions(route: Route, term: Term, box: Box) -> Iterator[Piecewise]:
     for x, ends in term.ranges.items():
-        inner = sp.Mul(*(f for f in sp.Mul.make_args(term.expression) if x in symbols_in(f)))
+        factors = (f for f in sp.Mul.make_args(term.expression) if x in symbols_in(f))
+        inner = sp.Mul(*factors, evaluate=False)
         domain = _constant(route, ends[0], box), _constant(route, ends[1], box)
         function = Piecewise.of(route, inner, x, domain, box.constants)
         if function.has_gaps:
