@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 
 import sympy as sp
 from sympy.codegen import cfunctions, numpy_nodes
+from sympy.printing.printer import Printer
 
 # Every route can evaluate each of these, with any number of arguments that `REWRITES` leaves.
 FUNCTIONS: frozenset[type[sp.Basic]] = frozenset({
@@ -36,6 +37,29 @@ class Held(sp.UnevaluatedExpr):
 
     def _eval_evalf(self, prec: int) -> sp.Expr:
         return self.args[0]._eval_evalf(prec)
+
+
+class GroupSum(Derived):
+    """The sum of its arguments, one for each group of a hierarchy, such as Σ 1/(τ² + s²).
+
+    SymPy takes seconds to look for the sign of such a sum, and over one denominator it loses its
+    digits. So it is kept whole.
+    """
+
+    @classmethod
+    def eval(cls, *terms: sp.Expr) -> sp.Expr | None:
+        return sp.Add(*terms) if all(term.is_Number for term in terms) else None
+
+    def fdiff(self, argindex: int = 1) -> sp.Expr:
+        return sp.S.One
+
+    def _eval_evalf(self, prec: int) -> sp.Expr:
+        return sp.Add(*self.args)._eval_evalf(prec)
+
+    def _printed(self, printer: Printer) -> str:
+        return f"({printer._print(sp.Add(*self.args, evaluate=False))})"
+
+    _sympystr = _latex = _pythoncode = _numpycode = _mpmathcode = _printed
 
 
 def _angle(x: sp.Expr) -> sp.Expr:

@@ -20,8 +20,9 @@ from symrob.calculus.ball.quadrature import Antiderivative, check_convergence
 from symrob.calculus.ball.solving import Sample, root_between
 from symrob.calculus.forms import Cell, Forms, Stretch
 from symrob.calculus.route import UnresolvedError
+from symrob.inputs.functions import GroupSum
 
-_RULES = elementary.RULES | incomplete.RULES | group_sums.RULES
+_RULES = elementary.RULES | incomplete.RULES | {GroupSum: group_sums.group_sum}
 
 
 @lru_cache(maxsize=16)  # A problem has few long expressions, and each holds much memory.
@@ -75,7 +76,7 @@ class BallForms(Forms[Smooth]):
 
     def rewritten(self, node: sp.Expr) -> sp.Expr | None:
         rule = elementary.REWRITES.get(node.func)
-        return rule(*node.args) if rule else group_sums.with_groups_marked(node)
+        return None if rule is None else rule(*node.args)
 
     def apply(
         self, node: sp.Expr, forms: list[Smooth], lower: Real, upper: Real, in_long_product: bool

@@ -1,4 +1,4 @@
-"""Sums and products over the groups of a hierarchy, such as Σ 1/(τ² + s²), as single functions.
+"""Sums over the groups of a hierarchy, such as Σ 1/(τ² + s²), as single functions.
 
 Over one denominator they would be polynomials of high degree, whose bounds on a ball are useless.
 Each is analytic at infinity too, so that its germ costs no more than a Taylor series.
@@ -7,81 +7,30 @@ Each is analytic at infinity too, so that its germ costs no more than a Taylor s
 from collections.abc import Callable
 from functools import lru_cache
 
-import sympy as sp
 from flint import fmpq, fmpq_poly
 
 from symrob.calculus.ball import balls
 from symrob.calculus.ball.expressions.elementary import Application, Cells
-from symrob.calculus.ball.expressions.powers import log_of_size
 from symrob.calculus.ball.expressions.primitives import Call, Primitive
 from symrob.calculus.ball.expressions.smooth import (
-    ONE,
     Base,
     Power,
     Smooth,
     Term,
     X,
     constant,
-    exp,
     polynomial,
     total,
 )
 from symrob.calculus.ball.expressions.transcendental import LOG
 from symrob.calculus.ball.germs import Germ
 from symrob.calculus.ball.long_sums import LongSum
-from symrob.calculus.groups import MAX_DENOMINATORS, is_group_sum
+
+_FEW = 3  # terms are as well off over one denominator
 
 
-class GroupSum(sp.Function):
-    """The sum of its arguments."""
-
-
-class GroupProduct(sp.Function):
-    """The product of its arguments."""
-
-
-def with_groups_marked(node: sp.Expr) -> sp.Expr | None:
-    """Only where a sum over groups is in a denominator or an exponent, and no roots are lost."""
-    return _marked(node) if _needs_marks(node) else None
-
-
-@lru_cache(maxsize=2**14)
-def _needs_marks(node: sp.Basic) -> bool:
-    if isinstance(node, sp.exp) or (node.is_Pow and node.exp.is_Rational and node.exp.p < 0):
-        if is_group_sum(node.args[0]):
-            return True
-    return any(map(_needs_marks, node.args))
-
-
-@lru_cache(maxsize=2**12)
-def _marked(node: sp.Basic) -> sp.Basic:
-    arguments = tuple(map(_marked, node.args))
-    if is_group_sum(node):
-        return GroupSum(*arguments, evaluate=False)
-    if node.is_Mul:
-        powers = [f for f in arguments if f.is_Pow and f.base.is_Add and f.exp.is_Rational]
-        if len(powers) > MAX_DENOMINATORS:
-            others = (f for f in arguments if f not in powers)
-            arguments = (*others, GroupProduct(*powers, evaluate=False))
-    if arguments == node.args:
-        return node
-    is_plain = isinstance(node, sp.Tuple | sp.functions.elementary.piecewise.ExprCondPair)
-    return node.func(*arguments) if is_plain else node.func(*arguments, evaluate=False)
-
-
-def _sum(at: Application, _: Smooth) -> Cells:
+def group_sum(at: Application, _: Smooth) -> Cells:
     return at.whole(_joined(at, [term for form in at.arguments for term in form.terms]))
-
-
-def _product(at: Application, _: Smooth) -> Cells:
-    inside, rest = balls.between(at.lower, at.upper), ONE
-    logarithms: list[Term] = []
-    for form in at.arguments:
-        if len(form.terms) == 1 and _sign(at, form) == 1 and _is_regular(at, form.terms[0]):
-            logarithms += log_of_size(form, inside).terms
-        else:
-            rest *= form
-    return at.whole(rest * exp(_joined(at, logarithms)))
 
 
 def _joined(at: Application, terms: list[Term]) -> Smooth:
@@ -89,8 +38,10 @@ def _joined(at: Application, terms: list[Term]) -> Smooth:
     tame, others = [], []
     for term in terms:
         is_tame = _logarithm_of(term) is not None or (_is_regular(at, term) and _degree(term) <= 0)
-        (tame if is_tame and _is_regular(at, term) else others).append(term)
-    if sum(not term.form.is_constant for term in tame) <= MAX_DENOMINATORS:
+        (
+            tame if is_tame and _is_regular(at, term) and not term.form.is_constant else others
+        ).append(term)
+    if len(tame) <= _FEW:
         return total(terms)
     signs = {0 if _logarithm_of(term) else _sign(at, term.form) for term in tame}
     # Multiples of one sum share a function, and so its work.
@@ -179,9 +130,3 @@ class _Groups(_Analytic):
 
 
 _function_for = lru_cache(maxsize=32)(_Groups)  # A hierarchy has a handful.
-
-# As `elementary.RULES`.
-RULES: dict[type[sp.Expr], Callable[[Application, Smooth], Cells | None]] = {
-    GroupSum: _sum,
-    GroupProduct: _product,
-}

@@ -22,6 +22,7 @@ from symrob.calculus.symbolic.rules.limits import limit_by_rule
 from symrob.calculus.symbolic.rules.span import Span
 from symrob.calculus.symbolic.solvers import Unknown, UnknownIntegral
 from symrob.calculus.symbolic.tidy import tidy
+from symrob.inputs.functions import GroupSum
 
 RealFunction = Callable[[sp.Expr], sp.Expr]
 
@@ -158,6 +159,10 @@ class SymbolicForms(Forms[sp.Expr]):
         in_long_product: bool,
     ) -> list[Cell]:
         base, last = forms[0], forms[-1]
+        if isinstance(node, GroupSum):
+            if any(form.has(X) for form in forms):
+                raise NoClosedFormError("what is left holds a sum over the groups")
+            return [Cell(lower, upper, sp.Add(*forms))]
         if (node.is_Pow or node.func is sp.gamma) and last.is_Rational and abs(last) > _MAX_POWER:
             raise NoClosedFormError
         is_power = node.is_Pow and not (last.is_Integer and last >= 0)

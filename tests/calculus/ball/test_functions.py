@@ -40,9 +40,9 @@ def points_of(centre, radius):
         sp.besselj(1, 3 * x),
         sp.besseli(2, x),
         sp.besselk(R(1, 3), x),
-        sp.lowergamma(R(5, 3), x),
-        sp.uppergamma(R(5, 3), x),
-        sp.betainc(R(3, 2), R(5, 2), 0, x / 4),
+        sp.lowergamma(R(5, 3), x / 3),
+        sp.uppergamma(R(2, 3), x + 1),
+        sp.betainc(R(3, 2), R(5, 2), 0, x / 12),
     ],
     ids=str,
 )
@@ -97,8 +97,8 @@ def test_a_slope_on_a_ball_that_reaches_far_to_both_sides(function):
         (sp.atan(x), 2j),
         (sp.loggamma(x), -0.5),
         (sp.besseli(R(1, 3), x), -2),
-        (sp.lowergamma(R(1, 3), x), -2),
-        (sp.betainc(R(1, 3), R(1, 3), 0, x), 2),
+        (sp.lowergamma(R(1, 3), x / 4), -2),
+        (sp.betainc(R(1, 3), R(1, 3), 0, x / 2), 4),
     ],
     ids=str,
 )

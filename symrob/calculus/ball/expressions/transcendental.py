@@ -119,7 +119,15 @@ class _Atan(Primitive):
 class _LogGamma(Primitive):
     """For a positive argument."""
 
-    taylor = staticmethod(taylor_of(arb_series.lgamma))
+    def taylor(self, x: arb, count: int) -> list[arb]:
+        if count == 1:
+            return [x.lgamma()]
+        at = taylor_of(arb_series.lgamma)
+        if x.is_exact() or not x > 0:
+            return at(x, count)
+        # From the first on, each derivative is monotone. flint's own bounds are far too wide.
+        lower, upper = at(x.lower(), count), at(x.upper(), count)
+        return [x.lgamma(), *map(arb.union, lower[1:], upper[1:])]
 
     def continued(self, z: acb) -> acb:
         return z.lgamma() if off_negative_axis(z) else COMPLEX_NAN

@@ -9,7 +9,7 @@ from operator import mul
 import sympy as sp
 from flint import fmpq, fmpq_mpoly, fmpq_mpoly_ctx
 
-from symrob.calculus.groups import is_group_sum
+from symrob.inputs.functions import GroupSum
 
 type Symbols = frozenset[sp.Symbol]
 type Monomial = tuple[sp.Symbol, ...]  # sorted, with a symbol once for each power of it
@@ -19,6 +19,7 @@ type _Fraction = tuple[fmpq_mpoly, fmpq_mpoly]
 REMEMBERED = 2**14  # results of each kind, which serves a model of several hundred groups
 MAX_DEGREE = 8  # of a power that is multiplied out
 _MAX_MONOMIALS = 2000  # of a product; more take seconds
+MAX_DENOMINATORS = 3  # A sum with more is one over groups.
 _MAX_GENERATORS = 12  # of a rational function, whose length may be exponential in them
 _MAX_TERMS = 40  # of a simplified numerator or denominator
 
@@ -34,11 +35,25 @@ def monomial(symbols: Iterable[sp.Symbol]) -> Monomial:
     return tuple(sorted(symbols, key=lambda s: (s.name, getattr(s, "dummy_index", 0))))
 
 
+def is_sum(node: sp.Expr) -> bool:
+    return isinstance(node, sp.Add | GroupSum)
+
+
+def summed(terms: Iterable[sp.Expr]) -> sp.Expr:
+    total = sp.Add(*terms)
+    if not total.is_Add or len(total.args) <= MAX_DENOMINATORS:
+        return total
+    factors = (factor for term in total.args for factor in sp.Mul.make_args(term))
+    powers = (f for f in factors if f.is_Pow and f.exp.is_Rational and f.exp.p < 0)
+    is_long = len({f.base for f in powers if f.base.is_Add}) > MAX_DENOMINATORS
+    return GroupSum(*total.args) if is_long else total
+
+
 def collected(terms: Iterable[tuple[Monomial, sp.Expr]]) -> Polynomial:
     parts = defaultdict(list)
     for key, coefficient in terms:
         parts[key].append(coefficient)
-    return {key: total for key, part in parts.items() if (total := sp.Add(*part)) != 0}
+    return {key: total for key, part in parts.items() if (total := summed(part)) != 0}
 
 
 def times(first: Polynomial, second: Polynomial) -> Polynomial:
@@ -58,7 +73,7 @@ def _polynomial(expression: sp.Expr, variables: Symbols) -> Polynomial | None:
         return {(expression,): sp.S.One}
     if expression.is_Pow and expression.exp.is_Integer and 0 < expression.exp <= MAX_DEGREE:
         arguments = [expression.base] * int(expression.exp)
-    elif expression.is_Add or expression.is_Mul:
+    elif is_sum(expression) or expression.is_Mul:
         arguments = expression.args
     else:
         return None
@@ -67,7 +82,7 @@ def _polynomial(expression: sp.Expr, variables: Symbols) -> Polynomial | None:
         if (part := polynomial(argument, variables)) is None:
             return None
         parts.append(part)
-    if expression.is_Add:
+    if is_sum(expression):
         return collected(term for part in parts for term in part.items())
     found = parts[0]
     for part in parts[1:]:
@@ -86,9 +101,9 @@ def degree(expression: sp.Expr, variables: Iterable[sp.Symbol]) -> float:
 def _degree(expression: sp.Expr, variables: Symbols) -> float:
     if not variables or expression.is_Symbol:
         return len(variables)
-    if expression.is_Add or expression.is_Mul:
+    if is_sum(expression) or expression.is_Mul:
         degrees = [degree(part, variables) for part in expression.args]
-        return max(degrees) if expression.is_Add else sum(degrees)
+        return max(degrees) if is_sum(expression) else sum(degrees)
     if expression.is_Pow and expression.exp.is_Integer and expression.exp > 0:
         return int(expression.exp) * degree(expression.base, variables)
     return math.inf
@@ -132,7 +147,7 @@ def simplified(expression: sp.Expr) -> sp.Expr:
 def _is_arithmetic(node: sp.Expr) -> bool:
     if node.is_Pow:
         return bool(node.exp.is_Integer and (abs(node.exp.p) <= MAX_DEGREE or node.base.is_Symbol))
-    return bool(node.is_Mul or (node.is_Add and not is_group_sum(node)))
+    return bool(node.is_Mul or node.is_Add)
 
 
 def _find_generators(node: sp.Expr, found: dict[sp.Expr, None]) -> None:

@@ -13,6 +13,7 @@ from symrob.calculus.box.conjugate.algebra import (
     REMEMBERED,
     Symbols,
     apart,
+    is_sum,
     symbols_in,
 )
 from symrob.calculus.box.conjugate.cuts import UncutError, at_kink, kinks_in
@@ -160,7 +161,7 @@ def _is_simple(base: sp.Expr, power: sp.Expr, x: sp.Symbol, is_outside: bool = T
         return is_outside and base.args[0] == x
     parts = [pair.expr for pair in base.args] if isinstance(base, sp.Piecewise) else base.args
     inner = power if base.is_Mul else sp.S.One
-    is_plain = base.is_Add or base.is_Mul or isinstance(base, KINKED)
+    is_plain = is_sum(base) or base.is_Mul or isinstance(base, KINKED)
     return is_plain and all(_is_simple(part, inner, x, is_outside) for part in parts)
 
 

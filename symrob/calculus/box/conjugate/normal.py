@@ -12,6 +12,7 @@ from dataclasses import replace
 from functools import lru_cache, reduce
 from typing import NamedTuple
 
+import numpy as np
 import sympy as sp
 
 from symrob.calculus.box.conjugate.algebra import (
@@ -25,15 +26,18 @@ from symrob.calculus.box.conjugate.algebra import (
     monomial,
     polynomial,
     simplified,
+    summed,
     symbols_in,
     times,
 )
 from symrob.calculus.box.conjugate.cuts import between
 from symrob.calculus.box.conjugate.products import DivergesError, Product
 from symrob.calculus.box.conjugate.regions import Region
+from symrob.inputs.functions import GroupSum
 
 type Terms = tuple[tuple[Monomial, sp.Expr], ...]
 
+_TINY = sp.Rational(1, 10**12)
 _SEPARATE_GHOSTS = 3  # More are checked as one, since each check costs as much as an integral.
 
 
@@ -152,6 +156,7 @@ def _eliminated(
     """Each unknown's law, in the order in which they went, and what is left of the exponent."""
     region, variables, laws = product.region, frozenset(block), {}
     rest: list[sp.Expr] = []
+    centres: dict[sp.Symbol, sp.Expr] = {}
     holding: dict[sp.Symbol, dict[int, _Quadratic]] = {x: {} for x in block}
 
     def add(label: int, part: _Quadratic) -> None:
@@ -168,6 +173,14 @@ def _eliminated(
             add(label, _Quadratic(tuple(found.items()), is_concave))
     while holding:
         x = min(holding, key=lambda x: len(holding[x]))
+        diagonal = (dict(part.terms).get((x, x), 0) for part in holding[x].values())
+        if not centres and isinstance(summed(diagonal), GroupSum):
+            # About a centre among the data, the sums over the groups are small and cancel little.
+            parts = {label: part for held in holding.values() for label, part in held.items()}
+            centres = _centres(region, [part.terms for part in parts.values()], list(holding))
+            for label, part in parts.items():
+                shifts = tuple((y, centres[y]) for y in monomial(_scope(part.terms)))
+                add(label, part._replace(terms=_shifted(part.terms, shifts)))
         parts = holding.pop(x)
         for label, part in parts.items():
             for other in _scope(part.terms) - {x}:
@@ -179,9 +192,43 @@ def _eliminated(
             raise DivergesError(sp.oo)
         if law is None or sign != 1:
             raise _NotNormalError(x)
+        if centres:
+            back = tuple((y, -centre) for y, centre in centres.items())
+            mean = collected([*_shifted(tuple(law.mean.items()), back), ((), centres[x])])
+            law = law._replace(mean=mean)
         laws[x] = law
         add(-len(laws), _Quadratic(remainder, is_concave))
     return laws, rest
+
+
+def _centres(
+    region: Region, parts: list[Terms], variables: list[sp.Symbol]
+) -> dict[sp.Symbol, sp.Expr]:
+    """The exponent's peak where the scales are next to 0. Any other would be right, but slower."""
+    places = {x: k for k, x in enumerate(variables)}
+    form = np.zeros((len(places) + 1,) * 2)
+    for key, c in (term for part in parts for term in part if term[0]):
+        point = ((x, region.inside(x, _TINY) if x in region.ranges else 1) for x in symbols_in(c))
+        form[places[key[0]], places[key[1]] if key[1:] else -1] += _double(c, frozenset(point))
+    peak = np.zeros(len(places))
+    if np.isfinite(form).all():
+        peak = np.linalg.lstsq((form + form.T)[:-1, :-1], -form[:-1, -1])[0]
+    return {x: sp.Rational(f"{centre:.11e}") for x, centre in zip(variables, peak, strict=True)}
+
+
+@lru_cache(maxsize=REMEMBERED)
+def _double(expression: sp.Expr, point: frozenset[tuple[sp.Symbol, sp.Expr]]) -> float:
+    value = expression.xreplace({x: sp.sympify(at) for x, at in point}).evalf()
+    return float(value) if value.is_Number else math.nan
+
+
+@lru_cache(maxsize=REMEMBERED)
+def _shifted(terms: Terms, shifts: tuple[tuple[sp.Symbol, sp.Expr], ...]) -> Terms:
+    """With x + c in place of each x."""
+    lines = {x: {(x,): sp.S.One, (): shift} for x, shift in shifts}
+    parts = (reduce(times, (lines[x] for x in key), {(): c}) for key, c in terms)
+    total = collected(term for part in parts for term in part.items())
+    return tuple((key, simplified(c)) for key, c in total.items())
 
 
 @lru_cache(maxsize=REMEMBERED)
@@ -240,7 +287,7 @@ class _Noises:
     def sizes(self, rider: Polynomial) -> list[sp.Expr]:
         """The mean of |rider| is within constant multiples of the sum of these."""
         squares = {c**2 * self._variance(key): None for key, c in rider.items() if key}
-        sums = list(squares) if len(squares) <= _SEPARATE_GHOSTS else [sp.Add(*squares)]
+        sums = list(squares) if len(squares) <= _SEPARATE_GHOSTS else [summed(squares)]
         return [rider.get((), sp.S.Zero), *(sp.sqrt(simplified(total)) for total in sums)]
 
     def expected(
@@ -252,13 +299,13 @@ class _Noises:
             for order, weight in self._by_parts(key, form):
                 weights[order].append(coefficient * weight)
         if not form:
-            return simplified(sp.Add(*weights[0]))
+            return simplified(summed(weights[0]))
         squares = (c**2 * self._variance(key) for key, c in form.items() if key)
-        mean, unit = form.get((), sp.S.Zero), 1 / sp.sqrt(simplified(2 * sp.Add(*squares)))
+        mean, unit = form.get((), sp.S.Zero), 1 / sp.sqrt(simplified(2 * summed(squares)))
         ends = [end if end.is_infinite else simplified(end - mean) * unit for end in (lower, upper)]
         return sp.Add(
             *(
-                simplified(sp.Add(*parts)) * unit**order * _share(order, *ends)
+                simplified(summed(parts)) * unit**order * _share(order, *ends)
                 for order, parts in weights.items()
             )
         )

@@ -1,15 +1,15 @@
 """An integrand as a product of powers and an exponential, on a region."""
 
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import sympy as sp
 
-from symrob.calculus.box.conjugate.algebra import Symbols, symbols_in
+from symrob.calculus.box.conjugate.algebra import MAX_DENOMINATORS, Symbols, summed, symbols_in
 from symrob.calculus.box.conjugate.regions import Region
-from symrob.calculus.groups import is_group_sum
-from symrob.inputs.functions import Held
+from symrob.inputs.functions import GroupSum, Held
 
 MAX_WRITTEN_OUT = 200  # A higher power or factorial of a number has too many digits.
 
@@ -69,7 +69,7 @@ class Product:
     def _summands(self, exponent: sp.Expr) -> Iterator[sp.Expr]:
         """With a common factor, such as 1/σ², given to each observation's term."""
         factors, unknowns = sp.Mul.make_args(exponent), self.region.unknowns
-        sums = [f for f in factors if f.is_Add and unknowns(f) and not is_group_sum(f)]
+        sums = [f for f in factors if f.is_Add and unknowns(f)]
         if exponent.is_Add:
             for part in exponent.args:
                 yield from self._summands(part)
@@ -149,11 +149,20 @@ class Product:
     @property
     def factors(self) -> list[sp.Expr]:
         """Exponents are joined only where they hold the same unknowns."""
-        groups: dict[Symbols, list[sp.Expr]] = {}
+        region, powers = self.region, dict(self.powers)
+        groups: dict[Symbols, list[sp.Expr]] = defaultdict(list)
         for exponent in self.exponents:
-            groups.setdefault(self.region.unknowns(exponent), []).append(exponent)
-        found = [sp.exp(sp.Add(*group)) for group in groups.values()]
-        for base, power in self.powers.items():
+            groups[region.unknowns(exponent)].append(exponent)
+        found = [sp.exp(summed(group)) for group in groups.values()]
+        # A factor for each group, such as (τ² + s²)^(-1/2), goes into a sum of logarithms.
+        groups.clear()
+        for base, power in powers.items():
+            if base.is_Add and region.unknowns(base) and not region.unknowns(power):
+                groups[region.unknowns(base)] += [base] * (region.sign(base) == 1)
+        for bases in (bases for bases in groups.values() if len(bases) > MAX_DENOMINATORS):
+            logs = (powers.pop(base) * sp.log(base, evaluate=False) for base in bases)
+            found.append(sp.exp(GroupSum(*logs)))
+        for base, power in powers.items():
             is_huge = base.is_Rational and power.is_Rational and abs(power) > MAX_WRITTEN_OUT
             found.append((Held(base) if is_huge and base > 0 else base) ** power)
         return found

@@ -14,6 +14,7 @@ from symrob.calculus.box.conjugate.algebra import (
     simplified,
     symbols_in,
 )
+from symrob.inputs.functions import GroupSum
 
 type Range = tuple[sp.Expr, sp.Expr]
 type Sign = Callable[[sp.Expr], int | None]
@@ -92,6 +93,8 @@ class Region:
         if e in self.ranges:
             lower, upper = (self.order(end, sp.S.Zero) for end in self.ranges[e])
             return 1 if lower in (0, 1) else -1 if upper in (0, -1) else None
+        if isinstance(e, GroupSum):
+            return self._common(e.args)
         if e.is_Add:
             return self._common(e.args) or self._by_corners(e) or self._by_roots(e)
         if e.is_Mul:
