@@ -1,0 +1,1 @@
+"""The mean of a response given some columns of the draws, with no form assumed."""

@@ -1,0 +1,61 @@
+"""The one entry to the regressions: any weights, any scale, and a constant unless more is shown."""
+
+from collections.abc import Callable, Sequence
+from functools import cached_property
+
+import numpy as np
+
+from symrob.decision.beliefs.draws.smoothing.curves import Axis
+from symrob.decision.beliefs.draws.smoothing.fits import EVIDENCE, within
+from symrob.decision.beliefs.draws.smoothing.surfaces import surface
+from symrob.inputs.columns import Floats
+
+_WEIGHTLESS = 1e-12  # of the mean weight: such rows together could not change a digit that is shown
+_FLAT = 1e-13  # of a response's size: a range that is only rounding
+
+
+class Smoother:
+    """Regressions on some columns, under weights for the rows."""
+
+    def __init__(self, columns: Sequence[Floats], weights: Floats) -> None:
+        self._columns, self._is_even = columns, weights.strides == (0,)
+        self._all_shares = shares = weights / weights.sum()
+        is_held = shares > _WEIGHTLESS / len(shares)
+        self._held = slice(None) if is_held.all() else is_held
+        self._shares = shares if is_held.all() else shares[is_held] / shares[is_held].sum()
+
+    @cached_property
+    def _axes(self) -> list[Axis]:
+        axes = (Axis(x[self._held], self._shares, self._is_even) for x in self._columns)
+        return [axis for axis in axes if axis.levels > 1]
+
+    def fit(self, response: Floats, dependence: Callable[[], float] | None) -> Floats:
+        """The response's mean at each row. It has the response's own mean, and stays in its range.
+
+        It is a constant, as a broadcast array, unless the rows show otherwise. `dependence` gives
+        the number of rows that are worth an independent one. Without it, nothing need be shown.
+        """
+        mean, held = float(self._all_shares @ response), response[self._held]
+        lower, upper = float(held.min()), float(held.max())
+        constant = np.broadcast_to(min(max(mean, lower), upper), len(response))
+        if upper - lower <= _FLAT * max(upper, -lower) or not self._axes:
+            return constant
+        (first, *others), y = self._axes, (held - mean) / (upper - lower)
+        with np.errstate(under="ignore"):
+            found = surface(self._axes, self._shares, y) if others else first.fit(y)
+        needed = found.price + EVIDENCE
+        if dependence and (found.strength <= needed or found.strength <= needed * dependence()):
+            return constant
+        values = mean + found.values * (upper - lower)
+        return within(self._everywhere(values, mean), self._all_shares, mean, lower, upper)
+
+    def _everywhere(self, values: Floats, mean: float) -> Floats:
+        """Rows with no weight follow their neighbours on a line, and otherwise get the mean."""
+        if isinstance(self._held, slice):
+            return values
+        if len(self._columns) == 1:
+            (axis,) = self._axes
+            return np.interp(self._columns[0], axis.x, values[axis.order])
+        found = np.full(len(self._held), mean)
+        found[self._held] = values
+        return found
