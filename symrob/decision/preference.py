@@ -1,7 +1,7 @@
 """Preference: one alternative over others, and how wrong the inputs may be before it flips."""
 
-from collections.abc import Hashable, Sequence
-from functools import cached_property, partial, reduce
+from collections.abc import Hashable, Iterable, Sequence
+from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
 import sympy as sp
@@ -16,15 +16,19 @@ from symrob.calculus.values.region import Region
 from symrob.calculus.values.scope import Scope
 from symrob.calculus.values.value import Value
 from symrob.decision import plotting
+from symrob.decision.analyses.by_input import InputRanking
+from symrob.decision.analyses.information import expected_regret, least_gain
 from symrob.decision.analyses.reweighting import PowerScaling
 from symrob.decision.analyses.tipping import Tipping, TippingPoints
 from symrob.decision.beliefs.base import Domain
 from symrob.decision.beliefs.line import LineBelief
+from symrob.decision.beliefs.marginals import Inputs
 from symrob.decision.comparison import Pair, least_of
 from symrob.decision.expressions import Written
 from symrob.decision.neighbourhoods.base import Neighbourhood
 from symrob.decision.neighbourhoods.joint.neighbourhood import joint
 from symrob.decision.neighbourhoods.priors.base import PriorClass
+from symrob.decision.neighbourhoods.priors.density_ratio import DensityRatio
 from symrob.decision.neighbourhoods.utilities.base import UtilityClass
 from symrob.decision.neighbourhoods.utilities.sup_norm import SupNorm
 from symrob.decision.results import Sensitivity, Threshold, WorstCase
@@ -63,20 +67,10 @@ def _delta(pair: Pair, route: Route) -> Function:
     return pair.on(route).delta.density.on(route.atom(-sp.oo), route.atom(sp.oo))
 
 
-def _least_gain(pairs: tuple[Pair, ...], route: Route) -> Function:
-    return reduce(lambda f, g: f.minimum(g), (pair.on(route).gain for pair in pairs))
-
-
 def _probability(pairs: tuple[Pair, ...], route: Route) -> Number:
-    model, signs = pairs[0].on(route).model, _least_gain(pairs, route).signs
+    model, signs = pairs[0].on(route).model, least_gain(pairs, route).signs
     with model.converging("The posterior"):
         return model.weight.mass(signs.where(1)) / model.weight.mass(signs)
-
-
-def _expected_regret(pairs: tuple[Pair, ...], route: Route) -> Number:
-    model, gain = pairs[0].on(route).model, _least_gain(pairs, route)
-    with model.converging("The expected regret"):
-        return -model.weight.integral(gain, gain.signs.where(-1)) / model.evidence
 
 
 def _quoted(formula: Formula[Number], scope: Scope) -> str:
@@ -149,7 +143,7 @@ class Preference[P: Statement](Displayed):
     @cached_property
     def expected_regret(self) -> Value:
         """The posterior mean of what the best rival gains over the choice, where it gains."""
-        return Value(partial(_expected_regret, self._pairs), self.scope)
+        return Value(partial(expected_regret, self._pairs), self.scope)
 
     @property
     def psi(self) -> Written:
@@ -272,6 +266,31 @@ class Preference[P: Statement](Displayed):
         kept = (part for part in sp.And.make_args(self.scope.conditions) if not part.has(symbol))
         scope = self.problem.scope.extended(self.scope.free, sp.And(*kept))
         return Tipping(self._pairs, symbol, interval, scope).points()
+
+    def by_input(
+        self,
+        prior: PriorClass = DensityRatio(),  # noqa: B008  # It is immutable.
+        inputs: Inputs | Iterable[Inputs] | None = None,
+    ) -> InputRanking:
+        """Which input's prior matters most: the threshold of `Problem.marginal` for each.
+
+        Parameters
+        ----------
+        prior : PriorClass, default DensityRatio()
+            How each input's prior may be wrong.
+        inputs : list, optional
+            Symbols or names. A tuple within the list is one input with several parts. By default
+            every unknown, or every column of the draws.
+        """
+        neighbourhood_of(None, prior)
+        if free := self.scope.extended(prior.parameters).names:
+            raise InputError(f"A ranking needs numbers. Put values for {free} in the problem.")
+        return InputRanking(self.problem, self._pairs[0].chosen.name, self._marginal, prior, inputs)
+
+    def _marginal(self, inputs: Inputs) -> Preference[P]:
+        problem = self.problem.marginal(inputs)
+        chosen, *rivals = map(problem.alternative, [self.chosen, *self.rivals])
+        return Preference(problem, chosen, rivals, sp.true)
 
     def power_scaling(self) -> PowerScaling:
         """For each log prior that came with the draws, the power of it that flips the choice."""

@@ -11,9 +11,11 @@ from symrob.calculus.values.region import Region
 from symrob.calculus.values.scope import assumed
 from symrob.calculus.values.value import Value
 from symrob.decision.analyses.bayes_action import best_actions
+from symrob.decision.analyses.information import probability_best, value_of_information
 from symrob.decision.analyses.reweighting import reweighted
 from symrob.decision.analyses.rules import RULES, CredalSet
 from symrob.decision.beliefs.draws.frames import read_draws
+from symrob.decision.beliefs.marginals import Inputs
 from symrob.decision.neighbourhoods.priors.base import PriorClass
 from symrob.decision.preference import Preference
 from symrob.decision.statement import Alternative, Statement
@@ -160,6 +162,36 @@ class Problem(Statement):
             rivals.append(rival)
             parameters += rival.parameters
         return Preference(self, first, rivals, assumed(assuming, parameters))
+
+    def value_of_information(
+        self, about: Inputs | None = None, among: Iterable[Hashable] | None = None
+    ) -> Value:
+        """What one expects to gain by learning the truth before choosing: the EVPI or an EVPPI.
+
+        Parameters
+        ----------
+        about : Symbol or name, or a tuple of them, optional
+            The inputs that are learnt. By default the whole state.
+        among : list, optional
+            Names or values of the action. By default all that may be chosen.
+        """
+        return value_of_information(self, about, among)
+
+    def probability_best(
+        self, alternative: Hashable, among: Iterable[Hashable] | None = None
+    ) -> Value:
+        """The posterior probability that an alternative has the highest utility.
+
+        Alternatives that tie for the highest share a state equally, so the probabilities sum to 1.
+
+        Parameters
+        ----------
+        alternative : name, number or expression
+            An alternative's name, or a value of the action. It need not be the Bayes action.
+        among : list, optional
+            Those that it is compared with. By default every named alternative.
+        """
+        return probability_best(self, alternative, among)
 
     def posterior_range(
         self, h: object, prior: PriorClass, size: sp.Expr | float

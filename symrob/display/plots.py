@@ -24,6 +24,8 @@ _STATED, _SENSITIVE = "as stated", "most sensitive"
 _MAX_NAMED_ATOMS = 4  # With more, the legend would outgrow the plot.
 _POLE = 30  # A peak this many times as high as the rest of its curve would flatten it.
 _NEGLIGIBLE_SHARE = 1e-9  # Draws that weigh less must not stretch a histogram's range.
+_NOTE_ROOM = 1.4  # An axis is this many times as long as its longest bar.
+_FEW_TICKS = 10  # A logarithmic axis that ends below this needs labels on its minor ticks.
 
 # More than these look no different, and are slow to draw.
 _MAX_BOXES, _MAX_STEPS = 3000, 5000
@@ -170,15 +172,53 @@ def paired_bars(
     return legend(ax)
 
 
-def histograms(ax: Axes | None, values: Floats, weights: Sequence[Floats], x_label: str) -> Axes:
+def histograms(
+    ax: Axes | None, values: Floats, weights: Sequence[Floats], x_label: str, zero: bool = True
+) -> Axes:
     """Draws under the stated weights and, if there are others, under the most sensitive ones."""
     ax, shares = axes(ax, x_label, "probability"), [w / w.sum() for w in weights]
     bins = list(np.histogram_bin_edges(values[np.max(shares, axis=0) > _NEGLIGIBLE_SHARE], 40))
     ax.hist(values, bins, weights=shares[0], color=GREY, alpha=0.5, label=_STATED)
     if len(shares) > 1:
         ax.hist(values, bins, weights=shares[1], color=RED, histtype="step", label=_SENSITIVE)
-    ax.axvline(0, color="black", linewidth=0.6)
+    if zero:
+        ax.axvline(0, color="black", linewidth=0.6)
     return legend(ax)
+
+
+def ranked_bars(
+    ax: Axes | None,
+    names: list[str],
+    ends: list[float],
+    notes: list[str],
+    start: float,
+    x_label: str,
+) -> Axes:
+    """Bars from a common start, each with a note at its end. From 1, the ends are factors.
+
+    An infinite bar is pale and runs off the edge. NaN has none.
+    """
+    is_new, ax = ax is None, axes(ax, x_label)
+    if is_new and (figure := ax.get_figure(root=True)):
+        figure.set_figheight(1 + 0.28 * max(len(names), 3))
+    longest = max((end for end in ends if start < end < np.inf), default=start + 1)
+    edge = longest**_NOTE_ROOM if start == 1 else longest * _NOTE_ROOM
+    for place, (end, note) in enumerate(zip(ends, notes, strict=True)):
+        colour = shade(GREY, 0.2) if end == np.inf else shade(BLUE if place else RED, 0.85)
+        ax.barh(place, min(end, edge) - start, 0.65, left=start, **colour)
+        at = end if np.isfinite(end) else start
+        words = note if np.isfinite(end) else "no reversal" if end > 0 else "refused"
+        ax.annotate(
+            words, (at, place), (4, 0), textcoords="offset points", va="center", fontsize="small",
+            parse_math=False,
+        )  # fmt: skip
+    if start == 1:
+        ax.set_xscale("log")
+        ax.xaxis.set_major_formatter("{x:g}")
+        ax.xaxis.set_minor_formatter("{x:g}" if edge < _FEW_TICKS else "")
+    ax.set(xlim=(start, edge), ylim=(len(names) - 0.5, -0.5))
+    ax.set_yticks(range(len(names)), names, parse_math=False)
+    return ax
 
 
 # Interval data

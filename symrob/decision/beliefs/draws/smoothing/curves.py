@@ -248,7 +248,9 @@ class _Search:
         if cut is None and width - len(jumps) > _LONG_SERIES:
             # A jump in the middle of a bin is blurred enough for a long series to imitate it.
             short = merits[:, None, : first + 3] - merits[:, : first + 3].max()
-            cut = self._next_jump(bases[..., : first + 3], coefficients[:, : first + 3], short, jumps)
+            cut = self._next_jump(
+                bases[..., : first + 3], coefficients[:, : first + 3], short, jumps
+            )
         return found, cut
 
     def _next_jump(

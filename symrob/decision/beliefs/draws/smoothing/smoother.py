@@ -12,6 +12,7 @@ from symrob.inputs.columns import Floats
 
 _WEIGHTLESS = 1e-12  # of the mean weight: such rows together could not change a digit that is shown
 _FLAT = 1e-13  # of a response's size: a range that is only rounding
+_LOW_ODDS = (0.003, 0.01, 0.03, 0.1, 0.3)  # the edges of bands, each about threefold
 
 
 class Smoother:
@@ -59,3 +60,21 @@ class Smoother:
         found = np.full(len(self._held), mean)
         found[self._held] = values
         return found
+
+
+def mean_likelihood(columns: Sequence[Floats], prior: Floats, likelihood: Floats) -> Floats:
+    """The likelihood's prior mean given the columns. It is not negative, and keeps the evidence.
+
+    Over the evidence it is the ratio of the posterior to the prior, and so it is the odds that a
+    row of their even mixture came from the posterior (Qin, 1998). That chance is bounded however
+    sharp the likelihood is, and half of the mixture's bins lie where the posterior does.
+    """
+    evidence = prior @ likelihood / prior.sum()
+    ratio = likelihood / evidence
+    chance = Smoother(columns, prior * (1 + ratio)).fit(ratio / (1 + ratio), None)
+    odds = np.maximum(chance / np.maximum(1 - chance, _FLAT), _LOW_ODDS[0] / 2)
+    # Small odds are mostly noise, so each band of them is scaled to the mass that it has.
+    band = np.digitize(odds, _LOW_ODDS)
+    fitted = np.bincount(band, prior * odds)
+    scales = np.bincount(band, prior * likelihood) / np.where(fitted > 0, fitted, 1)
+    return odds * scales[band]

@@ -1,0 +1,78 @@
+"""The value of information where the action ranges over a continuum, or over the integers."""
+
+from functools import partial
+
+import sympy as sp
+
+from symrob.calculus.number import Number
+from symrob.calculus.route import Formula, Route
+from symrob.calculus.values.value import Value
+from symrob.decision.analyses.bayes_action import best_actions
+from symrob.decision.beliefs.draws.marginal import MarginalDraws
+from symrob.decision.beliefs.marginals import Inputs
+from symrob.decision.statement import Statement
+from symrob.errors import DivergenceError, InputError, SymrobError
+
+_WAY_OUT = "List the actions to choose from, with among=."
+
+
+def over_continuum(problem: Statement, about: Inputs | None) -> Value:
+    """E[max over a of u] - max over a of E[u], with u averaged over what stays unknown."""
+    problem.alternative(0)  # refuses a problem that has no action
+    if about is not None:
+        problem = problem.marginal(about)
+    utility, action = problem.utility, problem.action
+    unknowns = set(problem.belief.variables)
+    is_free = action.assumptions0.items() <= sp.Dummy(real=True).assumptions0.items()
+    if is_free and utility.is_polynomial(action) and sp.degree(utility, action) == 2:
+        slope = utility.diff(action)
+        curvature = sp.expand(-slope.diff(action))
+        if curvature.is_positive and not curvature.free_symbols & unknowns:
+            return Value(
+                partial(_of_parabola, problem, slope.subs(action, 0), curvature), problem.scope
+            )
+    kept = set(belief.kept) if isinstance(belief := problem.belief, MarginalDraws) else unknowns
+    if others := utility.free_symbols & unknowns - kept:
+        raise InputError(
+            f"With {min(map(str, others))} averaged out of draws, only a quadratic loss can be maximised "
+            f"over a continuum of actions. {_WAY_OUT}"
+        )
+    foreseen = utility.xreplace({action: _clairvoyant_action(problem)})
+    best = best_actions(problem, None)[0]
+    if not isinstance(best, Value):
+        raise InputError(f"A whole range of actions ties for the best. {_WAY_OUT}")
+    return Value(partial(_shortfall, problem, foreseen, best.formula), best.scope)
+
+
+def _of_parabola(problem: Statement, slope: sp.Expr, curvature: sp.Expr, route: Route) -> Number:
+    """If u = slope · a - curvature · a² / 2 + c, it is the slope's variance over 2 curvature."""
+    model = problem.belief.on(route)
+    f = model.function(slope, "slope of the utility")
+    gap = f - f.constant(model.posterior_mean(f, "The slope of the expected utility"))
+    scaled = gap * model.function(1 / (2 * curvature), "curvature of the utility")
+    return model.posterior_mean(gap * scaled, "The value of information")
+
+
+def _clairvoyant_action(problem: Statement) -> sp.Expr:
+    """The Bayes action of one who is certain of the state, as a formula in the state."""
+    unknowns = problem.utility.free_symbols & set(problem.belief.variables)
+    known = {s: sp.Dummy(s.name, **{"real": True} | s.assumptions0) for s in unknowns}
+    try:
+        certain = Statement(problem.utility.xreplace(known), {"known": 1}, action=problem.action)
+        best = best_actions(certain, None)[0]
+        if isinstance(best, Value) and best.by_rule is not None:
+            return best.by_rule.xreplace({dummy: s for s, dummy in known.items()})
+    except DivergenceError:
+        raise
+    except SymrobError:
+        pass
+    raise InputError(f"No formula was found for the best action in a known state. {_WAY_OUT}")
+
+
+def _shortfall(
+    problem: Statement, foreseen: sp.Expr, best: Formula[Number], route: Route
+) -> Number:
+    model = problem.belief.on(route)
+    stated = model.function(problem.utility, "utility", {problem.action: best(route)})
+    regret = model.function(foreseen, "utility of the best action in a known state") - stated
+    return model.posterior_mean(regret, "The value of information")
