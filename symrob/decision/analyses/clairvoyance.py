@@ -34,8 +34,8 @@ def over_continuum(problem: Statement, about: Inputs | None) -> Value:
     kept = set(belief.kept) if isinstance(belief := problem.belief, MarginalDraws) else unknowns
     if others := utility.free_symbols & unknowns - kept:
         raise InputError(
-            f"With {min(map(str, others))} averaged out of draws, only a quadratic loss can be maximised "
-            f"over a continuum of actions. {_WAY_OUT}"
+            f"With {min(map(str, others))} averaged out of draws, only a quadratic loss can be "
+            f"minimised over a continuum of actions. {_WAY_OUT}"
         )
     foreseen = utility.xreplace({action: _clairvoyant_action(problem)})
     best = best_actions(problem, None)[0]

@@ -1,6 +1,6 @@
 """Regression on several columns, by products that are added one at a time (Friedman, 1991).
 
-Their factors are a few fixed functions of each column, and the curves and the steps that regressions
+Their factors are a few fixed functions of each column, and the curves and steps that regressions
 on one column find. A last curve along the fitted values themselves takes up what is left of the
 bias, as in projection pursuit (Friedman and Stuetzle, 1981).
 """
