@@ -1,8 +1,10 @@
 """The value of information where the action ranges over a continuum, or over the integers."""
 
+from contextlib import suppress
 from functools import partial
 
 import sympy as sp
+from sympy.logic.boolalg import Boolean
 
 from symrob.calculus.number import Number
 from symrob.calculus.route import Formula, Route
@@ -11,7 +13,8 @@ from symrob.decision.analyses.bayes_action import best_actions
 from symrob.decision.beliefs.draws.marginal import MarginalDraws
 from symrob.decision.beliefs.marginals import Inputs
 from symrob.decision.statement import Statement
-from symrob.errors import DivergenceError, InputError, SymrobError
+from symrob.errors import InputError, SymrobError
+from symrob.inputs.expressions import as_condition
 
 _WAY_OUT = "List the actions to choose from, with among=."
 
@@ -37,11 +40,11 @@ def over_continuum(problem: Statement, about: Inputs | None) -> Value:
             f"With {min(map(str, others))} averaged out of draws, only a quadratic loss can be "
             f"minimised over a continuum of actions. {_WAY_OUT}"
         )
-    foreseen = utility.xreplace({action: _clairvoyant_action(problem)})
+    foreseen, where = _clairvoyant(problem)
     best = best_actions(problem, None)[0]
     if not isinstance(best, Value):
         raise InputError(f"A whole range of actions ties for the best. {_WAY_OUT}")
-    return Value(partial(_shortfall, problem, foreseen, best.formula), best.scope)
+    return Value(partial(_shortfall, problem, foreseen, where, best.formula), best.scope)
 
 
 def _of_parabola(problem: Statement, slope: sp.Expr, curvature: sp.Expr, route: Route) -> Number:
@@ -53,26 +56,26 @@ def _of_parabola(problem: Statement, slope: sp.Expr, curvature: sp.Expr, route: 
     return model.posterior_mean(gap * scaled, "The value of information")
 
 
-def _clairvoyant_action(problem: Statement) -> sp.Expr:
-    """The Bayes action of one who is certain of the state, as a formula in the state."""
+def _clairvoyant(problem: Statement) -> tuple[sp.Expr, Boolean]:
+    """The Bayes action of one who is certain of the state, and the states in which it holds."""
     unknowns = problem.utility.free_symbols & set(problem.belief.variables)
     known = {s: sp.Dummy(s.name, **{"real": True} | s.assumptions0) for s in unknowns}
-    try:
+    with suppress(SymrobError):
         certain = Statement(problem.utility.xreplace(known), {"known": 1}, action=problem.action)
         best = best_actions(certain, None)[0]
         if isinstance(best, Value) and best.by_rule is not None:
-            return best.by_rule.xreplace({dummy: s for s, dummy in known.items()})
-    except DivergenceError:
-        raise
-    except SymrobError:
-        pass
+            back = {dummy: s for s, dummy in known.items()}
+            return best.by_rule.xreplace(back), as_condition(best.conditions, "").xreplace(back)
     raise InputError(f"No formula was found for the best action in a known state. {_WAY_OUT}")
 
 
 def _shortfall(
-    problem: Statement, foreseen: sp.Expr, best: Formula[Number], route: Route
+    problem: Statement, foreseen: sp.Expr, where: Boolean, best: Formula[Number], route: Route
 ) -> Number:
-    model = problem.belief.on(route)
-    stated = model.function(problem.utility, "utility", {problem.action: best(route)})
-    regret = model.function(foreseen, "utility of the best action in a known state") - stated
-    return model.posterior_mean(regret, "The value of information")
+    model, utility, action = problem.belief.on(route), problem.utility, problem.action
+    outside = model.function(sp.Piecewise((0, where), (1, True)), "condition")
+    if model.weight.where_massive(outside.signs.where(1)):
+        raise InputError(f"In a known state, no one action is best unless {where}. {_WAY_OUT}")
+    stated = model.function(utility, "utility", {action: best(route)})
+    ideal = model.function(utility.xreplace({action: foreseen}), "utility in a known state")
+    return model.posterior_mean(ideal - stated, "The value of information")
