@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 import sympy as sp
 
+from symrob.calculus.sampling.replicates import Replicates
 from symrob.calculus.values.monte_carlo import replicated_together
 from symrob.calculus.values.value import Value
 from symrob.decision.beliefs.draws.belief import Draws
@@ -141,7 +142,7 @@ class InputRanking(Tabular):
                 values[0].scope,
                 budget=(_HALVES, _SECONDS / len(self._rows)),
             )
-            figures = [each.figure() for each in found]
+            figures = list(map(_figure, found))
         else:
             figures = [Line(Math(value.brief(_DIGITS))) for value in values]
         missing = [Line("refused") if row.refusal else Line(Math(sp.oo)), Line("")]
@@ -210,6 +211,12 @@ class InputRanking(Tabular):
             float(self._prior.sizes[0]),
             f"threshold ({self._prior}){hidden}",
         )
+
+
+def _figure(found: Replicates) -> Line:
+    """A positive number is known only to within a factor if its error is the greater."""
+    is_rough = 0 < found.value < found.error
+    return Line("roughly ", Math(found.brief(1))) if is_rough else found.figure()
 
 
 def _either(names: list[str]) -> str:

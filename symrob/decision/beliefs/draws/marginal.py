@@ -125,6 +125,7 @@ class _Regressed(Samples):
     def __init__(self, model: MarginalModel, raw: Samples, written: Callable[[], sp.Expr]) -> None:
         self.route, self.unit, self._support = raw.route, raw.unit, model.draws.support
         self.model, self.raw, self.written = model, raw, written
+        self._differences: dict[_Regressed, _Regressed] = {}
 
     @cached_property
     def values(self) -> Floats:  # type: ignore[override]
@@ -133,9 +134,11 @@ class _Regressed(Samples):
     def combined(self, other: Table, operation: Operation) -> Samples:
         if operation is not operator.sub or not isinstance(other, _Regressed):
             return super().combined(other, operation)
-        return _Regressed(
-            self.model, self.raw - other.raw, lambda: self.written() - other.written()
-        )
+        if other not in self._differences:
+            self._differences[other] = _Regressed(
+                self.model, self.raw - other.raw, lambda: self.written() - other.written()
+            )
+        return self._differences[other]
 
 
 class MarginalModel(DrawsModel):
