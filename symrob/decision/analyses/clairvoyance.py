@@ -6,8 +6,10 @@ from functools import partial
 import sympy as sp
 from sympy.logic.boolalg import Boolean
 
+from symrob.calculus.functions.piecewise import inner_point
 from symrob.calculus.number import Number
 from symrob.calculus.route import Formula, Route
+from symrob.calculus.values.region import Region
 from symrob.calculus.values.value import Value
 from symrob.decision.analyses.bayes_action import best_actions
 from symrob.decision.beliefs.draws.marginal import MarginalDraws
@@ -42,9 +44,14 @@ def over_continuum(problem: Statement, about: Inputs | None) -> Value:
         )
     foreseen, where = _clairvoyant(problem)
     best = best_actions(problem, None)[0]
-    if not isinstance(best, Value):
-        raise InputError(f"A whole range of actions ties for the best. {_WAY_OUT}")
-    return Value(partial(_shortfall, problem, foreseen, where, best.formula), best.scope)
+    assert isinstance(best, Value | Region)
+    action_on = best.formula if isinstance(best, Value) else partial(_one_of, best)
+    return Value(partial(_shortfall, problem, foreseen, where, action_on), best.scope)
+
+
+def _one_of(tied: Region, route: Route) -> Number:
+    lower, upper, *_ = tied.formula(route)[0]
+    return lower if lower is upper else inner_point(route, lower, upper)
 
 
 def _of_parabola(problem: Statement, slope: sp.Expr, curvature: sp.Expr, route: Route) -> Number:

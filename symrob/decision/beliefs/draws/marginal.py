@@ -140,6 +140,10 @@ class _Regressed(Samples):
             )
         return self._differences[other]
 
+    def minimum(self, other: Samples) -> Samples:
+        """That of the two fits, which a third one of their difference must not decide."""
+        return self._like(self.values, self.unit).minimum(other)
+
 
 class MarginalModel(DrawsModel):
     belief: MarginalDraws
@@ -157,6 +161,11 @@ class MarginalModel(DrawsModel):
     def _locations(self) -> Samples:
         first, *others = self.belief.kept
         return no_locations() if others else super().function(first, "input")
+
+    def shown(self, *places: int) -> str:
+        columns = self.draws.columns
+        values = (f"{s} = {columns[s][k]:.4g}" for k in places for s in self.belief.kept)
+        return f"{super().shown(*places)} ({', '.join(values)})"
 
     def function(self, given: Written, role: str, fixed: Fixed | None = None) -> Samples:
         averaged = self.belief.averaged
