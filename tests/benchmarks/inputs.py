@@ -23,7 +23,7 @@ GAIN = (
 
 
 def timings():
-    """Of the 14 inputs, five have no effect by themselves. The problem is built afresh each time."""
+    """Of the 14 inputs, five have no effect by themselves. Each run has a fresh problem."""
     table("Draws of 14 inputs", "by_input(...).to_frame()", "For each 10,000 draws")
     for count in (10_000, 100_000, 1_000_000):
         rng = np.random.default_rng(0)
