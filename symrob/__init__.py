@@ -2,6 +2,8 @@
 
 from symrob.calculus.values.region import Region
 from symrob.calculus.values.value import Value
+from symrob.decision.analyses.by_input import InputRanking
+from symrob.decision.analyses.power_scaling import PowerScaling
 from symrob.decision.beliefs.likelihoods import likelihood
 from symrob.decision.beliefs.priors.distributions import Distribution, Mixture
 from symrob.decision.neighbourhoods.joint.six_steps import six_steps
@@ -34,9 +36,11 @@ __all__ = [
     "DivergenceError",
     "Fit",
     "InputError",
+    "InputRanking",
     "Intervals",
     "KullbackLeibler",
     "Mixture",
+    "PowerScaling",
     "PrecisionError",
     "Preference",
     "PriorClass",

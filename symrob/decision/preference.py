@@ -18,7 +18,7 @@ from symrob.calculus.values.value import Value
 from symrob.decision import plotting
 from symrob.decision.analyses.by_input import InputRanking
 from symrob.decision.analyses.information import expected_regret, least_gain
-from symrob.decision.analyses.reweighting import PowerScaling
+from symrob.decision.analyses.power_scaling import PowerScaling
 from symrob.decision.analyses.tipping import Tipping, TippingPoints
 from symrob.decision.beliefs.base import Domain
 from symrob.decision.beliefs.line import LineBelief

@@ -69,11 +69,12 @@ class Problem(Statement):
 
         Parameters
         ----------
-        frame : DataFrame, dict of columns or array
-            One row for each draw.
+        frame : DataFrame, dict, array, ArviZ or xarray object, or paths of CSV files
+            One row for each draw. In a dictionary, arrays may be chains by draws.
         utility : expression, text or dict of them, optional
-            In the columns' names and in parameters. By default each column is an alternative's
-            utility.
+            In the columns' names and in parameters. A name may be written theta[1], theta.1 or in
+            backticks, and a condition counts as 0 or 1. By default each column but the sampler's
+            records is an alternative's utility.
         likelihood : expression or text, default 1
             For draws from a prior.
         weights : array or column name, optional
@@ -90,7 +91,9 @@ class Problem(Statement):
         Parameters
         ----------
         factor : expression, or for draws also text or an array
-            A function of the state that is not negative. It may hold parameters.
+            A function of the state that is not negative. It may hold parameters, and for finitely
+            many states it may be a table. Over draws, it is refused if the importance weights
+            cannot be trusted.
         """
         return reweighted(self, factor)
 

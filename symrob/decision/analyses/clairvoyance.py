@@ -50,7 +50,7 @@ def over_continuum(problem: Statement, about: Inputs | None) -> Value:
 
 
 def _one_of(tied: Region, route: Route) -> Number:
-    lower, upper, *_ = tied.formula(route)[0]
+    lower, upper, *_ = tied._formula(route)[0]
     return lower if lower is upper else inner_point(route, lower, upper)
 
 

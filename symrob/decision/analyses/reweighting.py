@@ -10,7 +10,6 @@ import sympy as sp
 from symrob.calculus.number import Number
 from symrob.calculus.route import Route
 from symrob.calculus.values.scope import Scope
-from symrob.decision.analyses.power_scaling import PowerScaling as PowerScaling
 from symrob.decision.beliefs.base import Belief, refuse_table
 from symrob.decision.beliefs.box.belief import BoxBelief
 from symrob.decision.beliefs.draws.belief import Draws

@@ -112,8 +112,9 @@ def test_a_bounded_utility_stays_in_bounds_and_its_witness_ties(frame):
     assert float(preference.margin_under(utility=found.utility)) == pytest.approx(0, abs=1e-9)
 
 
-def test_a_likelihood_is_averaged_too(frame):
+def test_a_likelihood_is_averaged_too():
     """Given x, the datum 1 is N(x, 1/2), and y has the posterior mean 1 - x."""
+    frame = dict(zip("xyz", np.random.default_rng(1).normal(size=(3, 100_000)), strict=True))
     utilities = {"go": "3*y + x", "stop": 1}
     drawn = sr.Problem.from_draws(frame, utilities, likelihood="exp(-2*(x + y/2 - 1)**2)")
     marginal = drawn.marginal("x")
@@ -124,7 +125,7 @@ def test_a_likelihood_is_averaged_too(frame):
     exact = sr.Problem({"go": 3 - 2 * x, "stop": 1}, sp.exp(-(x**2) / 2), likelihood, state=x)
     for prior in CLASSES:
         found, expected = (p.prefer("go").threshold(prior=prior).size for p in (marginal, exact))
-        assert float(found) == pytest.approx(float(expected), rel=0.15)
+        assert float(found) == pytest.approx(float(expected), rel=0.1)
 
 
 def test_parameters_and_an_action_stay_free(frame):

@@ -128,7 +128,7 @@ class _Regressed(Samples):
         self._differences: dict[_Regressed, _Regressed] = {}
 
     @cached_property
-    def values(self) -> Floats:  # type: ignore[override]
+    def values(self) -> Floats:
         return self.model.regression(self.raw.values, self.written())
 
     def combined(self, other: Table, operation: Operation) -> Samples:
@@ -186,7 +186,7 @@ class MarginalModel(DrawsModel):
         return self._samples(values, 1, expression, [], role)
 
     @cached_property
-    def likelihood(self) -> Samples:  # type: ignore[override]
+    def likelihood(self) -> Samples:
         raw = self._joint.likelihood
         if not self._others(self._in_columns(self.belief.likelihood, "likelihood")[0]):
             return raw

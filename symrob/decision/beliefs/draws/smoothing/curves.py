@@ -276,7 +276,9 @@ class _Search:
             return None
         drop = sums[kind, edge, last] / max(norms[kind, edge, last], _LIGHTEST)
         rest = (coefficients[kind] - drop * overlaps[kind, edge])[: last + 1]
-        return self._located(int(edge), drop, bases[kind, :, : last + 1] @ rest / bins.roots, jumps)
+        return self._located(
+            int(edge), float(drop), bases[kind, :, : last + 1] @ rest / bins.roots, jumps
+        )
 
     def _located(self, edge: int, drop: float, smooth: Floats, jumps: list[int]) -> int:
         """The row near a bin's end at which a drop onto the smooth curve fits best."""
