@@ -15,6 +15,7 @@ from symrob.calculus.values.closed_forms import as_sympy
 from symrob.calculus.values.scope import Scope
 from symrob.calculus.values.value import Value
 from symrob.decision.beliefs.base import Belief, Domain, Model
+from symrob.decision.beliefs.integers.belief import IntegerBelief
 from symrob.decision.beliefs.kinds import belief_of
 from symrob.decision.beliefs.line import line_model
 from symrob.decision.beliefs.marginals import Inputs, marginal_arguments, named_inputs
@@ -158,7 +159,8 @@ class Statement(Displayed):
         changes = {} if utility is None else {"utility": utility}
         if prior is not None:
             changes["prior"] = self.belief.replacement(prior)
-        if isinstance(changes.get("prior"), Distribution | Mapping):
+        is_whole = isinstance(self.belief, IntegerBelief)
+        if is_whole or isinstance(changes.get("prior"), Distribution | Mapping):
             changes["domain"] = self.domain
         return self.replace(**changes)
 

@@ -2,14 +2,15 @@
 
 Each kind of state space has its own three classes, and mixes only with its own:
 
-=============  ===========  ===========  ===========
-states         Function     Subset       Measure
-=============  ===========  ===========  ===========
-an interval    Piecewise    LineSubset   LineMeasure
-a few points   Table        TableSubset  PointMasses
-many draws     Samples      TableSubset  PointMasses
-a box          BoxFunction  BoxSubset    BoxMeasure
-=============  ===========  ===========  ===========
+=============  ===============  =============  ==============
+states         Function         Subset         Measure
+=============  ===============  =============  ==============
+an interval    Piecewise        LineSubset     LineMeasure
+integers       IntegerFunction  IntegerSubset  IntegerMeasure
+a few points   Table            TableSubset    PointMasses
+many draws     Samples          TableSubset    PointMasses
+a box          BoxFunction      BoxSubset      BoxMeasure
+=============  ===============  =============  ==============
 
 Nothing here supposes that the states are ordered or finitely many, or that a function has a
 formula.
@@ -186,7 +187,13 @@ class Measure(Protocol):
             return levels[min(index, len(levels) - 1)] if len(levels) else floor
         lower = levels[index - 1] if index else floor
         upper = levels[index] if index < len(levels) else f.supremum.value
-        return route.solve("lambda", lambda level: balance(f.against(level), 1), lower, upper)
+        return self.level_between(f, lambda level: balance(f.against(level), 1), lower, upper)
+
+    def level_between(
+        self, f: Function, rising: Callable[[Number], Number], lower: Number, upper: Number
+    ) -> Number:
+        """The level of f at which a function of it turns positive, between two `plateaus`."""
+        return self.route.solve("lambda", rising, lower, upper)
 
     def check_convergence(self) -> None:
         """Raise as `mass` would, at less cost."""

@@ -7,6 +7,7 @@ import sympy as sp
 from symrob.decision.beliefs.base import Belief, Domain
 from symrob.decision.beliefs.box.belief import BoxBelief
 from symrob.decision.beliefs.finite import FiniteBelief
+from symrob.decision.beliefs.integers.reading import has_integer_states, integer_belief
 from symrob.decision.beliefs.line import LineBelief
 from symrob.decision.beliefs.payoffs import prior_table
 from symrob.decision.beliefs.priors.distributions import (
@@ -41,17 +42,20 @@ def belief_of(prior: object, state: object, domain: Domain | None) -> Belief:
     if len(symbols) > 1:
         return BoxBelief.of(_joint(prior, symbols), symbols, domain)
     prior = recognised(prior_table(prior, domain))
-    prior = table_of(prior) or prior
-    is_table = isinstance(prior, Mapping) or (
-        isinstance(prior, Distribution) and prior.density == 0
-    )
-    if is_table and not isinstance(domain, sp.Interval):
-        return FiniteBelief.of(prior, symbols[0] if symbols else None, domain)
-    if not symbols:
+    symbol = symbols[0] if symbols else None
+    if not (is_whole := has_integer_states(prior, symbol, domain)):
+        prior = table_of(prior) or prior
+        has_atoms_alone = isinstance(prior, Distribution) and prior.density == 0
+        if (isinstance(prior, Mapping) or has_atoms_alone) and not isinstance(domain, sp.Interval):
+            assert isinstance(prior, Mapping | Distribution)
+            return FiniteBelief.of(prior, symbol, domain)
+    if symbol is None:
         raise InputError("Say which symbol is the state, with state=.")
+    if is_whole:
+        return integer_belief(prior, symbol, domain)
     if isinstance(prior, Law):
-        prior = as_density(prior, symbols[0])
-    return LineBelief.of(_with_atoms(prior), symbols[0], domain)
+        prior = as_density(prior, symbol)
+    return LineBelief.of(_with_atoms(prior), symbol, domain)
 
 
 def _with_atoms(prior: object) -> object:

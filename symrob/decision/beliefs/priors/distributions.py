@@ -1,6 +1,6 @@
 """Priors that are more than a density."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -36,13 +36,17 @@ class Distribution(Displayed):
     atoms : mapping, optional
         The point masses, as {location: mass}. A location is a number, the name of a state, or a
         tuple with a number for each unknown.
+    integers : sympy.Set, optional
+        The states, if they are whole numbers. Then `density` is the probability of each.
     """
 
     density: sp.Expr = sp.S.Zero
     atoms: Mapping[Any, sp.Expr] = field(default_factory=dict)
+    integers: sp.Set | None = None
 
     def lines(self) -> list[Line]:
-        parts = [] if self.density == 0 else [Line("density ", Math(rounded(self.density)))]
+        name = "density " if self.integers is None else "probabilities "
+        parts = [] if self.density == 0 else [Line(name, Math(rounded(self.density)))]
         for location, mass in self.atoms.items():
             parts.append(Line("mass ", Math(rounded(mass)), " at ", Math(rounded(location))))
         return [joined(parts, ", and ")]
@@ -81,14 +85,22 @@ class Mixture(Displayed):
             Line("weight ", Math(weight), " on ", described(part)) for weight, part in self.parts
         ]
 
-    def split(self, state: sp.Symbol, domain: sp.Interval | None) -> tuple[Pairs, Pairs]:
-        """Its densities as (weight, density), and its atoms as (location, mass)."""
+    def split(
+        self,
+        state: sp.Symbol,
+        domain: sp.Interval | None,
+        write: Callable[[object, sp.Symbol], sp.Expr] | None = None,
+    ) -> tuple[Pairs, Pairs]:
+        """Its densities as (weight, density), and its atoms as (location, mass).
+
+        `write` gives a distribution's density, by default as `as_density` does.
+        """
         densities, atoms, constants = [], [], []
         for weight, part in self.parts:
             if isinstance(table := table_of(part), Mapping):
                 atoms += [(as_expression(x, "atom"), weight * p) for x, p in table.items()]
             elif isinstance(part, Law) or is_random(part):
-                densities.append((weight, as_density(part, state)))
+                densities.append((weight, (write or as_density)(part, state)))
             elif isinstance(part := part.xreplace(unify([part], [state])), sp.DiracDelta):
                 atoms.append((_location(part, state), weight))
             elif part.has(state):
@@ -136,7 +148,7 @@ def as_density(prior: object, state: sp.Symbol) -> sp.Expr:
             "priors, and use Problem.from_draws."
         )
     if isinstance(prior, Law):
-        return prior.kernel(state)
+        return prior.at(state)
     return density_of(prior, state) if is_random(prior) else as_expression(prior, "prior")
 
 
@@ -148,7 +160,7 @@ def described(given: object, state: sp.Symbol = X) -> Line:
         return joined(given.lines(), "; ")
     if isinstance(given, Law):
         table = given.table
-        return described(table) if table else Line("in proportion to ", Math(given.kernel(state)))
+        return described(table) if table else Line("in proportion to ", Math(given.at(state)))
     return Line(Math(sp.sympify(given)))
 
 

@@ -32,8 +32,11 @@ class Law:
         """On the whole line."""
         return self._on_support(self.formula)
 
-    def kernel(self, state: sp.Symbol) -> sp.Expr:
+    def at(self, state: sp.Symbol) -> sp.Expr:
         """The density in the state, up to a constant."""
+        if self.is_discrete:
+            # With its constant, the probabilities of large counts can be written down.
+            return self.density.xreplace({X: state})
         return self._on_support(self.formula.as_independent(X, as_Add=False)[1]).xreplace(
             {X: state}
         )
@@ -253,7 +256,7 @@ FAMILIES: dict[str, Callable[..., Law]] = {
         * _gamma(a + n) / (_gamma(n) * _beta(a, b))
     ),
     "logser": lambda p: _counts(-(p**X) / (X * log(1 - p)), 1),
-    "zipf": lambda a: _counts(X**-a / sp.zeta(a), 1),
+    "zipf": lambda a: FAMILIES["zipfian"](a, oo),
     "zipfian": lambda a, n: Law(X**-a, sp.S.One, n, is_discrete=True, is_normalised=False),
     "yulesimon": lambda a: _counts(a * _gamma(a + 1) * sp.gamma(X) / sp.gamma(X + a + 1), 1),
     "dlaplace": lambda a: _counts(sp.tanh(a / 2) * exp(-a * abs(X)), -oo),

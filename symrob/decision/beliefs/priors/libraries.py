@@ -70,7 +70,7 @@ def law_of(given: Any) -> Law | Table:
     return _checked(law, given, quantile, given.pmf if law.is_discrete else given.pdf, ends)
 
 
-def _exact(number: object) -> sp.Expr:
+def _exact(number: Any) -> sp.Expr:
     if np.size(number) != 1:
         raise InputError(
             "The prior has an array of parameters, so it is several distributions. Give a tuple "
@@ -298,7 +298,7 @@ def joint_kernel(given: Any, state: Sequence[sp.Symbol]) -> sp.Expr:
     gaps = sp.Matrix(state) - sp.Matrix(list(map(_exact, mean)))
     kernel = sp.exp(-sp.expand((gaps.T * covariance.inv() * gaps)[0]) / 2)
     points = np.random.default_rng(0).multivariate_normal(mean, given.cov, len(_LEVELS))
-    places = [dict(zip(state, point, strict=True)) for point in points]
+    places = [dict(zip(state, point, strict=True)) for point in points.tolist()]
     if not _agree(_ratios(kernel, places, given.pdf(points)), is_normalised=False):
         raise _unconfirmed(given)
     return kernel

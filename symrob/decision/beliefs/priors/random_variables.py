@@ -69,6 +69,52 @@ def unrounded(computed: sp.Basic) -> sp.Basic:
     return computed.xreplace(fractions)
 
 
+def is_count(variable: sp.Expr) -> bool:
+    """Whether it is made of variables that have infinitely many whole values."""
+    from sympy.stats import random_symbols
+    from sympy.stats.drv import DiscretePSpace
+
+    return all(isinstance(source.pspace, DiscretePSpace) for source in random_symbols(variable))
+
+
+def counts_of(variable: sp.Expr, state: sp.Symbol) -> tuple[sp.Expr, tuple[sp.Expr, sp.Expr]]:
+    """The probability of each whole number, up to a constant, and ends that hold them all."""
+    from sympy.stats import random_symbols
+    from sympy.stats.drv import SingleDiscretePSpace
+
+    source, *others = random_symbols(variable)
+    space, shift = source.pspace, with_exact_numbers(variable - source, "prior")
+    if others or not shift.is_integer or len(space.domain.symbols) > 1:
+        raise InputError(
+            f"The prior {variable} is not one count plus a whole number. Let the state be the "
+            "count, and write the utility in that, or give the probability of each state."
+        )
+    x, domain, condition = sp.Dummy("x", real=True), space.domain, sp.true
+    while hasattr(domain, "fulldomain"):
+        domain, condition = domain.fulldomain, condition & domain.condition
+    if isinstance(space, SingleDiscretePSpace):
+        law = with_exact_numbers(space.distribution, "prior")
+        pdf = law.pdf(x)
+        # No digit of zeta can be proved, and as a constant factor it is not needed.
+        pdf = pdf.xreplace({z: sp.S.One for z in pdf.atoms(sp.zeta) if not z.has(x)})
+    else:
+        pdf = space.pdf.xreplace({source.symbol: x, source: x})
+        pdf = unrounded(pdf.as_independent(x, as_Add=False)[1])
+    lower, upper = domain.set.inf, domain.set.sup
+    kept = as_condition([x >= lower, x <= upper, condition.xreplace({source.symbol: x})], "prior")
+    found = sp.Piecewise((as_expression(pdf, "prior"), kept), (0, True))
+    _refuse_state(sp.Tuple(found, shift), state, variable)
+    return found.xreplace({x: state - shift}), (lower + shift, upper + shift)
+
+
+def _refuse_state(law: sp.Basic, state: sp.Symbol, variable: sp.Expr) -> None:
+    if any(s.name == state.name and not s.is_Dummy for s in law.free_symbols):
+        raise InputError(
+            f"The prior {variable} is written in terms of the state {state} itself. Rename that "
+            "parameter or, if this is the distribution of the data, give it as the likelihood."
+        )
+
+
 def is_conditioned(variable: sp.Expr) -> bool:
     from sympy.stats.crv import ConditionalContinuousDomain
 
@@ -90,11 +136,7 @@ def density_of(variable: sp.Expr, state: sp.Symbol) -> sp.Expr:
     pdf, support, condition = _law(source, x)
     _check_mass(pdf, x, support, source)
     transform = as_expression(variable.xreplace({source: x}), "prior")
-    if any(s.name == state.name for s in sp.Tuple(pdf, support, condition, transform).free_symbols):
-        raise InputError(
-            f"The prior {variable} is written in terms of the state {state} itself. Rename that "
-            "parameter or, if this is the distribution of the data, give it as the likelihood."
-        )
+    _refuse_state(sp.Tuple(pdf, support, condition, transform), state, variable)
     kept = as_condition([x >= support.start, x <= support.end, condition], "prior")
     _check_real(transform, x, support, kept, variable)
     parts = []

@@ -1,0 +1,1 @@
+"""Functions, subsets and measures on a range of integers, which may be endless."""
