@@ -21,6 +21,7 @@ from symrob.decision.analyses.information import expected_regret, least_gain
 from symrob.decision.analyses.power_scaling import PowerScaling
 from symrob.decision.analyses.tipping import Tipping, TippingPoints
 from symrob.decision.beliefs.base import Domain
+from symrob.decision.beliefs.integers.belief import IntegerBelief
 from symrob.decision.beliefs.line import LineBelief
 from symrob.decision.beliefs.marginals import Inputs
 from symrob.decision.comparison import Pair, least_of
@@ -306,8 +307,11 @@ class Preference[P: Statement](Displayed):
         ax : Axes, optional
             Where to draw. By default a new figure.
         """
-        self._require_line("This plot", action=False)
+        if not isinstance(belief := self.problem.belief, IntegerBelief):
+            self._require_line("This plot", action=False)
         moved = [] if threshold is None else threshold.moved_in_doubles()
+        if isinstance(belief, IntegerBelief):
+            return belief.plot_psi(partial(_psi, self.pair), self.scope, moved, ax)
         return plotting.psi(self.pair, self.scope, moved, ax)
 
     def plot_delta(self, ax: Axes | None = None) -> Axes:

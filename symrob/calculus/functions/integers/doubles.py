@@ -1,16 +1,23 @@
 """Functions and measures on the integers in doubles, for searches and plots."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
 import numpy as np
+from flint import arb
 
 from symrob.calculus.doubles import Doubles
+from symrob.calculus.doubles.pieces import Vectorised, vectorised
+from symrob.calculus.forms import Cell
 from symrob.calculus.functions.integers.measure import IntegerMeasure
 from symrob.calculus.functions.integers.sequences import IntegerFunction, overlaps
 from symrob.calculus.functions.integers.sums import Whole
+from symrob.calculus.functions.protocols import Function, Measure
+from symrob.calculus.functions.samples import Samples
+from symrob.calculus.functions.tables import PointMasses
 from symrob.calculus.number import Number
+from symrob.calculus.route import Route, UnresolvedError
 from symrob.errors import PrecisionError
 
 _STEPS = 600  # in a plot, about one for each pixel
@@ -18,6 +25,7 @@ _BITS = 56  # The sums of groups need no more than a double holds.
 _GROWTH = 4  # Away from a peak, each group is longer than the last by one part in this many.
 _SINGLE_STATES = 6000  # Bounds on an expected utility take time in proportion to this.
 _GROUPS = 1000  # that carry the bulk, where it has more states
+_SMALL = 10**5  # Up to here log Γ in doubles leaves a probability nine digits.
 _FAINT = 1e-12  # a probability that is not worth dividing
 _FARTHEST = 2**80  # A power tail is followed this far,
 _LOST = 1e-7  # and may hold this much beyond.
@@ -53,13 +61,17 @@ def groups(measure: IntegerMeasure, total: Number) -> tuple[Doubles, Doubles, Do
             if not (mass := share(a, b)) and run.entry.direction * (end - peak) < 0:
                 break
             coarse.append((a, b, mass))
-    found, spare = [], _SINGLE_STATES
+    found: list[tuple[int, int, float]] = []
+    spare, in_doubles = _SINGLE_STATES, _vectorised(f, divisor)
     for a, b, mass in sorted(coarse, key=lambda group: -group[2] / (group[1] - group[0] + 1)):
         count = min(math.ceil(_GROUPS * mass), b - a + 1) or 1
         if mass > _FAINT and b - a < spare:
             count, spare = b - a + 1, spare - (b - a + 1)
         cuts = [a + (b - a + 1) * k // count for k in range(count + 1)]
-        found += [(i, j - 1, mass if count == 1 else share(i, j - 1)) for i, j in pairwise(cuts)]
+        if count > b - a > 0 and max(-a, b) < _SMALL:
+            found += zip(cuts[:-1], cuts[:-1], in_doubles(np.array(cuts[:-1], float)), strict=True)
+        else:
+            found += [(i, j - 1, share(i, j - 1) if count > 1 else mass) for i, j in pairwise(cuts)]
     firsts, lasts, shares = np.array(sorted(found), float).T
     if abs(shares.sum() - 1) > _LOST:
         raise PrecisionError(
@@ -67,6 +79,33 @@ def groups(measure: IntegerMeasure, total: Number) -> tuple[Doubles, Doubles, Do
             "list some actions with among=."
         )
     return firsts, lasts, shares
+
+
+def on_grid(
+    route: Route, measure: IntegerMeasure, functions: Sequence[Function]
+) -> list[Measure | Function]:
+    """A probability and some functions, at one state for each group."""
+    first, last, masses = measure.route.once(_groups_of_probability, measure)
+    states, sampled = np.floor((first + last) / 2)[masses > 0], []
+    for f in functions:
+        assert isinstance(f, IntegerFunction)
+        # The greatest value is the unit, since a likelihood may be far too small for a double.
+        places = [*states[masses[masses > 0] > _FAINT][[0, -1]], *(run.first for run in f.runs)]
+        values = [abs(arb(f(int(k)))).mid() for k in places if math.isfinite(k)]
+        unit = max(values) or arb(1)
+        sampled.append(Samples(route, _vectorised(f, unit)(states), unit))
+    return [PointMasses(Samples(route, masses[masses > 0])), *sampled]
+
+
+def _groups_of_probability(route: Route, measure: IntegerMeasure) -> tuple[Doubles, ...]:
+    try:
+        return groups(measure, 1)
+    except PrecisionError as error:
+        raise UnresolvedError(str(error)) from None
+
+
+def _vectorised(f: IntegerFunction, divisor: Number) -> Vectorised:
+    return vectorised([Cell(a - 0.5, b + 0.5, form) for a, b, form in f.blocks], divisor)
 
 
 def _widening(start: int, end: Whole) -> Iterator[tuple[int, int]]:

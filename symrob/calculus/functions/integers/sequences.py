@@ -13,7 +13,8 @@ from typing import Any, NamedTuple
 import sympy as sp
 from sympy.logic.boolalg import Boolean
 
-from symrob.calculus.forms import Cell, Form
+from symrob.calculus.ball.expressions.smooth import Smooth
+from symrob.calculus.forms import Cell
 from symrob.calculus.functions.integers.sums import (
     Series,
     Whole,
@@ -137,11 +138,11 @@ def _inside[Entry](
 class IntegerFunction(Function):
     """Each block's form is analytic from its first integer to its last."""
 
-    def __init__(self, route: Route, blocks: list[Block[Form]]) -> None:
+    def __init__(self, route: Route, blocks: list[Block[Smooth]]) -> None:
         self.route, self.blocks = route, blocks
         self.domain: Range = blocks[0].first, blocks[-1].last
         self._values: dict[int, Number] = {}
-        self._series: dict[Form, Series] = {}
+        self._series: dict[Smooth, Series] = {}
 
     @classmethod
     def of(
@@ -180,7 +181,7 @@ class IntegerFunction(Function):
         return cls._padded(route, blocks, domain)
 
     @classmethod
-    def _padded(cls, route: Route, blocks: list[Block[Form]], domain: Range) -> IntegerFunction:
+    def _padded(cls, route: Route, blocks: list[Block[Smooth]], domain: Range) -> IntegerFunction:
         whole, (start, stop) = [], domain
         for block in blocks:
             whole += [Block(start, block.first - 1, route.forms.zero)] * (start < block.first)
@@ -197,7 +198,7 @@ class IntegerFunction(Function):
             self._values[k] = self.route.forms.value(form, number_at(self.route, k))
         return self._values[k]
 
-    def _within(self, ranges: Sequence[Range]) -> list[Block[Form]]:
+    def _within(self, ranges: Sequence[Range]) -> list[Block[Smooth]]:
         return [Block(a, b, ours.entry) for a, b, ours, _ in overlaps(self.blocks, ranges)]
 
     # Arithmetic
@@ -229,10 +230,10 @@ class IntegerFunction(Function):
                 found += self._series[form].between(first, last, bits)
         return found
 
-    def _cell(self, first: Whole, last: Whole, form: Form) -> Cell[Form]:
+    def _cell(self, first: Whole, last: Whole, form: Smooth) -> Cell[Smooth]:
         return Cell(number_at(self.route, first), number_at(self.route, last), form)
 
-    def _far_cell(self, end: Whole) -> Cell[Form]:
+    def _far_cell(self, end: Whole) -> Cell[Smooth]:
         """All that matters of the function on the way to an infinite end."""
         first, last, form = self.blocks[-(end > 0)]
         first, last = (max(first, 0), last) if end > 0 else (first, min(last, 0))
@@ -245,7 +246,7 @@ class IntegerFunction(Function):
 
     # Signs and levels
 
-    def _charted(self, test: Callable[[Form], Form]) -> Iterator[Block[int] | int]:
+    def _charted(self, test: Callable[[Smooth], Smooth]) -> Iterator[Block[int] | int]:
         """Blocks inside which a form that is derived from ours has one sign, and the rest."""
         for first, last, form in self.blocks:
             if last - first < _FEW:
@@ -253,12 +254,13 @@ class IntegerFunction(Function):
                 continue
             lower, upper, _ = self._cell(first, last, form)
             stretches = self.route.forms.stretches(with_same_signs(test(form)), lower, upper)
-            if any(stretch.sign is None for stretch in stretches):
+            settled = [(a, b, sign) for a, b, sign in stretches if sign is not None]
+            if len(settled) < len(stretches):
                 raise InputError(
                     "A function of the state oscillates without end, which cannot be followed on "
                     "the integers. Give the states as a sympy.Range."
                 )
-            yield from _inside(stretches, first, last)
+            yield from _inside(settled, first, last)
 
     @cached_property
     def signs(self) -> IntegerSubset:

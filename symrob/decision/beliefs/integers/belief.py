@@ -86,6 +86,7 @@ class IntegerBelief(Belief):
     factor: sp.Expr = sp.S.One  # on the whole prior
 
     def times(self, factor: sp.Expr) -> IntegerBelief:
+        """The prior times a factor, on the same states."""
         return replace(self, factor=self.factor * factor)
 
     @property

@@ -54,7 +54,7 @@ def integer_belief(prior: object, state: sp.Symbol, domain: object) -> Belief:
     """It is a table if a formula gives the probabilities of few states."""
     if isinstance(prior, Distribution) and domain is None:
         domain = prior.integers
-    is_formula = not (isinstance(prior, Mixture | Distribution) or isinstance(prior, Mapping))
+    is_formula = not isinstance(prior, Mixture | Distribution | Mapping)
     if is_formula and isinstance(domain, list | range | sp.Range) and _is_short(domain):
         return _table(_probability(prior, state), state, list(domain))
     ends = declared_range(state) if domain is None else _ends(domain)
