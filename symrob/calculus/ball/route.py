@@ -25,6 +25,7 @@ _NOISE_BITS = 4  # A ball with fewer has not one digit.
 _ROUGH = {Unproved.QUASI_RANDOM, Unproved.CUBATURE}
 _SPARE_DIGITS = 11  # the working precision's guard bits, which are never written down
 _SIMPLE_DENOMINATOR = 10**4  # so small that no such fraction lies in a narrow ball by chance
+_FEWEST_DIGITS = 6  # with which a number is still worth writing down
 _SKETCH_DIGITS = 10
 
 
@@ -133,6 +134,10 @@ class BallRoute(Route):
             return sp.oo if x > 0 else -sp.oo
         if isinstance(x, arb):
             digits = min(EXPRESSED_DIGITS, ctx.dps - _SPARE_DIGITS)
+            if Unproved.CUBATURE in self._rests_on:  # More bits would bring no more digits.
+                digits = max(
+                    min(digits, int(x.rel_accuracy_bits() * math.log10(2))), _FEWEST_DIGITS
+                )
             # At a root a function may miss 0 by a few times its radius.
             if (x.is_zero() or x.rel_accuracy_bits() < _NOISE_BITS) and x.rad() < 10.0**-digits:
                 return sp.S.Zero

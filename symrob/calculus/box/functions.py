@@ -2,26 +2,19 @@
 
 import math
 import operator
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import product
 
-import numpy as np
 import sympy as sp
-from flint import arb
 from sympy.logic.boolalg import Boolean
 
+from symrob.calculus.box.extrema import Search
 from symrob.calculus.box.shapes import cases, indicator, may_vanish, related
-from symrob.calculus.box.sobol import Points
-from symrob.calculus.box.space import Box
-from symrob.calculus.doubles import Doubles
-from symrob.calculus.doubles.expressions.arrays import compiled_in_logs
-from symrob.calculus.doubles.search import QUICK, Trials, typical_steps
+from symrob.calculus.box.space import IN_DOUBLES, MAX_NESTED, Box
 from symrob.calculus.functions.protocols import Extremum, Function, Operation, State, Subset
-from symrob.calculus.functions.samples import Samples
 from symrob.calculus.functions.splitting import point_value
 from symrob.calculus.number import Number
+from symrob.calculus.proof import Unproved
 
 _ALL = (-1, 0, 1)
 _RELATIONS = {(1,): ">", (-1,): "<", (0,): "==", (0, 1): ">=", (-1, 0): "<=", (-1, 1): "!="}
@@ -142,56 +135,20 @@ class BoxFunction(Function):
         return [x for value in values if (x := constant_of(self.box, value)) is not None]
 
     def point_below(self, level: Number) -> State:
-        return self.infimum.location
+        point = self._search(1).point_below(level)
+        return self.infimum.location if point is None else point
 
-    def sampled(self) -> Samples:
-        return self.route.once(Points, self.box).sampled(self.expression)
+    def _search(self, side: int) -> Search:
+        expression, signed = (side * self.box.in_doubles(e) for e in (self.expression, self.signed))
+        return Search(self.box, expression, signed)
 
     def _extremum(self, side: int) -> Extremum:
-        """The best sample or corner, polished. Far probes tell whether it is only a limit."""
-        expression, samples = self.box.in_doubles(self.expression), self.sampled()
-        return self.route.kept(
-            (BoxFunction, expression, side), lambda: self._polished(expression, samples, side)
-        )
-
-    def _polished(self, expression: sp.Expr, samples: Samples, side: int) -> Extremum:
-        box = self.box
-        in_logs, unit = compiled_in_logs(expression, box.variables), float(samples.unit.log())
-
-        def f(points: Doubles) -> Doubles:
-            signs, logs = in_logs(*points)
-            with np.errstate(all="ignore"):
-                values = side * signs * np.exp(logs - unit)
-                return np.nan_to_num(values, nan=np.inf, posinf=np.inf, neginf=-np.inf)
-
-        value, point, attained = _minimum(
-            f, self.route.once(Points, box).points, side * samples.values, box.limits
-        )
-        value = value if np.isinf(value) else arb(value) * samples.unit
-        return Extremum(side * value, point, attained)
-
-
-def _minimum(
-    f: Callable[[Doubles], Doubles], points: Doubles, values: Doubles, limits: Doubles
-) -> tuple[float, Doubles, bool]:
-    start = points[:, values.argmin()]
-    choices = [
-        [x, *(end for end in ends if np.isfinite(end))]
-        for x, ends in zip(start, limits, strict=True)
-    ]
-    corners = np.array(list(product(*choices))[:4096]).T
-    best = [points[:, k] for k in np.argsort(values)[[0, 30, 300]]] + [
-        corners[:, f(corners).argmin()]
-    ]
-    trials = Trials(points.T, typical_steps(points.T[:1024]), limits)
-    least, value = trials.local_minima(lambda x: float(f(x[:, None])[0]), best, QUICK)[0]
-    if value == -np.inf:
-        return -np.inf, least, False
-    middle = np.median(points, axis=1)
-    away = (least - middle) * np.isinf(limits[np.arange(len(middle)), (least > middle).astype(int)])
-    if not away.any():
-        return value, least, True
-    near, far = f(least[:, None] + away[:, None] * [3, 1000])
-    if near > value + 1e-9 * abs(value):
-        return value, least, True
-    return -np.inf if far < value - 1e-3 * abs(value) else float(min(far, value)), least, False
+        if (constant := constant_of(self.box, self.expression)) is not None:
+            return Extremum(constant, self.box.probes(1)[:, 0], True)
+        self.route.numerics(IN_DOUBLES).assume(Unproved.CUBATURE)
+        key = Search, self.box.in_doubles(self.expression), side, *self.box.spans.items()
+        if len(self.box.held_by(self.expression)) > MAX_NESTED:
+            found = self._search(side).infimum()  # Each scrambling searches anew.
+        else:
+            found = self.route.kept(key, lambda: self._search(side).infimum())
+        return found._replace(value=side * found.value)

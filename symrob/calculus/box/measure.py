@@ -99,7 +99,7 @@ class BoxMeasure(Measure):
             return (None,)
 
     def check_convergence(self) -> None:
-        self._integrated(sp.S.One)
+        self.route.once(box_integral, self._density.expression, self._box, True)
 
     @property
     def is_null(self) -> bool:

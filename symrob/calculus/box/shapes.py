@@ -30,7 +30,10 @@ _RANGES: dict[type[sp.Basic], Span] = {
 }
 # Those that are real for positive arguments.
 _RANGES_IF_POSITIVE: dict[type[sp.Basic], Span] = {
-    **dict.fromkeys((sp.gamma, sp.beta, sp.factorial, sp.lowergamma, sp.uppergamma), (0, math.inf)),
+    **dict.fromkeys(
+        (sp.gamma, sp.beta, sp.factorial, sp.RisingFactorial, sp.lowergamma, sp.uppergamma),
+        (0, math.inf),
+    ),
     sp.loggamma: (-1, math.inf),
 }
 

@@ -8,7 +8,6 @@ from typing import NamedTuple
 
 import numpy as np
 import sympy as sp
-from flint import arb
 
 from symrob.calculus.box.space import IN_DOUBLES, MODERATE, Box, is_undefined, most_central
 from symrob.calculus.doubles import Doubles
@@ -33,7 +32,6 @@ _NO_SHARE = _STRAY_SHARE / 2**_POINTS  # likewise, even if every point had it
 _TOLERANCE = 1e-5  # likewise, of the rounding error at a point
 _HEAVIEST_POINT = 0.02  # of the mass: a point with more shows that the points do not follow it
 _FAR = 1e11  # the last stretch that the points reach
-_LOG_RANGE = (-690, 200)  # within doubles, with room to multiply two values and to sum them
 
 
 class Masses(NamedTuple):
@@ -127,29 +125,12 @@ class Points:
         return signs, logs
 
     @cached_property
-    def _log_masses(self) -> Doubles:
-        """Of the first guide, at each point."""
-        points, volumes = self._sample
-        return self._in_logs(self._guides[0], points)[1] + volumes
-
-    @cached_property
     def _shares(self) -> Doubles:
         """Of the last guide's mass, at each point."""
         points, volumes = self._sample
         signs, logs = self._in_logs(self._guides[-1], points)
         masses = np.nan_to_num(with_unit(signs, logs + volumes)[0], posinf=0)
         return masses / max(masses.sum(), 1)
-
-    def sampled(self, expression: sp.Expr) -> Samples:
-        """Its values. Those too large or too small for a double keep their signs."""
-        signs, logs = self._at_points(expression)
-        with np.errstate(all="ignore"):
-            # Far out it may be vast, so the unit is its size where it weighs the most.
-            weights = np.nan_to_num(logs + self._log_masses, nan=-np.inf, neginf=-np.inf)
-            weights[np.isinf(logs)] = -np.inf
-            unit = logs[weights.argmax()] if weights.max() > -np.inf else 0.0
-            sizes = np.exp(np.clip(logs - unit, *_LOG_RANGE)) * (logs > -np.inf)
-        return Samples(self.route, np.nan_to_num(signs * sizes), arb(float(unit)).exp().mid())
 
     def integral(self, density: sp.Expr) -> Number:
         masses = self.masses(density)

@@ -14,6 +14,7 @@ from symrob.calculus.number import ByNumber, Ends, Number
 from symrob.calculus.route import NoClosedFormError, Route
 
 IN_DOUBLES = "with several unknowns, what the rules do not reach is computed in doubles"
+MAX_NESTED = 3  # unknowns for cubature, whose cost grows 200 times with each
 MODERATE = 30  # up to this far out, a nan or an overflow is not due to the doubles
 _PROBES = 4096  # points at which a sign is tried where the form does not tell it
 _PROBED_LOGS = 30  # they reach from exp(-30) to exp(30), though most are far nearer to 1
@@ -34,10 +35,10 @@ class Box:
         self.constants: dict[sp.Symbol, Number] = {}
         self._symbols: ByNumber[sp.Symbol] = ByNumber()
 
-    def face(self, variables: Sequence[sp.Symbol], guides: Sequence[sp.Expr] = ()) -> Box:
+    def face(self, variables: Sequence[sp.Symbol]) -> Box:
         """The box of some of the unknowns, with the same constants."""
         ends = dict(zip(self.variables, self.ends, strict=True))
-        face = Box(self.route, variables, [ends[x] for x in variables], guides)
+        face = Box(self.route, variables, [ends[x] for x in variables])
         face.constants, face._symbols = self.constants, self._symbols
         return face
 
@@ -66,7 +67,7 @@ class Box:
         return self.route.substituted(expression).xreplace(values)
 
     @cached_property
-    def _spans(self) -> dict[sp.Symbol, Span]:
+    def spans(self) -> dict[sp.Symbol, Span]:
         def double(end: Number, unknown: float) -> float:
             try:
                 return self.route.to_float(end)
@@ -78,7 +79,7 @@ class Box:
 
     @cached_property
     def forms(self) -> Spans:
-        return Spans(self._spans)
+        return Spans(self.spans)
 
     @cached_property
     def limits(self) -> Doubles:

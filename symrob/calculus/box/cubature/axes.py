@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 import sympy as sp
 
+from symrob.calculus.box.cubature.rewriting import rebuilt
 from symrob.calculus.doubles import Doubles
 
 type Columns = dict[sp.Symbol, Doubles]
@@ -121,14 +122,3 @@ class Axis:
                 rest = sp.Add(*(sp.Rational(c) * x**n for n, c in enumerate(powers[::-1])))
                 replaced[total] = sp.Mul(rest, *factors)
         return rebuilt(expression, replaced)
-
-
-def rebuilt(node: sp.Basic, replaced: dict[sp.Expr, sp.Expr]) -> sp.Expr:
-    """As `xreplace`, but SymPy neither tries to decide a condition nor multiplies out a power."""
-    if node in replaced or not (replaced and node.args):
-        return replaced.get(node, node)
-    arguments = [rebuilt(part, replaced) for part in node.args]
-    if all(new is old for new, old in zip(arguments, node.args, strict=True)):
-        return node
-    is_slow = isinstance(node, sp.Piecewise | sp.Rel | sp.Pow | sp.Min | sp.Max | sp.Abs)
-    return node.func(*arguments, evaluate=False) if is_slow else node.func(*arguments)

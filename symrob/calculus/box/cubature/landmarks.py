@@ -1,6 +1,7 @@
 """What an integrand's form tells of where it peaks, kinks, jumps or has poles."""
 
 from collections.abc import Iterator
+from functools import lru_cache
 from itertools import combinations
 from typing import NamedTuple
 
@@ -28,6 +29,15 @@ class Landmarks(NamedTuple):
     guides: tuple[sp.Expr, ...] = ()
     switches: tuple[Switch, ...] = ()
     ramps: tuple[sp.Expr, ...] = ()
+    is_split: bool = False  # whether each change of its sign is at a switch
+
+    @classmethod
+    def of(cls, integrand: sp.Expr, forms: Spans) -> Landmarks:
+        """Changes of sign are cut only if they are planes, which cost next to nothing."""
+        signed = sp.Mul(*(f for f in sp.Mul.make_args(integrand) if not forms.sign(f)))
+        is_split = all(is_plane(zero) for zero, _ in _zeros(signed, forms))
+        found = switches(integrand, [signed] * is_split, forms)
+        return cls(tuple(guides(integrand, forms)), tuple(found), tuple(ramps(integrand)), is_split)
 
 
 def ramps(integrand: sp.Expr) -> list[sp.Expr]:
@@ -39,10 +49,11 @@ def ramps(integrand: sp.Expr) -> list[sp.Expr]:
     return sorted(found, key=sp.default_sort_key) if len(found) <= _MAX_GUIDES else []
 
 
-def switches(integrand: sp.Expr, forms: Spans) -> list[Switch]:
+def switches(integrand: sp.Expr, others: list[sp.Expr], forms: Spans) -> list[Switch]:
     found: dict[sp.Expr, Switch] = {}
-    for node in dict.fromkeys(sp.preorder_traversal(integrand)):
-        for part, is_singular, is_pole in _critical_parts(node):
+    nodes = dict.fromkeys(sp.preorder_traversal(integrand))
+    for parts in (*map(_critical_parts, nodes), [(other, False, False) for other in others]):
+        for part, is_singular, is_pole in parts:
             for zero, others in _zeros(part, forms):
                 key = zero.primitive()[1]
                 key = -key if key.could_extract_minus_sign() else key
@@ -168,6 +179,12 @@ def _is_peaked(term: sp.Expr) -> bool:
     if len(steep) > 1:
         return not all(part.is_Symbol for part in steep)
     return any(part.has(sp.Pow, sp.Abs, sp.cosh, sp.sech, sp.cos, sp.sin) for part in steep)
+
+
+@lru_cache(maxsize=1024)
+def is_plane(expression: sp.Expr) -> bool:
+    lines = (as_linear(expression, x) for x in expression.free_symbols)
+    return all(line and line[0].is_number for line in lines)
 
 
 def as_linear(node: sp.Expr, x: sp.Symbol) -> tuple[sp.Expr, sp.Expr] | None:

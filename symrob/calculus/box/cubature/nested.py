@@ -1,23 +1,22 @@
 """Integrals one inside another. Each row is laid out in panels of its own, and then refined."""
 
 from collections.abc import Mapping
-from functools import partial
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
 import sympy as sp
 
 from symrob.calculus.box.cubature import ends, scans
-from symrob.calculus.box.cubature.axes import MOST_LOG, Axis, Columns, rebuilt
+from symrob.calculus.box.cubature.axes import MOST_LOG, Axis, Columns
 from symrob.calculus.box.cubature.landmarks import (
     Landmarks,
     Switch,
     as_linear,
-    guides,
-    ramps,
-    switches,
 )
 from symrob.calculus.box.cubature.panels import ROUNDING, Panels, Sums, integrated
+from symrob.calculus.box.cubature.rewriting import with_conditions_scaled, with_gammas_paired
 from symrob.calculus.box.cubature.scans import Brackets, Peaks
 from symrob.calculus.box.cubature.surveys import Given, Survey
 from symrob.calculus.box.shapes import ANY, Span, Spans
@@ -76,37 +75,42 @@ class Layout(NamedTuple):
     is_doubtful: Flags  # whether a tail needs a longer reach
 
 
+@dataclass
 class Level:
-    """The integral of an expression from one axis inwards."""
+    """The integral of an expression from one axis inwards.
 
-    def __init__(
-        self, expression: sp.Expr, survey: Survey, strays: list[tuple[float, str]]
-    ) -> None:
-        self._expression, self.survey, self._strays = expression, survey, strays
-        self.inner = survey.inner and Level(expression, survey.inner, strays)
+    If it `is_split` where it changes sign, the integral of its size is as accurate as its own.
+    """
+
+    expression: sp.Expr
+    survey: Survey
+    is_split: bool
+    strays: list[tuple[float, str]]  # points at which it is undefined, the heaviest the least
+
+    @cached_property
+    def inner(self) -> Level | None:
+        return self.survey.inner and replace(self, survey=self.survey.inner)
 
     @classmethod
     def of(cls, expression: sp.Expr, limits: Mapping[sp.Symbol, Span]) -> Level:
         forms = Spans(dict.fromkeys(expression.free_symbols, ANY) | dict(limits))
-        found = switches(expression, forms)
-        axes = sorted((Axis(x, *span) for x, span in limits.items()), key=partial(_ease, found))
-        marks = Landmarks(tuple(guides(expression, forms)), tuple(found), tuple(ramps(expression)))
+        expression = with_gammas_paired(expression, forms)
+        marks = Landmarks.of(expression, forms)
+        axes = sorted((Axis(x, *span) for x, span in limits.items()), key=partial(_ease, marks))
         survey = Survey(tuple(axes), 0, marks)
-        return cls(_against_one(expression), survey, [])
+        return cls(with_conditions_scaled(expression), survey, marks.is_split, [])
 
-    def total(self, given: Given, tolerance: float) -> Sums:
+    def total(self, given: Given, tolerance: float | None) -> Sums:
         with np.errstate(all="ignore"):
             found = self.integrals(given, np.full(given.size, -np.inf), tolerance)
-        if (
-            self._strays
-            and (found.errors[np.isfinite(found.logs)] > max(_STRAY, 10 * tolerance)).any()
-        ):
+        is_finite = np.isfinite(found.logs)
+        if tolerance and self.strays and (found.errors[is_finite] > _STRAY).any():
             raise InputError(
                 "A utility, or the function asked about, is not a real number at "
-                f"{min(self._strays)[1]}. Restrict the states with domain=, or define it there "
+                f"{min(self.strays)[1]}. Restrict the states with domain=, or define it there "
                 "with Piecewise."
             )
-        rounding = ROUNDING * (np.abs(np.nan_to_num(found.logs, posinf=0, neginf=0)) + 8)
+        rounding = ROUNDING * (np.abs(np.where(is_finite, found.logs, 0)) + 8)
         return found._replace(errors=found.errors + rounding)
 
     def integrals(
@@ -124,7 +128,7 @@ class Level:
             f = partial(self._in_frame, given, layout.frame, tolerance)
             # Where the mass is not as expected, a small error may only mean that it was missed.
             trusted = np.where(layout.is_central, floors, -np.inf)
-            main = integrated(f, layout.panels, layout.guesses, trusted, tolerance)
+            main = integrated(f, layout.panels, layout.guesses, trusted, tolerance, self.is_split)
             both = Sums._make(map(np.concatenate, zip(found, main, strict=True)))
             found = Sums.added(both, np.tile(np.arange(given.size), 2), given.size)
         if reach < _REACHES[1] and len(rows := np.flatnonzero(layout.is_doubtful)):
@@ -148,7 +152,7 @@ class Level:
             values, errors, logs = (x.reshape(t.shape) for x in found)
             return Sums(values, errors, logs + slopes)
         columns, slopes = self.survey.columns(given, rows, t)
-        signs, logs = self.survey.in_logs(self._expression, columns)
+        signs, logs = self.survey.in_logs(self.expression, columns)
         found = Sums(signs, np.zeros(()), np.broadcast_to(logs + slopes, t.shape))
         return self._mended(found, columns, slopes) if np.isnan(signs + logs).any() else found
 
@@ -158,15 +162,15 @@ class Level:
         is_lost = np.isnan(found.values + found.logs) & (found.logs != -np.inf)
         at = {s: np.broadcast_to(x, shape)[is_lost] for s, x in columns.items()}
         sizes = np.broadcast_to(slopes, shape)[is_lost]
-        for factor in sp.Mul.make_args(self._expression):
+        for factor in sp.Mul.make_args(self.expression):
             signs, logs = self.survey.in_logs(factor, at)
             sizes = sizes + np.where(np.isnan(signs + logs), 0, logs)
         logs = found.logs.copy()
         logs[is_lost] = sizes = np.where(sizes < np.inf, sizes, -np.inf)
         if sizes.max(initial=-np.inf) > -np.inf:
-            names = sorted(self._expression.free_symbols & at.keys(), key=str)
+            names = sorted(self.expression.free_symbols & at.keys(), key=str)
             place = ", ".join(f"{s} = {at[s][sizes.argmax()]:.4g}" for s in names)
-            self._strays.append((-sizes.max(), place))
+            self.strays.append((-sizes.max(), place))
         return Sums(np.where(is_lost, 0, np.nan_to_num(found.values)), is_lost * 1.0, logs)
 
     def _in_frame(
@@ -294,19 +298,11 @@ class Level:
         return found
 
 
-def _ease(found: list[Switch], axis: Axis) -> tuple[int, bool]:
+def _ease(marks: Landmarks, axis: Axis) -> tuple[int, bool]:
     """Innermost go the unknowns in which the cuts are linear, and places before scales."""
-    return -sum(as_linear(s.expression, axis.variable) is None for s in found), axis.is_line
-
-
-def _against_one(expression: sp.Expr) -> sp.Expr:
-    """With each condition f > c as f / |c| > ±1, since both may be beyond the range of doubles."""
-    scaled = {
-        c: c.func(c.lhs / abs(c.rhs), sp.sign(c.rhs), evaluate=False)
-        for c in expression.atoms(sp.Rel)
-        if c.rhs.is_number and c.rhs and not 1e-100 < abs(c.rhs) < 1e100
-    }
-    return rebuilt(expression, scaled)
+    return -sum(
+        as_linear(s.expression, axis.variable) is None for s in marks.switches
+    ), axis.is_line
 
 
 def _at_narrow(peaks: Peaks, frame: Frame) -> Doubles:

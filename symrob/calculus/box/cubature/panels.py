@@ -90,7 +90,7 @@ def _rule() -> tuple[Doubles, Doubles]:
     return (np.r_[ends[0], nodes, ends[1]] + 1) / 2, weights
 
 
-def _applied(f: Integrand, panels: Panels, floors: Doubles) -> tuple[Sums, Doubles]:
+def _applied(f: Integrand, of_sizes: bool, panels: Panels, floors: Doubles) -> tuple[Sums, Doubles]:
     """Each panel's integral, with the errors of f alone, and the relative error of the rule."""
     nodes, weights = _rule()
     is_graded, stretch = panels.is_graded[:, None], np.zeros(())
@@ -104,31 +104,37 @@ def _applied(f: Integrand, panels: Panels, floors: Doubles) -> tuple[Sums, Doubl
     top = logs.max(axis=1)
     sizes = np.exp(logs - np.where(np.isfinite(top), top, 0)[:, None])
     sizes[~np.isfinite(top)] = 0
-    sums = (values * sizes) @ weights
-    sums[panels.is_graded, 3] = 0
-    misses = np.hypot(sums[:, 1], sums[:, 2]) + np.abs(sums[:, 3]) + np.abs(sums[:, 4])
+    sums = np.stack([values * sizes, sizes][: 1 + of_sizes]) @ weights
+    sums[:, panels.is_graded, 3] = 0
+    misses = (np.hypot(sums[..., 1], sums[..., 2]) + np.abs(sums[..., 3:]).sum(axis=2)).max(axis=0)
     # The ends have no weight, but where only they have any size, that is all that is known.
     size = np.maximum(sizes @ weights[:, 0], np.maximum(misses, 1e-300))
     carried = (errors * sizes) @ weights[:, 0] if np.ndim(errors) else errors * size
     logs = top + np.log(size * np.abs(panels.lengths))
     return Sums(
-        sums[:, 0] / size, carried / size, np.where(top == np.inf, top, logs)
+        sums[0, :, 0] / size, carried / size, np.where(top == np.inf, top, logs)
     ), misses / size
 
 
 def integrated(
-    f: Integrand, panels: Panels, guesses: Doubles, floors: Doubles, tolerance: float
+    f: Integrand,
+    panels: Panels,
+    guesses: Doubles,
+    floors: Doubles,
+    tolerance: float,
+    of_sizes: bool,
 ) -> Sums:
     """Each row's integral, to the relative tolerance or to an error of exp(floors).
 
-    `guesses` are rough logarithms of the integrals.
+    `guesses` are rough logarithms of the integrals. With `of_sizes`, the errors are also those of
+    the integrals of the absolute values.
     """
     count = len(floors)
 
     def harmless(logs: Doubles) -> Doubles:
         return np.maximum(floors, logs + np.log(tolerance)) - np.log(_SPAN)
 
-    parts, misses = _applied(f, panels, harmless(guesses - np.log(_SPAN)))
+    parts, misses = _applied(f, of_sizes, panels, harmless(guesses - np.log(_SPAN)))
     is_noisy = np.zeros(len(misses), bool)
     for rounds_left in range(_MAX_ROUNDS, -1, -1):
         rows = panels.rows
@@ -143,7 +149,7 @@ def integrated(
         if not (rounds_left and chosen.any()):
             break
         halves = panels.halves(chosen)
-        new, new_misses = _applied(f, halves, harmless(total.logs))
+        new, new_misses = _applied(f, of_sizes, halves, harmless(total.logs))
         # Rounding errors are spread over both halves, where a singularity lies in one of them.
         before = np.log(misses[chosen]) + parts.logs[chosen]
         after = (np.log(new_misses) + new.logs).reshape(2, -1).min(axis=0)

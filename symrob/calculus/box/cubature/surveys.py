@@ -13,7 +13,13 @@ import sympy as sp
 
 from symrob.calculus.box.cubature import scans
 from symrob.calculus.box.cubature.axes import Axis, Columns
-from symrob.calculus.box.cubature.landmarks import Landmarks, Switch, as_linear, peaked_parts
+from symrob.calculus.box.cubature.landmarks import (
+    Landmarks,
+    Switch,
+    as_linear,
+    is_plane,
+    peaked_parts,
+)
 from symrob.calculus.box.cubature.scans import Family, Peaks, Roots
 from symrob.calculus.doubles import Doubles
 from symrob.calculus.doubles.elementwise import Rows
@@ -24,7 +30,6 @@ _NEAR_PEAK = np.array([0.4, 0.8, 1.3, 1.9, 2.6, 3.5, 5, 7, 11, 20])  # in its sc
 _BESIDE_PEAK = np.r_[-_NEAR_PEAK[::-1], 0, _NEAR_PEAK]
 _TIED_ROOTS = 1e-11  # relative: two that are closer are in the order of their switches
 _FEW_ROWS = 16  # for which an array operation costs the same however many points it has
-_NO_MASS = 50.0  # a logarithm this far below the peak's
 
 
 class Given(NamedTuple):
@@ -172,7 +177,7 @@ class Survey:
         slope, intercept = (f(*given.columns.values()) for f in line)
         return np.broadcast_to((level - intercept) / slope, given.size)
 
-    def _grid(self, switches: Sequence[Switch], given: Given, beside: Peaks | None) -> Doubles:
+    def grid(self, switches: Sequence[Switch], given: Given, beside: Peaks | None) -> Doubles:
         """For the roots of these switches: everywhere, and closely round their peaks and others."""
         guides = dict.fromkeys(g for s in switches for g in _peaked_parts(s.expression))
         grid = np.broadcast_to(self.axis.scan, (given.size, len(self.axis.scan)))
@@ -190,7 +195,7 @@ class Survey:
         axis = self.axis
         if (x := self._solved(switch.expression, 0, given)) is None:
             f = partial(self._signed, switch.expression, given)
-            return scans.roots(f, self._grid([switch], given, beside), polished)
+            return scans.roots(f, self.grid([switch], given, beside), polished)
         t, outside = axis.coordinate(x), np.fmax(axis.lower - x, x - axis.upper)
         return Roots(t[:, None], np.where(np.isnan(t), np.fmin(-outside, 0), 1))
 
@@ -201,7 +206,7 @@ class Survey:
         f = self._inside(partial(self.inner._nearness, switch), given)
         if not self._is_held(switch.expression):
             return f(np.arange(given.size), np.zeros((given.size, 1)))[:, 0]
-        grid = self._grid([switch], given, None)
+        grid = self.grid([switch], given, None)
         nearness = np.fmax.reduce(values := scans.on_grid(f, grid), axis=1)
         rows, _, tops = scans.approaches(f, grid, values)
         np.maximum.at(nearness, rows, tops[:, 1])
@@ -221,25 +226,33 @@ class Survey:
         labels = np.take_along_axis(labels * ~np.isnan(places), order, axis=1)
         return pattern + labels @ (np.arange(1, labels.shape[1] + 1) ** 3 * 7919 % 104729)
 
-    def turns(self, given: Given, peaks: Peaks) -> tuple[Doubles, Doubles]:
-        """Where the cuts further in change their pattern, and points inside small regions."""
-        moving = [s for s in self._deeper if self._is_held(s.expression)]
-        none = np.empty((given.size, 0))
-        if not (self.inner and moving):
-            return none, none
-        grid, hits = self._grid(moving, given, peaks), [none]
-        for switch in moving:
-            if not _is_plane(switch.expression):
+    @cached_property
+    def _moving(self) -> list[Switch]:
+        return [s for s in self._deeper if self._is_held(s.expression)]
+
+    def hits(self, given: Given, grid: Doubles) -> Doubles:
+        """Points inside the closed cuts further in that are too small for the grid to meet."""
+        hits = [np.empty((given.size, 0))]
+        for switch in self._moving:
+            if self.inner and not is_plane(switch.expression):
                 f = self._inside(partial(self.inner._nearness, switch), given)
                 values = scans.on_grid(f, grid)
                 rows, points, tops = scans.approaches(f, grid, np.where(values > 0, np.nan, values))
                 is_hit = tops[:, 1] > 0
                 hits += scans.by_row(rows[is_hit], given.size, points[is_hit, 1])
-        pattern, parts = (
-            self._inside(self.inner._pattern, given),
-            32 if given.size < _FEW_ROWS else 4,
-        )
-        return scans.changes(pattern, scans.grid_of(grid, *hits), parts), np.hstack(hits)
+        return np.hstack(hits)
+
+    def turns(self, given: Given, peaks: Peaks) -> tuple[Doubles, Doubles]:
+        """Where the cuts further in change their pattern, and the `hits`."""
+        inner, none = self.inner, np.empty((given.size, 0))
+        if not (inner and self._moving):
+            return none, none
+        is_free = all(axis.is_line for axis in self.axes[self.depth + 1 :])
+        if is_free and len(self._deeper) == 1 and is_plane(self._deeper[0].expression):
+            return none, none
+        hits = self.hits(given, grid := self.grid(self._moving, given, peaks))
+        pattern, parts = self._inside(inner._pattern, given), 32 if given.size < _FEW_ROWS else 4
+        return scans.changes(pattern, scans.grid_of(grid, hits), parts), hits
 
 
 @lru_cache(maxsize=256)
@@ -254,12 +267,6 @@ _peaked_parts = lru_cache(maxsize=1024)(peaked_parts)
 @lru_cache(maxsize=4096)
 def _symbols(expression: sp.Expr) -> set[sp.Symbol]:
     return set(expression.free_symbols)
-
-
-@lru_cache(maxsize=1024)
-def _is_plane(expression: sp.Expr) -> bool:
-    lines = (as_linear(expression, x) for x in _symbols(expression))
-    return all(line and line[0].is_number for line in lines)
 
 
 @lru_cache(maxsize=1024)

@@ -10,6 +10,7 @@ from symrob.calculus.doubles import Doubles, Flags
 
 Logs = tuple[Doubles, Doubles]  # signs, and logarithms of sizes
 
+_STIRLING = 30  # from here on, four terms of the series are exact in doubles
 TINY = 1e-290  # below this, a double may have lost digits to underflow
 POSITIVE = np.ones(())  # the signs of what is never negative
 
@@ -120,6 +121,23 @@ def gamma_ratio(above: list[Doubles], below: list[Doubles]) -> Logs:
     logs = reduce(np.subtract, map(size, below), sum(map(size, above)))
     signs = [*map(sign, above), *(np.where(_is_pole(x), 1.0, sign(x)) for x in below)]
     return reduce(np.multiply, signs), np.asarray(logs)
+
+
+def log_rising(x: Doubles, k: Doubles) -> Logs:
+    """Γ(x + k) / Γ(x). For a large x it is from Stirling's series, in which nothing cancels."""
+
+    def correction(z: Doubles) -> Doubles:
+        w = 1 / (z * z)
+        return (1 / 12 - w * (1 / 360 - w * (1 / 1260 - w / 1680))) / z
+
+    x, k = np.broadcast_arrays(x, k)
+    is_large, signs, logs = np.minimum(x, x + k) > _STIRLING, np.ones(x.shape), np.empty(x.shape)
+    z, n = x[~is_large], k[~is_large]
+    signs[~is_large], logs[~is_large] = gamma_ratio([z + n], [z])
+    z, n = x[is_large], k[is_large]
+    main = (z - 0.5) * np.log1p(n / z) + n * (np.log(z + n) - 1)
+    logs[is_large] = main + correction(z + n) - correction(z)
+    return signs, logs
 
 
 def log_binomial(n: Doubles, k: Doubles) -> Logs:

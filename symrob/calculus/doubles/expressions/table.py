@@ -126,9 +126,7 @@ TABLE: dict[Hashable, Entry] = {
     sp.polygamma: _partly(special.polygamma, bounds=intervals.polygamma),
     sp.harmonic: Entry(lambda x: scipy().psi(x + 1) + np.euler_gamma),
     sp.binomial: Entry(special.binomial, logs=special.log_binomial),
-    sp.RisingFactorial: Entry(
-        lambda x, k: scipy().poch(x, k), logs=lambda x, k: gamma_ratio([x + k], [x])
-    ),
+    sp.RisingFactorial: Entry(lambda x, k: scipy().poch(x, k), logs=special.log_rising),
     sp.FallingFactorial: Entry(
         lambda x, k: scipy().poch(x - k + 1, k), logs=lambda x, k: gamma_ratio([x + 1], [x - k + 1])
     ),

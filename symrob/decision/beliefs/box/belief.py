@@ -8,16 +8,20 @@ import numpy as np
 import sympy as sp
 from sympy.logic.boolalg import Boolean
 
+from symrob.calculus.box.cubature.points import sample
 from symrob.calculus.box.functions import BoxFunction, BoxSubset
 from symrob.calculus.box.measure import BoxMeasure
 from symrob.calculus.box.sobol import Points
-from symrob.calculus.box.space import Box
+from symrob.calculus.box.space import IN_DOUBLES, MAX_NESTED, Box
 from symrob.calculus.doubles.branch_and_bound import WeightedBoxes
+from symrob.calculus.doubles.expressions.arrays import compiled
 from symrob.calculus.doubles.expressions.intervals import Enclosure
 from symrob.calculus.functions.piecewise import Piecewise
 from symrob.calculus.functions.protocols import Function, State, Subset
+from symrob.calculus.functions.samples import Samples
 from symrob.calculus.functions.splitting import number
 from symrob.calculus.number import Number
+from symrob.calculus.proof import Unproved
 from symrob.calculus.route import Formula, Route
 from symrob.calculus.values.scope import Reach, Scope
 from symrob.calculus.values.value import Value
@@ -41,7 +45,7 @@ from symrob.inputs.expressions import as_expression, as_interval, declared_range
 
 MAX_UNKNOWNS = 2000  # The algebra for more would take minutes.
 _BOXES = 1500  # that stand for the posterior: as many as on a line, so that bounds cost the same
-_WITNESS_DIGITS = 10  # more than the points support
+_WITNESS_DIGITS = 10  # about those of the integrals
 _RELATIONS = {-1: "<", 0: "==", 1: ">"}
 
 
@@ -121,9 +125,7 @@ class BoxBelief(Belief):
 
     def panels(self, witness: Witness) -> list[Panel]:
         def gain(route: Route) -> Function:
-            f = witness.gain(route)
-            assert isinstance(f, BoxFunction)
-            return f.sampled()
+            return self.on(route).sampled(witness.gain(route))
 
         return [
             histogram(
@@ -168,9 +170,21 @@ class BoxModel(Model):
                 )
 
     def posterior_in_doubles(self) -> tuple[Columns, Floats]:
-        points = self.route.once(Points, self._box)
+        box = self._box
+        if len(box.variables) <= MAX_NESTED:
+            self.route.numerics(IN_DOUBLES).assume(Unproved.CUBATURE)
+            weight = box.in_doubles(self._weight)
+            return self.route.kept((sample, weight), lambda: sample(weight, box.spans))
+        points = self.route.once(Points, box)
         states = dict(zip(self.belief.variables, points.points, strict=True))
         return states, points.masses(self._weight).samples.values
+
+    def sampled(self, f: Function) -> Samples:
+        """At the states of `posterior_in_doubles`."""
+        assert isinstance(f, BoxFunction)
+        states = self.posterior_in_doubles()[0]
+        values = compiled(self._box.in_doubles(f.expression), list(states))(*states.values())
+        return Samples(self.route, np.nan_to_num(values))
 
     def posterior_boxes(self, functions: Sequence[sp.Expr]) -> WeightedBoxes:
         """Representative points, widened by more than their sampling error."""

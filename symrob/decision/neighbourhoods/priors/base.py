@@ -105,8 +105,8 @@ class PriorClass(Neighbourhood):
     def check_model(self, model: Model) -> None:
         if self.needs_proper_prior and not model.is_proper:
             raise InputError(
-                f"The prior is improper, so the class '{self}' has no probabilities to work with. "
-                "Use a proper prior, or DensityRatio()."
+                f"{model.improper_part} is improper, so the class '{self}' has no probabilities to "
+                "work with. Use a proper prior, or DensityRatio()."
             )
         if self.needs_proper_prior and model.belief.as_given:
             route, total = model.route, model.prior.mass()
