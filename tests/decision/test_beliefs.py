@@ -135,7 +135,7 @@ def test_the_ab_test():
         pytest.approx(55.40, abs=0.01),
     ]
     found = preferred.threshold(prior=TV)
-    with pytest.raises(sr.PrecisionError, match="quasi-random"):
+    with pytest.raises(sr.PrecisionError, match="in doubles"):
         found.size.evalf(15)
     assert (
         abs(
@@ -153,7 +153,7 @@ def test_integrals_that_iterate_and_those_that_do_not():
     assert correlated.expected_utility("a").exact == R(1, 3)
     ring = correlated.replace(utility={"a": sp.sqrt(x**2 + y**2)}, prior=sp.exp(-(x**2 + y**2) / 2))
     value = ring.expected_utility("a")
-    assert 3 <= value.digits < 12
+    assert 9 <= value.digits <= 12
     assert close(float(value), math.sqrt(math.pi / 2), value.digits)
 
 

@@ -12,7 +12,7 @@ import sympy as sp
 from flint import arb
 
 from symrob.calculus.box.conjugate.reduction import Term
-from symrob.calculus.box.cubature.landmarks import guides
+from symrob.calculus.box.cubature.landmarks import guides, is_peaked
 from symrob.calculus.box.cubature.nested import Level
 from symrob.calculus.box.cubature.points import remote_origins
 from symrob.calculus.box.cubature.rewriting import shifted
@@ -39,13 +39,14 @@ def box_integral(route: Route, expression: sp.Expr, box: Box, is_rough: bool = F
     """If it `is_rough`, all that is wanted is whether it converges."""
     if expression == 0:
         return route.atom(sp.S.Zero)
+    if _is_beyond_rules(expression, box):
+        return _unreduced(box, expression, is_rough)
     if (total := iterated_integral(route, expression, box)) is not None:
         return total
     route.require_digits(IN_DOUBLES)
     reduction, count = reduced(route, expression, box), len(box.variables)
     terms = (*reduction.terms, *reduction.must_converge)
-    left = max(len(group) for term in terms for group in _groups(term) or [()])
-    if count > 2 and left < count:
+    if count > 2 and all(len(group) < count for term in terms for group in _groups(term)):
         try:
             for term in reduction.must_converge:
                 _term(box, term, is_rough=True)
@@ -53,6 +54,24 @@ def box_integral(route: Route, expression: sp.Expr, box: Box, is_rough: bool = F
         except NotIntegrableError:
             if len(terms) == 1 or count > MAX_NESTED:  # Two infinities may cancel.
                 raise
+    return _unreduced(box, expression, is_rough)
+
+
+def _is_beyond_rules(expression: sp.Expr, box: Box) -> bool:
+    """Whether a route's number sets a level of a peaked function, or tilts by one.
+
+    A search for that number would have the rules fail slowly at each of its steps.
+    """
+    if expression.free_symbols.isdisjoint(box.constants):
+        return False
+    sides = [c.lhs for c in expression.atoms(sp.Rel) if c.has(*box.constants)]
+    tilts = [e.exp for e in expression.atoms(sp.exp) if e.has(*box.constants)]
+    terms = (term for part in (*sides, *tilts) for term in sp.Add.make_args(part))
+    return any(len(box.held_by(term)) > 1 and is_peaked(term) for term in terms)
+
+
+def _unreduced(box: Box, expression: sp.Expr, is_rough: bool) -> Number:
+    box.route.require_digits(IN_DOUBLES)
     factor, rest = expression.as_independent(*box.variables, as_Add=False)
     return _constant(box, factor) * _joined(box, rest, is_rough)
 

@@ -114,7 +114,7 @@ def _simpler(node: sp.Expr, forms: Spans) -> list[sp.Expr] | None:
         return [function.args[0] - sp.exp(level).evalf(20)]
     if function.is_Pow and function.exp == -1 and level:
         return [function.base - 1 / level]
-    if 0 < len(folds := node.atoms(sp.Abs)) <= _MAX_UNFOLDED and not _is_peaked(function):
+    if 0 < len(folds := node.atoms(sp.Abs)) <= _MAX_UNFOLDED and not is_peaked(function):
         fold = min(folds, key=sp.default_sort_key)
         return [node.xreplace({fold: side * fold.args[0]}) for side in (1, -1)]
     factors = (f for term in sp.Add.make_args(rest) for f in sp.Mul.make_args(term))
@@ -156,7 +156,7 @@ def peaked_parts(expression: sp.Expr) -> list[sp.Expr]:
 
 def _peaked_terms(total: sp.Expr) -> list[sp.Expr]:
     terms = (sp.Mul(*(f for f in sp.Mul.make_args(t) if f.free_symbols)) for t in total.args)
-    return [term for term in terms if _is_peaked(term)]
+    return [term for term in terms if is_peaked(term)]
 
 
 def _is_gain(factor: sp.Expr, forms: Spans) -> bool:
@@ -165,12 +165,12 @@ def _is_gain(factor: sp.Expr, forms: Spans) -> bool:
     return bool(is_plain and not forms.sign(factor))
 
 
-def _is_peaked(term: sp.Expr) -> bool:
+def is_peaked(term: sp.Expr) -> bool:
     if isinstance(term, sp.Piecewise):
-        return any(_is_peaked(pair.expr) for pair in term.args)
+        return any(is_peaked(pair.expr) for pair in term.args)
     steep = []
     for factor in sp.Mul.make_args(term):
-        if isinstance(factor, sp.Piecewise) and _is_peaked(factor):
+        if isinstance(factor, sp.Piecewise) and is_peaked(factor):
             return True
         if factor.free_symbols and isinstance(factor, sp.exp | sp.sech | sp.Pow):
             base, power = factor.as_base_exp()

@@ -153,7 +153,7 @@ class Level:
             return Sums(values, errors, logs + slopes)
         columns, slopes = self.survey.columns(given, rows, t)
         signs, logs = self.survey.in_logs(self.expression, columns)
-        found = Sums(signs, np.zeros(()), np.broadcast_to(logs + slopes, t.shape))
+        found = Sums(np.asarray(signs), np.zeros(()), np.broadcast_to(logs + slopes, t.shape))
         return self._mended(found, columns, slopes) if np.isnan(signs + logs).any() else found
 
     def _mended(self, found: Sums, columns: Columns, slopes: Doubles | float) -> Sums:
@@ -337,7 +337,7 @@ def _look_closer(f: scans.Family, probes: Doubles, heights: Doubles, sizes: Doub
     )
     if len(rows := np.flatnonzero(~is_central & is_inside)):
         found = Brackets.at(probes, heights, rows, best[rows])
-        _, points, values = found.zoomed(f, lambda logs: _SPARE / 2 * scans.level_logs(logs))
+        _, points, values = found.zoomed(f, lambda _, logs: _SPARE / 2 * scans.level_logs(logs))
         size = values[:, 1] + np.log(points[:, 2] - points[:, 0])
         for step in (-1, 0, 1):
             beside = rows, (best[rows] + step) // len(_PROBES)

@@ -12,11 +12,13 @@ from symrob.calculus.doubles import Doubles
 from symrob.calculus.doubles.elementwise import Rows
 
 type Family = Callable[[Rows, Doubles], Doubles]  # (rows, a line of points for each) -> values
-type Allowance = Callable[[Doubles], Doubles]  # how far below a maximum its neighbours may be
+# (rows, their maxima) -> how far below those their neighbours may be
+type Allowance = Callable[[Rows, Doubles], Doubles]
 
 _ULPS = 2.0**-50  # relative: points this close cannot be told apart
 _ZOOMS = 30  # Each narrows a bracket at least five times, so these reach the last digit.
-_EVENLY = np.arange(1, 11) / 11
+_EVENLY, _FINELY = np.arange(1, 11) / 11, np.arange(1, 63) / 63
+_FEW = 32  # brackets, for which more points in a step cost next to nothing
 _AT_VERTEX = np.array([-0.99, 0.01, 1.01])  # just off it, so as not to repeat a point
 _LADDER = np.r_[1.7 ** np.arange(15), 1e4, 1e6, 1e9]  # distances from a peak, in its bracket's
 _AROUND = np.r_[-_LADDER[::-1], 0, _LADDER]
@@ -86,7 +88,11 @@ class Brackets(NamedTuple):
         points, values, live = self.points.copy(), self.values.copy(), np.arange(len(self.rows))
         for _ in range(_ZOOMS):
             x, y = points[live], values[live]
-            widths, drops, allowed = np.diff(x), y[:, [1]] - y[:, ::2], allowance(y[:, 1])
+            widths, drops, allowed = (
+                np.diff(x),
+                y[:, [1]] - y[:, ::2],
+                allowance(self.rows[live], y[:, 1]),
+            )
             # Beside a neighbour that is near and steep, a concave function may rise this far.
             rises = drops * np.maximum(widths[:, ::-1] / widths, 1)
             is_known = np.isfinite(drops)  # At the edge of a support, one side tells the scale.
@@ -114,12 +120,11 @@ def _trials(x: Doubles, slopes: Doubles, allowed: Doubles) -> Doubles:
     )
     # A bracket that spans orders of magnitude is divided by those.
     start, stop = np.arcsinh(lower), np.arcsinh(upper)
-    even = np.where(
-        stop - start > 1,
-        np.sinh(start + (stop - start) * _EVENLY),
-        lower + (upper - lower) * _EVENLY,
-    )
-    return np.hstack([even, near])
+    shares = _FINELY if len(x) < _FEW else _EVENLY
+    even = lower + (upper - lower) * shares
+    if (is_wide := stop - start > 1).any():
+        even = np.where(is_wide, np.sinh(start + (stop - start) * shares), even)
+    return np.concatenate([even, near], axis=1)
 
 
 class Peaks(NamedTuple):
@@ -135,14 +140,22 @@ def level_logs(top: Doubles) -> Doubles:
     return 2 + 1e-11 * np.abs(top)
 
 
-def peaks(f: Family, grid: Doubles, values: Doubles, searches: int = _SEARCHES) -> Peaks:
-    """The local maxima of logarithms, which show even a very narrow peak from afar."""
+def peaks(f: Family, grid: Doubles, values: Doubles, leaders: Doubles | None = None) -> Peaks:
+    """The local maxima of logarithms, which show even a very narrow peak from afar.
+
+    With `leaders`, a row's peaks are wanted only as far as they compare with that height.
+    """
+
+    def allowance(rows: Rows, top: Doubles) -> Doubles:
+        return level_logs(top) + (0 if leaders is None else np.fmax(leaders[rows] - top, 0) / 8)
+
+    searches = _SEARCHES if leaders is None else 1
     count, brackets = len(grid), Brackets.of_maxima(grid, values)
     rows, found = np.empty(0, np.intp), np.empty((3, 0))
     for search in range(searches):
         if not len(brackets.rows):
             break
-        at, points, tops = brackets.zoomed(f, level_logs)
+        at, points, tops = brackets.zoomed(f, allowance)
         centres, top = points[:, [1]], tops[:, [1]]
         around = centres + np.diff(points).max(axis=1, keepdims=True) * _AROUND
         heights = f(at, around)
@@ -172,7 +185,7 @@ def _half_width(distances: Doubles, drops: Doubles) -> Doubles:
     return np.fmin(width, np.maximum(ends[:, :half].min(axis=1), ends[:, half:].min(axis=1)))
 
 
-def _clear_of_zero(top: Doubles) -> Doubles:
+def _clear_of_zero(rows: Rows, top: Doubles) -> Doubles:
     return np.where(top > 0, np.inf, -top / 8)
 
 

@@ -23,12 +23,13 @@ from symrob.calculus.box.cubature.landmarks import (
 from symrob.calculus.box.cubature.scans import Family, Peaks, Roots
 from symrob.calculus.doubles import Doubles
 from symrob.calculus.doubles.elementwise import Rows
-from symrob.calculus.doubles.expressions.arrays import compiled, compiled_in_logs
+from symrob.calculus.doubles.expressions.arrays import compiled, on_columns_in_logs
 from symrob.calculus.doubles.expressions.special import Logs
 
 _NEAR_PEAK = np.array([0.4, 0.8, 1.3, 1.9, 2.6, 3.5, 5, 7, 11, 20])  # in its scales
 _BESIDE_PEAK = np.r_[-_NEAR_PEAK[::-1], 0, _NEAR_PEAK]
 _TIED_ROOTS = 1e-11  # relative: two that are closer are in the order of their switches
+_REMEMBERED = 400  # rows, below which their peaks are kept
 _FEW_ROWS = 16  # for which an array operation costs the same however many points it has
 
 
@@ -49,9 +50,7 @@ NOTHING = Given(1, {})
 def _prepared(expression: sp.Expr, axes: tuple[Axis, ...]) -> Callable[[Columns], Logs]:
     for axis in axes:
         expression = axis.with_gaps(expression)
-    symbols = list(expression.free_symbols)
-    f = compiled_in_logs(expression, symbols)
-    return lambda columns: f(*(columns[s] for s in symbols))
+    return on_columns_in_logs(expression)
 
 
 @dataclass(frozen=True)
@@ -111,21 +110,29 @@ class Survey:
     def _heights(self, guide: sp.Expr, given: Given, rows: Rows, t: Doubles) -> Doubles:
         if self.inner and self._goes_deeper(guide):
             inside, slopes = self.extended(given, rows, t)
-            logs = self.inner._profile(guide, inside).reshape(t.shape)
+            logs = self.inner._profile(guide, inside, t.shape[1]).reshape(t.shape)
         else:
             columns, slopes = self.columns(given, rows, t)
             logs = self.in_logs(guide, columns)[1]
-        logs = np.broadcast_to(logs + slopes, t.shape)
-        return np.where(logs < np.inf, logs, -np.inf)
+        logs = logs + slopes
+        logs = np.where(logs < np.inf, logs, -np.inf)
+        return logs if logs.shape == t.shape else np.broadcast_to(logs, t.shape)
 
-    def _profile(self, guide: sp.Expr, given: Given) -> Doubles:
-        """Roughly the logarithm of its integral from this axis inwards."""
+    def _profile(self, guide: sp.Expr, given: Given, rivals: int) -> Doubles:
+        """Roughly the logarithm of its integral from this axis inwards.
+
+        The rows come in runs of `rivals`. One far below the best of its run is only sketched.
+        """
         f, rows = partial(self._heights, guide, given), np.arange(given.size)
         if not self._is_held(guide):
             return f(rows, np.zeros((given.size, 1)))[:, 0]
         grid, values = self._scanned(f, given.size)
-        masses = np.fmax.reduce(scans.peaks(f, grid, values, 1).masses, axis=1, initial=np.nan)
-        return np.where(np.isnan(masses), f(rows, np.zeros((given.size, 1)))[:, 0], masses)
+        leaders = np.repeat(
+            np.fmax.reduce(values.reshape(given.size // rivals, -1), axis=1), rivals
+        )
+        masses = scans.peaks(f, grid, values, leaders).masses
+        heaviest = np.fmax.reduce(masses, axis=1, initial=np.nan)
+        return np.where(np.isnan(heaviest), values[:, values.shape[1] // 2], heaviest)
 
     def _scanned(self, f: Family, count: int) -> tuple[Doubles, Doubles]:
         grid = np.broadcast_to(self.axis.scan, (count, len(self.axis.scan)))
@@ -144,8 +151,11 @@ class Survey:
 
     def peaks(self, guides: Sequence[sp.Expr], given: Given) -> Peaks:
         """Those of each guide in turn."""
+        key = tuple((s, x.tobytes()) for s, x in given.columns.items() if given.size < _REMEMBERED)
         found = [
-            self._peaks(guide, given) if given.columns else _outermost(self.axes, self.depth, guide)
+            _known_peaks(self.axes, self.depth, guide, key)
+            if given.size < _REMEMBERED
+            else self._peaks(guide, given)
             for guide in guides
             if self._is_held(guide)
         ]
@@ -188,8 +198,9 @@ class Survey:
     def _signed(self, expression: sp.Expr, given: Given, rows: Rows, t: Doubles) -> Doubles:
         """A function with the same signs and roots, which neither overflows nor underflows."""
         signs, logs = self.in_logs(_against_one(expression), self.columns(given, rows, t)[0])
-        values = signs * np.logaddexp(0, np.clip(logs, -690, 1e300)) * (logs > -np.inf)
-        return np.where(np.isnan(values), -1.0, values)
+        sizes = np.log1p(np.exp(np.clip(logs, -690, 40))) + np.clip(logs - 40, 0, 1e300)
+        values = signs * sizes * (logs > -np.inf)
+        return np.broadcast_to(np.where(np.isnan(values), -1.0, values), t.shape)
 
     def roots(self, switch: Switch, given: Given, beside: Peaks | None, polished: bool) -> Roots:
         axis = self.axis
@@ -256,9 +267,13 @@ class Survey:
 
 
 @lru_cache(maxsize=256)
-def _outermost(axes: tuple[Axis, ...], depth: int, guide: sp.Expr) -> Peaks:
-    """The integrals of one problem share most of their guides."""
-    return Survey(axes, depth, Landmarks())._peaks(guide, NOTHING)
+def _known_peaks(
+    axes: tuple[Axis, ...], depth: int, guide: sp.Expr, given: tuple[tuple[sp.Symbol, bytes], ...]
+) -> Peaks:
+    """The integrals of one problem share most of their guides, and many of their rows."""
+    columns = {s: np.frombuffer(x) for s, x in given}
+    size = max(map(len, columns.values()), default=1)
+    return Survey(axes, depth, Landmarks())._peaks(guide, Given(size, columns))
 
 
 _peaked_parts = lru_cache(maxsize=1024)(peaked_parts)

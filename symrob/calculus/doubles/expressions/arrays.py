@@ -29,6 +29,7 @@ _RELATIONS = {
     "!=": lambda left, right: (left < right) | (left > right),
 }  # fmt: skip
 _MODERATE = 1e30  # ten factors up to this size, or down to its reciprocal, stay within range
+_LEAST_EXPONENT = -700.0  # below this, exp underflows, which is slow
 _STEEP_POWER = 8  # a higher one may take a moderate number out of range
 
 
@@ -41,6 +42,11 @@ def compiled(expression: sp.Expr, symbols: Sequence[sp.Symbol]) -> Callable[...,
             return _spread(direct(_columns(symbols, arrays)), arrays)
 
     return evaluate
+
+
+def on_columns_in_logs(expression: sp.Expr) -> InLogs:
+    """As `compiled_in_logs`, for a hot loop: it neither broadcasts nor silences NumPy."""
+    return _in_logs(expression)
 
 
 def compiled_in_logs(expression: sp.Expr, symbols: Sequence[sp.Symbol]) -> Callable[..., Logs]:
@@ -109,6 +115,8 @@ def _in_logs(node: sp.Expr) -> InLogs:
     """A sum or a function is more accurate from its values, wherever those are within range."""
     if node.is_number or isinstance(node, _BEST_IN_LOGS):
         return _Logarithms().of(node)
+    if node.is_Add and len(node.args) == 2 and node.args[0] == 1 and node.args[1].func is sp.exp:
+        return _softplus(_direct(node.args[1].exp))
     direct, in_logs = _direct(node), _Logarithms().of(node) if _is_steep(node) else None
 
     def evaluate(columns: Columns) -> Logs:
@@ -117,6 +125,17 @@ def _in_logs(node: sp.Expr) -> InLogs:
             return signs, logs
         better_signs, better_logs = in_logs(_at(lost, node, columns))
         return _mended(signs, lost, better_signs), _mended(logs, lost, better_logs)
+
+    return evaluate
+
+
+def _softplus(exponent: Direct) -> InLogs:
+    """Of 1 + exp(x), which every logistic model holds."""
+
+    def evaluate(columns: Columns) -> Logs:
+        x = exponent(columns)
+        small = np.exp(np.maximum(-np.abs(x), _LEAST_EXPONENT))
+        return POSITIVE, np.maximum(x, 0) + np.log1p(small)
 
     return evaluate
 
@@ -217,17 +236,23 @@ class _Logarithms(Arithmetic[InLogs]):
             signs, logs = first(columns)
             for factor in others:
                 more_signs, more_logs = factor(columns)
-                signs, logs = signs * more_signs, logs + more_logs
+                signs = signs if more_signs is POSITIVE else signs * more_signs
+                logs = logs + more_logs
             return switched(signs, 1.0, columns), switched(logs, -np.inf, columns)
 
         return evaluate
 
     def power(self, node: sp.Pow) -> InLogs:
         base, exponent = _in_logs(node.base), _direct(node.exp)
+        is_fixed = bool(node.exp.is_Number and node.exp)
 
         def evaluate(columns: Columns) -> Logs:
             (signs, logs), powers = base(columns), exponent(columns)
-            logs = powers * logs if np.all(powers) else np.where(powers == 0, 0.0, powers * logs)
+            logs = (
+                powers * logs
+                if is_fixed or np.all(powers)
+                else np.where(powers == 0, 0.0, powers * logs)
+            )
             if signs is POSITIVE:
                 return signs, logs
             signs = np.where(signs == 0, 1.0, signs) ** powers
