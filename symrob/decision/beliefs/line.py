@@ -16,11 +16,13 @@ from symrob.calculus.functions.piecewise import Piecewise
 from symrob.calculus.functions.protocols import Function, Subset
 from symrob.calculus.functions.splitting import number
 from symrob.calculus.functions.subsets import Span, lies_in, on_line, spans
+from symrob.calculus.marginal.functions import FittedLine
+from symrob.calculus.marginal.nodes import Integrated
 from symrob.calculus.number import Number
 from symrob.calculus.route import Formula, Route
 from symrob.calculus.values.closed_forms import as_sympy
 from symrob.calculus.values.region import Region
-from symrob.calculus.values.scope import Scope
+from symrob.calculus.values.scope import Reach, Scope
 from symrob.calculus.values.value import Value
 from symrob.decision.beliefs.base import (
     Belief,
@@ -34,6 +36,7 @@ from symrob.decision.beliefs.base import (
     refuse_table,
     shown,
 )
+from symrob.decision.beliefs.marginal_prior import MarginalPrior
 from symrob.decision.beliefs.panels import Panel, Witness, axis_name
 from symrob.decision.beliefs.posterior_intervals import posterior_intervals
 from symrob.decision.beliefs.priors.distributions import Distribution, Mixture, Pairs, hull
@@ -45,6 +48,7 @@ from symrob.errors import InputError
 from symrob.inputs.columns import Floats
 from symrob.inputs.expressions import as_expression, as_interval, declared_range, is_random
 
+FITTED = Reach(least_digits=2)  # A numerical marginal has about ten, and fewer far out in a tail.
 _PLOTTED_SCENARIOS = 60  # The outermost leave under 1% of the posterior on each side.
 
 
@@ -56,6 +60,7 @@ class LineBelief(Belief):
     densities: Pairs = ()
     atoms: Pairs = ()
     normalise_parts: bool = False
+    marginal: MarginalPrior | None = None  # if other unknowns have been integrated out
 
     @classmethod
     def of(cls, prior: object, state: sp.Symbol, domain: object) -> LineBelief:
@@ -65,6 +70,8 @@ class LineBelief(Belief):
             )
         interval = None if domain is None else as_interval(domain)
         made = partial(cls, (state,), interval)
+        if isinstance(prior, MarginalPrior):
+            return made(((sp.S.One, prior.density),), marginal=prior)
         if isinstance(prior, Distribution):
             atoms = [
                 (as_expression(x, "atom"), as_expression(m, "mass")) for x, m in prior.atoms.items()
@@ -103,6 +110,9 @@ class LineBelief(Belief):
 
     def on(self, route: Route) -> LineModel:
         return route.once(LineModel, self)
+
+    def reach_with(self, parts: Sequence[sp.Basic]) -> Reach:
+        return FITTED if any(part.has(Integrated) for part in parts) else self.reach
 
     @property
     def on_line(self) -> LineBelief:
@@ -164,9 +174,14 @@ class LineBelief(Belief):
             ]
         if witness.utilities:
             states, written = grid(), sp.Tuple(*witness.utilities).xreplace(scope.bindings)
-            curves = [compiled(utility, [self.state])(states) for utility in written]
+            curves = [scope.evaluate(partial(self._curve, u, states)) for u in written]
             found += [partial(draw, grid=states, curves=curves, y_label=witness.utility_name)]
         return found
+
+    def _curve(self, utility: sp.Expr, states: Floats, route: Route) -> Floats:
+        if utility.has(Integrated):
+            return vectorised(self.on(route).function(utility, "utility").cells)(states)
+        return compiled(utility, [self.state])(states)
 
 
 def line_model(belief: Belief, route: Route) -> LineModel:
@@ -198,9 +213,21 @@ class LineModel(Model):
         if given is None and parts:
             self.domain = hull(route, parts, [x for x, _ in self._atoms])
         self._parts = [part.on(*self.domain) for part in parts]
+        if belief.marginal and belief.marginal.improper:
+            self.is_proper = False
+            self.improper_part = belief.marginal.improper_part(belief.variables)
+
+    @cached_property
+    def _fitted(self) -> FittedLine:
+        densities = [density for _, density in self.belief.densities]
+        likelihood = refuse_table(self.belief.likelihood, "likelihood")
+        return FittedLine(self.route, self.state, self.domain, densities, likelihood)
 
     def function(self, given: Written, role: str, fixed: Fixed | None = None) -> Piecewise:
-        found = Piecewise.of(self.route, refuse_table(given, role), self.state, self.domain, fixed)
+        if (given := refuse_table(given, role)).has(Integrated):
+            found = self._fitted.function(given, fixed or {})
+        else:
+            found = Piecewise.of(self.route, given, self.state, self.domain, fixed)
         for lower, upper, form in found.cells:
             if form is None and self.route.compare(lower, upper):
                 raise InputError(

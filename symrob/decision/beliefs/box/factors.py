@@ -1,11 +1,20 @@
 """A prior on several unknowns as a product of factors, and the support that they give it."""
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 
 import sympy as sp
 
 from symrob.calculus.box.iterated import closed_integral
-from symrob.decision.beliefs.priors.distributions import Mixture, is_truncated
+from symrob.calculus.functions.line_measure import LineMeasure
+from symrob.calculus.functions.piecewise import Piecewise
+from symrob.calculus.functions.splitting import number
+from symrob.calculus.marginal.nodes import Ranges
+from symrob.calculus.number import Number
+from symrob.calculus.route import NotIntegrableError, Route
+from symrob.calculus.values.scope import Scope
+from symrob.calculus.values.value import Value
+from symrob.decision.beliefs.priors.distributions import Mixture, hull, is_truncated
 from symrob.decision.beliefs.priors.random_variables import (
     density_of,
     is_conditioned,
@@ -15,6 +24,7 @@ from symrob.errors import InputError
 from symrob.inputs.expressions import as_expression, declared_range, is_random, unify
 
 _UNKNOWN = sp.Dummy("x", real=True)
+_ARBITRARY = sp.Rational(37, 59)  # a share of a range, unlike any number in a model
 _STEPS = (sp.Heaviside, sp.sign, sp.floor, sp.ceiling)
 
 
@@ -106,7 +116,7 @@ def _parts(
 def _mass(
     density: sp.Expr,
     symbol: sp.Symbol,
-    ranges: Mapping[sp.Symbol, tuple[sp.Expr, sp.Expr]],
+    ranges: Ranges,
     earlier: Mapping[sp.Symbol, sp.Expr],
     is_alone: bool,
 ) -> sp.Expr:
@@ -141,6 +151,58 @@ def _centred(density: sp.Expr, symbol: sp.Symbol) -> sp.Expr:
             if not (marked := density.xreplace({total: marker})).has(symbol):
                 return marked.xreplace({marker: varying})
     return density
+
+
+def support(
+    density: sp.Expr, state: Sequence[sp.Symbol], box: Sequence[sp.Interval] | None
+) -> Sequence[sp.Interval]:
+    """The box if one was given, and otherwise the least that holds the density's support."""
+
+    def end(symbol: sp.Symbol, factor: sp.Expr, side: int, route: Route) -> Number:
+        lower, upper = (number(route, x) for x in declared_range(symbol))
+        return hull(route, [Piecewise.of(route, factor, symbol, (lower, upper))])[side]
+
+    def interval(symbol: sp.Symbol, factor: sp.Expr) -> sp.Interval:
+        if factor == 1:
+            return sp.Interval(*declared_range(symbol))
+        own = Scope().extended(factor.free_symbols - {symbol})
+        ends = (Value(partial(end, symbol, factor, side), own) for side in (0, 1))
+        return sp.Interval(*map(sp.sympify, ends))
+
+    return box or [interval(*pair) for pair in supporting_factors(density, state).items()]
+
+
+def within(expression: sp.Expr, ranges: Ranges) -> sp.Expr:
+    """The expression without the conditions that hold all over the inside of the box."""
+    truths = {}
+    for relation in expression.atoms(sp.Lt, sp.Le, sp.Gt, sp.Ge):
+        gap = relation.gts - relation.lts
+        if len(held := gap.free_symbols & ranges.keys()) == 1:
+            slope = gap.diff(symbol := held.pop())
+            if slope.is_number and slope != 0:
+                least = gap.xreplace({symbol: ranges[symbol][0 if slope > 0 else 1]})
+                truths |= {relation: sp.true} if least.is_extended_nonnegative else {}
+    return expression.xreplace(truths)
+
+
+def diverges(density: sp.Expr, symbol: sp.Symbol, ranges: Ranges, scope: Scope) -> bool:
+    """Whether its integral in one unknown is infinite, at an arbitrary value of all else."""
+    point = next(iter(scope.samples(1)), {}) if scope.free else {}
+    for other in density.free_symbols & ranges.keys() - {symbol}:
+        lower, upper = (end.xreplace(point) for end in ranges[other])
+        lower = (-1 if upper.is_infinite else upper - 2) if lower.is_infinite else lower
+        point[other] = lower + _ARBITRARY * (2 if upper.is_infinite else upper - lower)
+
+    def check(route: Route) -> None:
+        lower, upper = (number(route, end) for end in ranges[symbol])
+        f = Piecewise.of(route, density, symbol, (lower, upper)).filled()
+        LineMeasure(f).check_convergence()
+
+    try:
+        Scope(bindings=point).check(check)
+    except NotIntegrableError:
+        return True
+    return False
 
 
 def supporting_factors(density: sp.Expr, state: Sequence[sp.Symbol]) -> dict[sp.Symbol, sp.Expr]:

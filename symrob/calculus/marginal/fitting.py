@@ -1,0 +1,195 @@
+"""Chebyshev pieces through a function that is known only by its values (Trefethen, 2013).
+
+They are in the state itself on the frame's core, and in the logarithm of the distance outside it.
+Each is checked at points that it was not fitted to, and halved until it agrees with them.
+"""
+
+from collections.abc import Callable
+from functools import lru_cache
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+import sympy as sp
+from numpy.polynomial import chebyshev
+
+from symrob.calculus.doubles import Doubles
+from symrob.calculus.marginal.conditional import evaluated
+from symrob.calculus.marginal.frames import Frame, Given, Side
+from symrob.calculus.marginal.nodes import Integrated
+from symrob.calculus.marginal.quadrature import EPSILON, Scaled
+from symrob.calculus.marginal.tails import Tail, tail_of
+from symrob.display.printing import plain
+from symrob.errors import DivergenceError, PrecisionError
+
+TOLERANCE = 1e-12  # relative. Results lose a digit or two more to cancellation.
+INTEGRAL_TOLERANCE = 1e-13
+
+_NODES = chebyshev.chebpts1(22)
+# Between nodes, and so near the ends that no kink can lie unseen beyond the outermost.
+_CHECKS = np.array([-1 + 2.0**-26, -0.83, -0.02, 0.55, 1 - 2.0**-26])
+_POINTS = np.r_[_NODES, _CHECKS]
+_WIDEST = 5  # doublings of the distance in one of the first pieces
+_WIDE_RANGE = np.log(30)  # Values that differ by more are fitted in logarithms, if they can be.
+_DEEP = 5  # halvings, which point to a kink
+_NARROWEST = 2.0**-40  # of a first piece. One that still fails holds a jump.
+_STALLED = 1e-8  # An error below this that halving does not reduce is noise.
+_UNKNOWN = 1e-4  # an integral's relative error that says that it has not converged
+_MAX_PIECES = 600  # tried in all: about twelve jumps
+
+type Values = Callable[[Doubles], Scaled]
+
+
+class Stretch(NamedTuple):
+    """An interval of the state. The pieces on a `side` are even in the distance's logarithm."""
+
+    lower: float
+    upper: float
+    side: Side | None
+    halvings: int = 0
+    error_before: float = np.inf
+
+    def stretched(self, x: Doubles) -> Doubles:
+        side = self.side
+        return x if side is None else np.log(side.direction * (x - side.origin))
+
+    @property
+    def ends(self) -> Doubles:
+        return self.stretched(np.array(self[:2]))
+
+    def at(self, t: Doubles) -> Doubles:
+        y = self.ends.mean() + t * np.diff(self.ends) / 2
+        return y if self.side is None else self.side.at(np.exp(y))
+
+    def place(self, x: Doubles) -> Doubles:
+        """The inverse of `at`."""
+        return (self.stretched(x) - self.ends.mean()) / (np.diff(self.ends) / 2)
+
+
+class Piece(NamedTuple):
+    """The series times exp(unit), or `sign` times exp(unit + series) if it has a sign."""
+
+    stretch: Stretch
+    sign: int
+    unit: float
+    series: Doubles
+    error: float  # in the series
+
+
+class Fit(NamedTuple):
+    pieces: list[Piece]
+    tails: list[Tail]
+
+
+@lru_cache(maxsize=128)
+def fitted(node: Integrated, state: sp.Symbol, frame: Frame, given: Given) -> Fit:
+    def values(x: Doubles) -> Scaled:
+        columns = {symbol: np.array(value) for symbol, value in given} | {state: x}
+        return evaluated(node, columns, INTEGRAL_TOLERANCE)
+
+    with np.errstate(all="ignore"):
+        tails, stretches = [], []
+        for side in frame.sides:
+            points = side.at(np.array(side.probes))
+            if (tail := tail_of(side, values(points), TOLERANCE)) is None:
+                raise unknown(node, state, points[0])
+            cuts = np.linspace(0, tail.first, 2 + tail.first // _WIDEST).round().astype(int)
+            stretches += [Stretch(*sorted(ends), side) for ends in pairwise(points[cuts].tolist())]
+            tails.append(tail)
+        lower, upper = (float(side.at(np.array(side.probes[0]))) for side in frame.sides)
+        stretches.append(Stretch(lower, upper, None))
+        fit = _Fitting(values, node, state)
+        pieces = fit.pieces(stretches)
+        if kinks := _kinks(pieces):
+            # Halving leaves a ladder of pieces on each side of a kink. With a cut there, one will do.
+            pieces = min(pieces, fit.pieces(_cut(stretches, kinks)), key=len)
+    return Fit(pieces, tails)
+
+
+def unknown(node: Integrated, state: sp.Symbol | None = None, x: float = 0) -> DivergenceError:
+    where = "" if state is None else f" at {state} = {x:.4g}"
+    return DivergenceError(
+        f"{plain(node)} diverges{where}, or converges too slowly to be computed. Use a prior with "
+        "lighter tails, a bounded utility or a narrower domain."
+    )
+
+
+class _Fitting:
+    def __init__(self, values: Values, node: Integrated, state: sp.Symbol) -> None:
+        self._values, self._node, self._state = values, node, state
+
+    def pieces(self, stretches: list[Stretch]) -> list[Piece]:
+        """In order. There is a gap, of next to no width, at each jump."""
+        pieces, tried = [], 0
+        while stretches:
+            if (tried := tried + len(stretches)) > _MAX_PIECES:
+                raise PrecisionError(
+                    f"{plain(self._node)} is too irregular in {self._state} to be followed. "
+                    "Narrow the domain, or simulate the unknowns and use Problem.from_draws."
+                )
+            points = np.array([stretch.at(_POINTS) for stretch in stretches])
+            found, failed = self._values(points), []
+            if (is_unknown := ~(found.errors < _UNKNOWN)).any():
+                raise unknown(self._node, self._state, points[is_unknown][0])
+            for stretch, x, *row in zip(stretches, points, *found, strict=True):
+                piece, is_good = _piece(stretch, stretch.place(x), Scaled(*row))
+                lower, upper, side, halvings, _ = stretch
+                if is_good:
+                    pieces.append(piece)
+                elif 0.5**halvings > _NARROWEST and upper - lower > 2**10 * np.spacing(abs(upper)):
+                    middle = float(stretch.at(np.zeros(1))[0])
+                    halves = pairwise((lower, middle, upper))
+                    failed += [Stretch(*ends, side, halvings + 1, piece.error) for ends in halves]
+            stretches = failed
+        return sorted(pieces, key=lambda piece: piece.stretch.lower)
+
+
+def _piece(stretch: Stretch, t: Doubles, found: Scaled) -> tuple[Piece, bool]:
+    """The better of a series for the values and one for their logarithms, and whether it will do."""
+    logs, values, errors = found
+    if not values.any():
+        return Piece(stretch, 0, 0.0, np.zeros(1), 0.0), True
+    unit, trials = float(logs.max()), []
+    noise = 4 * EPSILON * (4 + abs(unit)) + 2 * errors.max()
+    sizes = logs + np.log(np.abs(values)) - unit
+    has_sign = bool((values > 0).all() or (values < 0).all())
+    if has_sign and np.ptp(sizes) > _WIDE_RANGE:
+        series, error = _series(t, sizes, noise)
+        trials.append(Piece(stretch, int(np.sign(values[0])), unit, series, error + errors.max()))
+        noise += 8 * EPSILON * np.ptp(sizes)
+    # The small end of a wide range keeps its digits only in logarithms, unless it is at a root.
+    if not trials or stretch.halvings >= _DEEP or np.ptp(sizes) < 2 * _WIDE_RANGE:
+        series, error = _series(t, values * np.exp(logs - unit), noise)
+        trials.append(Piece(stretch, 0, unit, series, error + errors.max()))
+    for piece in trials:
+        has_stalled = stretch.error_before / 1.5 < piece.error < _STALLED
+        if piece.error <= TOLERANCE + noise or has_stalled:
+            return piece, True
+    return min(trials, key=lambda piece: piece.error), False
+
+
+def _series(t: Doubles, y: Doubles, noise: float) -> tuple[Doubles, float]:
+    """Through the nodes as they were rounded, without the terms that are noise, and its error."""
+    count = len(_NODES)
+    series = np.linalg.lstsq(chebyshev.chebvander(t[:count], count - 1), y[:count])[0]
+    last = np.abs(series[-2:]).max()
+    series = chebyshev.chebtrim(series, max(noise / 4, min(2 * last, TOLERANCE / 8)))
+    return series, float(max(np.abs(chebyshev.chebval(t, series) - y).max(), last, 4 * EPSILON))
+
+
+def _kinks(pieces: list[Piece]) -> list[float]:
+    """The edges that halving closed in on."""
+    found = []
+    for k, (first, second) in enumerate(pairwise(piece.stretch for piece in pieces)):
+        deepest = max(piece.stretch.halvings for piece in pieces[max(k - 1, 0) : k + 3])
+        if min(first.halvings, second.halvings) == deepest >= _DEEP or first.upper < second.lower:
+            found += [first.lower, first.upper, second.lower, second.upper]
+    return found
+
+
+def _cut(stretches: list[Stretch], cuts: list[float]) -> list[Stretch]:
+    return [
+        Stretch(*ends, side)
+        for lower, upper, side, *_ in stretches
+        for ends in pairwise(sorted({lower, upper, *(x for x in cuts if lower < x < upper)}))
+    ]
