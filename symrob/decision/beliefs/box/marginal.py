@@ -160,14 +160,8 @@ class _Conditioning:
             if not endless:
                 masses.append(self._integral(weight, left))
         mass = sp.Mul(*masses)
-        density = self._free_part(self.density) * mass
-        # A numerical constant would only be divided out again.
-        constants = [
-            n
-            for n in sp.Mul.make_args(density)
-            if isinstance(n, Mass) and not n.free_symbols & {*self.kept}
-        ]
-        density = self._joined(density / sp.Mul(*constants))
+        varying = mass.as_independent(*self.kept, as_Add=False)[1]
+        density = self._joined(self._free_part(self.density) * varying)
         return density, mass, tuple(s for s in self.ranges if s in improper)
 
     def likelihood(self, prior_mass: sp.Expr) -> sp.Expr:
