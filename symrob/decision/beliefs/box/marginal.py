@@ -22,6 +22,7 @@ from symrob.decision.beliefs.box.factors import diverges, support, within
 from symrob.decision.beliefs.marginal_prior import MarginalPrior, Origin
 from symrob.decision.expressions import Written, leaves, mapped
 from symrob.errors import DivergenceError, InputError
+from symrob.inputs.functions import Held
 
 MAX_LEFT = 2  # unknowns in one numerical integral, which is taken at hundreds of states
 _MAX_TERMS = 24  # into which a product in a utility is multiplied out
@@ -228,10 +229,27 @@ class _Conditioning:
 
 
 def _quotient(total: sp.Expr, mass: sp.Expr) -> sp.Expr:
-    """With the factors cancelled that every term shares."""
+    """With the exponentials and the gamma and beta functions cancelled that the two share."""
     if mass.is_Add:
         return total / mass
-    return sp.Add(*(term / mass for term in sp.Add.make_args(total)))
+    shifted = {
+        call: base * ratio
+        for base in mass.atoms(sp.gamma, sp.beta)
+        for call in total.atoms(base.func)
+        if not mass.has(call) and (ratio := _rising(call, base)) is not None
+    }
+    terms = sp.Add.make_args(total.xreplace(shifted))
+    return sp.Add(*(sp.powsimp(term / mass, combine="exp") for term in terms))
+
+
+def _rising(call: sp.Expr, base: sp.Expr) -> sp.Expr | None:
+    """call / base, if their arguments differ by small whole numbers."""
+    starts, stops = ([x.replace(Held, lambda y: y) for x in f.args] for f in (base, call))
+    steps = [stop - start for start, stop in zip(starts, stops, strict=True)]
+    if not all(step.is_Integer and abs(step) <= _MAX_TERMS for step in steps):
+        return None
+    ratio = sp.Mul(*map(sp.rf, starts, steps))
+    return ratio / sp.rf(sum(starts), sum(steps)) if isinstance(call, sp.beta) else ratio
 
 
 def _factors(product: sp.Expr) -> list[sp.Expr]:
