@@ -12,7 +12,7 @@ from symrob.calculus.functions.protocols import Function
 from symrob.calculus.functions.splitting import number
 from symrob.calculus.number import Number
 from symrob.calculus.route import Formula, Route
-from symrob.decision.beliefs.line import LineModel, line_model
+from symrob.decision.beliefs.line import LineBelief, LineModel, line_model
 from symrob.decision.expressions import Written
 from symrob.decision.statement import Alternative, Statement
 
@@ -46,6 +46,20 @@ class Pair:
             return (parts[0] - parts[1]) * parts[2]
         rows = zip(belief.listed_states, *map(belief.tabulated, parts), strict=True)
         return {state: (a - b) * likelihood for state, a, b, likelihood in rows}
+
+
+def unreduced(problem: Statement) -> Statement:
+    """For a numerical marginal, the joint problem, which has the same expected utilities.
+
+    That suits a search over actions or parameters, in which the marginal would be fitted each time.
+    """
+    belief = problem.belief
+    if not (isinstance(belief, LineBelief) and belief.marginal and belief.marginal.origin):
+        return problem
+    joint, utility, reduced = belief.marginal.origin
+    if reduced != (problem.utility, belief.densities[0][1], problem.likelihood, belief.interval):
+        return problem
+    return Statement(utility, joint, joint.likelihood, action=problem.action)
 
 
 def least_of(formulas: Sequence[Formula[Number]], route: Route) -> Number:

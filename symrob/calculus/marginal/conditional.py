@@ -119,9 +119,10 @@ class _Iterated:
 
     def _at(self, columns: Columns) -> Scaled:
         weight, *others = (_plain(f, columns, self._tolerance) for f in self._functions)
-        # The weight is known to be a number, so it is lost only to rounding at a far end.
-        is_lost = ~((weight.values > 0) & (weight.logs < np.inf))
-        parts = [weight._replace(logs=np.where(is_lost, -np.inf, weight.logs))]
+        # A weight may be lost to rounding at a far end. One that is negative counts as error.
+        is_lost = np.isnan(weight.values) | ~(weight.logs < np.inf)
+        errors = np.where(weight.values < 0, 1, weight.errors)
+        parts = [Scaled(np.where(is_lost, -np.inf, weight.logs), weight.values, errors)]
         for logs, values, errors in others:
             # Where the quantity is undefined, all of the weight counts as error.
             is_known = (logs < np.inf) & ~np.isnan(values)

@@ -109,8 +109,9 @@ def fitted(node: Integrated, state: sp.Symbol, frame: Frame, given: Given) -> Fi
 def unknown(node: Integrated, state: sp.Symbol | None = None, x: float = 0) -> DivergenceError:
     where = "" if state is None else f" at {state} = {x:.4g}"
     return DivergenceError(
-        f"{plain(node)} diverges{where}, or converges too slowly to be computed. Use a prior with "
-        "lighter tails, a bounded utility or a narrower domain."
+        f"{plain(node)} cannot be computed{where}: it diverges or converges too slowly, or a part "
+        "of it is undefined or a density negative. Use a prior with lighter tails, a bounded "
+        "utility or a narrower domain."
     )
 
 

@@ -18,6 +18,7 @@ from symrob.calculus.functions.maxima import (
 from symrob.calculus.functions.piecewise import Piecewise, inner_point
 from symrob.calculus.functions.splitting import number
 from symrob.calculus.functions.subsets import Span
+from symrob.calculus.marginal.nodes import Integrated
 from symrob.calculus.number import Number
 from symrob.calculus.route import Formula, NoClosedFormError, Route, UnresolvedError
 from symrob.calculus.sampling.chains import active_subsample
@@ -27,6 +28,7 @@ from symrob.calculus.values.scope import Scope
 from symrob.calculus.values.value import Value
 from symrob.decision.analyses.action_search import ExpectedUtility
 from symrob.decision.analyses.rules import Ranking
+from symrob.decision.comparison import unreduced
 from symrob.decision.statement import Alternative, Statement
 from symrob.errors import DivergenceError, InputError
 from symrob.inputs.action_sets import ActionPart, Lattice, action_parts
@@ -55,9 +57,9 @@ def best_actions(
     """What `Problem.best` returns."""
     if not isinstance(problem.utility, dict) and isinstance(among, sp.Set | None):
         problem.alternative(0)  # refuses a problem that has no action
-        return _best_in_set(problem, sp.S.Reals if among is None else among)
+        return _best_in_set(unreduced(problem), sp.S.Reals if among is None else among)
     if isinstance(among, range) and problem.action and len(among) > _FEW_ACTIONS:
-        found = _best_in_set(problem, sp.sympify(among))
+        found = _best_in_set(unreduced(problem), sp.sympify(among))
         return [sp.Integer(round(float(x))) for x in found if isinstance(x, Value)]
     if isinstance(among, str) or not isinstance(among, Iterable | None):
         raise InputError(f"among= takes a list of alternatives or a SymPy set, not {among!r}.")
@@ -99,6 +101,11 @@ def _best_in_set(problem: Statement, among: sp.Set) -> list[Hashable | Value | R
     among = among.xreplace(unify([among], [*problem.belief.variables, *problem.scope.free]))
     if among.has(*problem.belief.variables, problem.action):
         raise InputError(f"among={among} must be free of the state and of the action symbol.")
+    if problem.utility.has(Integrated):
+        raise InputError(
+            "The actions cannot be searched once a numerical marginal has been changed. Change the "
+            "joint problem, or list some actions with among=."
+        )
     scope, kinds = problem.scope.extended(among.free_symbols), _unsearched_kinds(problem.action)
     is_short = isinstance(among, sp.Range) and not among.free_symbols and among.size <= _FEW_SIFTED
     if kinds and problem.action.is_integer and is_short:

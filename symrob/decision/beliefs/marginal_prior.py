@@ -11,11 +11,11 @@ from symrob.display.printing import Displayed, Line, Math
 
 
 class Origin(NamedTuple):
-    """The joint problem, and the utility, the likelihood and the domain that it was reduced to."""
+    """The joint problem, and the utility, prior, likelihood and domain that it was reduced to."""
 
     belief: Belief
     utility: Written | None
-    reduced: tuple[Written | None, sp.Expr, sp.Interval]
+    reduced: tuple[Written | None, sp.Expr, sp.Expr, sp.Interval]
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -63,8 +63,8 @@ def box_marginal(
     if len(kept) > 1 and improper:
         prior = _ImproperBox(kept, domain, density, prior=MarginalPrior(density, improper))
     elif improper or is_numeric:
-        origin = Origin(belief, utility, (means, likelihood, domain[0])) if is_numeric else None
-        prior = MarginalPrior(density, improper, origin)
+        origin = Origin(belief, utility, (means, density, likelihood, domain[0]))
+        prior = MarginalPrior(density, improper, origin if is_numeric else None)
     state, domain = (kept, domain) if len(kept) > 1 else (kept[0], domain[0])
     return dict(utility=means, prior=prior, likelihood=likelihood, state=state, domain=domain)
 
