@@ -29,7 +29,7 @@ _NODES = chebyshev.chebpts1(22)
 # Between nodes, and so near the ends that no kink can lie unseen beyond the outermost.
 _CHECKS = np.array([-1 + 2.0**-26, -0.83, -0.02, 0.55, 1 - 2.0**-26])
 _POINTS = np.r_[_NODES, _CHECKS]
-_WIDEST = 5  # doublings of the distance in one of the first pieces
+_WIDEST = 8  # doublings of the distance in one of the first pieces
 _WIDE_RANGE = np.log(30)  # Values that differ by more are fitted in logarithms, if they can be.
 _DEEP = 5  # halvings, which point to a kink
 _NARROWEST = 2.0**-40  # of a first piece. One that still fails holds a jump.
@@ -93,7 +93,7 @@ def fitted(node: Integrated, state: sp.Symbol, frame: Frame, given: Given) -> Fi
             points = side.at(np.array(side.probes))
             if (tail := tail_of(side, values(points), TOLERANCE)) is None:
                 raise unknown(node, state, points[0])
-            cuts = np.linspace(0, tail.first, 2 + tail.first // _WIDEST).round().astype(int)
+            cuts = [*range(0, tail.first, _WIDEST), tail.first]
             stretches += [Stretch(*sorted(ends), side) for ends in pairwise(points[cuts].tolist())]
             tails.append(tail)
         lower, upper = (float(side.at(np.array(side.probes[0]))) for side in frame.sides)

@@ -14,7 +14,9 @@ from symrob.calculus.marginal.quadrature import Range, located
 type Given = tuple[tuple[sp.Symbol, float], ...]  # the values of parameters
 
 _ROUGH = 1e-4  # the tolerance of integrals that only show where things lie
-_FAINT = 200  # in the logarithm: as far below the peak as 20 standard deviations
+# In logarithms, how far the likelihood and the posterior fall before they are faint. The first is
+# then lost in a double, and the second is 20 standard deviations out.
+_FAINT = np.array([[45], [200]])
 _CORE = 3  # scales on each side of the centre
 _DOUBLINGS = 44  # to the farthest probe, which is 2e13 times as far out as the core's edge
 _NEAREST = 2.0**-32  # of an end's size: closer than that, a double holds too little of the distance

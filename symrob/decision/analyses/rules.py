@@ -18,9 +18,10 @@ from symrob.decision.comparison import Pair
 from symrob.decision.expressions import leaves
 from symrob.decision.neighbourhoods.priors.base import PriorClass
 from symrob.decision.statement import Alternative, Statement
-from symrob.errors import InputError
+from symrob.errors import InputError, PrecisionError
 
 _ROUNDING = 1e-12  # of the largest utility: what a long sum in doubles may lose
+_TIE_DIGITS = 8  # Values that agree on all of their digits are tied, if they have this many.
 
 
 @dataclass(frozen=True, eq=False)
@@ -99,7 +100,15 @@ class Ranking:
         )
 
     def exceeds(self, first: Value | int, second: Value | int) -> bool:
-        return bool(float(first) > float(second) + self._slack if self._slack else first > second)
+        if self._slack:
+            return float(first) > float(second) + self._slack
+        try:
+            return first is not second and bool(first > second)
+        except PrecisionError as error:
+            # Integrals in doubles have no more digits on which to differ.
+            if error.digits < _TIE_DIGITS:
+                raise
+            return False
 
     def reaching(self, values: list[Value], floor: Value) -> list[Alternative]:
         pairs = zip(self._options, values, strict=True)
