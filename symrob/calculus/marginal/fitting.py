@@ -35,6 +35,7 @@ _DEEP = 5  # halvings, which point to a kink
 _NARROWEST = 2.0**-40  # of a first piece. One that still fails holds a jump.
 _STALLED = 1e-8  # An error below this that halving does not reduce is noise.
 _UNKNOWN = 1e-4  # an integral's relative error that says that it has not converged
+_TRIFLE = 1e-14  # of the size on the core: an error to put up with where a function ends at 0
 _MAX_PIECES = 600  # tried in all: about twelve jumps
 
 type Values = Callable[[Doubles], Scaled]
@@ -98,7 +99,7 @@ def fitted(node: Integrated, state: sp.Symbol, frame: Frame, given: Given) -> Fi
             tails.append(tail)
         lower, upper = (float(side.at(np.array(side.probes[0]))) for side in frame.sides)
         stretches.append(Stretch(lower, upper, None))
-        fit = _Fitting(values, node, state)
+        fit = _Fitting(values, node, state, stretches[-1])
         pieces = fit.pieces(stretches)
         if kinks := _kinks(pieces):
             # Halving leaves a ladder of pieces on each side of a kink. With a cut there, one will do.
@@ -116,8 +117,9 @@ def unknown(node: Integrated, state: sp.Symbol | None = None, x: float = 0) -> D
 
 
 class _Fitting:
-    def __init__(self, values: Values, node: Integrated, state: sp.Symbol) -> None:
+    def __init__(self, values: Values, node: Integrated, state: sp.Symbol, core: Stretch) -> None:
         self._values, self._node, self._state = values, node, state
+        self._trifle = float(values(core.at(_CHECKS)).logs.max()) + np.log(_TRIFLE)
 
     def pieces(self, stretches: list[Stretch]) -> list[Piece]:
         """In order. There is a gap, of next to no width, at each jump."""
@@ -130,12 +132,14 @@ class _Fitting:
                 )
             points = np.array([stretch.at(_POINTS) for stretch in stretches])
             found, failed = self._values(points), []
-            if (is_unknown := ~(found.errors < _UNKNOWN)).any():
+            is_trifling = found.logs + np.log(found.errors) < self._trifle
+            if (is_unknown := ~((found.errors < _UNKNOWN) | is_trifling)).any():
                 raise unknown(self._node, self._state, points[is_unknown][0])
             for stretch, x, *row in zip(stretches, points, *found, strict=True):
                 piece, is_good = _piece(stretch, stretch.place(x), Scaled(*row))
                 lower, upper, side, halvings, _ = stretch
-                if is_good:
+                size = piece.unit + np.log(piece.error)
+                if is_good or (halvings >= _DEEP and not piece.sign and size < self._trifle):
                     pieces.append(piece)
                 elif 0.5**halvings > _NARROWEST and upper - lower > 2**10 * np.spacing(abs(upper)):
                     middle = float(stretch.at(np.zeros(1))[0])
@@ -151,22 +155,24 @@ def _piece(stretch: Stretch, t: Doubles, found: Scaled) -> tuple[Piece, bool]:
     if not values.any():
         return Piece(stretch, 0, 0.0, np.zeros(1), 0.0), True
     unit, trials = float(logs.max()), []
-    noise = 4 * EPSILON * (4 + abs(unit)) + 2 * errors.max()
+    noise = 4 * EPSILON * (4 + abs(unit))
     sizes = logs + np.log(np.abs(values)) - unit
     has_sign = bool((values > 0).all() or (values < 0).all())
     if has_sign and np.ptp(sizes) > _WIDE_RANGE:
-        series, error = _series(t, sizes, noise)
-        trials.append(Piece(stretch, int(np.sign(values[0])), unit, series, error + errors.max()))
         noise += 8 * EPSILON * np.ptp(sizes)
+        series, error = _series(t, sizes, noise)
+        sign, inherited = int(np.sign(values[0])), (errors / np.abs(values)).max()
+        trials.append((Piece(stretch, sign, unit, series, error + inherited), inherited))
     # The small end of a wide range keeps its digits only in logarithms, unless it is at a root.
     if not trials or stretch.halvings >= _DEEP or np.ptp(sizes) < 2 * _WIDE_RANGE:
         series, error = _series(t, values * np.exp(logs - unit), noise)
-        trials.append(Piece(stretch, 0, unit, series, error + errors.max()))
-    for piece in trials:
+        inherited = (errors * np.exp(logs - unit)).max()
+        trials.append((Piece(stretch, 0, unit, series, error + inherited), inherited))
+    for piece, inherited in trials:
         has_stalled = stretch.error_before / 1.5 < piece.error < _STALLED
-        if piece.error <= TOLERANCE + noise or has_stalled:
+        if piece.error <= TOLERANCE + noise + 3 * min(inherited, _UNKNOWN) or has_stalled:
             return piece, True
-    return min(trials, key=lambda piece: piece.error), False
+    return trials[-1][0], False
 
 
 def _series(t: Doubles, y: Doubles, noise: float) -> tuple[Doubles, float]:

@@ -52,8 +52,6 @@ class Frame(NamedTuple):
 def frame_of(
     prior: sp.Expr, likelihood: sp.Expr, state: sp.Symbol, span: Range, given: Given
 ) -> Frame:
-    """With a likelihood of 1, it is the frame of the prior."""
-
     def logs_at(x: Doubles) -> Doubles:
         """Those of the likelihood and of the posterior's density."""
         columns = {symbol: np.array(value) for symbol, value in given} | {state: x}

@@ -20,7 +20,7 @@ from symrob.calculus.functions.splitting import Splitter, number, overlay
 from symrob.calculus.marginal.conditional import evaluated
 from symrob.calculus.marginal.fitting import INTEGRAL_TOLERANCE, Piece, fitted, unknown
 from symrob.calculus.marginal.frames import Frame, Given, Side, frame_of
-from symrob.calculus.marginal.nodes import Integrated, Mean
+from symrob.calculus.marginal.nodes import Integrated, Mean, outermost
 from symrob.calculus.marginal.quadrature import EPSILON, Range
 from symrob.calculus.marginal.tails import Tail
 from symrob.calculus.number import Ends, Number
@@ -107,16 +107,14 @@ class FittedLine:
 
     def _frame(self, node: Integrated) -> Frame:
         # The prior counts even where the data rule it out, since a class moves its mass.
-        likelihood = (
-            sp.S.One if self._prior.has(node) and self._is_prior(node) else self._likelihood
-        )
-        given = self._given(sp.Tuple(self._prior, likelihood), {})
+        parts = (sp.S.One, self._prior) if self._is_prior(node) else (self._prior, self._likelihood)
         span = Range(*map(_outward, self.domain, (-np.inf, np.inf)))
-        return frame_of(self._prior, likelihood, self.state, span, given)
+        return frame_of(*parts, self.state, span, self._given(sp.Tuple(*parts), {}))
 
     def _is_prior(self, node: Integrated) -> bool:
         """A tilted prior holds Ψ, whose parts are framed by the data as before."""
-        return not any(tilt.has(node) for tilt in self._prior.atoms(sp.exp))
+        tilts = self._prior.atoms(sp.exp)
+        return node in outermost(self._prior) and not any(node in outermost(t) for t in tilts)
 
     def _fitted(self, node: Integrated, fixed: Mapping[sp.Symbol, Number]) -> list[Cell]:
         given = self._given(node, fixed)
