@@ -13,11 +13,11 @@ import numpy as np
 import sympy as sp
 from numpy.polynomial import chebyshev
 
+from symrob.calculus.box.cubature.panels import ROUNDING, Sums
 from symrob.calculus.doubles import Doubles
-from symrob.calculus.marginal.conditional import evaluated
-from symrob.calculus.marginal.frames import Frame, Given, Side
+from symrob.calculus.marginal.conditional import Given, evaluated
+from symrob.calculus.marginal.frames import Frame, Side
 from symrob.calculus.marginal.nodes import Integrated
-from symrob.calculus.marginal.quadrature import EPSILON, Scaled
 from symrob.calculus.marginal.tails import Tail, tail_of
 from symrob.display.printing import plain
 from symrob.errors import DivergenceError, PrecisionError
@@ -33,12 +33,11 @@ _WIDEST = 8  # doublings of the distance in one of the first pieces
 _WIDE_RANGE = np.log(30)  # Values that differ by more are fitted in logarithms, if they can be.
 _DEEP = 5  # halvings, which point to a kink
 _NARROWEST = 2.0**-40  # of a first piece. One that still fails holds a jump.
-_STALLED = 1e-8  # An error below this that halving does not reduce is noise.
 _UNKNOWN = 1e-4  # an integral's relative error that says that it has not converged
 _TRIFLE = 1e-14  # of the size on the core: an error to put up with where a function ends at 0
 _MAX_PIECES = 600  # tried in all: about twelve jumps
 
-type Values = Callable[[Doubles], Scaled]
+type Values = Callable[[Doubles], Sums]
 
 
 class Stretch(NamedTuple):
@@ -84,20 +83,19 @@ class Fit(NamedTuple):
 
 @lru_cache(maxsize=128)
 def fitted(node: Integrated, state: sp.Symbol, frame: Frame, given: Given) -> Fit:
-    def values(x: Doubles) -> Scaled:
-        columns = {symbol: np.array(value) for symbol, value in given} | {state: x}
-        return evaluated(node, columns, INTEGRAL_TOLERANCE)
+    def values(x: Doubles) -> Sums:
+        return evaluated(node, given, state, x, INTEGRAL_TOLERANCE)
 
     with np.errstate(all="ignore"):
         tails, stretches = [], []
-        for side in frame.sides:
+        for side in frame:
             points = side.at(np.array(side.probes))
             if (tail := tail_of(side, values(points), TOLERANCE)) is None:
                 raise unknown(node, state, points[0])
             cuts = [*range(0, tail.first, _WIDEST), tail.first]
             stretches += [Stretch(*sorted(ends), side) for ends in pairwise(points[cuts].tolist())]
             tails.append(tail)
-        lower, upper = (float(side.at(np.array(side.probes[0]))) for side in frame.sides)
+        lower, upper = (float(side.at(np.array(side.probes[0]))) for side in frame)
         stretches.append(Stretch(lower, upper, None))
         fit = _Fitting(values, node, state, stretches[-1])
         pieces = fit.pieces(stretches)
@@ -135,8 +133,14 @@ class _Fitting:
             is_trifling = found.logs + np.log(found.errors) < self._trifle
             if (is_unknown := ~((found.errors < _UNKNOWN) | is_trifling)).any():
                 raise unknown(self._node, self._state, points[is_unknown][0])
-            for stretch, x, *row in zip(stretches, points, *found, strict=True):
-                piece, is_good = _piece(stretch, stretch.place(x), Scaled(*row))
+            rows = zip(stretches, points, *found, strict=True)
+            trials = [_piece(s, s.place(x), Sums(*row)) for s, x, *row in rows]
+            for k, (piece, is_good) in enumerate(trials):
+                stretch = piece.stretch
+                if stretch.halvings:
+                    # Noise is spread over both halves, where a kink lies in one of them.
+                    errors = piece.error, trials[k ^ 1][0].error
+                    is_good |= all(stretch.error_before / 4 < e < _UNKNOWN for e in errors)
                 lower, upper, side, halvings, _ = stretch
                 size = piece.unit + np.log(piece.error)
                 if is_good or (halvings >= _DEEP and not piece.sign and size < self._trifle):
@@ -149,17 +153,17 @@ class _Fitting:
         return sorted(pieces, key=lambda piece: piece.stretch.lower)
 
 
-def _piece(stretch: Stretch, t: Doubles, found: Scaled) -> tuple[Piece, bool]:
+def _piece(stretch: Stretch, t: Doubles, found: Sums) -> tuple[Piece, bool]:
     """The better of a series for the values and one for their logarithms, and whether it will do."""
-    logs, values, errors = found
+    values, errors, logs = found
     if not values.any():
         return Piece(stretch, 0, 0.0, np.zeros(1), 0.0), True
     unit, trials = float(logs.max()), []
-    noise = 4 * EPSILON * (4 + abs(unit))
+    noise = 2 * ROUNDING * (4 + abs(unit))
     sizes = logs + np.log(np.abs(values)) - unit
     has_sign = bool((values > 0).all() or (values < 0).all())
     if has_sign and np.ptp(sizes) > _WIDE_RANGE:
-        noise += 8 * EPSILON * np.ptp(sizes)
+        noise += 4 * ROUNDING * np.ptp(sizes)
         series, error = _series(t, sizes, noise)
         sign, inherited = int(np.sign(values[0])), (errors / np.abs(values)).max()
         trials.append((Piece(stretch, sign, unit, series, error + inherited), inherited))
@@ -169,10 +173,9 @@ def _piece(stretch: Stretch, t: Doubles, found: Scaled) -> tuple[Piece, bool]:
         inherited = (errors * np.exp(logs - unit)).max()
         trials.append((Piece(stretch, 0, unit, series, error + inherited), inherited))
     for piece, inherited in trials:
-        has_stalled = stretch.error_before / 1.5 < piece.error < _STALLED
-        if piece.error <= TOLERANCE + noise + 3 * min(inherited, _UNKNOWN) or has_stalled:
+        if piece.error <= TOLERANCE + noise + 3 * min(inherited, _UNKNOWN):
             return piece, True
-    return trials[-1][0], False
+    return min(trials, key=lambda trial: trial[0].error)[0], False
 
 
 def _series(t: Doubles, y: Doubles, noise: float) -> tuple[Doubles, float]:
@@ -181,7 +184,7 @@ def _series(t: Doubles, y: Doubles, noise: float) -> tuple[Doubles, float]:
     series = np.linalg.lstsq(chebyshev.chebvander(t[:count], count - 1), y[:count])[0]
     last = np.abs(series[-2:]).max()
     series = chebyshev.chebtrim(series, max(noise / 4, min(2 * last, TOLERANCE / 8)))
-    return series, float(max(np.abs(chebyshev.chebval(t, series) - y).max(), last, 4 * EPSILON))
+    return series, float(max(np.abs(chebyshev.chebval(t, series) - y).max(), last, 2 * ROUNDING))
 
 
 def _kinks(pieces: list[Piece]) -> list[float]:

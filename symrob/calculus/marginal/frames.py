@@ -7,11 +7,9 @@ from typing import NamedTuple
 import numpy as np
 import sympy as sp
 
+from symrob.calculus.box.cubature.axes import Axis
 from symrob.calculus.doubles import Doubles
-from symrob.calculus.marginal.conditional import evaluated
-from symrob.calculus.marginal.quadrature import Range, located
-
-type Given = tuple[tuple[sp.Symbol, float], ...]  # the values of parameters
+from symrob.calculus.marginal.conditional import Given, evaluated
 
 _ROUGH = 1e-4  # the tolerance of integrals that only show where things lie
 # In logarithms, how far the likelihood and the posterior fall before they are faint. The first is
@@ -20,7 +18,10 @@ _FAINT = np.array([[45], [200]])
 _CORE = 3  # scales on each side of the centre
 _DOUBLINGS = 44  # to the farthest probe, which is 2e13 times as far out as the core's edge
 _NEAREST = 2.0**-32  # of an end's size: closer than that, a double holds too little of the distance
-_PROBED_AT_ONCE = 6
+_PROBED_AT_ONCE = 8
+_ZOOM = np.linspace(0, 1, 17)[1:-1] + 0.013  # off the point in the middle, which is known
+_MAX_ZOOMS = 24  # Each narrows a bracket eightfold, so these reach the last digit.
+_LEVEL = 3  # a fall in the logarithm from a peak to its neighbours that is gentle enough to tell its width
 
 
 class Side(NamedTuple):
@@ -43,35 +44,33 @@ class Side(NamedTuple):
         return self.origin + self.direction * distances
 
 
-class Frame(NamedTuple):
-    span: Range
-    sides: tuple[Side, Side]
+type Frame = tuple[Side, Side]
 
 
 @lru_cache(maxsize=64)
-def frame_of(
-    prior: sp.Expr, likelihood: sp.Expr, state: sp.Symbol, span: Range, given: Given
-) -> Frame:
+def frame_of(prior: sp.Expr, likelihood: sp.Expr, axis: Axis, given: Given) -> Frame:
     def logs_at(x: Doubles) -> Doubles:
         """Those of the likelihood and of the posterior's density."""
-        columns = {symbol: np.array(value) for symbol, value in given} | {state: x}
-        found = (evaluated(f, columns, _ROUGH).logs for f in (likelihood, prior))
-        logs = np.cumsum([np.broadcast_to(part, x.shape) for part in found], axis=0)
+        found = [evaluated(f, given, axis.variable, x, _ROUGH).logs for f in (likelihood, prior)]
+        logs = np.cumsum(found, axis=0)
         return np.where(logs < np.inf, logs, -np.inf)
 
-    def in_y(_: object, y: Doubles) -> Doubles:
-        x, slopes = span.at(y)
-        return np.asarray(logs_at(x)[1] + slopes)
+    def placed(t: Doubles) -> Doubles:
+        return axis.placed(t)[0][axis.variable]
 
     with np.errstate(all="ignore"):
-        (y,), (scale,) = located(in_y, span.coarse[None])
+        coarse = placed(axis.scan)
+        at_coarse = logs_at(coarse)
+        t, scale = _peak(
+            lambda t: logs_at(placed(t))[1] + axis.placed(t)[1],
+            axis.scan,
+            at_coarse[1] + axis.placed(axis.scan)[1],
+        )
         # Off the centre, so that a symmetric function's peak does not fall on an edge.
         reach = scale * _CORE * np.array([-1.03, 0.97])
-        is_whole_line = np.isinf(span).all()
-        centre, *edges = span.at(y + np.r_[0, reach if is_whole_line else reach.clip(-1.1, 1)])[0]
+        centre, *edges = placed(t + np.r_[0, reach if axis.is_line else reach.clip(-1.1, 1)])
         floor = logs_at(np.array([centre])) - _FAINT
-        coarse = span.at(span.coarse)[0]
-        matters = coarse[(logs_at(coarse) > floor).any(axis=0)]
+        matters = coarse[(at_coarse > floor).any(axis=0)]
 
         def is_faint(x: Doubles, share: Doubles) -> Doubles:
             """Where each point stands for `share` times as much of the line as the core does."""
@@ -79,9 +78,26 @@ def frame_of(
 
         lower, upper = (
             _side(float(centre), float(edge), end, matters, is_faint)
-            for edge, end in zip(edges, span, strict=True)
+            for edge, end in zip(edges, (axis.lower, axis.upper), strict=True)
         )
-    return Frame(span, (lower, upper))
+    return lower, upper
+
+
+def _peak(log_of: Callable[[Doubles], Doubles], t: Doubles, logs: Doubles) -> tuple[float, float]:
+    """The peak next to the highest of some values, and the width of a normal curve like it."""
+    for _ in range(_MAX_ZOOMS):
+        best = int(np.argmax(logs)) if np.isfinite(logs).any() else len(t) // 2
+        around = np.clip(best + np.arange(-1, 2), 0, len(t) - 1)
+        t, logs = t[around], logs[around]
+        drops, gaps = np.nan_to_num(logs[1] - logs[::2], posinf=0), np.diff(t)
+        # A near and steep side shows how far the function may rise on a wide one.
+        if not (drops * np.fmax(gaps[::-1] / gaps, 1) > _LEVEL).any():
+            break
+        inner = t[0] + (t[2] - t[0]) * _ZOOM
+        t, order = np.unique(np.r_[t, inner], return_index=True)
+        logs = np.r_[logs, log_of(inner)][order]
+    widths = gaps / np.sqrt(np.fmax(2 * drops, 0.01))
+    return float(t[len(t) // 2]), float(widths[gaps > 0].min())
 
 
 def _side(

@@ -13,15 +13,16 @@ from symrob.calculus.ball.expressions import smooth
 from symrob.calculus.ball.expressions.primitives import Primitive
 from symrob.calculus.ball.expressions.smooth import Smooth, X, constant
 from symrob.calculus.ball.expressions.transcendental import LOG
+from symrob.calculus.box.cubature.axes import Axis
+from symrob.calculus.box.cubature.panels import ROUNDING
 from symrob.calculus.doubles import Doubles
 from symrob.calculus.forms import Cell
 from symrob.calculus.functions.piecewise import Piecewise
 from symrob.calculus.functions.splitting import Splitter, number, overlay
-from symrob.calculus.marginal.conditional import evaluated
+from symrob.calculus.marginal.conditional import Given, evaluated
 from symrob.calculus.marginal.fitting import INTEGRAL_TOLERANCE, Piece, fitted, unknown
-from symrob.calculus.marginal.frames import Frame, Given, Side, frame_of
+from symrob.calculus.marginal.frames import Frame, Side, frame_of
 from symrob.calculus.marginal.nodes import Integrated, Mean, outermost
-from symrob.calculus.marginal.quadrature import EPSILON, Range
 from symrob.calculus.marginal.tails import Tail
 from symrob.calculus.number import Ends, Number
 from symrob.calculus.proof import Unproved
@@ -108,8 +109,8 @@ class FittedLine:
     def _frame(self, node: Integrated) -> Frame:
         # The prior counts even where the data rule it out, since a class moves its mass.
         parts = (sp.S.One, self._prior) if self._is_prior(node) else (self._prior, self._likelihood)
-        span = Range(*map(_outward, self.domain, (-np.inf, np.inf)))
-        return frame_of(*parts, self.state, span, self._given(sp.Tuple(*parts), {}))
+        axis = Axis(self.state, *map(_outward, self.domain, (-np.inf, np.inf)))
+        return frame_of(*parts, axis, self._given(sp.Tuple(*parts), {}))
 
     def _is_prior(self, node: Integrated) -> bool:
         """A tilted prior holds Ψ, whose parts are framed by the data as before."""
@@ -160,11 +161,12 @@ def _name(node: Integrated) -> bytes:
 
 @lru_cache(maxsize=128)
 def _constant(node: Integrated, given: Given) -> tuple[float, float, float]:
-    columns = {symbol: np.array(value) for symbol, value in given}
-    size, value, error = map(float, evaluated(node, columns, INTEGRAL_TOLERANCE))
+    value, error, size = map(
+        float, evaluated(node, given, sp.Dummy(), np.zeros(()), INTEGRAL_TOLERANCE)
+    )
     if not error < _UNKNOWN:
         raise unknown(node)
-    return size, value, error + 10 * INTEGRAL_TOLERANCE + EPSILON * abs(size)
+    return size, value, error
 
 
 @lru_cache(maxsize=64)
@@ -173,7 +175,7 @@ def _forms(
 ) -> tuple[list[fmpq], list[Smooth]]:
     """The edges, and a form before, between and after them."""
     pieces, tails = fitted(node, state, frame, given)
-    first, last = (_tail(*pair, nudge) for pair in zip(tails, frame.sides, strict=True))
+    first, last = (_tail(*pair, nudge) for pair in zip(tails, frame, strict=True))
     edges = [*(piece.stretch.lower for piece in pieces), pieces[-1].stretch.upper]
     return list(map(_exact, edges)), [first, *(_piece(piece, nudge) for piece in pieces), last]
 
@@ -197,7 +199,7 @@ def _tail(tail: Tail, side: Side, nudge: float) -> Smooth:
     ratio = _distance(side) * constant(1 / _exact(side.probes[tail.first]))
     shape = smooth.atom(ratio, smooth.whole(power)) - smooth.ONE if power else LOG(ratio)
     form = constant(_exact(tail.start)) + constant(slope) * shape
-    factor = constant(1 + _exact(nudge * max(tail.error, 4 * EPSILON)))
+    factor = constant(1 + _exact(nudge * max(tail.error, ROUNDING)))
     return factor * (constant(fmpq(tail.sign)) * smooth.exp(form) if tail.sign else form)
 
 

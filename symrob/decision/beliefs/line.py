@@ -180,7 +180,9 @@ class LineBelief(Belief):
 
     def _curve(self, utility: sp.Expr, states: Floats, route: Route) -> Floats:
         if utility.has(Integrated):
-            return vectorised(self.on(route).function(as_expression(utility, "utility"), "utility").cells)(states)
+            return vectorised(
+                self.on(route).function(as_expression(utility, "utility"), "utility").cells
+            )(states)
         return compiled(utility, [self.state])(states)
 
 

@@ -15,23 +15,28 @@ from symrob.errors import InputError
 
 type Inputs = Hashable | Sequence[Hashable]  # a symbol or a name, or several
 
+_LISTED = 20  # names in a refusal
+
 
 def named_inputs(belief: Belief, inputs: Inputs) -> tuple[sp.Symbol, ...]:
-    known = {symbol.name: symbol for symbol in belief.variables}
-    names = list(map(str, inputs if isinstance(inputs, tuple | list) else [inputs]))
-    if unknown := [name for name in names or [""] if name not in known]:
-        listed = ", ".join(list(known)[:20]) + ", ..." * (len(known) > 20)
-        raise InputError(f"There is no input {unknown[0]!r}. There are: {listed or 'none'}.")
-    return tuple(known[name] for name in dict.fromkeys(names))
+    known = {s.name: s for s in (belief.inputs if isinstance(belief, Draws) else belief.variables)}
+    find = belief.column if isinstance(belief, Draws) else known.get
+    found = []
+    for name in map(str, (inputs or [""]) if isinstance(inputs, tuple | list) else [inputs]):
+        if (symbol := find(name)) is None:
+            listed = ", ".join(list(known)[:_LISTED]) + ", ..." * (len(known) > _LISTED)
+            raise InputError(f"There is no input {name!r}. There are: {listed or 'none'}.")
+        found.append(symbol)
+    return tuple(dict.fromkeys(found))
 
 
 def marginal_arguments(
     belief: Belief, kept: tuple[sp.Symbol, ...], utility: Written | None, scope: Scope
 ) -> dict[str, object]:
     """The arguments of `Problem` that change if only these unknowns are kept."""
-    if len(kept) == len(belief.variables):
-        return {}
     if isinstance(belief, Draws):
         return draws_marginal(belief, kept, utility, scope)
+    if len(kept) == len(belief.variables):
+        return {}
     assert isinstance(belief, BoxBelief)
     return box_marginal(belief, kept, utility, scope)

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import sympy as sp
 
 from symrob.calculus.box.iterated import integrate_out
-from symrob.calculus.marginal.conditional import SWITCHES
+from symrob.calculus.functions.splitting import JUMPS
 from symrob.calculus.marginal.nodes import Integrated, Mass, Mean, Ranges
 from symrob.calculus.route import NotIntegrableError, Route
 from symrob.calculus.values.scope import Scope
@@ -26,6 +26,7 @@ from symrob.inputs.functions import Held
 
 MAX_LEFT = 2  # unknowns in one numerical integral, which is taken at hundreds of states
 _MAX_TERMS = 24  # into which a product in a utility is multiplied out
+_KINKS = (sp.Abs, sp.Max, sp.Min)
 _SIMULATE = "Simulate the posterior, and take the marginal of Problem.from_draws."
 
 
@@ -181,7 +182,9 @@ class _Conditioning:
     def _joined(self, product: sp.Expr) -> sp.Expr:
         """Its smooth factors in τ as one integral, since their tails may cancel one another."""
         varying = [f for f in sp.Mul.make_args(product) if f.free_symbols & {*self.kept}]
-        smooth = [f for f in varying if f.has(Integrated) or not (f.is_Add or f.has(*SWITCHES))]
+        smooth = [
+            f for f in varying if f.has(Integrated) or not (f.is_Add or f.has(*JUMPS, *_KINKS))
+        ]
         if len(smooth) < 2 or not any(f.has(Integrated) for f in smooth):
             return product
         first = next((f for f in smooth if isinstance(f, Mass)), None)
