@@ -7,12 +7,16 @@ import numpy as np
 import sympy as sp
 
 from symrob.calculus.box.cubature.nested import integrals
-from symrob.calculus.box.cubature.panels import Sums
+from symrob.calculus.box.cubature.panels import ROUNDING, Sums
 from symrob.calculus.doubles import Doubles
 from symrob.calculus.doubles.expressions.arrays import compiled, compiled_in_logs
 from symrob.calculus.marginal.nodes import Integrated, Mean, outermost
 
 type Given = tuple[tuple[sp.Symbol, float], ...]  # the values of parameters
+
+_CENTRE = sp.Dummy("centre", real=True)
+_NOISY = 30  # times the tolerance: an error that is worth a second integral
+_IN_RANGE = 600  # the logarithm of a number that a double holds
 
 
 def evaluated(
@@ -56,7 +60,7 @@ def _integrated(node: Integrated, columns: dict[sp.Symbol, Doubles], tolerance: 
         for symbol, (lower, upper) in node.ranges.items()
     }
 
-    def integral(f: sp.Expr) -> Sums:
+    def integral(f: sp.Expr, columns: dict[sp.Symbol, Doubles]) -> Sums:
         outside, inside = f.as_independent(*limits, as_Add=False)
         used = {s: columns[s] for s in inside.free_symbols - limits.keys()}
         found, factor = (
@@ -66,16 +70,30 @@ def _integrated(node: Integrated, columns: dict[sp.Symbol, Doubles], tolerance: 
         errors = np.where(found.logs < np.inf, found.errors + factor.errors, np.nan)
         return Sums(found.values * factor.values, errors, found.logs + factor.logs)
 
-    mass = integral(node.weight)
+    mass = integral(node.weight, columns)
     # A weight that is negative somewhere has an integral below that of its size.
     mass = mass._replace(errors=mass.errors + (np.abs(mass.values - 1) > 0.01 + mass.errors))
     is_empty = mass.logs == -np.inf
     if isinstance(node, Mean):
-        total = integral(node.quantity * node.weight)
+        found = _quotient(integral(node.quantity * node.weight, columns), mass)
+        centres = np.nan_to_num(found.values * np.exp(found.logs), posinf=0, neginf=0)
+        if (found.errors > _NOISY * tolerance).any() and (np.abs(found.logs) < _IN_RANGE).all():
+            # About its mean, a quantity feels the weight's rounding only as much as it varies.
+            size = max(map(len, columns.values()))
+            around = columns | {_CENTRE: np.broadcast_to(centres, size)}
+            rest = _quotient(integral((node.quantity - _CENTRE) * node.weight, around), mass)
+            share = np.exp(rest.logs - found.logs)
+            values = found.values + rest.values * share
+            found = Sums(
+                values, np.minimum(found.errors, rest.errors * share + ROUNDING), found.logs
+            )
         # Where nothing has weight, any finite mean will do.
-        mass = Sums(total.values / mass.values, total.errors + mass.errors, total.logs - mass.logs)
-        is_empty = is_empty | (total.logs == -np.inf)
+        mass, is_empty = found, is_empty | (found.logs == -np.inf)
     return Sums._make(np.where(is_empty, *pair) for pair in zip((0, 0, -np.inf), mass, strict=True))
+
+
+def _quotient(total: Sums, mass: Sums) -> Sums:
+    return Sums(total.values / mass.values, total.errors + mass.errors, total.logs - mass.logs)
 
 
 def _number(end: sp.Expr, columns: dict[sp.Symbol, Doubles]) -> float:

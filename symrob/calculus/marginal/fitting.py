@@ -100,7 +100,7 @@ def fitted(node: Integrated, state: sp.Symbol, frame: Frame, given: Given) -> Fi
         fit = _Fitting(values, node, state, stretches[-1])
         pieces = fit.pieces(stretches)
         if kinks := _kinks(pieces):
-            # Halving leaves a ladder of pieces on each side of a kink. With a cut there, one will do.
+            # Halving leaves a ladder of pieces beside a kink. With a cut there, one will do.
             pieces = min(pieces, fit.pieces(_cut(stretches, kinks)), key=len)
     return Fit(pieces, tails)
 
@@ -120,7 +120,6 @@ class _Fitting:
         self._trifle = float(values(core.at(_CHECKS)).logs.max()) + np.log(_TRIFLE)
 
     def pieces(self, stretches: list[Stretch]) -> list[Piece]:
-        """In order. There is a gap, of next to no width, at each jump."""
         pieces, tried = [], 0
         while stretches:
             if (tried := tried + len(stretches)) > _MAX_PIECES:
@@ -149,12 +148,18 @@ class _Fitting:
                     middle = float(stretch.at(np.zeros(1))[0])
                     halves = pairwise((lower, middle, upper))
                     failed += [Stretch(*ends, side, halvings + 1, piece.error) for ends in halves]
+                else:  # A series would overshoot the jump. One of the values will do.
+                    value, unit = (
+                        found.values[k, 0],
+                        float(np.nan_to_num(found.logs[k, 0], neginf=0)),
+                    )
+                    pieces.append(Piece(stretch, 0, unit, np.array([value]), 0.0))
             stretches = failed
         return sorted(pieces, key=lambda piece: piece.stretch.lower)
 
 
 def _piece(stretch: Stretch, t: Doubles, found: Sums) -> tuple[Piece, bool]:
-    """The better of a series for the values and one for their logarithms, and whether it will do."""
+    """A series for the values or for their logarithms, and whether it will do."""
     values, errors, logs = found
     if not values.any():
         return Piece(stretch, 0, 0.0, np.zeros(1), 0.0), True
@@ -192,8 +197,8 @@ def _kinks(pieces: list[Piece]) -> list[float]:
     found = []
     for k, (first, second) in enumerate(pairwise(piece.stretch for piece in pieces)):
         deepest = max(piece.stretch.halvings for piece in pieces[max(k - 1, 0) : k + 3])
-        if min(first.halvings, second.halvings) == deepest >= _DEEP or first.upper < second.lower:
-            found += [first.lower, first.upper, second.lower, second.upper]
+        if min(first.halvings, second.halvings) == deepest >= _DEEP:
+            found += [first.lower, first.upper, second.upper]
     return found
 
 

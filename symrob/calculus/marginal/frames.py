@@ -21,11 +21,11 @@ _NEAREST = 2.0**-32  # of an end's size: closer than that, a double holds too li
 _PROBED_AT_ONCE = 8
 _ZOOM = np.linspace(0, 1, 17)[1:-1] + 0.013  # off the point in the middle, which is known
 _MAX_ZOOMS = 24  # Each narrows a bracket eightfold, so these reach the last digit.
-_LEVEL = 3  # a fall in the logarithm from a peak to its neighbours that is gentle enough to tell its width
+_LEVEL = 3  # a fall in the logarithm beside a peak that is gentle enough to tell its width
 
 
 class Side(NamedTuple):
-    """The line beyond the core, as origin + direction × distance, towards an infinite or finite end.
+    """The line from the core to one end, as origin + direction × distance.
 
     `probes` are distances that double or halve from the core's edge. The last few are `is_faint` if
     neither the likelihood nor the posterior has any weight to speak of there.
@@ -35,10 +35,6 @@ class Side(NamedTuple):
     direction: int
     probes: tuple[float, ...]
     is_faint: bool = False
-
-    @property
-    def is_endless(self) -> bool:
-        return self.probes[1] > self.probes[0]
 
     def at(self, distances: Doubles) -> Doubles:
         return self.origin + self.direction * distances
@@ -119,7 +115,7 @@ def _side(
     while len(faint) < len(probes):
         chunk = slice(len(faint), len(faint) + _PROBED_AT_ONCE)
         faint = np.r_[faint, is_faint(points[chunk], probes[chunk] / probes[0])]
-        # A tail starts at the first faint probe, rests on two before it, and is checked at the next.
+        # A tail starts at the first faint probe, and is checked at the next.
         first = max(needed, 2, int(np.flatnonzero(~faint).max(initial=-1)) + 1)
         if first + 1 < len(faint):
             return side._replace(probes=tuple(probes[: first + 2].tolist()), is_faint=True)

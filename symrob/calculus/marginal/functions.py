@@ -35,7 +35,7 @@ _REASON = "the other unknowns are integrated out numerically, and series are fit
 
 
 class FittedLine:
-    """Functions of `state` on a route. The prior's `densities` and the likelihood say where to look.
+    """Functions of `state` on a route. The prior and the likelihood say where to look.
 
     A fit is moved by its error, up on one route and down on the next, so that two runs show how
     much of a result it leaves in doubt.
@@ -199,6 +199,8 @@ def _tail(tail: Tail, side: Side, nudge: float) -> Smooth:
     ratio = _distance(side) * constant(1 / _exact(side.probes[tail.first]))
     shape = smooth.atom(ratio, smooth.whole(power)) - smooth.ONE if power else LOG(ratio)
     form = constant(_exact(tail.start)) + constant(slope) * shape
+    if tail.is_simple:
+        return form + constant(_exact(nudge * max(tail.error, ROUNDING) * abs(tail.start)))
     factor = constant(1 + _exact(nudge * max(tail.error, ROUNDING)))
     return factor * (constant(fmpq(tail.sign)) * smooth.exp(form) if tail.sign else form)
 

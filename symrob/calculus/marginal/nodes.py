@@ -1,6 +1,7 @@
 """Integrals that no rule closes, as SymPy expressions in the symbols that are left."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from functools import cached_property
 
 import sympy as sp
 from sympy.printing.latex import LatexPrinter
@@ -24,8 +25,8 @@ class Integrated(Derived):
     def ranges(self) -> Ranges:
         return {symbol: (lower, upper) for symbol, lower, upper in self.args[1]}
 
-    @property
-    def bound_symbols(self) -> list[sp.Symbol]:
+    @cached_property
+    def bound_symbols(self) -> Sequence[sp.Symbol]:
         return list(self.ranges)
 
     @property
@@ -74,8 +75,8 @@ class Mean(Integrated):
     def quantity(self) -> sp.Expr:
         return self.args[2]
 
-    @property
-    def bound_symbols(self) -> list[sp.Symbol]:
+    @cached_property
+    def bound_symbols(self) -> Sequence[sp.Symbol]:
         return [*self.ranges, *self.args[3][2]]
 
     def _eval_rewrite_as_Integral(self, *_: sp.Basic, **hints: object) -> sp.Expr:

@@ -12,7 +12,7 @@ from symrob.calculus.marginal.frames import Side
 
 _STEEPEST = 8  # power of the distance. Anything steeper has long since vanished or settled.
 _QUARTERS = 4  # Powers are multiples of one over this.
-_SIMPLE_SLOPE = 12  # the largest denominator of an exponent that is taken to be exact
+_SIMPLE_SLOPE = 12  # the largest denominator of a slope that is taken to be exact
 _USABLE = 1e-5  # A probe with a larger relative error ends the range.
 _LARGEST_LOG = 300  # of a value whose square is still a double
 _BLUR = 30  # roundings of the state, relative to the core's width, by which a far value may be off
@@ -31,6 +31,7 @@ class Tail(NamedTuple):
     slope: Fraction
     power: Fraction
     error: float = np.inf  # relative
+    is_simple: bool = False  # whether it is a line with a simple slope, which a utility may cancel
 
     def shape(self, r: Doubles) -> Doubles:
         return np.asarray(r ** float(self.power) - 1 if self.power else np.log(r))
@@ -75,6 +76,10 @@ def _candidates(first: int, probes: Doubles, found: Sums) -> Iterator[Tail]:
             slope = Fraction(float((last - start) / tail.shape(1 / ratio)))
             if sign and not power:
                 yield tail._replace(slope=slope.limit_denominator(_SIMPLE_SLOPE))
+            if not sign and tail.power == 1:
+                distance = Fraction(probes[first])
+                simple = (slope / distance).limit_denominator(_SIMPLE_SLOPE)
+                yield tail._replace(slope=simple * distance, is_simple=True)
             yield tail._replace(slope=slope)
 
 
