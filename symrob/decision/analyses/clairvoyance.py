@@ -12,6 +12,7 @@ from symrob.calculus.route import Formula, Route
 from symrob.calculus.values.region import Region
 from symrob.calculus.values.value import Value
 from symrob.decision.analyses.bayes_action import best_actions
+from symrob.decision.beliefs.base import refuse_table
 from symrob.decision.beliefs.draws.marginal import MarginalDraws
 from symrob.decision.beliefs.marginals import Inputs
 from symrob.decision.statement import Statement
@@ -26,7 +27,7 @@ def over_continuum(problem: Statement, about: Inputs | None) -> Value:
     problem.alternative(0)  # refuses a problem that has no action
     if about is not None:
         problem = problem.marginal(about)
-    utility, action = problem.utility, problem.action
+    utility, action = refuse_table(problem.utility, "utility"), problem.action
     unknowns = set(problem.belief.variables)
     is_free = action.assumptions0.items() <= sp.Dummy(real=True).assumptions0.items()
     if is_free and utility.is_polynomial(action) and sp.degree(utility, action) == 2:
@@ -42,11 +43,11 @@ def over_continuum(problem: Statement, about: Inputs | None) -> Value:
             f"With {min(map(str, others))} averaged out of draws, only a quadratic loss can be "
             f"minimised over a continuum of actions. {_WAY_OUT}"
         )
-    foreseen, where = _clairvoyant(problem)
-    best = best_actions(problem, None)[0]
+    foreseen, where = _clairvoyant(problem, utility)
+    ideal, best = utility.xreplace({action: foreseen}), best_actions(problem, None)[0]
     assert isinstance(best, Value | Region)
     action_on = best.formula if isinstance(best, Value) else partial(_one_of, best)
-    return Value(partial(_shortfall, problem, foreseen, where, action_on), best.scope)
+    return Value(partial(_shortfall, problem, ideal, where, action_on), best.scope)
 
 
 def _one_of(tied: Region, route: Route) -> Number:
@@ -63,12 +64,12 @@ def _of_parabola(problem: Statement, slope: sp.Expr, curvature: sp.Expr, route: 
     return model.posterior_mean(gap * scaled, "The value of information")
 
 
-def _clairvoyant(problem: Statement) -> tuple[sp.Expr, Boolean]:
+def _clairvoyant(problem: Statement, utility: sp.Expr) -> tuple[sp.Expr, Boolean]:
     """The Bayes action of one who is certain of the state, and the states in which it holds."""
-    unknowns = problem.utility.free_symbols & set(problem.belief.variables)
+    unknowns = utility.free_symbols & set(problem.belief.variables)
     known = {s: sp.Dummy(s.name, **{"real": True} | s.assumptions0) for s in unknowns}
     with suppress(SymrobError):
-        certain = Statement(problem.utility.xreplace(known), {"known": 1}, action=problem.action)
+        certain = Statement(utility.xreplace(known), {"known": 1}, action=problem.action)
         best = best_actions(certain, None)[0]
         if isinstance(best, Value) and best.by_rule is not None:
             back = {dummy: s for s, dummy in known.items()}
@@ -77,12 +78,12 @@ def _clairvoyant(problem: Statement) -> tuple[sp.Expr, Boolean]:
 
 
 def _shortfall(
-    problem: Statement, foreseen: sp.Expr, where: Boolean, best: Formula[Number], route: Route
+    problem: Statement, ideal: sp.Expr, where: Boolean, best: Formula[Number], route: Route
 ) -> Number:
     model, utility, action = problem.belief.on(route), problem.utility, problem.action
     outside = model.function(sp.Piecewise((0, where), (1, True)), "condition")
     if model.weight.where_massive(outside.signs.where(1)):
         raise InputError(f"In a known state, no one action is best unless {where}. {_WAY_OUT}")
     stated = model.function(utility, "utility", {action: best(route)})
-    ideal = model.function(utility.xreplace({action: foreseen}), "utility in a known state")
-    return model.posterior_mean(ideal - stated, "The value of information")
+    foreseen = model.function(ideal, "utility in a known state")
+    return model.posterior_mean(foreseen - stated, "The value of information")

@@ -5,7 +5,7 @@ parameters and an action stay free, and each half of the draws has a regression 
 """
 
 import operator
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property, partial
 
@@ -13,13 +13,13 @@ import numpy as np
 import sympy as sp
 
 from symrob.calculus.doubles.expressions.rounding import accurate
-from symrob.calculus.functions.protocols import Operation
+from symrob.calculus.functions.protocols import Function, Operation
 from symrob.calculus.functions.samples import Samples
 from symrob.calculus.functions.tables import Table, no_locations
 from symrob.calculus.route import Route
 from symrob.calculus.sampling.chains import Chains, active_subsample
 from symrob.calculus.values.scope import Scope
-from symrob.decision.beliefs.base import Columns, Domain, Fixed
+from symrob.decision.beliefs.base import Columns, Domain, Fixed, refuse_table
 from symrob.decision.beliefs.draws.belief import Draws, DrawsModel
 from symrob.decision.beliefs.draws.smoothing.fits import within
 from symrob.decision.beliefs.draws.smoothing.smoother import Smoother, mean_likelihood
@@ -38,26 +38,28 @@ def draws_marginal(
     belief: Draws, kept: tuple[sp.Symbol, ...], utility: Written | None, scope: Scope
 ) -> dict[str, object]:
     """The arguments of `Problem` that change."""
-    joint, averaged = belief, {}
+    stated = {each.name: getattr(belief, each.name) for each in fields(Draws)}
+    earlier: Mapping[sp.Symbol, sp.Expr] = {}
     if isinstance(belief, MarginalDraws):
         if lost := [symbol for symbol in kept if symbol not in belief.kept]:
             raise InputError(f"{lost[0]} is averaged out here. Start from the whole problem.")
-        joint, averaged = belief.as_joint(), belief.averaged
-    stated = {each.name: getattr(joint, each.name) for each in fields(joint)}
-    changes: dict[str, object] = {}
+        stated["variables"], earlier = belief.joint.variables, belief.averaged
+        belief = Draws(**stated)
     means: dict[sp.Symbol, sp.Expr] = {}
+
+    def averaged(name: Hashable, written: Written) -> sp.Expr:
+        """A witness is written in these symbols. With parameters there is none to write."""
+        own = refuse_table(written, "utility").xreplace(earlier)
+        if scope.free or own.free_symbols <= set(kept):
+            return own
+        mean = sp.Symbol(f"E[{name} | {', '.join(map(str, kept))}]", real=True)
+        return mean if means.setdefault(mean, own) == own else own
+
     if isinstance(utility, dict):
-        given, utility = ", ".join(map(str, kept)), dict(utility)
-        for name, written in utility.items():
-            utility[name] = own = written.xreplace(averaged)
-            # A witness is written in these symbols. With parameters there is none to write.
-            if own.free_symbols - set(kept) and not scope.free:
-                mean = sp.Symbol(f"E[{name} | {given}]", real=True)
-                if means.setdefault(mean, own) == own:
-                    utility[name] = mean
-        changes["utility"] = utility
-    stated["variables"] = (*joint.variables, *means)
-    return changes | {"prior": MarginalDraws(**stated, joint=joint, kept=kept, averaged=means)}
+        utility = {name: averaged(name, written) for name, written in utility.items()}
+    stated["variables"] = (*belief.variables, *means)
+    prior = MarginalDraws(**stated, joint=belief, kept=kept, averaged=means)
+    return {"utility": utility, "prior": prior}
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -82,11 +84,6 @@ class MarginalDraws(Draws):
     @property
     def chains(self) -> Chains[sp.Symbol]:
         return self.joint.chains
-
-    def as_joint(self) -> Draws:
-        """These rows and weights, with nothing averaged out."""
-        own = {each.name: getattr(self, each.name) for each in fields(Draws)}
-        return Draws(**own | {"variables": self.joint.variables})
 
     @cached_property
     def source(self) -> Draws:
@@ -117,32 +114,41 @@ class MarginalDraws(Draws):
 
 
 class _Regressed(Samples):
-    """The mean of `raw` given the kept columns, which is fitted when it is first read.
+    """A function of the kept columns, whose `values` are worked out when they are first read.
 
-    A difference is fitted as one. What two utilities share is then no part of its noise.
+    The mean of a utility keeps the `raw` utility and how it is `written`, so that a difference of
+    two is fitted as one. What they share is then no part of its noise.
     """
 
-    def __init__(self, model: MarginalModel, raw: Samples, written: Callable[[], sp.Expr]) -> None:
+    def __init__(
+        self,
+        model: MarginalModel,
+        raw: Samples,
+        written: Callable[[], sp.Expr] | None = None,
+        is_difference: bool = False,
+    ) -> None:
         self.route, self.unit, self._support = raw.route, raw.unit, model.draws.support
         self.model, self.raw, self.written = model, raw, written
+        self._is_difference = is_difference
         self._differences: dict[_Regressed, _Regressed] = {}
 
-    @cached_property
-    def values(self) -> Floats:
-        return self.model.regression(self.raw.values, self.written())
+    def __getattr__(self, name: str) -> Floats:
+        if name != "values":
+            raise AttributeError(name)
+        raw, written = self.raw.values, self.written
+        self.values = self.model.regression(raw, written()) if written else raw
+        return self.values
 
-    def combined(self, other: Table, operation: Operation) -> Samples:
-        if operation is not operator.sub or not isinstance(other, _Regressed):
-            return super().combined(other, operation)
-        if other not in self._differences:
-            self._differences[other] = _Regressed(
-                self.model, self.raw - other.raw, lambda: self.written() - other.written()
-            )
-        return self._differences[other]
-
-    def minimum(self, other: Samples) -> Samples:
-        """That of the two fits, which a third one of their difference must not decide."""
-        return self._like(self.values, self.unit).minimum(other)
+    def combined(self, other: Table, operation: Operation) -> _Regressed:
+        if operation is operator.sub and isinstance(other, _Regressed):
+            first, second = self.written, other.written
+            if first and second and not (self._is_difference or other._is_difference):
+                if other not in self._differences:
+                    self._differences[other] = _Regressed(
+                        self.model, self.raw - other.raw, lambda: first() - second(), True
+                    )
+                return self._differences[other]
+        return _Regressed(self.model, super().combined(other, operation))
 
 
 class MarginalModel(DrawsModel):
@@ -158,7 +164,7 @@ class MarginalModel(DrawsModel):
         """The columns in it that are averaged out."""
         return [s for s in expression.free_symbols - self._kept if s in self.draws.columns]
 
-    def _locations(self) -> Samples:
+    def _locations(self) -> Function:
         first, *others = self.belief.kept
         return no_locations() if others else super().function(first, "input")
 
@@ -185,10 +191,12 @@ class MarginalModel(DrawsModel):
         values = np.broadcast_to(accurate(expression, columns), len(self.draws))
         return self._samples(values, 1, expression, [], role)
 
-    @cached_property
-    def likelihood(self) -> Samples:
+    def in_logs(self, given: Written, role: str) -> Samples:
+        """The likelihood is averaged under the prior. A factor of the rows' masses stays theirs."""
+        if role != "likelihood":
+            return super().in_logs(given, role)
         raw = self._joint.likelihood
-        if not self._others(self._in_columns(self.belief.likelihood, "likelihood")[0]):
+        if not self._others(self._in_columns(given, role)[0]):
             return raw
         self._joint.check_signs()
         if not (self._joint.weight.masses.values > 0).any():
@@ -223,8 +231,10 @@ class MarginalModel(DrawsModel):
         return smoothers[0]
 
     def regression(self, raw: Floats, written: sp.Expr) -> Floats:
-        """On all the draws, an effect must be evident. A half is fitted in any case, so that the
-        Monte Carlo error shows how large an effect may have been missed.
+        """The mean of a function that is so written, given the kept columns.
+
+        On all the draws, an effect must be evident. A half is fitted in any case, so that the Monte
+        Carlo error shows how large an effect may have been missed.
         """
         if not self._others(written):
             return raw

@@ -42,6 +42,10 @@ class Axis:
         self.is_new = np.r_[True, self.x[1:] > self.x[:-1]]
         self.levels = int(np.count_nonzero(self.is_new))
 
+    @property
+    def varies(self) -> bool:
+        return len(self.bins.starts) > 1
+
     def unsorted[T: np.generic](self, values: NDArray[T]) -> NDArray[T]:
         found = np.empty_like(values)
         found[self.order] = values
@@ -59,7 +63,8 @@ class Axis:
         marks = np.r_[tail, np.arange(4, _BINS - 3) / _BINS, 1 - tail + 1 / count]
         values = x[np.searchsorted(reached, marks).clip(max=count - 1)]
         left, right = np.searchsorted(x, values), np.searchsorted(x, values, "right")
-        ends = right[(right - left > count / _BINS) & (right < count)]
+        ends = right[(reached[right - 1] - reached[left] + self.shares[left] > 1 / _BINS)]
+        ends = ends[ends < count]
         return _Bins(self, np.unique(np.r_[0, left, ends]))
 
     def repeats(self, response: Floats) -> float:

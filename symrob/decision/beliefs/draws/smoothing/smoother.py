@@ -5,6 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
+from symrob.calculus.sampling.chains import effective_count
 from symrob.decision.beliefs.draws.smoothing.curves import Axis
 from symrob.decision.beliefs.draws.smoothing.fits import EVIDENCE, within
 from symrob.decision.beliefs.draws.smoothing.surfaces import surface
@@ -13,6 +14,7 @@ from symrob.inputs.columns import Floats
 _WEIGHTLESS = 1e-12  # of the mean weight: such rows together could not change a digit that is shown
 _FLAT = 1e-13  # of a response's size: a range that is only rounding
 _LOW_ODDS = (0.003, 0.01, 0.03, 0.1, 0.3)  # the edges of bands, each about threefold
+_NEIGHBOURS = 40  # effective draws, whose greatest likelihood is surely above their mean
 
 
 class Smoother:
@@ -28,7 +30,7 @@ class Smoother:
     @cached_property
     def _axes(self) -> list[Axis]:
         axes = (Axis(x[self._held], self._shares, self._is_even) for x in self._columns)
-        return [axis for axis in axes if axis.levels > 1]
+        return [axis for axis in axes if axis.varies]
 
     def fit(self, response: Floats, dependence: Callable[[], float] | None) -> Floats:
         """The response's mean at each row. It has the response's own mean, and stays in its range.
@@ -73,8 +75,20 @@ def mean_likelihood(columns: Sequence[Floats], prior: Floats, likelihood: Floats
     ratio = likelihood / evidence
     chance = Smoother(columns, prior * (1 + ratio)).fit(ratio / (1 + ratio), None)
     odds = np.maximum(chance / np.maximum(1 - chance, _FLAT), _LOW_ODDS[0] / 2)
+    if len(columns) == 1:  # Far out, a series may turn up again where no row's likelihood does.
+        odds = np.minimum(odds, _greatest_nearby(columns[0], ratio, prior))
     # Small odds are mostly noise, so each band of them is scaled to the mass that it has.
     band = np.digitize(odds, _LOW_ODDS)
     fitted = np.bincount(band, prior * odds)
     scales = np.bincount(band, prior * likelihood) / np.where(fitted > 0, fitted, 1)
     return odds * scales[band]
+
+
+def _greatest_nearby(column: Floats, ratio: Floats, prior: Floats) -> Floats:
+    """Over the rows with each row's value of the column, and over their neighbours."""
+    from scipy.ndimage import maximum_filter1d
+
+    axis, rows = Axis(column, prior, is_even=True), len(prior) / effective_count(prior * ratio)
+    nearby = maximum_filter1d(ratio[axis.order], min(int(_NEIGHBOURS * rows), len(prior)))
+    by_value = np.maximum.reduceat(nearby, np.flatnonzero(axis.is_new))
+    return axis.unsorted(by_value[np.cumsum(axis.is_new) - 1])

@@ -56,7 +56,7 @@ def surface(axes: Sequence[Axis], shares: Floats, response: Floats) -> Surface:
         if curve.strength - curve.price > strength - price:
             strength, price = curve.strength, curve.price
     along = Axis(fit.values, shares, is_even=False)
-    return Surface(along.fit(response).values if along.levels > 1 else fit.values, strength, price)
+    return Surface(along.fit(response).values if along.varies else fit.values, strength, price)
 
 
 def _is_evident(curve: Curve) -> bool:
@@ -101,7 +101,7 @@ def _found_factors(
     products = ((axes[j], rest * fixed[k][0]) for j, k in pairs)
     crossed = [axis.fit(centred(y, shares)) for axis, y in products if y.any()]
     ridge = Axis(_solved(lines, shares, response) @ lines, shares, is_even=False)
-    ridges = [ridge.fit(response)] if ridge.levels > 1 else []
+    ridges = [ridge.fit(response)] if ridge.varies else []
     factors = []
     for curve in filter(_is_evident, [*alone, *crossed, *ridges]):
         column = curve.axis.unsorted(curve.axis.x)
