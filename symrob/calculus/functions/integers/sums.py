@@ -2,7 +2,7 @@
 
 The range is halved wherever the error is greatest. A short part is added up, and a long one is
 bounded as a whole or summed as a Taylor polynomial with Lagrange's remainder. What lies beyond
-them all is enclosed by the integral test.
+them all is enclosed as tails.py says.
 """
 
 import math
@@ -10,13 +10,16 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache, cached_property, lru_cache
 from heapq import heappop, heappush
+from operator import mul
 
 from flint import arb, arb_series, ctx, fmpq, fmpq_poly
 
 from symrob.calculus.ball import balls
 from symrob.calculus.ball.balls import Real, plus_or_minus, power_of_two
 from symrob.calculus.ball.expressions.evaluation import evaluator, series, taylor_form, value_at
-from symrob.calculus.ball.expressions.smooth import Smooth, X
+from symrob.calculus.ball.expressions.primitives import Call
+from symrob.calculus.ball.expressions.smooth import Base, Smooth, X, exp
+from symrob.calculus.ball.expressions.transcendental import LGAMMA
 from symrob.calculus.functions.integers.tails import Tail, lasting_part, tail_of
 from symrob.calculus.route import NotIntegrableError, UnresolvedError
 
@@ -25,7 +28,7 @@ type Whole = int | float  # an integer, or ±inf
 # These steer the effort. Whatever their values, the ball holds the sum.
 _SLACK_BITS = 8  # as in an integral
 _GUARD_BITS = 24  # for the rounding errors of many terms
-_TERMS_PER_COEFFICIENT = 3  # that can be added up in the time that a Taylor series takes
+_TERMS_PER_COEFFICIENT = 10  # that can be added up in the time that Taylor series take
 _MOST_COEFFICIENTS = 400  # A longer series costs more than the shorter parts that it would save.
 _MAX_PARTS = 40  # for each bit of precision; a slowly falling power takes a tenth of that
 
@@ -137,8 +140,12 @@ class Series:
 
     def _add(self, first: int, last: int) -> arb:
         with self._guarded(first, last):
-            term = evaluator(self._f, arb)
-            return sum((term(arb(k)) for k in range(first, last + 1)), arb(0))
+            places, total = list(map(arb, range(first, last + 1))), arb(0)
+            for rest, gammas in self._f.once(_apart_from_gammas):
+                terms = map(evaluator(rest, arb, often=last - first > self._count), places)
+                factors = _gamma_values(gammas, first, last, balls.whole_limbs(ctx.prec))
+                total = sum(map(mul, terms, factors), total)
+            return total
 
     def _find_rough(self, first: int, last: Whole) -> arb:
         if last == math.inf:
@@ -176,6 +183,27 @@ class Series:
     def _tail(self, first: int) -> Tail:
         self._known_tail = self._known_tail or tail_of(self._f, first)
         return self._known_tail
+
+
+def _apart_from_gammas(f: Smooth) -> list[tuple[Smooth, Smooth]]:
+    """Pairs (g, h) for which f is the sum of g exp(h), and each h is a sum of log Γ."""
+
+    def is_gamma(base: Base) -> bool:
+        return isinstance(base, Call) and base.function is LGAMMA and bool(base.argument.poly)
+
+    pairs = []
+    for factor, exponent in f.by_growth:
+        terms = (t for t in exponent.terms if t.factors and all(map(is_gamma, t.factors)))
+        gammas = Smooth(tuple(t for t in terms if not t.exponent.terms))
+        pairs.append((factor * exp(exponent - gammas), gammas))
+    return pairs
+
+
+@lru_cache(maxsize=256)  # They are the dear part of a term, and all sums over a prior share them.
+def _gamma_values(gammas: Smooth, first: int, last: int, bits: int) -> list[arb]:
+    with ctx.workprec(bits):
+        value = evaluator(exp(gammas), arb)
+        return [value(arb(k)) for k in range(first, last + 1)]
 
 
 def _tight_series(f: Smooth, x: arb, count: int) -> arb_series:

@@ -11,10 +11,15 @@ from typing import NamedTuple
 from flint import arb, ctx, fmpq
 
 from symrob.calculus.ball import ends
-from symrob.calculus.ball.balls import ZERO_TO_ONE, Real, plus_or_minus
+from symrob.calculus.ball.balls import Real, plus_or_minus
 from symrob.calculus.ball.expansion import End
 from symrob.calculus.ball.expressions.evaluation import evaluator
+from symrob.calculus.ball.expressions.primitives import Call
 from symrob.calculus.ball.expressions.smooth import ZERO, Smooth, X, constant, exp
+
+# Each derivative lets a power tail start sooner, but takes longer to expand.
+_MOST_DERIVATIVES = 40
+_MOST_TERMS = 6
 
 
 class Tail(NamedTuple):
@@ -82,18 +87,43 @@ def _settled(f: Smooth, first: int) -> tuple[int | None, Real]:
 
 
 def _by_integral(f: Smooth, first: int) -> Tail:
-    """The sum of a monotone function exceeds its integral by at most its first term."""
-    end = _far_end(f, first)
+    """The Euler–Maclaurin formula (DLMF 2.10.1), for a last derivative that has one sign.
+
+    With the first derivative alone, it is the integral test.
+    """
+    end, derivatives = _far_end(f, first), _derivatives(f)
     integral = ends.tail(f, end)
-    direction, settled = _settled(f.derivative, first)
+    sign, settled = _settled(derivatives[-1], first)
 
     def beyond(k: int) -> arb:
-        if direction is None:
+        if sign is None:
             # It oscillates, so it is compared with c / x².
             least, most = ends.bounds_on(f * X * X, fmpq(k), math.inf)
             return plus_or_minus(abs(arb(least)).max(abs(arb(most))) / (k - 1))
         with ctx.workprec(ctx.prec + k.bit_length()):
             term, distance = evaluator(f, arb)(arb(k)), end.distance(fmpq(k))
-        return integral.beyond(distance) + ZERO_TO_ONE * term
+            corrections = [
+                -arb.bernoulli(n) / arb.fac_ui(n) * evaluator(derivatives[n - 1], arb)(arb(k))
+                for n in range(2, len(derivatives), 2)
+            ]
+        error = plus_or_minus(corrections[-1] if corrections else term / 2)
+        return sum(corrections, integral.beyond(distance) + term / 2 + error)
 
     return Tail(arb(end.position(integral.start)).max(arb(settled)).upper(), beyond)
+
+
+def _derivatives(f: Smooth) -> list[Smooth]:
+    """f and its first derivative, or as many more as stay simple, up to an even order."""
+    found = [f, f.derivative]
+    while len(found) <= min(ctx.prec // 8, _MOST_DERIVATIVES) and _is_simple(found[-1]):
+        found.append(found[-1].derivative)
+    return found if len(found) % 2 or len(found) == 2 else found[:-1]
+
+
+def _is_simple(f: Smooth) -> bool:
+    bases = (base for term in f.terms for base in term.factors if not base.is_constant)
+    return (
+        len(f.terms) <= _MOST_TERMS
+        and not f.waves
+        and not any(isinstance(base, Call) and base.order for base in bases)
+    )
