@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import symrob as sr
-from symrob.cli import fit, threshold
+from symrob.cli import draws, fit, threshold
 
 
 class _Parser(argparse.ArgumentParser):
@@ -21,7 +21,7 @@ class _Parser(argparse.ArgumentParser):
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    """Run `symrob threshold` or `symrob fit`.
+    """Run `symrob threshold`, `symrob draws` or `symrob fit`.
 
     Parameters
     ----------
@@ -35,7 +35,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     """
     parser = _Parser(prog="symrob", description=sr.__doc__)
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for command in (threshold, fit):
+    for command in (threshold, draws, fit):
         command.declare(commands.add_parser).set_defaults(run=command.run)
     words = sys.argv[1:] if argv is None else argv
     options = parser.parse_args(["--help" if word == "-h" else word for word in words])

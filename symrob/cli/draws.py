@@ -4,7 +4,6 @@ from argparse import ArgumentParser, Namespace
 from collections.abc import Callable, Hashable
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple
 
 import sympy as sp
 
@@ -12,6 +11,7 @@ import symrob as sr
 from symrob.calculus.sampling.replicates import LEVEL
 from symrob.cli.simulation import Simulation, number
 from symrob.cli.wording import as_flag, as_json
+from symrob.decision.analyses.tipping import TippingPoints
 from symrob.decision.beliefs.draws.belief import Draws
 from symrob.decision.simulated import SimulatedThreshold
 from symrob.display.printing import Line, Tabular
@@ -64,11 +64,6 @@ def run(options: Namespace) -> str:
         raise InputError(error.worded(as_flag)) from None
 
 
-class _Rows(NamedTuple):
-    header: list[str]
-    rows: list[list[str]]
-
-
 class _Table(Tabular):
     def __init__(self, header: list[str], rows: list[list[str]]) -> None:
         self._header, self._rows = header, rows
@@ -99,11 +94,7 @@ class _Report:
             inputs = list(map(simulation.column, options.inputs))
             self._ranking = preference.by_input(inputs=inputs or None)
         if options.tipping:
-            name, *ends = options.tipping
-            if (symbol := sp.Symbol(name, real=True)) not in simulation.values:
-                raise InputError(f"--tipping names {name!r}, which is not a parameter from --set.")
-            free = simulation.problem(symbol).prefer(chosen, preference.rivals)
-            self._flips = name, free.tipping_points(name, [number(x, "--tipping") for x in ends])
+            self._flips = _flips(simulation, preference, *options.tipping)
         self._scaling = preference.power_scaling() if options.power_scaling else None
 
     def _alternative(self, typed: str) -> Hashable:
@@ -121,7 +112,10 @@ class _Report:
         }
 
     def _figures(self) -> dict[str, tuple[str, sr.Value]]:
-        preference, evpi = self._preference, self._problem.value_of_information(None, self._compared)
+        preference, evpi = (
+            self._preference,
+            self._problem.value_of_information(None, self._compared),
+        )
         return {
             "advantage": (f"advantage over {preference.rival}", preference.advantage),
             "probability": ("probability that it is better", preference.probability),
@@ -152,7 +146,8 @@ class _Report:
         if self._flips is not None:
             name, flips = self._flips
             listed = ", ".join(map(_figure, flips)) or "none"
-            parts.append(f"tipping points in {name}: {listed}{flips.caveat}")
+            caveat = " (a very narrow reversal may have been missed)" * (not flips.complete)
+            parts.append(f"tipping points in {name}: {listed}{caveat}")
         if self._scaling is not None:
             parts.append(self._scaling.summary())
         return "\n\n".join(map(str, parts))
@@ -188,6 +183,21 @@ class _Report:
                 for name, sides in self._scaling.sides.items()
             }
         return report
+
+
+def _flips(
+    simulation: Simulation, preference: sr.Preference, name: str, *within: str
+) -> tuple[str, TippingPoints]:
+    """The library passes over values that it refuses, so the ends of the range are tried first."""
+    if (symbol := sp.Symbol(name, real=True)) not in simulation.values:
+        raise InputError(f"--tipping names {name!r}, which is not a parameter from --set.")
+    problem, ends = simulation.problem(symbol), [number(x, "--tipping") for x in within]
+    for text, end in zip(within, ends, strict=True):
+        try:
+            problem.scope.bind({symbol: end} if end.is_finite else {})
+        except InputError as error:
+            raise InputError(f"Narrow --tipping. At {name} = {text}: ", *error.parts) from None
+    return name, problem.prefer(preference.chosen, preference.rivals).tipping_points(name, ends)
 
 
 def _figure(value: sr.Value) -> str:

@@ -1,7 +1,5 @@
 """`symrob fit`: an estimate from a table of intervals."""
 
-import json
-import math
 from argparse import ArgumentParser, Namespace
 from collections.abc import Callable
 from functools import partial
@@ -11,7 +9,8 @@ from typing import get_args
 import sympy as sp
 
 from symrob.cli.columns import ANYWHERE, ColumnSpec, RecodedTable, read_spec, stated_ranges
-from symrob.errors import InputError, Option
+from symrob.cli.wording import as_flag, as_json
+from symrob.errors import InputError
 from symrob.imprecise.estimators.regression import Regression, regress
 from symrob.imprecise.estimators.rules import RULES
 from symrob.imprecise.intervals import Intervals
@@ -21,8 +20,6 @@ from symrob.inputs.entries.reading import Notation
 from symrob.inputs.entries.spelling import declared_units
 from symrob.inputs.files.table import read_table
 from symrob.inputs.parsing import parse
-
-_FLAGS = {"meanings": "--meaning", "weight_kind": "--weight-kind"}  # The rest are --keyword.
 
 
 def declare(add_parser: Callable[..., ArgumentParser]) -> ArgumentParser:
@@ -67,11 +64,7 @@ def run(options: Namespace) -> str:
         except InputError as error:  # The library counts rows from 0, unlike the file.
             raise error.relabelled(rows) from None
     except InputError as error:
-        raise InputError(error.worded(_as_flag)) from None
-
-
-def _as_flag(option: Option) -> str:
-    return f"{_FLAGS.get(option.keyword, '--' + option.keyword)} {option.literal}".strip()
+        raise InputError(error.worded(as_flag)) from None
 
 
 def _read(options: Namespace) -> tuple[dict[str, Intervals], list[int], int]:
@@ -122,18 +115,9 @@ def _report(fit: Regression, rows: int, dropped: int, options: Namespace) -> str
         }
         if options.loss == "logistic" and fit.rule == "minimax":
             report["pvalues"] = fit.pvalues
-        return json.dumps(_finite(report), indent=2)
+        return as_json(report)
     lines = [fit.summary().replace("confidence()", "--confidence")]
     lines.append(f"{rows:,} rows were used, and {dropped:,} dropped as asked.")
     for key, (a, b) in (confidence or {}).items():
         lines.append(f"{100 * options.confidence:g}% confidence for {key}: {a:.7g} to {b:.7g}")
     return "\n".join(lines)
-
-
-def _finite(value: object) -> object:
-    """JSON has no infinity, so it is written as text."""
-    if isinstance(value, dict):
-        return {key: _finite(part) for key, part in value.items()}
-    if isinstance(value, tuple):
-        return list(map(_finite, value))
-    return str(value) if isinstance(value, float) and math.isinf(value) else value

@@ -95,7 +95,9 @@ class Simulation:
         values = {symbol: x for symbol, x in self.values.items() if symbol != free}
         utility = self._utility and {name: u.xreplace(values) for name, u in self._utility.items()}
         weights = self._options.weights and self.column(self._options.weights)
-        stated = Problem.from_draws(self._frame, utility, self._likelihood.xreplace(values), weights)
+        stated = Problem.from_draws(
+            self._frame, utility, self._likelihood.xreplace(values), weights
+        )
         return stated if self._factor == 1 else stated.reweight(self._factor.xreplace(values))
 
 
