@@ -5,6 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Collection, Sequence
 from contextlib import suppress
+from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -17,7 +18,7 @@ from symrob.inputs.draws.records import stacked
 from symrob.inputs.entries.ambiguities import ambiguities
 from symrob.inputs.entries.reading import DecimalMark, Notation, try_read
 from symrob.inputs.files.cell_formats import CellText
-from symrob.inputs.files.grid import Body, Grid, Row, filled
+from symrob.inputs.files.grid import Body, Grid, Row, filled, has_entries
 from symrob.inputs.files.summaries import check_summaries
 from symrob.inputs.files.table import check_marks, read_sheet, rows_below
 
@@ -115,19 +116,19 @@ def _has_names(row: Row) -> bool:
 
 
 def _header_row(grid: Grid, mentioned: Collection[str]) -> int | None:
-    """The first row that is nearly as wide as the draws, and is mostly words or else mentioned."""
-    rows = [k for k, row in enumerate(grid[: 10 * _TOP_ROWS]) if filled(row)][:_TOP_ROWS]
+    """Of the rows with words that are nearly as wide as the draws, the first that fits best."""
+    rows = list(islice((k for k, row in enumerate(grid) if has_entries(row)), _TOP_ROWS))
     widths = Counter(len(filled(grid[k])) for k in reversed(rows))
     width = max(widths, key=widths.__getitem__, default=0)
     merits = {}
     for k in rows[:-1]:
         cells = filled(grid[k])
         if len(cells) >= width - 1 and any(map(_is_word, cells[:2] + cells[-2:])):
-            is_mentioned = any(
-                re.split(r"\W", _name(cell))[0] in mentioned for cell in filter(_is_word, cells)
-            )
-            has_no_number = not any(map(_is_number, cells))
-            merits[k] = is_mentioned and len(cells) >= min(width, 2), has_no_number, len(cells) > 1
+            has_no_number, is_wide = not any(map(_is_number, cells)), len(cells) >= min(width, 2)
+            words = (word for cell in cells for word in re.findall(r"\w+", _name(cell))[:1])
+            is_mentioned = is_wide and any(word in mentioned for word in words if _is_word(word))
+            if has_no_number or is_mentioned or k == rows[0]:
+                merits[k] = has_no_number, is_mentioned, is_wide, has_entries(grid[k + 1])
     return max(merits, key=merits.__getitem__, default=None)
 
 

@@ -39,7 +39,13 @@ def test_elements_are_named_by_their_coordinates(tree):
     expected = (THETA[..., 1] - B[..., 0, 1] * MU).mean()
     dataset = tree["posterior"].to_dataset()
     stacked = dataset.stack(sample=("chain", "draw"))
-    for source in (tree, tree["posterior"], dataset, dataset.transpose(), stacked):
+    for source in (
+        tree,
+        tree["posterior"],
+        dataset,
+        dataset.transpose("draw", ..., "chain"),
+        stacked,
+    ):
         assert mean(source, "theta[St. Paul's] - b[0,1]*mu") == pytest.approx(expected)
         assert draws(source).belief.layout.lengths == (120,) * 4
     assert draws(tree).names[:3] == ["mu", "theta[Choate]", "theta[St. Paul's]"]
