@@ -102,7 +102,8 @@ class PowerScaling(Tabular):
         rows = [
             (a.power, b.power, a.rival, b.rival, a.limit, b.limit) for a, b in self.sides.values()
         ]
-        return pd.DataFrame(rows, pd.Index(list(self.sides), name="prior"), names)
+        frame = pd.DataFrame(rows, pd.Index(list(self.sides), name="prior"), names, dtype=object)
+        return frame.astype({name: float for name in names if not name.startswith("rival")})
 
     def summary(self) -> str:
         """A sentence for each prior."""
