@@ -14,7 +14,7 @@ from symrob.errors import InputError
 from symrob.inputs.draws.files import read_files
 from symrob.inputs.draws.records import find_records
 from symrob.inputs.files.table import name_key
-from symrob.inputs.names import WORD, Names
+from symrob.inputs.names import WORD, Names, name_parts
 from symrob.inputs.parsing import in_columns, parse
 
 if TYPE_CHECKING:
@@ -30,14 +30,14 @@ class _AnyCase(Names):
     def find(self, name: str) -> sp.Symbol | None:
         if found := super().find(name):
             return found
-        alike = self._caseless.get(name_key(name.strip("`")), [])
+        alike = self._caseless.get(name_parts(name_key(name.strip("`"))), [])
         return alike[0] if len(alike) == 1 else None
 
     @cached_property
-    def _caseless(self) -> dict[str, list[sp.Symbol]]:
-        alike: dict[str, list[sp.Symbol]] = {}
+    def _caseless(self) -> dict[tuple[str, ...], list[sp.Symbol]]:
+        alike: dict[tuple[str, ...], list[sp.Symbol]] = {}
         for name, symbol in self.symbols.items():
-            alike.setdefault(name_key(name), []).append(symbol)
+            alike.setdefault(name_parts(name_key(name)), []).append(symbol)
         return alike
 
 

@@ -72,7 +72,9 @@ def _read(
     header = [_name(cell) for cell in grid[top]]
     if _has_row_names(grid, top):
         header.insert(0, "")
-    body = rows_below(grid, top, header)
+    # Notes beside the table have no header, but a cell that was split makes its row the longer.
+    is_even = not separator or all(len(row) in (0, len(header)) for row in grid[top + 1 :])
+    body = rows_below(grid, top, [name or "?" for name in header] if is_even else header)
     body = _after_warm_up({k: row for k, row in body.items() if k not in comments}, comments, path)
     if twice := [name for name, n in Counter(filter(None, header)).items() if n > 1]:
         raise InputError(f"{path} has two columns named {twice[0]!r}. Rename one.")
@@ -120,8 +122,9 @@ def _header_row(grid: Grid, mentioned: Collection[str]) -> int | None:
     rows = list(islice((k for k, row in enumerate(grid) if has_entries(row)), _TOP_ROWS))
     widths = Counter(len(filled(grid[k])) for k in reversed(rows))
     width = max(widths, key=widths.__getitem__, default=0)
+    last = next((k for k in reversed(rows) if any(map(_is_number, grid[k]))), 0)
     merits = {}
-    for k in rows[:-1]:
+    for k in (k for k in rows if k < last):
         cells = filled(grid[k])
         if len(cells) >= width - 1 and any(map(_is_word, cells[:2] + cells[-2:])):
             has_no_number, is_wide = not any(map(_is_number, cells)), len(cells) >= min(width, 2)
