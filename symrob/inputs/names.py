@@ -92,10 +92,10 @@ def _is_slip(typed: str, known: str) -> bool:
     a, b = sorted((re.sub(r"[\W_]", "", name.casefold()) for name in (typed, known)), key=len)
     if a == b:
         return len(a) > 1  # n and N are often two things.
-    if len(b) < _SHORTEST_SLIP or len(b) > len(a) + 1:
+    if len(b) < _SHORTEST_SLIP or len(b) > len(a) + 1 or a[0] != b[0]:  # So are eta and beta,
+        return False
+    if typed.startswith(known) and typed[len(known)] in "_0123456789":  # and theta and theta0.
         return False
     k = next((k for k, (x, y) in enumerate(zip(a, b, strict=False)) if x != y), len(a))
     a, b = a[k:], b[k:]
-    if len(a) < len(b):
-        return a == b[1:] and not (b.isdigit() and k < _SHORTEST_SLIP)  # tau0 beside tau is new.
-    return a[1:] == b[1:] or a == b[1::-1] + b[2:]
+    return a == b[1:] if len(a) < len(b) else a[1:] == b[1:] or a == b[1::-1] + b[2:]

@@ -174,5 +174,5 @@ def test_a_column_that_is_not_there_is_no_parameter(text, cause):
 
 
 def test_other_names_are_parameters():
-    problem = draws({"tau": [1, 2], "K": [1, 2], "cost": [1, 2]}, {"a": "k*K + tau0*tau + price"})
-    assert problem.scope.names == "k, price, tau0"
+    problem = draws({"beta": [1, 2], "K": [1, 2]}, {"a": "k*K + beta0*beta + eta + beta_y"})
+    assert problem.scope.names == "beta0, beta_y, eta, k"
