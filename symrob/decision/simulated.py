@@ -11,6 +11,7 @@ from symrob.calculus.values.monte_carlo import Seed, for_interval, replicated_to
 from symrob.calculus.values.scope import Scope
 from symrob.calculus.values.value import Value
 from symrob.decision.beliefs.draws.belief import Draws, DrawsModel
+from symrob.decision.beliefs.draws.marginal import MarginalDraws
 from symrob.decision.results import Sensitivity, Threshold
 from symrob.display.printing import Line, Tabular
 from symrob.errors import InputError
@@ -112,7 +113,12 @@ class SimulatedThreshold(Threshold):
         return Shifts(labels, partial(_means, self._sensitivity), self.scope)
 
     def _never(self, chosen: Line, rivals: Line) -> Line:
+        where, how = "in every one", ""
+        if isinstance(self._draws, MarginalDraws):
+            where = f"at every drawn value of {', '.join(map(str, self._draws.kept))}"
+            how = " on average"
         return Line(
-            f"There is no reversal among {len(self._draws):,} draws: in every one, ", chosen,
-            " is at least as good as ", rivals, ". States that were not drawn may reverse it.",
+            f"There is no reversal among {len(self._draws):,} draws: {where}, ", chosen,
+            f" is{how} at least as good as ", rivals,
+            ". States that were not drawn may reverse it.",
         )  # fmt: skip

@@ -72,6 +72,19 @@ def test_a_table():
         stated.reweight([-1, -1, -1])
 
 
+def test_infinitely_many_integers():
+    n = sp.Symbol("n", integer=True)
+    doubled = sr.Problem({"go": n}, stats.poisson(3), state=n).reweight(2**n)
+    assert float(doubled.expected_utility("go")) == pytest.approx(6)
+
+
+def test_a_marginal_of_draws_is_reweighted_only_in_what_it_keeps():
+    marginal = draws({"mu": MU, "z": Z[::-1], "lprior": -(MU**2)}, {"go": "mu + z"}).marginal("mu")
+    assert float(marginal.reweight("exp(mu)").expected_utility("go")) == pytest.approx(1.5, 0.03)
+    with pytest.raises(sr.InputError, match="averaged out"):
+        marginal.reweight("exp(z)")
+
+
 def test_several_unknowns():
     stated = sr.Problem({"go": x * y}, (1, 1), state=(x, y), domain=((0, 1), (0, 1)))
     assert float(stated.reweight(x * y**2).expected_utility("go")) == pytest.approx(1 / 2, 1e-2)

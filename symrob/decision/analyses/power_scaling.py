@@ -18,6 +18,7 @@ from symrob.calculus.sampling.tilting import TiltedSum, tilted
 from symrob.calculus.values.scope import Scope
 from symrob.calculus.values.value import Value
 from symrob.decision.beliefs.draws.belief import Draws, DrawsModel
+from symrob.decision.beliefs.draws.marginal import MarginalDraws
 from symrob.decision.comparison import Pair
 from symrob.display.printing import Line, Tabular
 from symrob.errors import InputError
@@ -78,6 +79,8 @@ class PowerScaling(Tabular):
                 "Power scaling is for posterior draws. For a density, reweight the problem by "
                 "prior**(alpha - 1), and ask for the tipping points in alpha."
             )
+        if isinstance(draws, MarginalDraws):
+            raise InputError("Power scaling needs the whole problem, and not one of its marginals.")
         if not draws.log_priors:
             raise InputError(
                 "These draws came with no log prior. Add ArviZ's log_prior group (in PyMC, with "

@@ -13,7 +13,9 @@ from symrob.calculus.values.scope import Scope
 from symrob.decision.beliefs.base import Belief, refuse_table
 from symrob.decision.beliefs.box.belief import BoxBelief
 from symrob.decision.beliefs.draws.belief import Draws
+from symrob.decision.beliefs.draws.marginal import MarginalDraws
 from symrob.decision.beliefs.finite import FiniteBelief
+from symrob.decision.beliefs.integers.belief import IntegerBelief
 from symrob.decision.beliefs.line import LineBelief, LineModel
 from symrob.decision.expressions import Written
 from symrob.decision.statement import Statement
@@ -30,13 +32,16 @@ def reweighted[P: Statement](problem: P, given: object) -> P:
     factor = problem.quantity(given.tolist() if isinstance(given, np.ndarray) else given, "factor")
     if isinstance(belief, FiniteBelief):
         return problem.replace(prior=_table(belief, factor))
-    factor, domain = refuse_table(factor, "factor"), problem.domain
+    factor = refuse_table(factor, "factor")
+    if isinstance(belief, IntegerBelief):
+        return problem.replace(prior=belief.times(factor))
+    domain = problem.domain
     if isinstance(belief, LineBelief):
         return problem.replace(prior=_line(replace(belief, interval=domain), factor), domain=domain)
     if not isinstance(belief, BoxBelief):
         raise InputError("This prior cannot be reweighted. Reweight the problem that it came from.")
     density = belief.density * factor
-    if not belief.atoms:
+    if type(belief) is BoxBelief and not belief.atoms:
         return problem.replace(prior=density, domain=domain)
     atoms = tuple((x, mass * _at(factor, belief, *x)) for x, mass in belief.atoms)
     return problem.replace(prior=replace(belief, density=density, atoms=atoms))
@@ -124,9 +129,12 @@ def _draws(problem: Statement, draws: Draws, given: object) -> Draws:
     if has_rows(given):
         values = draws.as_weights(given)
     else:
-        factor = refuse_table(
-            problem.quantity(draws.expression(given, "factor"), "factor"), "factor"
-        )
+        factor = refuse_table(problem.quantity(given, "factor"), "factor")
+        if isinstance(draws, MarginalDraws) and factor.has(*{*draws.variables} - {*draws.kept}):
+            raise InputError(
+                "The factor uses a column that is averaged out. Reweight the whole problem, and "
+                "then take its marginal."
+            )
         if problem.parameters_in([factor]):
             return replace(draws, factor=draws.factor * factor)
         values = _evaluated(draws, factor)
