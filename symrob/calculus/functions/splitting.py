@@ -15,7 +15,7 @@ from symrob.calculus.route import NoClosedFormError, Route
 from symrob.display.printing import plain
 from symrob.errors import InputError
 from symrob.inputs.expressions import RELATIONS, as_relations
-from symrob.inputs.functions import KINKS
+from symrob.inputs.functions import KINKS, GroupSum
 
 Values = Mapping[sp.Symbol, Number | None]  # None for a symbol that has no real value
 
@@ -254,6 +254,8 @@ def _joint_truth(decisive: bool, truths: list[bool | None]) -> bool | None:
 
 def _is_long(node: sp.Expr) -> bool:
     """Whether it has so many parts that it looks like the likelihood of a sample."""
+    if isinstance(node, GroupSum):
+        return True
     if not node.is_Mul or not _LONG_WITH_EXPONENTIALS < len(node.args) <= _LONG:
         return len(node.args) > _LONG
     bases = [factor.as_base_exp()[0] for factor in node.args]
