@@ -101,17 +101,19 @@ def _tails_found(f: Smooth, end: Hashable, bits: int) -> list[tuple[Tail, set[Un
 
 
 def _proved_tail(f: Smooth, end: End) -> Tail:
-    germs = [_from_germ(f, end, end.first_start, partial(_integrable, end))]
+    germs = [_integrable_germ(f, end, end.first_start)]
     length = min(max(ctx.prec // 9, 8), 64)  # enough from y = 2^9 on, but products cost its square
     if (error := germs[0].error) and not error[0].growth and -error[0].power < length:
         # Slow power tails cannot be outrun, so they are integrated term by term.
-        germs = [_from_germ(f, end, 16 * germs[0].start, partial(_integrable, end), length)]
+        germs = [_integrable_germ(f, end, 16 * germs[0].start, length)]
 
     def beyond(y: arb) -> arb:
         if y > 256 * germs[-1].start:
             # An error bound that had to hold from the start may be far too wide out here.
             with suppress(TooEarlyError, TooShortError, NoExpansionError):
-                germs.append(_integrable(end, expand(f, end, y, germs[0].length)))
+                germs.append(
+                    _integrable(end, expand(f, end, y, germs[0].length, germs[0].is_strict))
+                )
         return _integral_beyond(next(germ for germ in reversed(germs) if germ.start <= y), y)
 
     return Tail(germs[0].start, beyond)
@@ -119,9 +121,29 @@ def _proved_tail(f: Smooth, end: End) -> Tail:
 
 def check_convergence(f: Smooth, end: End) -> None:
     try:
-        _from_germ(f, end, end.first_start, partial(_integrable, end))
+        _integrable_germ(f, end, end.first_start)
     except NoExpansionError:
         samples.tail(f, end)
+
+
+def _integrable_germ(f: Smooth, end: End, start: arb, length: int = 2) -> Germ:
+    """Where terms cancel, a bound on what they leave often shows convergence, and needs no tie."""
+    steps: set[Unproved] = set()
+    try:
+        with balls.working(ctx.prec, steps, balls.deadline()):
+            germ = _from_germ(f, end, start, partial(_integrable, end), length)
+        if Unproved.TIE in steps:
+            others: set[Unproved] = set()
+            with (
+                suppress(TooEarlyError, TooShortError, NoExpansionError, NotIntegrableError),
+                balls.working(ctx.prec, others, balls.deadline()),
+            ):
+                strict = _integrable(end, expand(f, end, germ.start, germ.length, is_strict=True))
+                germ, steps = strict, others
+        return germ
+    finally:
+        for step in steps:
+            balls.assume(step)
 
 
 def _from_germ[T](f: Smooth, end: End, start: arb, read: Callable[[Germ], T], length: int = 2) -> T:

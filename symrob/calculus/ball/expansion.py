@@ -101,9 +101,9 @@ def _log_length_of_sum(f: Smooth) -> float:
     return sorted(lengths)[len(lengths) * 3 // 4]
 
 
-def expand(f: Smooth, end: End, start: arb, length: int) -> Germ:
+def expand(f: Smooth, end: End, start: arb, length: int, is_strict: bool = False) -> Germ:
     """The germ of f at `end`, for y >= start, with `length` terms."""
-    return _Expansion(end, Germ(start, length)).smooth(f)
+    return _Expansion(end, Germ(start, length, is_strict=is_strict)).smooth(f)
 
 
 class _Expansion(Interpretation[Germ]):

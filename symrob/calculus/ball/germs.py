@@ -121,20 +121,24 @@ class NoExpansionError(Exception):
 
 @dataclass(frozen=True)
 class Germ:
-    """The sum of `parts`, largest first, and `error`. Each part keeps up to `length` terms."""
+    """The sum of `parts`, largest first, and `error`. Each part keeps up to `length` terms.
+
+    A leading term that cannot be told from 0 is taken for 0, unless the germ `is_strict`.
+    """
 
     start: arb
     length: int
     parts: tuple[Part, ...] = ()
     error: Error | None = None
+    is_strict: bool = False
 
     def _with(self, parts: Sequence[Part], error: Error | None = None) -> Germ:
-        return Germ(self.start, self.length, tuple(parts), error)
+        return Germ(self.start, self.length, tuple(parts), error, self.is_strict)
 
     def of(self, parts: Sequence[Part], errors: Sequence[Error] = ()) -> Germ:
         """A germ like this one, from any parts and errors."""
-        merged = _merge(parts)
         pending = [error for error in errors if not error[1].is_zero()]
+        merged = _merge(parts, pending if self.is_strict else None)
         most = min(self.length, _MAX_PARTS)
         pending += [self._bound(part) for part in merged[most:]]
         kept = [self._cut(part, self.length, pending) for part in merged[:most]]
@@ -308,8 +312,11 @@ def _times(first: Error, second: Error) -> Error:
     return first[0] * second[0], first[1] * second[1]
 
 
-def _merge(parts: Sequence[Part]) -> list[Part]:
-    """Parts added where their scales differ by a whole power of y, with no leading zeros."""
+def _merge(parts: Sequence[Part], doubtful: list[Error] | None = None) -> list[Part]:
+    """Parts added where their scales differ by a whole power of y, with no leading zeros.
+
+    Leading terms that may or may not be 0 are added to `doubtful`, if that is given.
+    """
     merged: list[Part] = []
     for scale, poly in parts:
         for index, (other, known) in enumerate(merged):
@@ -323,7 +330,11 @@ def _merge(parts: Sequence[Part]) -> list[Part]:
             merged.append((scale, poly))
     stripped = []
     for scale, poly in merged:
-        while poly.length() and not sign(poly[0]):
+        while poly.length():
+            if doubtful is not None and poly[0].contains(0) and poly[0].is_finite():
+                doubtful += [(scale, poly[0])] * (not poly[0].is_zero())
+            elif sign(poly[0]):
+                break
             scale, poly = scale.lowered(1), poly.right_shift(1)
         if poly.length():
             stripped.append((scale, poly))

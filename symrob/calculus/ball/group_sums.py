@@ -4,10 +4,10 @@ Over one denominator they would be polynomials of high degree, whose bounds on a
 Each is analytic at infinity too, so that its germ costs no more than a Taylor series.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from functools import lru_cache
 
-from flint import fmpq, fmpq_poly
+from flint import acb, ctx, fmpq, fmpq_poly
 
 from symrob.calculus.ball import balls
 from symrob.calculus.ball.expressions.elementary import Application, Cells
@@ -26,6 +26,7 @@ from symrob.calculus.ball.expressions.transcendental import LOG
 from symrob.calculus.ball.germs import Germ
 from symrob.calculus.ball.long_sums import LongSum
 
+_MAX_REMEMBERED = 5000  # values, which is a few integrals' worth and a few megabytes
 _FEW = 3  # terms are as well off over one denominator
 
 
@@ -94,6 +95,18 @@ class _Groups(_Analytic):
         super().__init__(f)
         self._sign, self._terms = sign, f.terms
         self._far = lru_cache(self._at_infinity)
+        self._values: dict[Hashable, acb] = {}
+
+    def continued(self, z: acb) -> acb:
+        """A model's integrals, at any value of a hyperparameter, have most nodes in common."""
+        if not z.is_finite():
+            return balls.COMPLEX_NAN
+        key = ctx.prec, balls.exact_key(z.real), balls.exact_key(z.imag)
+        if (found := self._values.get(key)) is None:
+            if len(self._values) > _MAX_REMEMBERED:
+                self._values.clear()
+            found = self._values[key] = super().continued(z)
+        return found
 
     def sign(self, order: int) -> int:
         return 0 if order else self._sign

@@ -160,9 +160,9 @@ class SymbolicForms(Forms[sp.Expr]):
     ) -> list[Cell]:
         base, last = forms[0], forms[-1]
         if isinstance(node, GroupSum):
-            if any(form.has(X) for form in forms):
-                raise NoClosedFormError("what is left holds a sum over the groups")
-            return [Cell(lower, upper, sp.Add(*forms))]
+            if not any(form.has(X) for form in forms):
+                return [Cell(lower, upper, sp.Add(*forms))]
+            self.route.require_digits("what is left holds a sum over the groups")
         if (node.is_Pow or node.func is sp.gamma) and last.is_Rational and abs(last) > _MAX_POWER:
             raise NoClosedFormError
         is_power = node.is_Pow and not (last.is_Integer and last >= 0)

@@ -37,6 +37,7 @@ _MAX_SCANNED = 100  # flips; a scan that shows more has surely missed others
 _SOLVES = 200  # for a scan, at some milliseconds each
 _DRAWS_SCANNED = 40_000_000  # a scan over draws evaluates about this many in all
 _STATES = 200  # that stand for the posterior in placing a scan's trial values
+_MAX_SAMPLED = 3  # unknowns; to draw states in more takes longer than the scan
 _TOO_MANY = "The preference flips too often to list. Give a narrower range with within=."
 
 
@@ -235,7 +236,7 @@ class Tipping:
             fixed = [x for x in landmarks(whole, variables[0]) if x.is_number]
             samples.append({variables[0]: np.array(fixed, dtype=float)})
         trials = np.clip([-1, 1, sum(span) / 2 if np.isfinite(sum(span)) else 1], *span)
-        for trial in dict.fromkeys(trials.tolist()) if variables else ():
+        for trial in dict.fromkeys(trials.tolist()) if 0 < len(variables) <= _MAX_SAMPLED else ():
             with suppress(SymrobError):
                 bound = scope.bind({self.parameter: trial})
                 samples.append(bound.evaluate(lambda r: problem.belief.on(r).scenarios(_STATES), 6))
