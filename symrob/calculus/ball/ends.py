@@ -127,12 +127,12 @@ def check_convergence(f: Smooth, end: End) -> None:
 
 
 def _integrable_germ(f: Smooth, end: End, start: arb, length: int = 2) -> Germ:
-    """Where terms cancel, a bound on what they leave often shows convergence, and needs no tie."""
+    """Where terms cancel or a rate is irrational, a mere bound often proves what is needed."""
     steps: set[Unproved] = set()
     try:
         with balls.working(ctx.prec, steps, balls.deadline()):
             germ = _from_germ(f, end, start, partial(_integrable, end), length)
-        if Unproved.TIE in steps:
+        if steps and steps <= {Unproved.TIE, Unproved.ROUNDED_EXPONENT}:
             others: set[Unproved] = set()
             with (
                 suppress(TooEarlyError, TooShortError, NoExpansionError, NotIntegrableError),

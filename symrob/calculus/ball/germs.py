@@ -123,7 +123,8 @@ class NoExpansionError(Exception):
 class Germ:
     """The sum of `parts`, largest first, and `error`. Each part keeps up to `length` terms.
 
-    A leading term that cannot be told from 0 is taken for 0, unless the germ `is_strict`.
+    A leading term that cannot be told from 0 is taken for 0, and a rate of growth for a simple
+    fraction. A germ that `is_strict` only bounds them.
     """
 
     start: arb
@@ -288,15 +289,18 @@ class Germ:
 
     def exp(self) -> Germ:
         large, constant, small = self._split()
-        growth, power = [], 0
+        growth, power, is_bound = [], 0, False
         for scale, coefficient in large:
             if scale == LOG_Y:
                 power = nearby_rational(coefficient)
             elif (scale / LOG_Y).trend > 0:
-                growth.append((scale, nearby_rational(coefficient)))
+                rate = coefficient.upper() if self.is_strict else coefficient
+                is_bound |= self.is_strict and not coefficient.is_exact()
+                growth.append((scale, nearby_rational(rate)))
             else:
                 raise NoExpansionError
         result = small.apply(taylor_of(arb_series.exp))
+        result = result * self.bounded(ZERO_TO_ONE) if is_bound else result
         return result.scaled(constant.exp(), Scale(_collect(growth), power))
 
 

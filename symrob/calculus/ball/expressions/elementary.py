@@ -62,6 +62,7 @@ REWRITES: dict[type[sp.Expr], Callable[..., sp.Expr | None]] = {
     sp.atanh: lambda x: (sp.log(1 + x) - sp.log(1 - x)) / 2,
     sp.factorial: lambda x: _gamma(x + 1),
     sp.beta: lambda x, y: _gamma(x) * _gamma(y) / _gamma(x + y),
+    sp.catalan: lambda n: 1 / (n * (n + 1) * sp.beta(n, n + 1, evaluate=False)),  # SymPy's for that
     sp.binomial: _binomial,
     sp.RisingFactorial: lambda x, k: _gamma(x + k) / _gamma(x),
     sp.FallingFactorial: lambda x, k: _gamma(x + 1) / _gamma(x - k + 1),

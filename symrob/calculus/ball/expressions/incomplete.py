@@ -8,11 +8,11 @@ import math
 from abc import abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
+from functools import lru_cache, partial
 from itertools import count
 
 import sympy as sp
-from flint import acb, arb, ctx
+from flint import acb, arb, arb_poly, ctx
 
 from symrob.calculus.ball import balls
 from symrob.calculus.ball.balls import COMPLEX_NAN, NAN, ZERO_TO_ONE, plus_or_minus, power_of_two
@@ -26,6 +26,8 @@ from symrob.calculus.ball.germs import Germ, TooEarlyError
 from symrob.calculus.forms import Cell
 
 _GUARD_BITS = 48  # for the logarithms of gamma functions of up to 10¹², which nearly cancel
+_SHORTEST = 16  # terms of a series
+_PRECISION_STEP = 255  # Precisions within so many bits share a series.
 _NARROW = 2.0**-24  # On a ball where F changes by less, one value and a bound on F' serve.
 
 
@@ -63,9 +65,9 @@ class _Tail(Primitive):
     def _steepness(self, x: arb) -> arb:
         """A bound on |F'(z)| / F(Re z), for Re z in x. It is nan where F may not be analytic."""
 
-    def _parameters(self, x: arb) -> tuple[list[arb], list[arb]] | None:
-        """Those of F times its shape as a hypergeometric series, where that converges fast."""
-        return None
+    def _converges(self, x: arb) -> bool:
+        """Whether its Taylor series at 0 is the quicker way."""
+        return self.side > 0 and not abs(self.bend * x) > 0.5
 
     def _value(self, x: arb) -> arb:
         if not self._steepness(x).is_finite():
@@ -76,7 +78,7 @@ class _Tail(Primitive):
             mean = _ball(self.shape) / _ball(self.rise)
             depth = float((self._log_whole(x) - self._log_whole(mean)).mid())
         is_deep, is_past = depth > ctx.prec, bool((x - mean) * self.side > 0)
-        if self._parameters(x) and not (is_deep and is_past):
+        if self._converges(x) and not (is_deep and is_past):
             return self._summed(x)
         if is_deep and not is_past:
             return self._asymptotic(x)
@@ -85,19 +87,20 @@ class _Tail(Primitive):
             return self._log_whole(x).exp() - (other._value if is_deep else other._summed)(y)
 
     def _summed(self, x: arb) -> arb:
-        """flint bounds the rest of the series, but would stop too early by itself."""
-        above, below = self._parameters(x) or ([], [])
-        sides = [(1, float(a)) for a in above] + [(-1, float(b)) for b in (*below, 1)]
-        size = -math.inf if x.is_zero() else float(abs(x).log().mid())
+        """By its Taylor series at 0, whose terms' ratios move steadily to their limit."""
+        length, bits = _SHORTEST, (ctx.prec + _GUARD_BITS) | _PRECISION_STEP
+        while True:
+            balls.check_time()
+            poly, following, ratio = _series(self, length, bits)
+            ratio *= abs(x)
+            rest = following * abs(x) ** length / (1 - ratio)
+            if ratio < 1 and not rest > poly[0] * power_of_two(-ctx.prec):
+                return poly(x) + plus_or_minus(rest)
+            length += length // 2
 
-        def log_term(n: int) -> float:
-            return n * size + sum(k * (math.lgamma(a + n) - math.lgamma(a)) for k, a in sides)
-
-        length = 4
-        while log_term(length) > -0.7 * (ctx.prec + math.log2(length)):
-            length += length // 4
-        balls.check_time()
-        return acb(x).hypgeom(above, below, n=length).real / _ball(self.shape)
+    def ratio(self, k: int) -> arb:
+        """Of the Taylor coefficient after the k-th at 0 to that one."""
+        return (_ball(self.rise) - self.bend * k) / (_ball(self.shape) + k + 1)
 
     def _asymptotic(self, x: arb) -> arb:
         (term, ratio_at), total = self._terms(x), arb(0)
@@ -147,7 +150,7 @@ class _Tail(Primitive):
             found = [arb(0), self._value(x)]
             for k in range(count - 1):
                 if x.is_zero():
-                    found.append(found[-1] * (rise - self.bend * k) / (shape + k + 1))
+                    found.append(found[-1] * self.ratio(k))
                     continue
                 own = (rise * x - shape - k * (1 + 2 * self.bend * x)) * found[-1]
                 earlier = (rise - self.bend * (k - 1)) * found[-2] if k else self.side
@@ -162,6 +165,16 @@ class _Tail(Primitive):
 
     def sign(self, order: int) -> int:
         return 1
+
+
+@lru_cache(maxsize=256)
+def _series(tail: _Tail, length: int, bits: int) -> tuple[arb_poly, arb, arb]:
+    """So many Taylor coefficients at 0, the next, and a bound on the ratios of all later ones."""
+    with ctx.workprec(bits):
+        found, rise, shape = [1 / _ball(tail.shape)], _ball(tail.rise), _ball(tail.shape)
+        for k in range(length):
+            found.append(found[-1] * (rise - tail.bend * k) / (shape + k + 1))
+        return arb_poly(found[:-1]), found[-1], tail.ratio(length).max(-tail.bend)
 
 
 def _ball(fixed: Smooth) -> arb:
@@ -187,9 +200,6 @@ class _LowerGamma(_Tail):
 
     def _steepness(self, x: arb) -> arb:
         return arb(1)
-
-    def _parameters(self, x: arb) -> tuple[list[arb], list[arb]]:
-        return [arb(1)], [_ball(self.shape) + 1]
 
 
 @dataclass(frozen=True)
@@ -247,10 +257,6 @@ class _Beta(_Tail):
 
     def _steepness(self, x: arb) -> arb:
         return (_ball(self.shape) + _ball(self.second)) / (1 - x.upper().max(0)) if x < 1 else NAN
-
-    def _parameters(self, x: arb) -> tuple[list[arb], list[arb]] | None:
-        a, b = _ball(self.shape), _ball(self.second)
-        return ([a + b, arb(1)], [a + 1]) if not abs(x) > 0.5 else None
 
 
 def _raised(base: Smooth, power: Smooth, cell: Cell) -> Smooth:
