@@ -8,6 +8,7 @@ from flint import arb, arb_poly, fmpq, fmpq_poly
 from symrob.calculus.ball.balls import Real, exact_key, is_infinite, is_one, power_of_two
 from symrob.calculus.ball.expressions.evaluation import constant_value
 from symrob.calculus.ball.expressions.interpretation import Interpretation
+from symrob.calculus.ball.expressions.powers import logarithm_of
 from symrob.calculus.ball.expressions.primitives import Call
 from symrob.calculus.ball.expressions.smooth import Power, Smooth, Term
 from symrob.calculus.ball.germs import UNIT, Germ, Scale
@@ -146,12 +147,15 @@ class _Expansion(Interpretation[Germ]):
         return arb_poly(poly.coeffs())(arb_poly([point, inward])).coeffs()
 
     def _times_exp(self, germ: Germ, exponent: Smooth) -> Germ:
-        if not is_infinite(self._end.point):
-            return germ * self.smooth(exponent).exp()
-        # A polynomial exponent is taken exactly, so that equal rates of decay are seen to be equal.
-        rest = []
-        for term in (part for whole in exponent.terms for part in self._unfolded(whole)):
-            if term.factors or term.exponent.terms:
+        # Powers and polynomials are taken exactly, so that equal rates of decay are seen to be so.
+        rest, is_far, terms = [], is_infinite(self._end.point), list(exponent.terms)
+        for term in (
+            [part for whole in terms for part in self._unfolded(whole)] if is_far else terms
+        ):
+            if (base := logarithm_of(term)) and not arb(term.poly[0]).is_exact():
+                germ *= self.smooth(base) ** term.poly[0]
+                continue
+            if term.factors or term.exponent.terms or not is_far:
                 rest.append(term)
                 continue
             first, *rates = map(fmpq, self._local(term.poly))

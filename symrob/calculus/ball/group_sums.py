@@ -11,6 +11,7 @@ from flint import acb, ctx, fmpq, fmpq_poly
 
 from symrob.calculus.ball import balls
 from symrob.calculus.ball.expressions.elementary import Application, Cells
+from symrob.calculus.ball.expressions.powers import logarithm_of
 from symrob.calculus.ball.expressions.primitives import Call, Primitive
 from symrob.calculus.ball.expressions.smooth import (
     Base,
@@ -38,13 +39,13 @@ def _joined(at: Application, terms: list[Term]) -> Smooth:
     """Their sum, with one function for those that are bounded fractions or logarithms."""
     tame, others = [], []
     for term in terms:
-        is_tame = _logarithm_of(term) is not None or (_is_regular(at, term) and _degree(term) <= 0)
+        is_tame = logarithm_of(term) is not None or (_is_regular(at, term) and _degree(term) <= 0)
         (
             tame if is_tame and _is_regular(at, term) and not term.form.is_constant else others
         ).append(term)
     if len(tame) <= _FEW:
         return total(terms)
-    signs = {0 if _logarithm_of(term) else _sign(at, term.form) for term in tame}
+    signs = {0 if logarithm_of(term) else _sign(at, term.form) for term in tame}
     # Multiples of one sum share a function, and so its work.
     scale = max((term.poly.leading_coefficient() for term in tame), key=abs)
     scaled = Smooth(tuple(term._replace(poly=term.poly / scale) for term in tame))
@@ -57,18 +58,9 @@ def _sign(at: Application, form: Smooth) -> int:
     return 0 if others else first.sign or 0
 
 
-def _logarithm_of(term: Term) -> Base | None:
-    """The polynomial, if the term is a rational multiple of its logarithm."""
-    match list(term.factors.items()):
-        case [(Call(function, argument, 0), 1)] if function is LOG and not argument.is_constant:
-            if argument.poly is not None and term.poly.degree() == 0 and not term.exponent.terms:
-                return argument
-    return None
-
-
 def _is_regular(at: Application, term: Term) -> bool:
     """Whether it is made of polynomials that do not vanish at the ends of the piece."""
-    inner = _logarithm_of(term)
+    inner = logarithm_of(term)
     bases = [inner] if inner else [base for base in term.factors if not base.is_constant]
     ends = [x for x in (at.lower, at.upper) if not balls.is_infinite(x)]
     return term.exponent.is_constant and all(
@@ -124,10 +116,10 @@ class _Groups(_Analytic):
         def turned(poly: fmpq_poly) -> fmpq_poly:
             return fmpq_poly(poly(size.poly).coeffs()[::-1])
 
-        top = int(max(0 if _logarithm_of(term) else _degree(term) for term in self._terms))
+        top = int(max(0 if logarithm_of(term) else _degree(term) for term in self._terms))
         terms, logs = [], fmpq(0)
         for term in self._terms:
-            if inner := _logarithm_of(term):
+            if inner := logarithm_of(term):
                 logs += term.poly[0] * inner.poly.degree()
                 terms.append(
                     Term(term.poly, {Call(LOG, polynomial(turned(inner.poly))): 1}, term.exponent)

@@ -8,7 +8,7 @@ from flint import arb
 from sympy.logic.boolalg import Boolean
 
 from symrob.calculus.box.conjugate.algebra import Symbols, symbols_in
-from symrob.calculus.box.conjugate.elimination import Elimination
+from symrob.calculus.box.conjugate.elimination import eliminated
 from symrob.calculus.box.conjugate.products import Product
 from symrob.calculus.box.conjugate.reduction import Reduction, Term, gathered
 from symrob.calculus.box.conjugate.regions import Range, Region, Sign
@@ -78,7 +78,7 @@ def _reduction(
     ranges = dict(limits)
     left = {x: ends for x, ends in limits if x not in keep}
     whole = Product(Region(ranges, sign), tuple(left)).times(expression)
-    products = Elimination(partial(_by_other_rules, opaque), bool(keep)).reduced(whole)
+    products = eliminated(whole, partial(_by_other_rules, opaque), closes_all=bool(keep))
     found = None if products == [whole] else gathered(products, {x: ranges[x] for x in keep})
     return found or Reduction((Term(expression, left),))
 
@@ -171,7 +171,7 @@ def iterated_integral(route: Route, expression: sp.Expr, box: Box) -> Number | N
                 _check_convergence(route, term, box)
         except NotIntegrableError as error:
             divergent[term.branch] = error
-    with route.step(_account(reduction)):
+    with route.step(_account(reduction, box.variables)):
         for term in () if divergent.keys() - {None} else reduction.terms:
             try:
                 total = total + _value(route, term, box)
@@ -183,10 +183,10 @@ def iterated_integral(route: Route, expression: sp.Expr, box: Box) -> Number | N
     return None if divergent else total
 
 
-def _account(reduction: Reduction) -> str:
+def _account(reduction: Reduction, variables: list[sp.Symbol]) -> str:
     """For the derivation."""
     by_family: dict[str, list[str]] = {}
-    for x, family in reduction.families:
+    for x, family in sorted(reduction.families, key=lambda pair: variables.index(pair[0])):
         by_family.setdefault(family, []).append(x.name)
     parts = [f"{_listed(names)} ({family})" for family, names in by_family.items()]
     left = list(dict.fromkeys(x.name for term in reduction.terms for x in term.ranges))

@@ -22,11 +22,13 @@ from symrob.calculus.symbolic.rules.limits import limit_by_rule
 from symrob.calculus.symbolic.rules.span import Span
 from symrob.calculus.symbolic.solvers import Unknown, UnknownIntegral
 from symrob.calculus.symbolic.tidy import tidy
-from symrob.inputs.functions import GroupSum
+from symrob.inputs.functions import GroupSum, Held
 
 RealFunction = Callable[[sp.Expr], sp.Expr]
 
 _MAX_POWER = 5000  # SymPy multiplies out a power or a factorial of a number, however long it gets.
+_INCOMPLETE_GAMMAS = sp.lowergamma, sp.uppergamma
+_MAX_GAMMA_TERMS = 30  # SymPy writes these out as sums, with a term for each unit of the shape.
 _REWRITES = {sp.sinh: sp.exp, sp.cosh: sp.exp, sp.beta: sp.gamma, sp.factorial: sp.gamma}
 
 
@@ -159,6 +161,8 @@ class SymbolicForms(Forms[sp.Expr]):
         in_long_product: bool,
     ) -> list[Cell]:
         base, last = forms[0], forms[-1]
+        if node.func in _INCOMPLETE_GAMMAS and base.is_Rational and base > _MAX_GAMMA_TERMS:
+            return [Cell(lower, upper, node.func(Held(base), last))]
         if isinstance(node, GroupSum):
             if not any(form.has(X) for form in forms):
                 return [Cell(lower, upper, sp.Add(*forms))]

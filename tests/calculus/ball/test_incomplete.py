@@ -32,12 +32,14 @@ def assert_close(expression, truth):
 
 @pytest.mark.parametrize("a, b", [(5121, 94881), (R(200_001, 2), R(5, 2)), (R(7, 2), 3000)])
 def test_the_smaller_tail_of_a_beta_density(a, b):
+    def log_density(t):
+        return float(a - 1) * mp.log(t) + float(b - 1) * mp.log(1 - t)
+
     mean, spread = R(a, a + b), R(f"{float(sp.sqrt(R(a * b, (a + b) ** 3))):.3g}")
     for point in (mean + k * spread for k in SPREADS if 0 < mean + k * spread < 1):
         with mp.workdps(25):
-            density = lambda t: (a - 1) * mp.log(t) + (b - 1) * mp.log(1 - t)  # noqa: E731
             at = mp.mpf(point.p) / point.q
-            truth = tail(lambda t: mp.mpf(density(t)), at, int(bool(point > mean)), float(spread))
+            truth = tail(log_density, at, int(bool(point > mean)), float(spread))
             ends = (b, a, 0, 1 - point) if point > mean else (a, b, 0, point)
             assert_close(sp.betainc(*ends), truth)
 

@@ -56,6 +56,15 @@ def power_of_size(f: Smooth, power: Power, inside: Real, in_long_product: bool) 
     return smooth.term(fmpq_poly([1]), kept, exponent)
 
 
+def logarithm_of(term: Term) -> Smooth | None:
+    """The polynomial, if the term is a rational multiple of its logarithm."""
+    match list(term.factors.items()):
+        case [(Call(function, argument, 0), 1)] if function is LOG and not argument.is_constant:
+            if argument.poly is not None and term.poly.degree() == 0 and not term.exponent.terms:
+                return argument
+    return None
+
+
 def evident_sign(term: Term) -> int:
     """The sign of a term that plainly has no root, and otherwise 0."""
     if term.poly.degree() > 0:

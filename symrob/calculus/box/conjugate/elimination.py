@@ -31,12 +31,29 @@ class _TooManyPartsError(Exception):
     """Every group's kink or mixture would double the work."""
 
 
+def eliminated(product: Product, last_resort: Rule, closes_all: bool) -> list[Product]:
+    """Products with fewer unknowns, whose integrals sum to that of this one.
+
+    Normal means go before their variances, unless the other order leaves less, as it does for two
+    samples that have a variance each.
+    """
+    first = _Elimination(last_resort, closes_all)
+    found = first.reduced(product)
+    most = max(map(first.size, found), default=0)
+    if most > (not closes_all) and any("normal" in dict(p.families).values() for p in found):
+        other = _Elimination(last_resort, closes_all, scales_first=True).reduced(product)
+        if all(first.size(p) < most for p in other):
+            return other
+    return found
+
+
 @dataclass
-class Elimination:
+class _Elimination:
     """`last_resort` is a slow rule. With `closes_all`, a lone unknown is worth some effort too."""
 
     last_resort: Rule
     closes_all: bool
+    scales_first: bool = False
     _parts: int = field(default=0, init=False)
     _refused: set[sp.Basic] = field(default_factory=set, init=False)
 
@@ -53,7 +70,7 @@ class Elimination:
                     if not is_outermost:
                         raise
                     continue
-                if is_progress or all(self._size(p) < self._size(product) for p in found):
+                if is_progress or all(self.size(p) < self.size(product) for p in found):
                     return found
             else:
                 break
@@ -69,11 +86,11 @@ class Elimination:
     def _is_narrowing(product: Product, part: Product) -> bool:
         return part.region.cuts == product.region.cuts and part.branch == product.branch
 
-    def _size(self, product: Product) -> tuple[int, ...]:
+    def size(self, product: Product) -> int:
         if product.diverges_at is not None:
-            return (0,)
+            return 0
         joined = max(map(len, components(product)), default=0)
-        return (len(product.left),) if self.closes_all else (joined,)
+        return len(product.left) if self.closes_all else joined
 
     def _moves(self, product: Product) -> Iterator[tuple[list[Product], bool]]:
         """Ways to go on, the best first, each with whether it takes an unknown out."""
@@ -90,11 +107,13 @@ class Elimination:
             if x in hopeful and total not in self._refused and _is_mixture(total, x):
                 yield _distributed(product, total, x), False
                 self._refused.add(total)
-        if hopeful:
+        if hopeful and not self.scales_first:
             yield from _tried(product, normal)
         order = sorted(hopeful, key=lambda x: _cost(product, x))
         for x in order:
             yield from _tried(product, by_family, x)
+        if hopeful and self.scales_first:
+            yield from _tried(product, normal)
         for total, x in sums:
             if x in hopeful or _is_only_link(product, total):
                 yield _distributed(product, total, x), False

@@ -7,12 +7,12 @@ own, and polynomials and conditions are written in those independent noises.
 
 import math
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import lru_cache, reduce
+from itertools import count
 from typing import NamedTuple
 
-import numpy as np
 import sympy as sp
 
 from symrob.calculus.box.conjugate.algebra import (
@@ -36,8 +36,10 @@ from symrob.calculus.box.conjugate.regions import Region
 from symrob.inputs.functions import GroupSum
 
 type Terms = tuple[tuple[Monomial, sp.Expr], ...]
+type Frame = dict[sp.Symbol, Terms]  # unknowns as linear forms in others of the same names
 
-_TINY = sp.Rational(1, 10**12)
+_TINY = sp.Rational(1, 10**12)  # a scale at which the data outweigh any prior
+_FRAME_DIGITS = 12  # enough for data whose spread is a billionth of their size
 _SEPARATE_GHOSTS = 3  # More are checked as one, since each check costs as much as an integral.
 
 
@@ -51,7 +53,7 @@ class _Quadratic(NamedTuple):
 class _Conditional(NamedTuple):
     """An unknown's normal law, given those that go after it."""
 
-    mean: Polynomial
+    mean: Terms
     precision: sp.Expr
 
 
@@ -127,11 +129,11 @@ def _integrated(product: Product, block: list[sp.Symbol]) -> Iterator[Product]:
     limits = _limits(product.region, block)
     assert limits is not None
     form, lowers, uppers = limits
-    laws, rest = _eliminated(product, block, is_cut=bool(form))
+    noises, rest = _eliminated(product, block, is_cut=bool(form))
     whole = product.without(block, "normal").times_powers(
         [
             (2 * sp.pi, sp.Rational(len(block), 2)),
-            *((law.precision, -sp.S.Half) for law in laws.values()),
+            *((law.precision, -sp.S.Half) for law in noises.laws.values()),
             *((sp.E, exponent) for exponent in rest),
         ]
     )
@@ -139,7 +141,6 @@ def _integrated(product: Product, block: list[sp.Symbol]) -> Iterator[Product]:
     if not (riders or form):
         yield whole
         return
-    noises = _Noises(laws)
     rider = polynomial(sp.Mul(*(base**power for base, power in riders.items())), block)
     if rider is None:
         raise _NotNormalError(max(block, key=lambda x: len(product.powers_with(x))))
@@ -150,82 +151,113 @@ def _integrated(product: Product, block: list[sp.Symbol]) -> Iterator[Product]:
         yield from (whole.ghost(bool(form)).times(size) for size in noises.sizes(rider))
 
 
-def _eliminated(
-    product: Product, block: list[sp.Symbol], is_cut: bool
-) -> tuple[dict[sp.Symbol, _Conditional], list[sp.Expr]]:
-    """Each unknown's law, in the order in which they went, and what is left of the exponent."""
-    region, variables, laws = product.region, frozenset(block), {}
-    rest: list[sp.Expr] = []
-    centres: dict[sp.Symbol, sp.Expr] = {}
-    holding: dict[sp.Symbol, dict[int, _Quadratic]] = {x: {} for x in block}
+class _Exponent:
+    """A sum of quadratics, each in a few of the unknowns, and the `rest`, which is in none."""
 
-    def add(label: int, part: _Quadratic) -> None:
+    def __init__(self, block: Iterable[sp.Symbol], parts: Iterable[_Quadratic]) -> None:
+        self.holding: dict[sp.Symbol, dict[int, _Quadratic]] = {x: {} for x in block}
+        self.rest: list[sp.Expr] = []
+        self._labels = count()
+        for part in parts:
+            self._add(part)
+
+    def _add(self, part: _Quadratic) -> None:
+        label = next(self._labels)
         for x in _scope(part.terms):
-            holding[x][label] = part
+            self.holding[x][label] = part
         if not _scope(part.terms):
-            rest.extend(coefficient for _, coefficient in part.terms)
+            self.rest += [coefficient for _, coefficient in part.terms]
 
-    for label, exponent in enumerate(product.exponents):
-        if not variables.isdisjoint(symbols_in(exponent)):
-            if (found := polynomial(exponent, variables)) is None:
-                raise _NotNormalError(min(variables & symbols_in(exponent), key=str))
-            is_concave = degree(exponent, variables) < 2 or region.sign(exponent) == -1
-            add(label, _Quadratic(tuple(found.items()), is_concave))
-    while holding:
-        x = min(holding, key=lambda x: len(holding[x]))
-        diagonal = (dict(part.terms).get((x, x), 0) for part in holding[x].values())
-        if not centres and isinstance(summed(diagonal), GroupSum):
-            # About a centre among the data, the sums over the groups are small and cancel little.
-            parts = {label: part for held in holding.values() for label, part in held.items()}
-            centres = _centres(region, [part.terms for part in parts.values()], list(holding))
-            for label, part in parts.items():
-                shifts = tuple((y, centres[y]) for y in monomial(_scope(part.terms)))
-                add(label, part._replace(terms=_shifted(part.terms, shifts)))
-        parts = holding.pop(x)
+    @property
+    def parts(self) -> list[_Quadratic]:
+        return list({k: p for held in self.holding.values() for k, p in held.items()}.values())
+
+    @property
+    def following(self) -> sp.Symbol:
+        return min(self.holding, key=lambda x: len(self.holding[x]))
+
+    def joins_groups(self, x: sp.Symbol) -> bool:
+        diagonal = (dict(part.terms).get((x, x), 0) for part in self.holding[x].values())
+        return isinstance(summed(diagonal), GroupSum)
+
+    def eliminate(self, x: sp.Symbol) -> tuple[_Conditional | None, bool]:
+        """Its law, unless it has no square, and whether the exponent is known to be concave."""
+        parts = self.holding.pop(x)
         for label, part in parts.items():
             for other in _scope(part.terms) - {x}:
-                del holding[other][label]
+                del self.holding[other][label]
         law, remainder = _completed(tuple(part.terms for part in parts.values()), x)
         is_concave = all(part.is_concave for part in parts.values())
+        self._add(_Quadratic(remainder, is_concave))
+        return law, is_concave
+
+
+def _eliminated(
+    product: Product, block: list[sp.Symbol], is_cut: bool
+) -> tuple[_Noises, list[sp.Expr]]:
+    """The unknowns' laws, and what is left of the exponent."""
+    region, variables, parts = product.region, frozenset(block), []
+    for summand in (e for e in product.exponents if not variables.isdisjoint(symbols_in(e))):
+        if (found := polynomial(summand, variables)) is None:
+            raise _NotNormalError(min(variables & symbols_in(summand), key=str))
+        is_concave = degree(summand, variables) < 2 or region.sign(summand) == -1
+        parts.append(_Quadratic(tuple(found.items()), is_concave))
+    exponent = _Exponent(block, parts)
+    laws: dict[sp.Symbol, _Conditional] = {}
+    frame: Frame = {}
+    while exponent.holding:
+        if not frame and exponent.joins_groups(exponent.following):
+            frame, earlier = _centred_frame(region, exponent), exponent
+            moved = (p._replace(terms=_in_frame(p.terms, frame)) for p in earlier.parts)
+            exponent = _Exponent(earlier.holding, moved)
+            exponent.rest += earlier.rest
+            laws = {x: law._replace(mean=_in_frame(law.mean, frame)) for x, law in laws.items()}
+        law, is_concave = exponent.eliminate(x := exponent.following)
         sign = -1 if law is None else _sign_of_precision(region, law.precision, is_concave)
         if sign in (-1, 0) and not is_cut:
             raise DivergesError(sp.oo)
         if law is None or sign != 1:
             raise _NotNormalError(x)
-        if centres:
-            back = tuple((y, -centre) for y, centre in centres.items())
-            mean = collected([*_shifted(tuple(law.mean.items()), back), ((), centres[x])])
-            law = law._replace(mean=mean)
         laws[x] = law
-        add(-len(laws), _Quadratic(remainder, is_concave))
-    return laws, rest
+    return _Noises(laws, frame), exponent.rest
 
 
-def _centres(
-    region: Region, parts: list[Terms], variables: list[sp.Symbol]
-) -> dict[sp.Symbol, sp.Expr]:
-    """The exponent's peak where the scales are next to 0. Any other would be right, but slower."""
-    places = {x: k for k, x in enumerate(variables)}
-    form = np.zeros((len(places) + 1,) * 2)
-    for key, c in (term for part in parts for term in part if term[0]):
-        point = ((x, region.inside(x, _TINY) if x in region.ranges else 1) for x in symbols_in(c))
-        form[places[key[0]], places[key[1]] if key[1:] else -1] += _double(c, frozenset(point))
-    peak = np.zeros(len(places))
-    if np.isfinite(form).all():
-        peak = np.linalg.lstsq((form + form.T)[:-1, :-1], -form[:-1, -1])[0]
-    return {x: sp.Rational(f"{centre:.11e}") for x, centre in zip(variables, peak, strict=True)}
+def _centred_frame(region: Region, exponent: _Exponent) -> Frame:
+    """Unknowns that are centred and uncorrelated where the scales are next to 0.
+
+    Any frame with determinant 1 would be right. In this one, sums over the groups cancel little.
+    """
+
+    def trial(part: _Quadratic) -> _Quadratic:
+        symbols = frozenset().union(*(symbols_in(c) for _, c in part.terms))
+        point = {x: region.inside(x, _TINY) if x in region.ranges else sp.S.One for x in symbols}
+        return part._replace(terms=tuple((k, c.xreplace(point)) for k, c in part.terms if k))
+
+    numbers, means = _Exponent(exponent.holding, map(trial, exponent.parts)), {}
+    while numbers.holding:
+        law, _ = numbers.eliminate(x := numbers.following)
+        means[x] = tuple((key, _rounded(c)) for key, c in law.mean) if law else ()
+    frame: Frame = {}
+    for x in reversed(means):
+        frame[x] = (*_in_frame(means[x], frame), ((x,), sp.S.One))
+    return frame
+
+
+def _rounded(value: sp.Expr) -> sp.Expr:
+    digits = value.evalf(_FRAME_DIGITS)
+    return sp.Rational(str(digits)) if digits.is_Float else sp.S.Zero
+
+
+def _in_frame(terms: Terms, frame: Frame) -> Terms:
+    return _substituted(terms, tuple((x, frame[x]) for x in monomial(_scope(terms)) if x in frame))
 
 
 @lru_cache(maxsize=REMEMBERED)
-def _double(expression: sp.Expr, point: frozenset[tuple[sp.Symbol, sp.Expr]]) -> float:
-    value = expression.xreplace({x: sp.sympify(at) for x, at in point}).evalf()
-    return float(value) if value.is_Number else math.nan
-
-
-@lru_cache(maxsize=REMEMBERED)
-def _shifted(terms: Terms, shifts: tuple[tuple[sp.Symbol, sp.Expr], ...]) -> Terms:
-    """With x + c in place of each x."""
-    lines = {x: {(x,): sp.S.One, (): shift} for x, shift in shifts}
+def _substituted(terms: Terms, changes: tuple[tuple[sp.Symbol, Terms], ...]) -> Terms:
+    """With a polynomial in place of some of the symbols."""
+    if not changes:
+        return terms
+    lines = {x: {(x,): sp.S.One} for x in _scope(terms)} | {x: dict(line) for x, line in changes}
     parts = (reduce(times, (lines[x] for x in key), {(): c}) for key, c in terms)
     total = collected(term for part in parts for term in part.items())
     return tuple((key, simplified(c)) for key, c in total.items())
@@ -245,7 +277,7 @@ def _completed(parts: tuple[Terms, ...], x: sp.Symbol) -> tuple[_Conditional | N
     slope = {tuple(y for y in key if y != x): c for key, c in total.items() if x in key}
     gained = [(key, c / precision / 2) for key, c in times(slope, slope).items()]
     remainder = collected([*gained, *((key, c) for key, c in total.items() if x not in key)])
-    mean = {key: simplified(c / precision) for key, c in slope.items()}
+    mean = tuple((key, simplified(c / precision)) for key, c in slope.items())
     lowest = ((key, simplified(c)) for key, c in remainder.items())
     return _Conditional(mean, precision), tuple(term for term in lowest if term[1] != 0)
 
@@ -267,22 +299,20 @@ def _sign_of_precision(region: Region, precision: sp.Expr, is_concave: bool) -> 
 class _Noises:
     """Polynomials in the unknowns' independent noises, each of which has its unknown's symbol."""
 
-    def __init__(self, laws: dict[sp.Symbol, _Conditional]) -> None:
-        self._laws = laws
-        self._lines: dict[sp.Symbol, Polynomial] = {}
+    def __init__(self, laws: dict[sp.Symbol, _Conditional], frame: Frame) -> None:
+        self.laws, self._frame = laws, frame
+        self._lines: Frame = {}
 
     def written(self, given: Polynomial) -> Polynomial:
-        parts = (reduce(times, map(self._line, key), {(): c}) for key, c in given.items())
-        total = collected(term for part in parts for term in part.items())
-        return {key: simplified(c) for key, c in total.items()}
+        return dict(self._in_noises(_in_frame(tuple(given.items()), self._frame)))
 
-    def _line(self, x: sp.Symbol) -> Polynomial:
-        if x not in self._lines:
-            self._lines[x] = {**self.written(self._laws[x].mean), (x,): sp.S.One}
-        return self._lines[x]
+    def _in_noises(self, terms: Terms) -> Terms:
+        for x in _scope(terms) - self._lines.keys():
+            self._lines[x] = (*self._in_noises(self.laws[x].mean), ((x,), sp.S.One))
+        return _in_frame(terms, self._lines)
 
     def _variance(self, key: Monomial) -> sp.Expr:
-        return 1 / sp.Mul(*(self._laws[x].precision for x in key))
+        return 1 / sp.Mul(*(self.laws[x].precision for x in key))
 
     def sizes(self, rider: Polynomial) -> list[sp.Expr]:
         """The mean of |rider| is within constant multiples of the sum of these."""
@@ -317,8 +347,8 @@ class _Noises:
             return
         x, rest = key[0], key[1:]
         variance = self._variance((x,))
-        if count := rest.count(x):
-            yield from ((k, count * variance * w) for k, w in self._by_parts(rest[1:], form))
+        if repeats := rest.count(x):
+            yield from ((k, repeats * variance * w) for k, w in self._by_parts(rest[1:], form))
         if (x,) in form:
             yield from ((k + 1, form[x,] * variance * w) for k, w in self._by_parts(rest, form))
 
