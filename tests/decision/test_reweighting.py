@@ -87,7 +87,15 @@ def test_a_marginal_of_draws_is_reweighted_only_in_what_it_keeps():
 
 def test_several_unknowns():
     stated = sr.Problem({"go": x * y}, (1, 1), state=(x, y), domain=((0, 1), (0, 1)))
-    assert float(stated.reweight(x * y**2).expected_utility("go")) == pytest.approx(1 / 2, 1e-2)
+    assert float(stated.reweight(x * y**2).expected_utility("go")) == pytest.approx(1 / 2)
+
+
+def test_a_marginal_remembers_an_improper_prior():
+    stated = sr.Problem({"go": y + 1, "stop": 0}, NORMAL, sp.exp(-((y - x) ** 2)), state=(x, y))
+    preferred = stated.marginal(x).reweight(sp.exp(x)).prefer("go")
+    assert float(preferred.advantage) == pytest.approx(2)
+    with pytest.raises(sr.InputError, match="proper"):
+        preferred.threshold(prior=TV)
 
 
 def test_draws_under_another_prior():

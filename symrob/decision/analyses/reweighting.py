@@ -17,6 +17,7 @@ from symrob.decision.beliefs.draws.marginal import MarginalDraws
 from symrob.decision.beliefs.finite import FiniteBelief
 from symrob.decision.beliefs.integers.belief import IntegerBelief
 from symrob.decision.beliefs.line import LineBelief, LineModel
+from symrob.decision.beliefs.marginal_prior import MarginalPrior
 from symrob.decision.expressions import Written
 from symrob.decision.statement import Statement
 from symrob.errors import InputError
@@ -68,7 +69,7 @@ def _table(belief: FiniteBelief, factor: Written) -> FiniteBelief | dict[object,
     return replace(belief, masses=tuple(masses))
 
 
-def _line(belief: LineBelief, factor: sp.Expr) -> LineBelief | sp.Expr:
+def _line(belief: LineBelief, factor: sp.Expr) -> LineBelief | MarginalPrior | sp.Expr:
     atoms = tuple((x, mass * _at(factor, belief, x)) for x, mass in belief.atoms)
     if isinstance(belief, _ReweightedMixture):
         return replace(belief, atoms=atoms, factor=belief.factor * factor)
@@ -78,7 +79,9 @@ def _line(belief: LineBelief, factor: sp.Expr) -> LineBelief | sp.Expr:
     densities = tuple((weight, density * factor) for weight, density in belief.densities)
     if atoms:
         return replace(belief, densities=densities, atoms=atoms)
-    return sp.Add(*(density for _, density in densities))
+    density = sp.Add(*(density for _, density in densities))
+    # The unknowns that were integrated out may have had no proper prior, and still have none.
+    return MarginalPrior(density, belief.marginal.improper) if belief.marginal else density
 
 
 @dataclass(frozen=True, eq=False)
