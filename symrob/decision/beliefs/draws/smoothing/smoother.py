@@ -14,7 +14,7 @@ from symrob.inputs.columns import Floats
 _WEIGHTLESS = 1e-12  # of the mean weight: such rows together could not change a digit that is shown
 _FLAT = 1e-13  # of a response's size: a range that is only rounding
 _LOW_ODDS = (0.003, 0.01, 0.03, 0.1, 0.3)  # the edges of bands, each about threefold
-_NEIGHBOURS = 40  # effective draws, whose greatest likelihood is surely above their mean
+_NEIGHBOURS, _LEEWAY = 40, 3  # The mean of so many effective draws is right within this factor.
 
 
 class Smoother:
@@ -76,7 +76,7 @@ def mean_likelihood(columns: Sequence[Floats], prior: Floats, likelihood: Floats
     chance = Smoother(columns, prior * (1 + ratio)).fit(ratio / (1 + ratio), None)
     odds = np.maximum(chance / np.maximum(1 - chance, _FLAT), _LOW_ODDS[0] / 2)
     if len(columns) == 1:  # Far out, a series may turn up again where no row's likelihood does.
-        odds = np.minimum(odds, _greatest_nearby(columns[0], ratio, prior))
+        odds = np.minimum(odds, _ceiling(columns[0], ratio, prior))
     # Small odds are mostly noise, so each band of them is scaled to the mass that it has.
     band = np.digitize(odds, _LOW_ODDS)
     fitted = np.bincount(band, prior * odds)
@@ -84,11 +84,13 @@ def mean_likelihood(columns: Sequence[Floats], prior: Floats, likelihood: Floats
     return odds * scales[band]
 
 
-def _greatest_nearby(column: Floats, ratio: Floats, prior: Floats) -> Floats:
-    """Over the rows with each row's value of the column, and over their neighbours."""
-    from scipy.ndimage import maximum_filter1d
+def _ceiling(column: Floats, ratio: Floats, prior: Floats) -> Floats:
+    """A few times the mean among each row's neighbours, unless a row with its value has more."""
+    from scipy.ndimage import uniform_filter1d
 
-    axis, rows = Axis(column, prior, is_even=True), len(prior) / effective_count(prior * ratio)
-    nearby = maximum_filter1d(ratio[axis.order], min(int(_NEIGHBOURS * rows), len(prior)))
-    by_value = np.maximum.reduceat(nearby, np.flatnonzero(axis.is_new))
+    axis, rows = Axis(column, prior, is_even=False), len(prior) / effective_count(prior * ratio)
+    own, width = ratio[axis.order], min(int(_NEIGHBOURS * rows), len(prior))
+    total, mass = (uniform_filter1d(each, width) for each in (axis.shares * own, axis.shares))
+    nearby = np.divide(total, mass, out=np.zeros_like(own), where=mass > 0)
+    by_value = np.maximum.reduceat(np.maximum(_LEEWAY * nearby, own), np.flatnonzero(axis.is_new))
     return axis.unsorted(by_value[np.cumsum(axis.is_new) - 1])
