@@ -16,6 +16,7 @@ from symrob.decision.neighbourhoods.priors.base import PriorClass
 from symrob.decision.statement import Statement
 from symrob.display import plots
 from symrob.display.printing import Line, Math, Tabular
+from symrob.display.progress import progress
 from symrob.errors import InputError, SymrobError
 
 if TYPE_CHECKING:
@@ -76,7 +77,11 @@ class InputRanking(Tabular):
         self._belief, self._chosen, self._marginal = problem.belief, chosen, marginal
         self._prior, self._is_simulated = prior, problem.scope.reach.simulated
         self._kept: dict[str, _Preference] = {}
-        rows = [self._row(group) for group in self._groups(inputs)]
+        groups, rows = self._groups(inputs), []
+        with progress(len(groups), "inputs") as advance:
+            for group in groups:
+                rows.append(self._row(group))
+                advance(1)
         self._rows = sorted(rows, key=lambda row: row.rank)
 
     def _groups(self, inputs: Inputs | Iterable[Inputs] | None) -> list[tuple[sp.Symbol, ...]]:
