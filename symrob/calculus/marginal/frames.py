@@ -8,7 +8,7 @@ import numpy as np
 import sympy as sp
 
 from symrob.calculus.box.cubature.axes import Axis
-from symrob.calculus.doubles import Doubles
+from symrob.calculus.doubles import Doubles, Flags
 from symrob.calculus.marginal.conditional import Given, evaluated
 
 _ROUGH = 1e-4  # the tolerance of integrals that only show where things lie
@@ -68,9 +68,10 @@ def frame_of(prior: sp.Expr, likelihood: sp.Expr, axis: Axis, given: Given) -> F
         floor = logs_at(np.array([centre])) - _FAINT
         matters = coarse[(at_coarse > floor).any(axis=0)]
 
-        def is_faint(x: Doubles, share: Doubles) -> Doubles:
+        def is_faint(x: Doubles, share: Doubles) -> Flags:
             """Where each point stands for `share` times as much of the line as the core does."""
-            return np.asarray((logs_at(x) + [[0], [1]] * np.log(share) <= floor).all(axis=0))
+            likelihood, posterior = logs_at(x) - floor
+            return np.asarray((likelihood <= 0) & (posterior + np.log(share) <= 0))
 
         lower, upper = (
             _side(float(centre), float(edge), end, matters, is_faint)
@@ -101,7 +102,7 @@ def _side(
     edge: float,
     end: float,
     matters: Doubles,
-    is_faint: Callable[[Doubles, Doubles], Doubles],
+    is_faint: Callable[[Doubles, Doubles], Flags],
 ) -> Side:
     outward, powers = int(np.sign(end - centre)), 2.0 ** np.arange(_DOUBLINGS + 1)
     if np.isinf(end):

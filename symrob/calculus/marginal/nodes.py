@@ -1,7 +1,6 @@
 """Integrals that no rule closes, as SymPy expressions in the symbols that are left."""
 
-from collections.abc import Mapping, Sequence
-from functools import cached_property
+from collections.abc import Mapping
 
 import sympy as sp
 from sympy.printing.latex import LatexPrinter
@@ -17,6 +16,9 @@ class Integrated(Derived):
 
     is_extended_real = True
 
+    def __init__(self, *args: sp.Basic) -> None:
+        self.bound_symbols = [*self.ranges, *(s for shown in args[3:] for s in shown[2])]
+
     @property
     def weight(self) -> sp.Expr:
         return self.args[0]
@@ -24,10 +26,6 @@ class Integrated(Derived):
     @property
     def ranges(self) -> Ranges:
         return {symbol: (lower, upper) for symbol, lower, upper in self.args[1]}
-
-    @cached_property
-    def bound_symbols(self) -> Sequence[sp.Symbol]:
-        return list(self.ranges)
 
     @property
     def free_symbols(self) -> set[sp.Symbol]:
@@ -74,10 +72,6 @@ class Mean(Integrated):
     @property
     def quantity(self) -> sp.Expr:
         return self.args[2]
-
-    @cached_property
-    def bound_symbols(self) -> Sequence[sp.Symbol]:
-        return [*self.ranges, *self.args[3][2]]
 
     def _eval_rewrite_as_Integral(self, *_: sp.Basic, **hints: object) -> sp.Expr:
         return self.integral_of(self.quantity) / self.integral_of(sp.S.One)
