@@ -81,7 +81,7 @@ def test_reference_values(name, kept):
     for key, value in (expected | case["marginal"][kept]).items():
         assert float(found[key].evalf(8)) == pytest.approx(value, rel=1e-7)
         assert float(found[key]) == pytest.approx(value, rel=1e-9)
-    assert found["density_ratio"] > case["expect"]["density_ratio"]
+    assert float(found["density_ratio"]) > case["expect"]["density_ratio"]
 
 
 def test_the_ab_test_to_thirty_digits():
@@ -164,7 +164,7 @@ def test_parameters_and_an_action_stay_free():
         ).estimate
 
     mean = moment(1) / moment(0)
-    assert float(problem.marginal(s).best()[0]) == pytest.approx(mean, rel=1e-6)
+    assert float(problem.marginal(s).best()[0]) == pytest.approx(mean, rel=1e-8)
     advantage = problem.replace(utility={"go": y - price, "stop": 0}, action=None).marginal(s)
     swept = advantage.prefer("go").advantage.sweep({price: [0, 1]})
     assert swept == pytest.approx([mean, mean - 1], rel=1e-8)

@@ -86,15 +86,15 @@ def _peak(log_of: Callable[[Doubles], Doubles], t: Doubles, logs: Doubles) -> tu
         best = int(np.argmax(logs)) if np.isfinite(logs).any() else len(t) // 2
         around = np.clip(best + np.arange(-1, 2), 0, len(t) - 1)
         t, logs = t[around], logs[around]
-        drops, gaps = np.nan_to_num(logs[1] - logs[::2], posinf=0), np.diff(t)
-        # A near and steep side shows how far the function may rise on a wide one.
-        if not (drops * np.fmax(gaps[::-1] / gaps, 1) > _LEVEL).any():
+        drops, gaps = np.nan_to_num(logs[1] - logs[::2]), np.diff(t)
+        # One steep side may be a jump.
+        if drops.min() <= _LEVEL:
             break
         inner = t[0] + (t[2] - t[0]) * _ZOOM
         t, order = np.unique(np.r_[t, inner], return_index=True)
         logs = np.r_[logs, log_of(inner)][order]
     widths = gaps / np.sqrt(np.fmax(2 * drops, 0.01))
-    return float(t[len(t) // 2]), float(widths[gaps > 0].min())
+    return float(t[len(t) // 2]), float(widths.max())
 
 
 def _side(

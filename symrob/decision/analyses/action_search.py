@@ -306,8 +306,12 @@ class _InDoubles(ActionSearch):
 class _OnQuasiRandomPoints(ActionSearch):
     """The means have few digits, so a difference must be long to rise above their error."""
 
-    step_bits = 6
     root_bits = 30
+
+    @property
+    def step_bits(self) -> int:
+        """It differs from one run to the next, so that their spread shows the error it makes."""
+        return 6 + self.numerics.bits % 3
 
 
 def _parts_in_state(node: sp.Basic, action: sp.Symbol) -> list[sp.Expr]:

@@ -24,10 +24,11 @@ from symrob.calculus.route import Formula, NoClosedFormError, Route, UnresolvedE
 from symrob.calculus.sampling.chains import active_subsample
 from symrob.calculus.values.closed_forms import cases_of, closed_form_along
 from symrob.calculus.values.region import Region
-from symrob.calculus.values.scope import Scope
+from symrob.calculus.values.scope import Reach, Scope
 from symrob.calculus.values.value import Value
 from symrob.decision.analyses.action_search import ExpectedUtility
 from symrob.decision.analyses.rules import Ranking
+from symrob.decision.beliefs.box.marginal import multiplied_out
 from symrob.decision.comparison import unreduced
 from symrob.decision.statement import Alternative, Statement
 from symrob.errors import DivergenceError, InputError
@@ -57,9 +58,9 @@ def best_actions(
     """What `Problem.best` returns."""
     if not isinstance(problem.utility, dict) and isinstance(among, sp.Set | None):
         problem.alternative(0)  # refuses a problem that has no action
-        return _best_in_set(unreduced(problem), sp.S.Reals if among is None else among)
+        return _best_in_set(problem, sp.S.Reals if among is None else among)
     if isinstance(among, range) and problem.action and len(among) > _FEW_ACTIONS:
-        found = _best_in_set(unreduced(problem), sp.sympify(among))
+        found = _best_in_set(problem, sp.sympify(among))
         return [sp.Integer(round(float(x))) for x in found if isinstance(x, Value)]
     if isinstance(among, str) or not isinstance(among, Iterable | None):
         raise InputError(f"among= takes a list of alternatives or a SymPy set, not {among!r}.")
@@ -101,7 +102,10 @@ def _best_in_set(problem: Statement, among: sp.Set) -> list[Hashable | Value | R
     among = among.xreplace(unify([among], [*problem.belief.variables, *problem.scope.free]))
     if among.has(*problem.belief.variables, problem.action):
         raise InputError(f"among={among} must be free of the state and of the action symbol.")
-    if problem.utility.has(Integrated):
+    is_searched = problem.utility.has(Integrated) and not _separated(
+        problem.utility, problem.action, problem.belief.variables
+    )
+    if is_searched and (problem := unreduced(problem)).utility.has(Integrated):
         raise InputError(
             "The actions cannot be searched once a numerical marginal has been changed. Change the "
             "joint problem, or list some actions with among=."
@@ -122,6 +126,15 @@ def _best_in_set(problem: Statement, among: sp.Set) -> list[Hashable | Value | R
     for best in found:
         _require_kind(best, problem.action, kinds)
     return found
+
+
+def _separated(
+    utility: sp.Expr, action: sp.Symbol, unknowns: tuple[sp.Symbol, ...]
+) -> list[tuple[sp.Expr, sp.Expr]]:
+    """Pairs (a function of the state, one of the action) whose products sum to it, if any do."""
+    terms = multiplied_out(utility, frozenset(unknowns))
+    pairs = [term.as_independent(action, as_Add=False) for term in terms]
+    return [] if any(part.has(Integrated, *unknowns) for _, part in pairs) else pairs
 
 
 def _part(problem: Statement, scope: Scope, given: ActionPart) -> _Listed | _Range:
@@ -164,7 +177,11 @@ class _Range:
         option = problem.alternative(lattice.origin + lattice.step * index if lattice else index)
         self._objective = ExpectedUtility(belief, option.expression, index)
         self._closed = None if belief.listed_states else self._closed_form(option, scope)
-        self.is_searched = self._closed is None and not 0 < len(belief.listed_states) <= _FEW_STATES
+        # Where means have few digits, a few of them that give a formula are better than a search.
+        is_rough = scope.reach.least_digits < Reach().least_digits and not scope.reach.in_doubles
+        self._pairs = _separated(option.expression, index, belief.variables) if is_rough else []
+        is_summed = self._pairs or 0 < len(belief.listed_states) <= _FEW_STATES
+        self.is_searched = self._closed is None and not is_summed
 
     def _closed_form(self, option: Alternative, scope: Scope) -> sp.Expr | None:
         """The expected utility inside the interval, if the rules give it for all actions there."""
@@ -183,6 +200,13 @@ class _Range:
         belief, index = self._objective.belief, self._objective.action
         if self._closed is not None:
             return Piecewise.of(route, self._closed, index, span[:2])
+        if self._pairs:
+            means = {
+                sp.Dummy(real=True): Alternative("an action", part).expected(belief, route)
+                for part, _ in self._pairs
+            }
+            total = sp.Add(*map(sp.Mul, means, (factor for _, factor in self._pairs)))
+            return Piecewise.of(route, total, index, span[:2], means)
         masses = {sp.Dummy(real=True): mass for mass in belief.on(route).listed_posterior}
         total = sp.Add(*map(sp.Mul, masses, belief.tabulated(self._objective.utility)))
         return Piecewise.of(route, total, index, span[:2], masses)

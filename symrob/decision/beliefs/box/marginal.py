@@ -196,7 +196,7 @@ class _Conditioning:
     def mean(self, utility: sp.Expr) -> sp.Expr:
         """E[u | τ, x]. Prices and actions stay outside the integrals wherever they can."""
         terms = []
-        for term in _terms(within(utility, self.ranges), self.others):
+        for term in multiplied_out(within(utility, self.ranges), self.others):
             factors = _factors(term)
             inside = [f for f in factors if f.free_symbols & self.others]
             ties = [sp.Tuple(*group.unknowns) for group in self._posterior]
@@ -265,18 +265,18 @@ def _factors(product: sp.Expr) -> list[sp.Expr]:
     return found
 
 
-def _terms(utility: sp.Expr, others: frozenset[sp.Symbol]) -> list[sp.Expr]:
-    """Its sums in the other unknowns multiplied out, unless that gives too many terms."""
+def multiplied_out(utility: sp.Expr, others: frozenset[sp.Symbol]) -> list[sp.Expr]:
+    """Its terms, with the sums in these unknowns multiplied out unless that gives too many."""
     if not utility.free_symbols & others:
         return [utility]
     if utility.is_Add:
-        return [term for part in utility.args for term in _terms(part, others)]
+        return [term for part in utility.args for term in multiplied_out(part, others)]
     base, power = utility.as_base_exp()
     if not (utility.is_Mul or (base.is_Add and power.is_Integer and 1 < power <= _MAX_TERMS)):
         return [utility]
     factors = utility.args if utility.is_Mul else [base] * int(power)
     terms: Sequence[sp.Expr] = [sp.S.One]
-    for parts in (_terms(factor, others) for factor in factors):
+    for parts in (multiplied_out(factor, others) for factor in factors):
         terms = sp.Add.make_args(sp.Add(*(term * part for term in terms for part in parts)))
         if len(terms) > _MAX_TERMS:
             return [utility]
