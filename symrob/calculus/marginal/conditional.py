@@ -11,6 +11,7 @@ from symrob.calculus.box.cubature.panels import ROUNDING, Sums
 from symrob.calculus.doubles import Doubles
 from symrob.calculus.doubles.expressions.arrays import compiled, compiled_in_logs
 from symrob.calculus.marginal.nodes import Integrated, Mean, outermost
+from symrob.calculus.marginal.stable import stable
 
 type Given = tuple[tuple[sp.Symbol, float], ...]  # the values of parameters
 
@@ -62,6 +63,7 @@ def _integrated(node: Integrated, columns: dict[sp.Symbol, Doubles], tolerance: 
 
     def integral(f: sp.Expr, columns: dict[sp.Symbol, Doubles]) -> Sums:
         outside, inside = f.as_independent(*limits, as_Add=False)
+        inside = stable(inside, frozenset(s for s, ends in limits.items() if 0 in ends))
         used = {s: columns[s] for s in inside.free_symbols - limits.keys()}
         found, factor = (
             integrals(inside, limits, used, tolerance),
