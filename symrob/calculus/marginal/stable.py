@@ -34,11 +34,12 @@ def stable(integrand: sp.Expr, scales: frozenset[sp.Symbol]) -> sp.Expr:
             return node
         return parts.setdefault(node, sp.Dummy(real=True))
 
-    joined = sp.cancel(sp.Add(*map(outline, singular)))
-    exponents = [joined.xreplace({x: part for part, x in parts.items()})]
-    exponents += [term for term in terms if term not in singular]
+    above, below = sp.fraction(sp.cancel(sp.Add(*map(outline, singular))))
+    unit = max(map(abs, below.as_coefficients_dict().values()))  # so that neither overflows
+    joined = ((above / unit) / (below / unit)).xreplace({x: part for part, x in parts.items()})
+    regular = sp.Add(*(term for term in terms if term not in singular))
     rest = (f for f in factors if not isinstance(f, sp.exp))
-    return sp.Mul(*rest, sp.exp(sp.Add(*exponents), evaluate=False))
+    return sp.Mul(*rest, *(sp.exp(exponent, evaluate=False) for exponent in (joined, regular)))
 
 
 def _terms(total: sp.Expr) -> list[sp.Expr]:
