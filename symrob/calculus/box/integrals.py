@@ -4,7 +4,6 @@ Up to three joined unknowns go to cubature, and more to quasi-random points.
 """
 
 import math
-from collections.abc import Mapping
 from functools import partial
 
 import numpy as np
@@ -18,7 +17,7 @@ from symrob.calculus.box.cubature.points import remote_origins
 from symrob.calculus.box.cubature.rewriting import shifted
 from symrob.calculus.box.cubature.surveys import NOTHING
 from symrob.calculus.box.iterated import iterated_integral, reduced
-from symrob.calculus.box.shapes import Span, Spans, is_indicator
+from symrob.calculus.box.shapes import is_indicator, may_vanish
 from symrob.calculus.box.sobol import Points
 from symrob.calculus.box.space import IN_DOUBLES, MAX_NESTED, Box
 from symrob.calculus.functions.splitting import point_value
@@ -114,9 +113,10 @@ def _joined(box: Box, expression: sp.Expr, is_rough: bool) -> Number:
     if len(box.variables) > MAX_NESTED:
         return route.once(Points, box).integral(expression)
     route.numerics().assume(Unproved.CUBATURE)
-    integral = partial(_Cubature(route, box.spans).integral, is_rough=is_rough)
+    constants = expression.free_symbols & box.constants.keys()
+    integral = partial(_Cubature(box, bool(constants)).integral, is_rough=is_rough)
     value = integral(box.in_doubles(expression))
-    for symbol in () if is_rough else expression.free_symbols & box.constants.keys():
+    for symbol in () if is_rough else constants:
         if arb(box.constants[symbol]).rel_accuracy_bits() < _BLURRED_BITS:
             moved = integral(box.in_doubles(expression, symbol))
             value += arb(0, abs(moved.mid() - value.mid()).upper())
@@ -126,8 +126,14 @@ def _joined(box: Box, expression: sp.Expr, is_rough: bool) -> Number:
 class _Cubature:
     """Integrals of expressions that hold no symbols but the unknowns, as balls."""
 
-    def __init__(self, route: Route, limits: Mapping[sp.Symbol, Span]) -> None:
-        self._route, self._limits, self._tolerance = route, limits, _TOLERANCES[len(limits)]
+    def __init__(self, box: Box, is_trial: bool) -> None:
+        # In a search for a root, the parts of an integral are meant to cancel.
+        self._may_retry, self._forms = len(box.spans) == 2 and not is_trial, box.forms
+        self._route, self._limits, self._tolerance = (
+            box.route,
+            box.spans,
+            _TOLERANCES[len(box.spans)],
+        )
 
     def integral(self, expression: sp.Expr, is_rough: bool) -> arb:
         if is_rough:
@@ -135,25 +141,21 @@ class _Cubature:
         if (part := self._signed_part(expression)) is not None and self._is_sharp(part):
             return part
         value, size = self._sums(expression, self._tolerance)
-        if not value.rad() <= _LOST * size:
+        if not value.rad() <= _LOST * size or (size == 0 and not may_vanish(expression)):
             raise PrecisionError(
                 "An integral over several unknowns could not be followed. It may diverge, or "
                 "oscillate, or lose its digits in doubles. Narrow the domain, or simulate from the "
                 "posterior and use Problem.from_draws."
             )
         has_cancelled = not self._is_sharp(value) and value.rad() < _ENOUGH * self._tolerance * size
-        return (
-            self._sums(expression, _FINEST)[0]
-            if has_cancelled and len(self._limits) == 2
-            else value
-        )
+        return self._sums(expression, _FINEST)[0] if has_cancelled and self._may_retry else value
 
     def _is_sharp(self, value: arb) -> bool:
         return bool(value.rad() <= _ENOUGH * self._tolerance * abs(value.mid()))
 
     def _signed_part(self, expression: sp.Expr) -> arb | None:
         """Gains and losses are (∫f ± ∫|f|) / 2, so one pass gives both and their sum."""
-        factors, forms = sp.Mul.make_args(expression), Spans(self._limits)
+        factors, forms = sp.Mul.make_args(expression), self._forms
         steps = [f for f in factors if is_indicator(f) and isinstance(f, sp.Piecewise)]
         signed = [f for f in factors if forms.sign(f) <= 0]
         if len(steps) != 1 or len(signed) != 1 or [p.expr for p in steps[0].args] != [1, 0]:

@@ -10,6 +10,7 @@ import sympy as sp
 from symrob.calculus.box.functions import BoxFunction, condition_of
 from symrob.calculus.box.integrals import box_integral
 from symrob.calculus.box.shapes import indicator, may_vanish
+from symrob.calculus.box.space import MAX_NESTED
 from symrob.calculus.doubles import Doubles
 from symrob.calculus.doubles.expressions.arrays import compiled_in_logs
 from symrob.calculus.functions.protocols import Function, Measure, Subset
@@ -42,6 +43,12 @@ class BoxMeasure(Measure):
             (x, mass * f.expression.xreplace(dict(zip(self._box.variables, x, strict=True))))
             for x, mass in self._atoms
         ]
+        if (
+            isinstance(f.expression, sp.exp)
+            and f.expression.has(*self._box.constants)
+            and not atoms
+        ):
+            return _Tilted(self, f)
         return BoxMeasure(self._density * f, atoms, self._divisor)
 
     def mass(self, over: Subset | None = None) -> Number:
@@ -104,3 +111,19 @@ class BoxMeasure(Measure):
     @property
     def is_null(self) -> bool:
         return not (self._atoms or self._where_massive(sp.S.One))
+
+
+class _Tilted(BoxMeasure):
+    """A measure times exp(g). A faint tilt is summed apart, so that its effect keeps its digits."""
+
+    def __init__(self, base: BoxMeasure, tilt: BoxFunction) -> None:
+        super().__init__(base._density * tilt, (), base._divisor)
+        self._base, self._change = base, BoxFunction(tilt.box, tilt.expression - 1)
+
+    def mass(self, over: Subset | None = None) -> Number:
+        if len(self._box.variables) <= MAX_NESTED:
+            with suppress(NotIntegrableError):
+                before, change = self._base.mass(over), self._base.integral(self._change, over)
+                if self.route.order(before + 2 * change, 0) > 0:
+                    return before + change
+        return super().mass(over)

@@ -15,6 +15,7 @@ type Span = tuple[float, float]
 ANY: Span = (-math.inf, math.inf)
 STEPS = (sp.Piecewise, sp.Heaviside, sp.sign, sp.Min, sp.Max)
 STAIRS = (sp.floor, sp.ceiling)
+_HUGE = 1e300
 _MAX_CASES = 64  # more would make a condition too long to be of use
 _LARGEST_EXPONENT = 700.0  # whose exponential is still a double
 
@@ -60,6 +61,8 @@ class Spans:
     def _found(self, node: sp.Expr) -> Span | None:
         if node.is_Symbol:
             return (0 if node.is_nonnegative else ANY[0], 0 if node.is_nonpositive else ANY[1])
+        if node.is_Rational and max(abs(node.p), node.q) < _HUGE:
+            return node.p / node.q, node.p / node.q
         if node.is_number:
             x = as_double(node)
             if math.isfinite(x) and (x or node.is_zero):

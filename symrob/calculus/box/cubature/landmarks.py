@@ -46,7 +46,7 @@ def ramps(integrand: sp.Expr) -> list[sp.Expr]:
     terms = (term for total in integrand.atoms(sp.Add) for term in total.args)
     steps += [f for term in terms for f in sp.Mul.make_args(term) if isinstance(f, sp.exp)]
     found = {step.args[0] for step in steps if step.free_symbols}
-    return sorted(found, key=sp.default_sort_key) if len(found) <= _MAX_GUIDES else []
+    return list(found) if len(found) <= _MAX_GUIDES else []
 
 
 def switches(integrand: sp.Expr, others: list[sp.Expr], forms: Spans) -> list[Switch]:
@@ -109,9 +109,9 @@ def _simpler(node: sp.Expr, forms: Spans) -> list[sp.Expr] | None:
     factor, function = rest.as_independent(*node.free_symbols, as_Add=False)
     level = -constant / factor
     if isinstance(function, sp.exp):
-        return [function.exp - sp.log(level).evalf(20)] if level.is_positive else []
+        return [function.exp - sp.log(level.evalf(20))] if level.is_positive else []
     if isinstance(function, sp.log):
-        return [function.args[0] - sp.exp(level).evalf(20)]
+        return [function.args[0] - sp.exp(level.evalf(20))]
     if function.is_Pow and function.exp == -1 and level:
         return [function.base - 1 / level]
     if 0 < len(folds := node.atoms(sp.Abs)) <= _MAX_UNFOLDED and not is_peaked(function):
@@ -147,15 +147,16 @@ def guides(integrand: sp.Expr, forms: Spans) -> list[sp.Expr]:
 
 
 def peaked_parts(expression: sp.Expr) -> list[sp.Expr]:
-    """The terms that may have a peak, of all the sums in it."""
-    sums = (node for node in sp.preorder_traversal(expression) if node.is_Add)
-    return list(dict.fromkeys(term for total in sums for term in _peaked_terms(total)))[
-        :_MAX_GUIDES
-    ]
+    """The terms that may have a peak, of all the sums and the functions' arguments in it."""
+    nodes = list(sp.preorder_traversal(expression))
+    sums = [node for node in nodes if node.is_Add]
+    sums += [x for node in nodes if node.is_Function for x in node.args if x.is_Mul]
+    terms = dict.fromkeys(term for total in sums for term in _peaked_terms(total))
+    return list(terms)[:_MAX_GUIDES]
 
 
 def _peaked_terms(total: sp.Expr) -> list[sp.Expr]:
-    terms = (sp.Mul(*(f for f in sp.Mul.make_args(t) if f.free_symbols)) for t in total.args)
+    terms = (sp.Mul(*(f for f in sp.Mul.make_args(t) if f.free_symbols)) for t in sp.Add.make_args(total))
     return [term for term in terms if is_peaked(term)]
 
 
@@ -187,6 +188,7 @@ def is_plane(expression: sp.Expr) -> bool:
     return all(line and line[0].is_number for line in lines)
 
 
+@lru_cache(maxsize=1024)
 def as_linear(node: sp.Expr, x: sp.Symbol) -> tuple[sp.Expr, sp.Expr] | None:
     """(a, b) if it is a x + b, without multiplying anything out."""
     if node == x or not node.has(x):

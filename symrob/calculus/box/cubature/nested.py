@@ -59,8 +59,9 @@ class Frame(NamedTuple):
 
     def placed(self, rows: Rows, u: Doubles) -> tuple[Doubles, Doubles]:
         """t, and the logarithm of dt/du."""
-        widths = self.widths[rows]
-        return self.centres[rows] + widths * np.sinh(u), np.log(widths * np.cosh(u))
+        widths, up = self.widths[rows] / 2, np.exp(u)
+        down = 1 / up
+        return self.centres[rows] + widths * (up - down), np.log(widths * (up + down))
 
     def coordinate(self, t: Doubles) -> Doubles:
         return np.arcsinh((t - self.centres) / self.widths)

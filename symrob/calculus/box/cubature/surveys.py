@@ -23,11 +23,12 @@ from symrob.calculus.box.cubature.landmarks import (
 from symrob.calculus.box.cubature.scans import Family, Peaks, Roots
 from symrob.calculus.doubles import Doubles
 from symrob.calculus.doubles.elementwise import Rows
-from symrob.calculus.doubles.expressions.arrays import compiled, on_columns_in_logs
+from symrob.calculus.doubles.expressions.arrays import on_columns, on_columns_in_logs
 from symrob.calculus.doubles.expressions.special import Logs
 
 _NEAR_PEAK = np.array([0.4, 0.8, 1.3, 1.9, 2.6, 3.5, 5, 7, 11, 20])  # in its scales
 _BESIDE_PEAK = np.r_[-_NEAR_PEAK[::-1], 0, _NEAR_PEAK]
+_ACROSS_RAMP = np.array([0.0, -1, 1])
 _TIED_ROOTS = 1e-11  # relative: two that are closer are in the order of their switches
 _REMEMBERED = 400  # rows, below which their peaks are kept
 _FEW_ROWS = 16  # for which an array operation costs the same however many points it has
@@ -169,23 +170,25 @@ class Survey:
     def bends(self, given: Given) -> Peaks:
         """The middles and the widths of the smooth steps that are linear in this unknown."""
         found = [np.empty((3, given.size, 0))]
-        for ramp in self.marks.ramps:
-            if self._is_held(ramp) and not self._goes_deeper(ramp):
-                places = [self._solved(ramp, level, given) for level in (0, 1, -1)]
-                if places[0] is not None:
-                    middle, *ends = self.axis.coordinate(np.array(places))
-                    width = np.fmin(*(np.abs(end - middle) for end in ends))
-                    found.append(np.array([middle, width, np.zeros(given.size)])[..., None])
+        for ramp in self._ramps:
+            if (places := self._solved(ramp, _ACROSS_RAMP, given)) is not None:
+                middle, *ends = self.axis.coordinate(places)
+                width = np.fmin(*(np.abs(end - middle) for end in ends))
+                found.append(np.array([middle, width, np.zeros(given.size)])[..., None])
         return Peaks._make(np.concatenate(found, axis=2))
+
+    @cached_property
+    def _ramps(self) -> list[sp.Expr]:
+        return [r for r in self.marks.ramps if self._is_held(r) and not self._goes_deeper(r)]
 
     # Cuts
 
-    def _solved(self, expression: sp.Expr, level: float, given: Given) -> Doubles | None:
-        """The unknown at which the expression has this level, if it is linear."""
-        if (line := _line(expression, self.axis.variable, *given.columns)) is None:
+    def _solved(self, expression: sp.Expr, levels: Doubles, given: Given) -> Doubles | None:
+        """The unknown at which the expression has each of the levels, if it is linear."""
+        if (line := _line(expression, self.axis.variable)) is None:
             return None
-        slope, intercept = (f(*given.columns.values()) for f in line)
-        return np.broadcast_to((level - intercept) / slope, given.size)
+        slope, intercept = (f(given.columns) for f in line)
+        return (levels[:, None] - intercept) / slope * np.ones(given.size)
 
     def grid(self, switches: Sequence[Switch], given: Given, beside: Peaks | None) -> Doubles:
         """For the roots of these switches: everywhere, and closely round their peaks and others."""
@@ -204,10 +207,10 @@ class Survey:
 
     def roots(self, switch: Switch, given: Given, beside: Peaks | None, polished: bool) -> Roots:
         axis = self.axis
-        if (x := self._solved(switch.expression, 0, given)) is None:
+        if (x := self._solved(switch.expression, np.zeros(1), given)) is None:
             f = partial(self._signed, switch.expression, given)
             return scans.roots(f, self.grid([switch], given, beside), polished)
-        t, outside = axis.coordinate(x), np.fmax(axis.lower - x, x - axis.upper)
+        t, outside = axis.coordinate(x[0]), np.fmax(axis.lower - x[0], x[0] - axis.upper)
         return Roots(t[:, None], np.where(np.isnan(t), np.fmin(-outside, 0), 1))
 
     def _nearness(self, switch: Switch, given: Given) -> Doubles:
@@ -261,6 +264,14 @@ class Survey:
         is_free = all(axis.is_line for axis in self.axes[self.depth + 1 :])
         if is_free and len(self._deeper) == 1 and is_plane(self._deeper[0].expression):
             return none, none
+        if given.columns or not any(_peaked_parts(s.expression) for s in self._moving):
+            return self._turns(given, peaks, inner)
+        # The integrals over one level set share its turns, which are the costly part.
+        known = _known_turns(self.axes, self.marks.switches)
+        known[:] = known or self._turns(given, peaks, inner)
+        return known[0], known[1]
+
+    def _turns(self, given: Given, peaks: Peaks, inner: Survey) -> tuple[Doubles, Doubles]:
         hits = self.hits(given, grid := self.grid(self._moving, given, peaks))
         pattern, parts = self._inside(inner._pattern, given), 32 if given.size < _FEW_ROWS else 4
         return scans.changes(pattern, scans.grid_of(grid, hits), parts), hits
@@ -274,6 +285,11 @@ def _known_peaks(
     columns = {s: np.frombuffer(x) for s, x in given}
     size = max(map(len, columns.values()), default=1)
     return Survey(axes, depth, Landmarks())._peaks(guide, Given(size, columns))
+
+
+@lru_cache(maxsize=8)
+def _known_turns(axes: tuple[Axis, ...], switches: tuple[Switch, ...]) -> list[Doubles]:
+    return []
 
 
 _peaked_parts = lru_cache(maxsize=1024)(peaked_parts)
@@ -292,6 +308,6 @@ def _against_one(expression: sp.Expr) -> sp.Expr:
 
 
 @lru_cache(maxsize=1024)
-def _line(node: sp.Expr, x: sp.Symbol, *others: sp.Symbol) -> list[Callable[..., Doubles]] | None:
+def _line(node: sp.Expr, x: sp.Symbol) -> list[Callable[[Columns], Doubles]] | None:
     line = as_linear(node, x)
-    return None if line is None else [compiled(part, others) for part in line]
+    return None if line is None else [on_columns(part) for part in line]

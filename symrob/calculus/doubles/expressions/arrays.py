@@ -29,7 +29,7 @@ _RELATIONS = {
     "!=": lambda left, right: (left < right) | (left > right),
 }  # fmt: skip
 _MODERATE = 1e30  # ten factors up to this size, or down to its reciprocal, stay within range
-_LEAST_EXPONENT = -700.0  # below this, exp underflows, which is slow
+_SATURATED = 80.0  # further from 0, 1 + exp(x) is one of its terms, and exp would be slow
 _STEEP_POWER = 8  # a higher one may take a moderate number out of range
 
 
@@ -44,8 +44,12 @@ def compiled(expression: sp.Expr, symbols: Sequence[sp.Symbol]) -> Callable[...,
     return evaluate
 
 
+def on_columns(expression: sp.Expr) -> Direct:
+    """As `compiled`, for a hot loop: it neither broadcasts nor silences NumPy."""
+    return _direct(expression)
+
+
 def on_columns_in_logs(expression: sp.Expr) -> InLogs:
-    """As `compiled_in_logs`, for a hot loop: it neither broadcasts nor silences NumPy."""
     return _in_logs(expression)
 
 
@@ -134,8 +138,8 @@ def _softplus(exponent: Direct) -> InLogs:
 
     def evaluate(columns: Columns) -> Logs:
         x = exponent(columns)
-        small = np.exp(np.maximum(-np.abs(x), _LEAST_EXPONENT))
-        return POSITIVE, np.maximum(x, 0) + np.log1p(small)
+        bounded = np.exp(np.clip(x, -_SATURATED, _SATURATED))
+        return POSITIVE, np.maximum(np.log1p(bounded), x)
 
     return evaluate
 
@@ -217,6 +221,9 @@ class _Logarithms(Arithmetic[InLogs]):
         return lambda columns: _logs_of(columns[node])
 
     def constant(self, node: sp.Expr) -> InLogs:
+        if node.is_Rational and node.p and max(abs(node.p), node.q) < _MODERATE:
+            signs, logs = np.sign(ratio := np.array(node.p / node.q)), np.log(np.abs(ratio))
+            return lambda _: (signs, logs)
         value = node.evalf(20)
         real = value.is_Number and value is not sp.nan
         sign = float(sp.sign(value)) if real else np.nan
