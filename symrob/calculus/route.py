@@ -112,6 +112,10 @@ class Route(ABC):
     ) -> Number:
         """Where the increasing function f passes through 0, strictly between the two ends."""
 
+    def stationary(self) -> AbstractContextManager[None]:
+        """The roots found inside are where the result peaks, so their errors count only squared."""
+        return nullcontext()
+
     def substituted(self, given: sp.Expr) -> sp.Expr:
         """The expression with the parameters' values put in."""
         return given.xreplace(self.bindings)

@@ -2,7 +2,8 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from fractions import Fraction
 from typing import NamedTuple
@@ -22,6 +23,7 @@ EXPRESSED_DIGITS = 30  # twice a double's, so that a result can be used as an in
 _MAX_REMEMBERED = 400  # entries; a route that has served so many questions is replaced
 _QUASI_RANDOM_ROOT_BITS = 26  # more than the points ever support
 _NOISE_BITS = 4  # A ball with fewer has not one digit.
+_STATIONARY_ROOT_BITS = 22  # whose square is beyond the digits of cubature
 _ROUGH = {Unproved.QUASI_RANDOM, Unproved.CUBATURE}
 _SPARE_DIGITS = 11  # the working precision's guard bits, which are never written down
 _SIMPLE_DENOMINATOR = 10**4  # so small that no such fraction lies in a narrow ball by chance
@@ -69,7 +71,7 @@ class BallRoute(Route):
         self._root_bits = root_bits
         self._inherited: frozenset[Unproved] = frozenset()
         self._unproved: set[Unproved] = set()
-        self._closed_part_only = False
+        self._closed_part_only = self._is_stationary = False
 
     def run[T](
         self,
@@ -175,10 +177,20 @@ class BallRoute(Route):
         starts = self.kept(BallRoute.solve, dict[str, arb])
         is_rough = Unproved.QUASI_RANDOM in self._rests_on
         bits = _QUASI_RANDOM_ROOT_BITS if is_rough else self._root_bits
+        if self._is_stationary and Unproved.CUBATURE in self._rests_on:
+            bits = _STATIONARY_ROOT_BITS
         root = solving.root_between(f, lower, upper, bits=bits, start=starts.get(name))
         starts[name] = root.mid() or None
         self.solutions[name].append(root)
         return root
+
+    @contextmanager
+    def stationary(self) -> Iterator[None]:
+        outer, self._is_stationary = self._is_stationary, True
+        try:
+            yield
+        finally:
+            self._is_stationary = outer
 
     def log(self, x: Real) -> Real:
         return arb(x).log()

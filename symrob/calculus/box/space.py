@@ -16,7 +16,7 @@ from symrob.calculus.route import NoClosedFormError, Route
 IN_DOUBLES = "with several unknowns, what the rules do not reach is computed in doubles"
 MAX_NESTED = 3  # unknowns for cubature, whose cost grows 200 times with each
 MODERATE = 30  # up to this far out, a nan or an overflow is not due to the doubles
-_SIMPLE = 10**9  # a larger denominator comes from a search, and is not worth any algebra
+_SIMPLE = 10**9  # a longer fraction comes from a search, and is not worth any algebra
 _PROBES = 4096  # points at which a sign is tried where the form does not tell it
 _PROBED_LOGS = 30  # they reach from exp(-30) to exp(30), though most are far nearer to 1
 
@@ -49,7 +49,7 @@ class Box:
 
     def symbol_for(self, x: Number) -> sp.Expr:
         """What stands for one of the route's numbers inside expressions. A simple one is itself."""
-        if isinstance(x, fmpq) and x.q < _SIMPLE:
+        if isinstance(x, fmpq) and x.q < _SIMPLE and abs(x.p) < _SIMPLE**2:
             return sp.Rational(int(x.p), int(x.q))
         if isinstance(x, int | sp.Rational):
             return sp.Rational(x)

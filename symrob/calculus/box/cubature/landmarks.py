@@ -156,7 +156,9 @@ def peaked_parts(expression: sp.Expr) -> list[sp.Expr]:
 
 
 def _peaked_terms(total: sp.Expr) -> list[sp.Expr]:
-    terms = (sp.Mul(*(f for f in sp.Mul.make_args(t) if f.free_symbols)) for t in sp.Add.make_args(total))
+    terms = (
+        sp.Mul(*(f for f in sp.Mul.make_args(t) if f.free_symbols)) for t in sp.Add.make_args(total)
+    )
     return [term for term in terms if is_peaked(term)]
 
 

@@ -27,7 +27,7 @@ from symrob.time_limit import check_limit
 
 TOLERANCE = 1e-12
 _WIDTH = 3.0  # in a peak's scales: within this the coordinate is linear, and beyond logarithmic
-_STEPS = np.arcsinh(np.array([2.5, 5.5, 10, 22, 60, 400, 1e4, 1e7, 1e13, 1e26, 1e50]) / _WIDTH)
+_STEPS = np.arcsinh(np.array([4.5, 13, 50, 1e3, 1e6, 1e13, 1e26, 1e50]) / _WIDTH)
 _BREAKS = np.r_[-_STEPS[::-1], 0, _STEPS]
 _BESIDE_PEAK = np.array([-30, -9, -3, 0, 3, 9, 30])  # breaks at another peak, in its scales
 _NARROW = 0.2  # of a panel there: a peak with a smaller scale gets breaks of its own
@@ -332,7 +332,7 @@ def _look_closer(f: scans.Family, probes: Doubles, heights: Doubles, sizes: Doub
     """Whether each row's best probe is central. If not, the sizes beside it rise to its peak's."""
     count, best = len(probes), heights.argmax(axis=1)
     top = np.arange(count), best
-    is_central = np.abs(probes[top]) < _STEPS[1]
+    is_central = np.abs(probes[top]) < _STEPS[0] + _CROWDED
     is_inside = (
         (best > 0) & (best < np.isfinite(probes).sum(axis=1) - 1) & np.isfinite(heights[top])
     )

@@ -16,7 +16,7 @@ from symrob.calculus.doubles import Doubles, Flags
 from symrob.calculus.doubles.elementwise import Rows
 
 ROUNDING = 2.0**-51  # of a value that comes from a logarithm, for each unit of the logarithm
-_GAUSS = 10  # nodes, to which Kronrod's rule adds 11
+_GAUSS = 15  # nodes, to which Kronrod's rule adds 16. Fewer or more were slower.
 _NUDGE = 1e-9  # of a panel: how far inside its ends the outer points are, to be clear of a cut
 _MAX_ROUNDS = 48  # of halving, by which a panel is as narrow as doubles allow
 _MAX_PANELS = 400  # in a row

@@ -155,13 +155,14 @@ class _Tilts:
             try:
                 passed = route.sign(defined(upper)) > 0
             except PrecisionError:
-                # Quasi-random points cannot follow so steep a tilt, but the root may lie before it.
+                # So steep a tilt cannot be followed in doubles, but the root may lie before it.
                 if lower == 0 or float(upper / lower) <= _SHORTEST_STRIDE:
                     raise
                 upper = route.rounded((lower + upper) / 2)
                 continue
             if passed:
-                return self._convergent(route.solve("s", defined, lower, upper))
+                with route.stationary():
+                    return self._convergent(route.solve("s", defined, lower, upper))
             lower, upper = upper, 4 * upper
         raise UnresolvedError("no tilt of the prior is steep enough")
 

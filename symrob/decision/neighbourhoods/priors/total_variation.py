@@ -57,7 +57,7 @@ class TotalVariation(PriorClass):
             "Mass is taken from where Ψ exceeds a level λ, so the moved set ends where Ψ equals λ. "
             "The level is that at which the margin, with this mass placed at m, is 0."
         )
-        with route.step(reason) as step:
+        with route.step(reason) as step, route.stationary():
             level = prior.level_where(f, margin_after_moving, route.atom(sp.S.Zero))
             step.shows("lambda", level)
         with route.step(
@@ -103,4 +103,5 @@ def _levels(route: Route, f: Function, prior: Measure) -> ByNumber[Number]:
 
 def _level_for(route: Route, f: Function, prior: Measure, size: Number) -> Number:
     """The level above which f has the mass `size`."""
-    return route.once(_levels, f, prior).get(size, partial(prior.upper_quantile, f))
+    with route.stationary():
+        return route.once(_levels, f, prior).get(size, partial(prior.upper_quantile, f))
