@@ -19,6 +19,7 @@ _LEAST_GAIN = 2**16  # an error from rounding shrinks by far more from one preci
 _WORD_BITS = 64
 _DOUBLE_ERROR = 2.0**-56  # relative; it leaves a result in doubles its 15 digits and no more
 _CUBATURE_ERROR = 5e-14  # relative; it leaves a result 12 digits at the most
+_VANISHING = 1e-8  # two runs of one sign that are larger than this do not stand for 0
 _SCRAMBLINGS = 6  # few, since each is a whole run
 _STUDENT_99 = 4.04  # the two-sided 99% point of Student's t, with five degrees of freedom
 _SUM_ERROR = 1e-11  # relative: the rounding in a long sum of doubles, which scramblings may share
@@ -178,7 +179,10 @@ def _between_fits(
         one, other = map(arb, values)
         mean = (one + other) / 2
         value = mean + arb(0, (abs(one.mid() - other.mid()) + abs(mean) * _SUM_ERROR).upper())
-        return _by_cubature(Estimate(value, first.unproved))
+        found = _by_cubature(Estimate(value, first.unproved))
+        if one * other > 0 and value.rad() > _VANISHING:
+            return found._replace(obstacle="it changes with the error of a fitted function")
+        return found
 
 
 def _over_scramblings(

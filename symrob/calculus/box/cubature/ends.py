@@ -10,7 +10,7 @@ TAIL_POINTS = np.array([-2, -1, 0]) * STRIDE
 POLE_POINTS = np.array([1e4, 1e2, 1.0])  # distances from a pole
 _LEVEL = 0.01  # a slope within this of 0 may be on its way there
 _EXPLOSIVE = 3.0  # a slope that no oscillating factor brings about
-_GARBLED = 0.1  # values with this relative error tell nothing of a slope
+_GARBLED = 0.01  # values with this relative error tell nothing of a slope
 
 
 def may_matter(logs: Doubles, negligible: Doubles) -> Flags:
@@ -25,12 +25,14 @@ def remainders(tail: Sums) -> Sums:
     errors = tail.errors.max(axis=1)
     noise = (2 * errors + 64 * ROUNDING * (np.abs(tail.logs[:, 2]) + STRIDE)) / STRIDE
     levels_off = (np.minimum(near, far) > -_LEVEL) & (far + np.maximum(far - near, 0) > -noise)
-    diverges = (levels_off & (errors < _GARBLED)) | (far > _EXPLOSIVE) | (tail.logs[:, 2] == np.inf)
+    is_clear, explodes = errors < _GARBLED, far > _EXPLOSIVE
+    diverges = np.where(is_clear, levels_off | explodes, explodes & (near > _EXPLOSIVE))
+    diverges |= tail.logs[:, 2] == np.inf
     rate = np.fmax(-far, noise)
     # A slope that drifts, as that of 1 / (x log² x) does, goes on so over the length 1 / rate.
     drift = (np.abs(far - near) + noise) / rate * (1 + 4 / (rate * STRIDE))
     turn = np.abs(tail.values[:, 2] - tail.values[:, 1]) * (1 + 1 / (rate * STRIDE))
-    rate = np.where(errors < _GARBLED, rate, 1.0)
+    rate = np.where(is_clear, rate, 1.0)
     logs = np.where(diverges, np.inf, tail.logs[:, 2] - np.log(rate))
     error = np.fmin(drift + turn + errors, np.where(far < -_EXPLOSIVE, 1, 1e3))
     return Sums(tail.values[:, 2], error, np.where(np.isnan(logs), -np.inf, logs))

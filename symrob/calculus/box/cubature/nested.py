@@ -57,6 +57,11 @@ class Frame(NamedTuple):
         first = np.arange(count), np.isfinite(centres).argmax(axis=1)
         return cls(centres[first][:, None], _WIDTH * scales[first][:, None])
 
+    @property
+    def blur(self) -> Doubles:
+        """The relative error that comes from rounding t itself, in a peak that is far from 0."""
+        return np.minimum(ROUNDING * np.abs(self.centres) / self.widths, 1)[:, 0]
+
     def placed(self, rows: Rows, u: Doubles) -> tuple[Doubles, Doubles]:
         """t, and the logarithm of dt/du."""
         widths, up = self.widths[rows] / 2, np.exp(u)
@@ -132,6 +137,7 @@ class Level:
             main = integrated(f, layout.panels, layout.guesses, trusted, tolerance, self.is_split)
             both = Sums._make(map(np.concatenate, zip(found, main, strict=True)))
             found = Sums.added(both, np.tile(np.arange(given.size), 2), given.size)
+        found.errors[:] += layout.frame.blur
         if reach < _REACHES[1] and len(rows := np.flatnonzero(layout.is_doubtful)):
             again = self.integrals(given.at(rows), floors[rows], tolerance, _REACHES[1])
             is_better = (again.errors < found.errors[rows]) | (found.logs[rows] == np.inf)
@@ -244,7 +250,7 @@ class Level:
         if self.survey.axis.is_line:
             distances = np.maximum(frame.widths * np.exp(reach), beyond * np.exp(_CLEARANCE))
             return frame.centres + distances * [-1, 1]
-        distances = np.maximum(reach + 3 * frame.widths, beyond + _CLEARANCE)
+        distances = np.maximum(np.maximum(reach, 4 * frame.widths), beyond + _CLEARANCE)
         return np.clip(frame.centres + distances * [-1, 1], -MOST_LOG, MOST_LOG)
 
     def _tails(

@@ -21,6 +21,7 @@ _NUDGE = 1e-9  # of a panel: how far inside its ends the outer points are, to be
 _MAX_ROUNDS = 48  # of halving, by which a panel is as narrow as doubles allow
 _MAX_PANELS = 400  # in a row
 _NOISY = 1e-4  # a relative error below this that halving does not shrink is due to rounding
+_UNSURE = 3  # a margin on an error that is due to rounding, which null rules only sample
 _SPAN = 30.0  # about the length of all of a row's panels, over which its error is shared
 
 
@@ -152,8 +153,11 @@ def integrated(
         new, new_misses = _applied(f, of_sizes, halves, harmless(total.logs))
         # Rounding errors are spread over both halves, where a singularity lies in one of them.
         before = np.log(misses[chosen]) + parts.logs[chosen]
-        after = (np.log(new_misses) + new.logs).reshape(2, -1).min(axis=0)
-        is_stuck = np.tile((after > before - np.log(8)) & (misses[chosen] < _NOISY), 2)
+        after = (np.log(new_misses) + new.logs).reshape(2, -1)
+        is_stuck = after.min(axis=0) > before - np.log(8)
+        is_stuck |= panels.is_graded[chosen] & (after[0] > before)  # They grow towards a pole.
+        is_stuck = np.tile(is_stuck & (misses[chosen] < _NOISY), 2)
+        new_misses[is_stuck] *= _UNSURE
         kept = ~chosen
         panels = Panels._make(np.r_[old[kept], x] for old, x in zip(panels, halves, strict=True))
         parts = Sums._make(np.r_[old[kept], x] for old, x in zip(parts, new, strict=True))
