@@ -31,6 +31,7 @@ _TOLERANCES = {1: 1e-13, 2: 1e-11, 3: 1e-10}
 _FINEST = 2e-13  # a tolerance for an integral whose parts cancel
 _ENOUGH = 5  # times the tolerance: a relative error that needs no second try
 _LOST = 1e-3  # an error this large means that the integrand was not followed
+_NEGLIGIBLE = 1e-8  # and with one this large, it cannot be said to vanish
 _BLURRED_BITS = 50  # a constant with fewer is not the same as its centre, even in doubles
 
 
@@ -141,7 +142,8 @@ class _Cubature:
         if (part := self._signed_part(expression)) is not None and self._is_sharp(part):
             return part
         value, size = self._sums(expression, self._tolerance)
-        if not value.rad() <= _LOST * size or (size == 0 and not may_vanish(expression)):
+        most = _NEGLIGIBLE if value.contains(0) else _LOST
+        if not value.rad() <= most * size or (size == 0 and not may_vanish(expression)):
             raise PrecisionError(
                 "An integral over several unknowns could not be followed. It may diverge, or "
                 "oscillate, or lose its digits in doubles. Narrow the domain, or simulate from the "

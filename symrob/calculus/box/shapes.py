@@ -9,6 +9,7 @@ import sympy as sp
 from sympy.logic.boolalg import Boolean
 
 from symrob.calculus.doubles.expressions.table import as_double
+from symrob.inputs.functions import GroupSum
 
 type Span = tuple[float, float]
 
@@ -77,7 +78,7 @@ class Spans:
 
 def _applied(node: sp.Expr, spans: list[Span]) -> Span | None:
     lowers, uppers = zip(*spans, strict=True)
-    if node.is_Add:
+    if isinstance(node, sp.Add | GroupSum):
         return sum(lowers), sum(uppers)
     if node.is_Mul:
         span = spans[0]

@@ -10,6 +10,8 @@ from symrob.calculus.ball.route import BallRoute
 from symrob.calculus.ball.solving import root_near
 from symrob.calculus.doubles import Doubles
 from symrob.calculus.doubles.pieces import gauss_rule, landmarks_of, vectorised
+from symrob.calculus.functions.integers.doubles import on_grid
+from symrob.calculus.functions.integers.measure import IntegerMeasure
 from symrob.calculus.functions.line_measure import LineMeasure
 from symrob.calculus.functions.piecewise import Piecewise
 from symrob.calculus.functions.protocols import Function, Measure
@@ -39,7 +41,9 @@ def root_from_grid(
 
     Its distance from `origin` sets the scale.
     """
-    if not (isinstance(measure, LineMeasure) and isinstance(measure.route, BallRoute)):
+    if not (
+        isinstance(measure, LineMeasure | IntegerMeasure) and isinstance(measure.route, BallRoute)
+    ):
         return None
     rough = BallRoute({}, _BITS)
     try:
@@ -57,8 +61,10 @@ def root_from_grid(
 
 
 def _on_grid(
-    route: Route, measure: LineMeasure, functions: tuple[Function, ...]
+    route: Route, measure: LineMeasure | IntegerMeasure, functions: tuple[Function, ...]
 ) -> list[Measure | Function]:
+    if isinstance(measure, IntegerMeasure):
+        return on_grid(route, measure, functions)
     nodes, weights = gauss_rule(landmarks_of(measure.density, *functions))
     masses = vectorised(measure.density.cells, measure.divisor)(nodes) * weights
     nodes, masses = nodes[masses > _NEGLIGIBLE], masses[masses > _NEGLIGIBLE]

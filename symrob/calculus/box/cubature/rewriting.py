@@ -21,6 +21,7 @@ def _with(node: sp.Basic, arguments: list[sp.Basic]) -> sp.Expr:
     if all(new is old for new, old in zip(arguments, node.args, strict=True)):
         return node
     is_slow = isinstance(node, sp.Function | sp.Rel | sp.Pow | sp.Min | sp.Max)
+    is_slow &= not isinstance(node, sp.betainc | sp.betainc_regularized)  # They never evaluate.
     return node.func(*arguments, evaluate=False) if is_slow else node.func(*arguments)
 
 

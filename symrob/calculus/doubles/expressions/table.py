@@ -15,6 +15,7 @@ from symrob.calculus.doubles import Doubles
 from symrob.calculus.doubles.expressions import intervals, special
 from symrob.calculus.doubles.expressions.special import POSITIVE, gamma_ratio, only, scipy
 from symrob.errors import InputError
+from symrob.inputs.functions import GroupSum
 
 Ufunc = Callable[..., Doubles]
 
@@ -86,6 +87,7 @@ TABLE: dict[Hashable, Entry] = {
     sp.ceiling: Entry(np.ceil, lambda x: -_floor(-x)),
     sp.frac: Entry(lambda x: x - np.floor(x), lambda x: x - _floor(x)),
     sp.Mod: Entry(lambda x, y: x - y * np.floor(x / y), lambda x, y: x - y * _floor(x / y)),
+    GroupSum: Entry(_folded(np.add), _folded(arb.__add__)),
     sp.re: Entry(np.positive),
     sp.conjugate: Entry(np.positive),
     sp.im: Entry(lambda x: 0 * x),

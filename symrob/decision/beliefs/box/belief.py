@@ -9,6 +9,7 @@ import sympy as sp
 from sympy.logic.boolalg import Boolean
 
 from symrob.calculus.box.cubature.points import sample
+from symrob.calculus.box.cubature.rewriting import rebuilt
 from symrob.calculus.box.functions import BoxFunction, BoxSubset
 from symrob.calculus.box.measure import BoxMeasure
 from symrob.calculus.box.sobol import Points
@@ -46,7 +47,6 @@ from symrob.inputs.expressions import as_expression, as_interval, declared_range
 MAX_UNKNOWNS = 2000  # The algebra for more would take minutes.
 _BOXES = 1500  # that stand for the posterior: as many as on a line, so that bounds cost the same
 _WITNESS_DIGITS = 10  # about those of the integrals
-_RELATIONS = {-1: "<", 0: "==", 1: ">"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -205,8 +205,10 @@ class BoxModel(Model):
 
         def holds(subset: Subset) -> Boolean:
             assert isinstance(subset, BoxSubset)
-            level = roughly(subset.level)
-            return sp.Or(*(sp.Rel(written, level, _RELATIONS[sign]) for sign in subset.signs))
+            constants = self._box.constants
+            held = subset.condition.free_symbols & constants.keys()
+            condition = self.route.substituted(subset.condition)
+            return rebuilt(condition, {symbol: roughly(constants[symbol]) for symbol in held})
 
         density = self.route.substituted(self.belief.density) * roughly(1 / self.normaliser)
         branches = [(roughly(factor) * density, holds(subset)) for subset, factor in factors]

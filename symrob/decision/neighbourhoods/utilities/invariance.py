@@ -7,6 +7,7 @@ from symrob.calculus.route import Route
 from symrob.calculus.values.scope import Scope
 from symrob.decision.statement import Statement
 from symrob.errors import InputError
+from symrob.inputs.functions import Derived
 
 # Far apart, and unlike any number that a utility would hold.
 _TRIAL_ACTIONS = (sp.Rational(37, 29), sp.Rational(-1013, 61))
@@ -17,6 +18,7 @@ def require_shift_invariance(problem: Statement, remedy: str) -> None:
     if (
         action is None
         or not isinstance(state, sp.Symbol)
+        or utility.has(Derived)
         or not (_plainly(utility, state, action) or _on_trial(utility, state, action))
     ):
         raise InputError(
