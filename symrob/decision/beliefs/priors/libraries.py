@@ -6,7 +6,6 @@ Neither library is imported: whoever holds one of their objects has done that.
 import re
 import warnings
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -50,7 +49,9 @@ def law_of(given: Any) -> Law | Table:
             raise InputError(f"The prior {classes[0]} has no parameters yet. Give them values.")
         if classes[0] == "Categorical":
             return _table(range(len(given.p)), given.p)
-        return _checked(_from_preliz(given), given, given.ppf, given.pdf)
+        # PreliZ takes many seconds to compile the quantiles of a count.
+        law = _from_preliz(given)
+        return _checked(law, given, None if law.is_discrete else given.ppf, given.logpdf)
     if "rv_generic" in classes:
         raise InputError(
             f"The prior scipy.stats.{given.name} is a whole family. Call it with its parameters."
@@ -67,7 +68,10 @@ def law_of(given: Any) -> Law | Table:
     if np.isnan(ends := given.support()).any():
         raise InputError("SciPy does not allow the parameters of this prior. Check them.")
     law = read(given)
-    return _checked(law, given, quantile, given.pmf if law.is_discrete else given.pdf, ends)
+    if not law.is_discrete:
+        return _checked(law, given, quantile, given.logpdf, ends)
+    # SciPy finds the quantiles of counts with a power tail by adding up all the terms.
+    return _checked(law, given, None if _has_power_tail(law) else quantile, given.logpmf, ends)
 
 
 def _exact(number: Any) -> sp.Expr:
@@ -201,9 +205,6 @@ _PRELIZ: dict[str, Callable[..., Law]] = {
     ),
     "TruncatedNormal": lambda mu, sigma, lower, upper: _normal(mu, sigma).truncated(lower, upper),
     "Uniform": lambda lower, upper: _between(_family("uniform"), lower, upper),
-    "VonMises": lambda mu, kappa: replace(
-        _family("vonmises_line", kappa).placed(mu), lower=-sp.pi, upper=sp.pi
-    ),
     "Wald": lambda mu, lam: _scaled(_family("invgauss", mu / lam), lam),
     "Weibull": lambda alpha, beta: _scaled(_family("weibull_min", alpha), beta),
     "ZeroInflatedBinomial": lambda psi, n, p: _zero_inflated(psi, _family("binom", n, p)),
@@ -229,21 +230,24 @@ def _from_preliz(given: Any) -> Law:
 def _checked(
     law: Law,
     given: object,
-    quantile: Callable[[np.ndarray], np.ndarray],
-    density: Callable[[np.ndarray], np.ndarray],
+    quantile: Callable[[np.ndarray], np.ndarray] | None,
+    log_density: Callable[[np.ndarray], np.ndarray],
     ends: Sequence[float] | None = None,
 ) -> Law:
-    """The law, if it has the object's own support, and its density at several quantiles."""
+    """The law, if it has the object's own support, and its density at several quantiles.
+
+    With no `quantile`, some of the first counts are tried.
+    """
     lower, upper = float(law.lower), float(law.upper)
     with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
-        # SciPy finds the quantiles of counts with a power tail by adding up all the terms.
-        is_long = law.is_discrete and _has_power_tail(law)
-        points = lower + np.arange(len(_LEVELS)) ** 2 if is_long else np.unique(quantile(_LEVELS))
+        counts = np.minimum(lower + np.arange(len(_LEVELS)) ** 2, upper)
+        points = np.unique(quantile(_LEVELS) if quantile else counts)
         if not law.is_discrete:
             # Next to an end, rounding the point would change the density.
             gaps = np.minimum(points - lower, upper - points)
             points = points[np.abs(gaps) > 1e-9 * np.abs(points)]
-        expected = np.asarray(density(points), float)
+        expected = np.asarray(log_density(points), float)
+    points, expected = points[expected != -np.inf], expected[expected != -np.inf]
     ratios = _ratios(law.density, [{X: x} for x in points], expected)
     spread = np.ptp(points) if len(points) else 0
     has_support = ends is None or np.allclose((lower, upper), ends, 1e-9, 1e-9 * spread)
@@ -260,7 +264,7 @@ def _has_power_tail(law: Law) -> bool:
 def _ratios(
     density: sp.Expr, points: list[dict[sp.Symbol, float]], expected: np.ndarray
 ) -> list[float]:
-    """The logarithm of the exact density over the expected one, at each point."""
+    """The logarithm of the exact density less the `expected` one, at each point."""
 
     def found(route: Route) -> list[float]:
         places = ({s: route.atom(sp.Rational(x)) for s, x in point.items()} for point in points)
@@ -268,7 +272,7 @@ def _ratios(
         return [np.nan if value is None else float(route.log(value)) for value in values]
 
     with np.errstate(all="ignore"):
-        return list(np.array(Scope().evaluate(found, 30)) - np.log(expected))
+        return list(np.array(Scope().evaluate(found, 30)) - expected)
 
 
 def _agree(ratios: list[float], is_normalised: bool) -> bool:
@@ -299,6 +303,6 @@ def joint_kernel(given: Any, state: Sequence[sp.Symbol]) -> sp.Expr:
     kernel = sp.exp(-sp.expand((gaps.T * covariance.inv() * gaps)[0]) / 2)
     points = np.random.default_rng(0).multivariate_normal(mean, given.cov, len(_LEVELS))
     places = [dict(zip(state, point, strict=True)) for point in points.tolist()]
-    if not _agree(_ratios(kernel, places, given.pdf(points)), is_normalised=False):
+    if not _agree(_ratios(kernel, places, given.logpdf(points)), is_normalised=False):
         raise _unconfirmed(given)
     return kernel
