@@ -11,6 +11,7 @@ from flint import acb, ctx, fmpq, fmpq_poly
 
 from symrob.calculus.ball import balls
 from symrob.calculus.ball.expressions.elementary import Application, Cells
+from symrob.calculus.ball.expressions.evaluation import evaluator
 from symrob.calculus.ball.expressions.powers import logarithm_of
 from symrob.calculus.ball.expressions.primitives import Call, Primitive
 from symrob.calculus.ball.expressions.smooth import (
@@ -28,6 +29,7 @@ from symrob.calculus.ball.germs import Germ
 from symrob.calculus.ball.long_sums import LongSum
 
 _MAX_REMEMBERED = 5000  # values, which is a few integrals' worth and a few megabytes
+_LONG = 40  # Fewer terms are quicker to evaluate than their series.
 _FEW = 3  # terms are as well off over one denominator
 
 
@@ -85,20 +87,20 @@ class _Analytic(LongSum):
 class _Groups(_Analytic):
     def __init__(self, f: Smooth, sign: int) -> None:
         super().__init__(f)
-        self._sign, self._terms = sign, f.terms
+        self._sign = sign
         self._far = lru_cache(self._at_infinity)
-        self._values: dict[Hashable, acb] = {}
+        self._values: dict[Hashable, tuple[acb, acb]] = {}
 
     def continued(self, z: acb) -> acb:
         """A model's integrals, at any value of a hyperparameter, have most nodes in common."""
-        if not z.is_finite():
-            return balls.COMPLEX_NAN
-        key = ctx.prec, balls.exact_key(z.real), balls.exact_key(z.imag)
-        if (found := self._values.get(key)) is None:
+        key = ctx.prec, complex(z), float(z.rad())
+        if (known := self._values.get(key)) is None or not known[0].contains(z):
             if len(self._values) > _MAX_REMEMBERED:
                 self._values.clear()
-            found = self._values[key] = super().continued(z)
-        return found
+            is_long = len(self._f.terms) > _LONG
+            value = super().continued(z) if is_long else evaluator(self._f, acb, often=True)(z)
+            known = self._values[key] = z, value
+        return known[1]
 
     def sign(self, order: int) -> int:
         return 0 if order else self._sign
@@ -116,9 +118,9 @@ class _Groups(_Analytic):
         def turned(poly: fmpq_poly) -> fmpq_poly:
             return fmpq_poly(poly(size.poly).coeffs()[::-1])
 
-        top = int(max(0 if logarithm_of(term) else _degree(term) for term in self._terms))
+        top = int(max(0 if logarithm_of(term) else _degree(term) for term in self._f.terms))
         terms, logs = [], fmpq(0)
-        for term in self._terms:
+        for term in self._f.terms:
             if inner := logarithm_of(term):
                 logs += term.poly[0] * inner.poly.degree()
                 terms.append(

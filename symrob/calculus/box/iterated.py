@@ -20,6 +20,7 @@ from symrob.calculus.route import NoClosedFormError, NotIntegrableError, Route
 from symrob.calculus.values.closed_forms import closed_form
 from symrob.calculus.values.scope import Scope
 from symrob.errors import InputError
+from symrob.inputs.functions import GroupSum
 
 type _Answers = dict[sp.Expr, int | None]
 
@@ -28,6 +29,7 @@ _MAX_OPERATIONS = 60
 _MAX_JOINED_VARIABLES = 3
 _MAX_POWER = 30
 _MAX_NAMED = 6  # unknowns in a sentence
+_SCALE = sp.Dummy("t", positive=True)
 
 
 def _by_assumptions(expression: sp.Expr) -> int | None:
@@ -165,13 +167,15 @@ def iterated_integral(route: Route, expression: sp.Expr, box: Box) -> Number | N
     if not _is_separated(reduction):
         return None
     total, divergent = route.atom(sp.S.Zero), {}
-    for term in reduction.must_converge:
-        try:
-            with route.step(""):
-                _check_convergence(route, term, box)
-        except NotIntegrableError as error:
-            divergent[term.branch] = error
     with route.step(_account(reduction, box.variables)):
+        if any(term.ranges and term.expression.has(GroupSum) for term in reduction.terms):
+            route.require_digits("what is left holds a sum over the groups")
+        for term in reduction.must_converge:
+            try:
+                with route.step(""):
+                    _check_convergence(route, term, box)
+            except NotIntegrableError as error:
+                divergent[term.branch] = error
         for term in () if divergent.keys() - {None} else reduction.terms:
             try:
                 total = total + _value(route, term, box)
@@ -205,6 +209,10 @@ def _functions(route: Route, term: Term, box: Box) -> Iterator[Piecewise]:
     for x, ends in term.ranges.items():
         factors = (f for f in sp.Mul.make_args(term.expression) if x in symbols_in(f))
         inner = sp.Mul(*factors, evaluate=False)
+        if any(x in symbols_in(g) for total in inner.atoms(GroupSum) for g in total.atoms(sp.exp)):
+            # Sums over the groups are rational in a scale, and not in its logarithm.
+            inner, ends = inner.xreplace({x: sp.log(_SCALE)}) / _SCALE, tuple(map(sp.exp, ends))
+            x = _SCALE
         domain = _constant(route, ends[0], box), _constant(route, ends[1], box)
         function = Piecewise.of(route, inner, x, domain, box.constants)
         if function.has_gaps:

@@ -247,7 +247,7 @@ class _OnComplexes(_OnReals):
     _sqrt = staticmethod(partial(acb.sqrt, analytic=True))
 
     def _exponential(self, exponent: Smooth, inner: Slot) -> Slot:
-        if _is_plain(exponent) or _is_tower(exponent):
+        if _holds_shorthand(exponent) or _is_plain(exponent) or _is_tower(exponent):
             return super()._exponential(exponent, inner)
         return self._apply(partial(_tight_exp, exponent), inner, ARGUMENT)
 
@@ -268,6 +268,16 @@ def _is_plain(exponent: Smooth) -> bool:
     if exponent.poly is not None:
         return bool(exponent.poly.degree() <= 2)
     return exponent.derivative.is_constant
+
+
+def _holds_shorthand(f: Smooth) -> bool:
+    """Whether it holds a long sum as one function, which has no derivative on complex balls."""
+    bases = (base for term in f.terms for base in term.factors)
+    return any(
+        base.function.written_out is not None if isinstance(base, Call) else _holds_shorthand(base)
+        for base in bases
+        if isinstance(base, Call | Smooth)
+    )
 
 
 def _is_tower(exponent: Smooth) -> bool:
