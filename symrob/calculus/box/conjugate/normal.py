@@ -257,8 +257,9 @@ def _substituted(terms: Terms, changes: tuple[tuple[sp.Symbol, Terms], ...]) -> 
     """With a polynomial in place of some of the symbols."""
     if not changes:
         return terms
-    lines = {x: {(x,): sp.S.One} for x in _scope(terms)} | {x: dict(line) for x, line in changes}
-    parts = (reduce(times, (lines[x] for x in key), {(): c}) for key, c in terms)
+    lines: dict[sp.Symbol, Polynomial] = {x: {(x,): sp.S.One} for x in _scope(terms)}
+    lines |= {x: dict(line) for x, line in changes}
+    parts = (reduce(times, [collected([((), c)]), *(lines[x] for x in key)]) for key, c in terms)
     total = collected(term for part in parts for term in part.items())
     return tuple((key, simplified(c)) for key, c in total.items())
 

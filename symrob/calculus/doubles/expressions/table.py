@@ -81,7 +81,6 @@ TABLE: dict[Hashable, Entry] = {
     sp.Abs: Entry(np.abs, abs, intervals.absolute),
     sp.sign: Entry(np.sign, sign_of, intervals.endwise(np.sign)),
     sp.Heaviside: Entry(np.heaviside, _heaviside),
-    GroupSum: Entry(_folded(np.add), lambda *terms: sum(terms[1:], terms[0])),
     sp.Max: Entry(_folded(np.maximum), _folded(arb.max), intervals.endwise(_folded(np.maximum))),
     sp.Min: Entry(_folded(np.minimum), _folded(arb.min), intervals.endwise(_folded(np.minimum))),
     sp.floor: Entry(np.floor, _floor, intervals.endwise(np.floor)),
