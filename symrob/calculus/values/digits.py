@@ -19,7 +19,8 @@ _LEAST_GAIN = 2**16  # an error from rounding shrinks by far more from one preci
 _WORD_BITS = 64
 _DOUBLE_ERROR = 2.0**-56  # relative; it leaves a result in doubles its 15 digits and no more
 _CUBATURE_ERROR = 5e-14  # relative; it leaves a result 12 digits at the most
-_VANISHING = 1e-8  # two runs of one sign that are larger than this do not stand for 0
+_VANISHING = 1e-8  # a value with no digits that is larger than this does not stand for 0
+_TWO_DIGITS = 11  # bits
 _SCRAMBLINGS = 6  # few, since each is a whole run
 _STUDENT_99 = 4.04  # the two-sided 99% point of Student's t, with five degrees of freedom
 _SUM_ERROR = 1e-11  # relative: the rounding in a long sum of doubles, which scramblings may share
@@ -159,6 +160,8 @@ def _by_cubature(found: Estimate) -> Estimate:
     """Each integral has brought its own error, which more bits would not shrink."""
     if not isinstance(value := found.value, arb):
         return found
+    if value.rel_accuracy_bits() < _TWO_DIGITS and abs(value) < _VANISHING:
+        value = arb(0, value.abs_upper())  # such as the margin under a witness
     is_bound = value.is_finite() and value.contains(0)
     value = arb(value.mid(), (value.rad() + abs(value.mid()) * _CUBATURE_ERROR).upper())
     return Estimate(value, found.unproved, "" if is_bound else "it rests on integrals in doubles")

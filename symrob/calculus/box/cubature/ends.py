@@ -19,14 +19,20 @@ def may_matter(logs: Doubles, negligible: Doubles) -> Flags:
     return (logs[:, 2] > -np.inf) & ~(is_falling & (logs[:, 2] < negligible))
 
 
+def is_garbled(tail: Sums) -> Flags:
+    sizes = np.where(np.isfinite(tail.logs), np.abs(tail.logs), 0)
+    return (tail.errors + ROUNDING * sizes).max(axis=1) >= _GARBLED
+
+
 def remainders(tail: Sums) -> Sums:
     """The integrals beyond the `TAIL_POINTS`, from the density there per unit of log distance."""
     near, far = (np.diff(tail.logs) / STRIDE).T
     errors = tail.errors.max(axis=1)
     noise = (2 * errors + 64 * ROUNDING * (np.abs(tail.logs[:, 2]) + STRIDE)) / STRIDE
     levels_off = (np.minimum(near, far) > -_LEVEL) & (far + np.maximum(far - near, 0) > -noise)
-    is_clear, explodes = errors < _GARBLED, far > _EXPLOSIVE
-    diverges = np.where(is_clear, levels_off | explodes, explodes & (near > _EXPLOSIVE))
+    is_clear, explodes = ~is_garbled(tail), far > _EXPLOSIVE + noise
+    diverges = np.where(is_clear, levels_off | explodes, explodes & (near > _EXPLOSIVE + noise))
+    diverges &= np.isfinite(tail.logs).all(axis=1) | (tail.logs[:, 2] > 0)
     diverges |= tail.logs[:, 2] == np.inf
     rate = np.fmax(-far, noise)
     # A slope that drifts, as that of 1 / (x log² x) does, goes on so over the length 1 / rate.

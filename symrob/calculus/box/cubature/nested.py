@@ -10,6 +10,15 @@ import sympy as sp
 
 from symrob.calculus.box.cubature import ends, scans
 from symrob.calculus.box.cubature.axes import MOST_LOG, Axis, Columns
+from symrob.calculus.box.cubature.frames import (
+    PROBES,
+    SPARE,
+    Frame,
+    at_narrow,
+    breaks_at,
+    look_closer,
+    panels_of,
+)
 from symrob.calculus.box.cubature.landmarks import (
     Landmarks,
     Switch,
@@ -17,7 +26,6 @@ from symrob.calculus.box.cubature.landmarks import (
 )
 from symrob.calculus.box.cubature.panels import ROUNDING, Panels, Sums, integrated
 from symrob.calculus.box.cubature.rewriting import with_conditions_scaled, with_gammas_paired
-from symrob.calculus.box.cubature.scans import Brackets, Peaks
 from symrob.calculus.box.cubature.surveys import Given, Survey
 from symrob.calculus.box.shapes import ANY, Span, Spans
 from symrob.calculus.doubles import Doubles, Flags
@@ -26,50 +34,14 @@ from symrob.errors import InputError
 from symrob.time_limit import check_limit
 
 TOLERANCE = 1e-12
-_WIDTH = 3.0  # in a peak's scales: within this the coordinate is linear, and beyond logarithmic
-_STEPS = np.arcsinh(np.array([4.5, 13, 50, 1e3, 1e6, 1e13, 1e26, 1e50]) / _WIDTH)
-_BREAKS = np.r_[-_STEPS[::-1], 0, _STEPS]
-_BESIDE_PEAK = np.array([-30, -9, -3, 0, 3, 9, 30])  # breaks at another peak, in its scales
-_NARROW = 0.2  # of a panel there: a peak with a smaller scale gets breaks of its own
 # The logarithm of the distance at which a tail is taken to be a power law. At the first, the
 # unknowns further in can still be told from this one. The second is for tails that are in doubt.
 _REACHES = 30.0, 150.0
 _CLEARANCE = 15.0  # likewise, beyond the farthest cut or peak
-_PROBES = np.array([1e-3, 0.5, 1 - 1e-3])  # of a panel, to tell whether it matters
-_SPARE = 7.0  # a logarithm, by which probes may fall short of a panel's largest value
-_CROWDED = 0.2  # in u: how near to a singular point a usual break may lie
 _AT_POLE = 1e-9  # of a row's width: how near to a pole it is tried
 _ROUGH = 1e-5  # a tolerance that suffices to tell a power
 _CHUNK = 1500  # rows, whose arrays stay in the processor's cache
 _STRAY = 1e-9  # the share of an integral that may be undefined, as by overflow far out
-
-
-class Frame(NamedTuple):
-    """The coordinate u of each row, in which t = centre + width sinh(u)."""
-
-    centres: Doubles
-    widths: Doubles
-
-    @classmethod
-    def around(cls, peaks: Peaks) -> Frame:
-        count = len(peaks.centres)
-        centres, scales = (np.c_[x, np.full(count, k)] for k, x in enumerate(peaks[:2]))
-        first = np.arange(count), np.isfinite(centres).argmax(axis=1)
-        return cls(centres[first][:, None], _WIDTH * scales[first][:, None])
-
-    @property
-    def blur(self) -> Doubles:
-        """The relative error that comes from rounding t itself, in a peak that is far from 0."""
-        return np.minimum(ROUNDING * np.abs(self.centres) / self.widths, 1)[:, 0]
-
-    def placed(self, rows: Rows, u: Doubles) -> tuple[Doubles, Doubles]:
-        """t, and the logarithm of dt/du."""
-        widths, up = self.widths[rows] / 2, np.exp(u)
-        down = 1 / up
-        return self.centres[rows] + widths * (up - down), np.log(widths * (up + down))
-
-    def coordinate(self, t: Doubles) -> Doubles:
-        return np.arcsinh((t - self.centres) / self.widths)
 
 
 class Layout(NamedTuple):
@@ -133,7 +105,8 @@ class Level:
         if tolerance and len(layout.panels.rows):
             f = partial(self._in_frame, given, layout.frame, tolerance)
             # Where the mass is not as expected, a small error may only mean that it was missed.
-            trusted = np.where(layout.is_central, floors, -np.inf)
+            blurred = layout.guesses + np.log(layout.frame.blur / SPARE)
+            trusted = np.where(layout.is_central, np.maximum(floors, blurred), -np.inf)
             main = integrated(f, layout.panels, layout.guesses, trusted, tolerance, self.is_split)
             both = Sums._make(map(np.concatenate, zip(found, main, strict=True)))
             found = Sums.added(both, np.tile(np.arange(given.size), 2), given.size)
@@ -208,23 +181,23 @@ class Level:
         turns, hits = survey.turns(given, peaks)
         pairs = list(zip(survey.own, cuts, strict=True))
         singular = np.hstack([turns, *(t for switch, t in pairs if switch.is_singular)])
-        narrow = [_at_narrow(found, frame) for found in (peaks, survey.bends(given))]
+        narrow = [at_narrow(found, frame) for found in (peaks, survey.bends(given))]
         plain = np.hstack([hits, *narrow, *(t for s, t in pairs if not s.is_singular)])
         far = self._far(frame, np.hstack([singular, plain]), reach)
-        breaks, is_singular = _breaks(*(frame.coordinate(t) for t in (plain, singular, far)))
+        breaks, is_singular = breaks_at(*(frame.coordinate(t) for t in (plain, singular, far)))
 
         def rough(rows: Rows, u: Doubles) -> Doubles:
             return self._in_frame(given, frame, None, rows, u).logs
 
         lengths = np.diff(breaks)
-        probes = (breaks[:, :-1, None] + lengths[..., None] * _PROBES).reshape(count, -1)
+        probes = (breaks[:, :-1, None] + lengths[..., None] * PROBES).reshape(count, -1)
         heights = np.nan_to_num(
             scans.on_grid(rough, probes), nan=-np.inf, posinf=np.inf, neginf=-np.inf
         )
-        sizes = heights.reshape(count, -1, len(_PROBES)).max(axis=2) + np.log(np.fmax(lengths, 0))
-        is_central = _look_closer(rough, probes, heights, sizes)
+        sizes = heights.reshape(count, -1, len(PROBES)).max(axis=2) + np.log(np.fmax(lengths, 0))
+        is_central = look_closer(rough, probes, heights, sizes)
         guesses = sizes.max(axis=1) - np.log(2)
-        negligible = np.maximum(guesses + np.log(tolerance or TOLERANCE), floors) - _SPARE
+        negligible = np.maximum(guesses + np.log(tolerance or TOLERANCE), floors) - SPARE
 
         tails, is_doubtful = self._tails(given, frame, far, negligible, tolerance)
         tails.logs[self._has_pole(given, frame, pairs, np.hstack([singular, plain]))] = np.inf
@@ -238,7 +211,7 @@ class Level:
         )
         rest = Sums.added(parts, np.tile(np.arange(count), 2), count)
         return Layout(
-            frame, _panels(breaks, is_singular, is_kept), rest, guesses, is_central, is_doubtful
+            frame, panels_of(breaks, is_singular, is_kept), rest, guesses, is_central, is_doubtful
         )
 
     def _far(self, frame: Frame, marks: Doubles, reach: float) -> Doubles:
@@ -258,13 +231,17 @@ class Level:
     ) -> tuple[Sums, Flags]:
         rows = np.repeat(np.arange(given.size), 2)
         offsets = (far - frame.centres).reshape(-1, 1)
-        if self.survey.axis.is_line:
-            offsets = offsets * np.exp(ends.TAIL_POINTS)
-            slopes = np.log(np.abs(offsets))
-        else:
-            offsets = offsets + np.sign(offsets) * ends.TAIL_POINTS
-            slopes = np.zeros_like(offsets)
-        t = frame.centres[rows] + offsets
+
+        def points(back: float) -> tuple[Doubles, Doubles]:
+            """t, and the logarithm of its slope in the log distance."""
+            steps = ends.TAIL_POINTS - back
+            if self.survey.axis.is_line:
+                distances = offsets * np.exp(steps)
+                return centres + distances, np.log(np.abs(distances))
+            return centres + offsets + np.sign(offsets) * steps, np.zeros_like(offsets)
+
+        centres = frame.centres[rows]
+        t, slopes = points(0)
         rough = self._at(given, None, rows, t, -np.inf).logs + slopes
         matters = ends.may_matter(rough, negligible[rows])
         if not self.inner:  # At a finite end, an infinite value is due to rounding.
@@ -275,10 +252,18 @@ class Level:
         rows, is_doubtful = rows[matters], np.zeros(given.size, bool)
         if not len(rows):
             return Sums.added(Sums(*np.empty((3, 0))), rows, given.size), is_doubtful
-        tail = self._at(given, tolerance or _ROUGH, rows, t[matters], -np.inf)
-        tail = Sums(*np.broadcast_arrays(tail.values, tail.errors, tail.logs + slopes[matters]))
-        found = ends.remainders(tail)
-        is_large = found.logs + np.log(found.errors) > negligible[rows] + _SPARE
+
+        def beyond(chosen: Rows, back: float) -> tuple[Sums, Flags]:
+            t, slopes = points(back)
+            tail = self._at(given, tolerance or _ROUGH, chosen // 2, t[chosen], -np.inf)
+            tail = Sums(*np.broadcast_arrays(tail.values, tail.errors, tail.logs + slopes[chosen]))
+            return ends.remainders(tail), ends.is_garbled(tail)
+
+        found, is_garbled = beyond(chosen := np.flatnonzero(matters), 0)
+        if is_garbled.any():  # Where doubles lose a ridge, it is judged further in.
+            nearer = beyond(chosen[is_garbled], _CLEARANCE)[0]
+            found.logs[np.flatnonzero(is_garbled)[nearer.logs == np.inf]] = np.inf
+        is_large = found.logs + np.log(found.errors) > negligible[rows] + SPARE
         is_doubtful[rows[(found.logs == np.inf) | (is_large & bool(tolerance))]] = True
         return Sums.added(found, rows, given.size), is_doubtful
 
@@ -310,56 +295,6 @@ def _ease(marks: Landmarks, axis: Axis) -> tuple[int, bool]:
     return -sum(
         as_linear(s.expression, axis.variable) is None for s in marks.switches
     ), axis.is_line
-
-
-def _at_narrow(peaks: Peaks, frame: Frame) -> Doubles:
-    """Breaks at the peaks that the frame's own panels might miss."""
-    is_narrow = peaks.scales < _NARROW * np.hypot(peaks.centres - frame.centres, frame.widths / 2)
-    held = is_narrow.any(axis=0)
-    centres, scales = np.where(is_narrow, peaks.centres, np.nan)[:, held], peaks.scales[:, held]
-    return (centres[..., None] + scales[..., None] * _BESIDE_PEAK).reshape(len(centres), -1)
-
-
-def _breaks(plain: Doubles, singular: Doubles, far: Doubles) -> tuple[Doubles, Flags]:
-    """A grid of the panels' ends, and which of them are singular. No panel has two of those."""
-    usual = np.where((far[:, :1] + 0.1 < _BREAKS) & (far[:, 1:] - 0.1 > _BREAKS), _BREAKS, np.nan)
-    if not singular.size:
-        breaks = scans.grid_of(usual, plain, far)
-        return breaks, np.zeros(breaks.shape, bool)
-    singular = np.sort(singular, axis=1)
-    # A break next to a singular point would leave most of the singularity in a plain panel.
-    usual[(np.abs(usual[..., None] - singular[:, None]) < _CROWDED).any(axis=2)] = np.nan
-    breaks = scans.grid_of(usual, plain, far, singular, (singular[:, 1:] + singular[:, :-1]) / 2)
-    apart = np.abs(breaks[..., None] - singular[:, None])
-    return breaks, (apart <= 8 * ROUNDING * np.abs(breaks[..., None])).any(axis=2)
-
-
-def _look_closer(f: scans.Family, probes: Doubles, heights: Doubles, sizes: Doubles) -> Flags:
-    """Whether each row's best probe is central. If not, the sizes beside it rise to its peak's."""
-    count, best = len(probes), heights.argmax(axis=1)
-    top = np.arange(count), best
-    is_central = np.abs(probes[top]) < _STEPS[0] + _CROWDED
-    is_inside = (
-        (best > 0) & (best < np.isfinite(probes).sum(axis=1) - 1) & np.isfinite(heights[top])
-    )
-    if len(rows := np.flatnonzero(~is_central & is_inside)):
-        found = Brackets.at(probes, heights, rows, best[rows])
-        _, points, values = found.zoomed(f, lambda _, logs: _SPARE / 2 * scans.level_logs(logs))
-        size = values[:, 1] + np.log(points[:, 2] - points[:, 0])
-        for step in (-1, 0, 1):
-            beside = rows, (best[rows] + step) // len(_PROBES)
-            sizes[beside] = np.where(
-                sizes[beside] > -np.inf, np.maximum(sizes[beside], size), -np.inf
-            )
-    return is_central
-
-
-def _panels(breaks: Doubles, is_singular: Flags, is_kept: Flags) -> Panels:
-    rows, places = np.nonzero(is_kept)
-    lower, upper = breaks[rows, places], breaks[rows, places + 1]
-    at_lower, at_upper = is_singular[rows, places], is_singular[rows, places + 1]
-    lengths = np.where(at_upper, lower - upper, upper - lower)
-    return Panels(rows, np.where(at_upper, upper, lower), lengths, at_lower | at_upper)
 
 
 def integrals(

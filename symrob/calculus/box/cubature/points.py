@@ -7,7 +7,8 @@ import sympy as sp
 
 from symrob.calculus.box.cubature import scans
 from symrob.calculus.box.cubature.axes import Columns
-from symrob.calculus.box.cubature.nested import Frame, Level
+from symrob.calculus.box.cubature.frames import Frame
+from symrob.calculus.box.cubature.nested import Level
 from symrob.calculus.box.cubature.surveys import NOTHING, Given, Survey
 from symrob.calculus.box.shapes import Span
 from symrob.calculus.doubles import Doubles

@@ -31,6 +31,7 @@ _BESIDE_PEAK = np.r_[-_NEAR_PEAK[::-1], 0, _NEAR_PEAK]
 _ACROSS_RAMP = np.array([0.0, -1, 1])
 _TIED_ROOTS = 1e-11  # relative: two that are closer are in the order of their switches
 _REMEMBERED = 400  # rows, below which their peaks are kept
+_ENDLESS = 1e11  # a ridge of this length ends only because doubles lose it
 _FEW_ROWS = 16  # for which an array operation costs the same however many points it has
 
 
@@ -165,7 +166,10 @@ class Survey:
 
     def _peaks(self, guide: sp.Expr, given: Given) -> Peaks:
         f = partial(self._heights, guide, given)
-        return scans.peaks(f, *self._scanned(f, given.size))
+        found = scans.peaks(f, *self._scanned(f, given.size))
+        if self._goes_deeper(guide):
+            found.centres[found.scales > _ENDLESS] = np.nan
+        return found
 
     def bends(self, given: Given) -> Peaks:
         """The middles and the widths of the smooth steps that are linear in this unknown."""
