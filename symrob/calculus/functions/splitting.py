@@ -29,6 +29,7 @@ JUMPS = (
 # factors suffice if they hold exponentials, since each would be cut where its terms balance.
 _LONG = 16
 _LONG_WITH_EXPONENTIALS = 4
+_HIGHEST_ROOT = 10**4  # SymPy writes 189**(p/q) with an integer of about q digits.
 _JOINED_AT_ONCE = 8  # terms with kinks; more are joined by halves
 
 
@@ -102,6 +103,8 @@ class Splitter:
             return self._leaf(node, lower, upper)
         if isinstance(node, sp.Piecewise):
             return self._branches(node.args, lower, upper)
+        if node.is_Pow and getattr(node.exp.as_coeff_Add()[0], "q", 1) > _HIGHEST_ROOT:
+            self._route.require_digits("an exponent has too many decimals for exact powers")
         rule = KINKS.get(node.func)
         rewritten = rule(*node.args) if rule else self._forms.rewritten(node)
         if rewritten is not None:

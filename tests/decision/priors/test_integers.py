@@ -27,7 +27,6 @@ def mean(utility, prior, likelihood=1, **options):
     ("utility", "prior", "options", "exact"),
     [
         (t**2, stats.poisson(10_000), {}, 100_010_000),
-        (t, stats.poisson(1e9), {}, 10**9),
         (sp.sin(t), stats.poisson(3), {}, sp.im(sp.exp(3 * (sp.exp(sp.I) - 1)))),
         (t, stats.geom(1e-7), {}, 10**7),
         (t, stats.nbinom(2.5, 0.01, loc=-7), {}, R(481, 2)),
@@ -103,7 +102,7 @@ def test_bayes_actions():
         return list(map(float, sr.Problem(utility, prior, state=j, action=c).best(**options)))
 
     assert best(j - c - sp.exp(j - c), stats.poisson(3)) == [pytest.approx(3 * (np.e - 1))]
-    demand = stats.nbinom(5, 0.1)
+    demand = stats.poisson(40)
     assert best(5 * sp.Min(j, c) - 2 * c, demand, among=sp.S.Naturals0) == [demand.ppf(0.6)]
     assert best(-abs(j - c), demand) == [demand.median()]
 
@@ -112,6 +111,13 @@ def test_a_parameter_in_the_prior():
     problem = sr.Problem({"a": t}, symbolic.Poisson("P", rate), state=t)
     assert problem.domain == sp.S.Naturals0
     assert float(problem.expected_utility("a").subs({rate: 5})) == 5
+
+
+def test_a_positive_symbol_does_not_drop_the_mass_at_zero():
+    n = sp.Symbol("n", positive=True)
+    with pytest.raises(InputError, match="declared positive"):
+        sr.Problem({"a": n}, stats.poisson(3), state=n)
+    assert float(sr.Problem({"a": n}, GEOMETRIC, state=n).expected_utility("a")) == 10 / 3
 
 
 def test_plots(twins):

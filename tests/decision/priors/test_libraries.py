@@ -52,6 +52,10 @@ def test_results_are_exact():
     assert mean(t**2, stats.binom(10, 0.3)).exact == sp.Rational(111, 10)
 
 
+def test_a_fitted_shape_can_be_shown():
+    assert str(mean(t, stats.gamma(2.7345678901234567, scale=189))).startswith("516.833")
+
+
 def test_they_serve_in_mixtures_and_tuples():
     parts = [(0.5, stats.expon(scale=4)), (0.25, stats.bernoulli(0.5)), (0.25, stats.norm(8))]
     assert float(mean(t, sr.Mixture(parts))) == 33 / 8

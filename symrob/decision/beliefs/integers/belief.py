@@ -150,7 +150,7 @@ class IntegerBelief(Belief):
             assert isinstance(worst, Distribution)
             model, atoms = self.on(route), {float(k): float(m) for k, m in worst.atoms.items()}
             marks = [*atoms, *(x for span in witness.moved() for x in span)]
-            shown = model.plotted_range(witness.psi(route), marks)
+            shown = model.plotted_range(marks)
             kept = model.function(as_expression(worst.density, "prior"), "prior")
             # A density ratio's witness is a prior only up to a constant.
             total = kept.total([model.domain]) if model.is_proper and not atoms else 1
@@ -159,7 +159,7 @@ class IntegerBelief(Belief):
 
         def utilities(route: Route) -> Panel:
             model = self.on(route)
-            shown = model.plotted_range(witness.psi(route))
+            shown = model.plotted_range()
             both = [as_expression(u, "utility") for u in witness.utilities or ()]
             grid, curves = staircases(shown, *((model.function(u, "utility"), 1) for u in both))
             return partial(draw, grid=grid, curves=curves, y_label=witness.utility_name)
@@ -179,7 +179,8 @@ class IntegerBelief(Belief):
         def steps(route: Route) -> tuple[Floats, Floats]:
             model, f = self.on(route), psi(route)
             assert isinstance(f, IntegerFunction)
-            shown = model.plotted_range(f, [x for span in moved for x in span])
+            extremes = [f.infimum.location, f.supremum.location]
+            shown = model.plotted_range([*extremes, *(x for span in moved for x in span)])
             grid, (heights,) = staircases(shown, (f, model.evidence / model.normaliser))
             return grid, heights
 
@@ -308,11 +309,10 @@ class IntegerModel(Model):
         states = (k for a, b in ranges for k in range(a, b + 1))
         return [{self.state: number_at(self.route, k)} for k in states]
 
-    def plotted_range(self, psi: Function, marks: Sequence[float] = ()) -> tuple[int, int]:
-        """It covers the marks, the bulk of the posterior and the extremes of Ψ."""
+    def plotted_range(self, marks: Sequence[float] = ()) -> tuple[int, int]:
+        """It covers the marks and the bulk of the posterior."""
         bulk = self.scenarios(_PLOTTED_SCENARIOS)[self.state][[0, -1]]
-        extremes = [e.location for e in (psi.infimum, psi.supremum) if e.attained]
-        core = [int(x) for x in (*bulk, *extremes, *marks) if math.isfinite(x)]
+        core = [int(x) for x in (*bulk, *marks) if math.isfinite(x)]
         margin = 2 + (max(core) - min(core)) // 8
         first, last = self.domain
         return int(max(min(core) - margin, first)), int(min(max(core) + margin, last))

@@ -59,6 +59,7 @@ def integer_belief(prior: object, state: sp.Symbol, domain: object) -> Belief:
         return _table(_probability(prior, state), state, list(domain))
     ends = declared_range(state) if domain is None else _ends(domain)
     if domain is None and state.is_positive:
+        _refuse_mass_at_zero(prior, state)
         ends = sp.S.One, sp.oo
     belief = IntegerBelief((state,), ends, fits_support=domain is None)
     if isinstance(prior, Mixture):
@@ -77,6 +78,17 @@ def integer_belief(prior: object, state: sp.Symbol, domain: object) -> Belief:
         )
         belief = replace(belief, ends=(sp.Max(lower, ends[0]), sp.Min(upper, ends[1])))
     return replace(belief, parts=((sp.S.One, _probability(prior, state)),))
+
+
+def _refuse_mass_at_zero(prior: object, state: sp.Symbol) -> None:
+    """A symbol that was made positive by habit must not cut a count short."""
+    k = sp.Dummy(integer=True)
+    for part in [part for _, part in prior.parts] if isinstance(prior, Mixture) else [prior]:
+        if _is_count(part) and _probability(part, k).xreplace({k: sp.S.Zero}) != 0:
+            raise InputError(
+                f"The prior has mass at 0, but {state} is declared positive. Make it "
+                "nonnegative=True, or leave 0 out with domain=sympy.S.Naturals."
+            )
 
 
 def _is_short(states: list[object] | range | sp.Range) -> bool:

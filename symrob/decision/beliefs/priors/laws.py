@@ -99,7 +99,7 @@ def mixed(weights: Sequence[sp.Expr], parts: Sequence[Law]) -> Law:
 
 def power(base: sp.Expr, exponent: sp.Expr) -> sp.Expr:
     """A power of a positive number. SymPy never finishes with 189**1.2345678901."""
-    if base.is_Rational and exponent.is_Rational and max(abs(exponent.p), exponent.q) > _LARGE:
+    if base.is_Rational and exponent.is_Rational and max(abs(exponent), exponent.q / 10) > _LARGE:
         return exp(exponent * sp.asinh((base - 1 / base) / 2))
     return base**exponent
 
