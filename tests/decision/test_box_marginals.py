@@ -5,6 +5,7 @@ from functools import cache
 from pathlib import Path
 
 import mpmath
+import numpy as np
 import pytest
 import sympy as sp
 from scipy import integrate, stats
@@ -79,7 +80,7 @@ def test_reference_values(name, kept):
     if "contamination" in case["marginal"][kept]:
         found["contamination"] = problem.prefer("go").threshold(prior=sr.Contamination()).size
     for key, value in (expected | case["marginal"][kept]).items():
-        assert float(found[key].evalf(8)) == pytest.approx(value, rel=1e-7)
+        assert found[key].digits >= 8
         assert float(found[key]) == pytest.approx(value, rel=1e-9)
     assert float(found["density_ratio"]) > case["expect"]["density_ratio"]
 
@@ -144,6 +145,19 @@ def test_a_witness_has_margin_zero(family):
     assert abs(float(margin)) < 1e-9 * float(preference.margin)
 
 
+def test_a_light_prior_under_a_likelihood_with_heavy_tails():
+    def weight(x, y):
+        return np.exp(-(x**2) / 2 - y**4) / (1 + (x - y - 1) ** 2)
+
+    total, mass = (
+        integrate.cubature(lambda p, k=k: p[:, 1] ** k * weight(*p.T), [-9, -3], [9, 3], rtol=1e-11)
+        for k in (1, 0)
+    )
+    problem = go(y, sp.exp(-(x**2) / 2 - y**4), 1 / (1 + (x - y - 1) ** 2), state=(x, y))
+    found = problem.marginal(x).expected_utility("go")
+    assert float(found) == pytest.approx(total.estimate / mass.estimate, rel=1e-9)
+
+
 def test_an_unknown_that_does_not_matter():
     problem = go(y, (normal(x, 0, 1), (1 + y**2) ** -2), normal(y, 1, 1) / sp.cosh(x), state=(x, y))
     found = results(problem.marginal(x))
@@ -176,6 +190,15 @@ def test_a_smaller_box():
     assert smaller.state == (x, y)
     assert sp.expand(smaller.utility["go"]) == y / 2 + 1
     assert smaller.marginal(x).expected_utility("go").exact == sp.Rational(3, 2)
+
+
+def test_a_support_that_depends_on_an_earlier_unknown():
+    from sympy.stats import Beta, Uniform
+
+    problem = go(y, (Beta("B", 2, 2), Uniform("U", 0, 3 * x)), state=(x, y))
+    assert problem.domain == (sp.Interval(0, 1), sp.Interval(0, 3))
+    assert problem.marginal(x).utility["go"] == 3 * x / 2
+    assert problem.marginal(y).expected_utility("go").exact == sp.Rational(3, 4)
 
 
 def test_an_improper_conditional_prior():

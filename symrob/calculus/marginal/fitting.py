@@ -31,6 +31,7 @@ _CHECKS = np.array([-1 + 2.0**-26, -0.83, -0.02, 0.55, 1 - 2.0**-26])
 _POINTS = np.r_[_NODES, _CHECKS]
 _WIDEST = 8  # doublings of the distance in one of the first pieces
 _WIDE_RANGE = np.log(30)  # Values that differ by more are fitted in logarithms, if they can be.
+_CANCELLED = 0.03  # An integral below this share of its absolute value has only absolute accuracy.
 _DEEP = 5  # halvings, which point to a kink
 _NARROWEST = 2.0**-40  # of a first piece. One that still fails holds a jump.
 _UNKNOWN = 1e-4  # an integral's relative error that says that it has not converged
@@ -166,7 +167,7 @@ def _piece(stretch: Stretch, t: Doubles, found: Sums) -> tuple[Piece, bool]:
     unit, trials = float(logs.max()), []
     noise = 2 * ROUNDING * (4 + abs(unit))
     sizes = logs + np.log(np.abs(values)) - unit
-    has_sign = bool((values > 0).all() or (values < 0).all())
+    has_sign = bool((values > _CANCELLED).all() or (values < -_CANCELLED).all())
     if has_sign and np.ptp(sizes) > _WIDE_RANGE:
         noise += 4 * ROUNDING * np.ptp(sizes)
         series, error = _series(t, sizes, noise)

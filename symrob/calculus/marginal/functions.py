@@ -13,6 +13,7 @@ from symrob.calculus.ball.expressions import smooth
 from symrob.calculus.ball.expressions.primitives import Primitive
 from symrob.calculus.ball.expressions.smooth import Smooth, X, constant
 from symrob.calculus.ball.expressions.transcendental import LOG
+from symrob.calculus.ball.route import EXPRESSED_DIGITS
 from symrob.calculus.box.cubature.axes import Axis
 from symrob.calculus.box.cubature.panels import ROUNDING
 from symrob.calculus.doubles import Doubles
@@ -27,9 +28,11 @@ from symrob.calculus.marginal.tails import Tail
 from symrob.calculus.number import Ends, Number
 from symrob.calculus.proof import Unproved
 from symrob.calculus.route import NotIntegrableError, Route
+from symrob.calculus.values.scope import bits_for
 from symrob.display.printing import plain
 
 _COEFFICIENT_BITS = 192  # enough to hold a series of doubles exactly, in powers of its variable
+_WRITTEN_BITS = bits_for(EXPRESSED_DIGITS + 4)  # A witness is written from the fit as it stands.
 _UNKNOWN = 1e-4  # a constant's relative error that says that its integral has not converged
 _REASON = "the other unknowns are integrated out numerically, and series are fitted to the values"
 
@@ -82,6 +85,8 @@ class FittedLine:
 
     def _nudge(self, node: Integrated) -> float:
         """In errors. Each node has its own, so that those of two alternatives do not cancel."""
+        if self.route.bits == _WRITTEN_BITS:
+            return 0.0
         share = zlib.crc32(_name(node)) / 2**32
         return (-1) ** (self.route.bits + (share < 0.5)) * (1 + 2 * share % 1)
 

@@ -17,6 +17,7 @@ from symrob.calculus.functions.protocols import Function, Subset
 from symrob.calculus.functions.splitting import number
 from symrob.calculus.functions.subsets import Span, lies_in, on_line, spans
 from symrob.calculus.marginal.functions import FittedLine
+from symrob.calculus.marginal.measure import FittedMeasure
 from symrob.calculus.marginal.nodes import Integrated
 from symrob.calculus.number import Number
 from symrob.calculus.route import Formula, Route
@@ -269,7 +270,9 @@ class LineModel(Model):
         if self.belief.normalise_parts:
             parts = [part.scaled(factor) for part, factor in zip(parts, self._factors, strict=True)]
         nothing = self.likelihood.constant(self.route.atom(sp.S.Zero))
-        return LineMeasure(sum(parts[1:], parts[0]) if parts else nothing, self._atoms)
+        found = LineMeasure(sum(parts[1:], parts[0]) if parts else nothing, self._atoms)
+        written = sp.Tuple(*self.belief.expressions, self.belief.likelihood)
+        return FittedMeasure.of(found) if self.belief.marginal or written.has(Integrated) else found
 
     @cached_property
     def normaliser(self) -> Number:

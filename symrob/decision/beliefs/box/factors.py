@@ -1,7 +1,7 @@
 """A prior on several unknowns as a product of factors, and the support that they give it."""
 
 from collections.abc import Mapping, Sequence
-from functools import partial
+from functools import lru_cache, partial
 
 import sympy as sp
 
@@ -25,6 +25,8 @@ from symrob.inputs.expressions import as_expression, declared_range, is_random, 
 
 _UNKNOWN = sp.Dummy("x", real=True)
 _ARBITRARY = sp.Rational(37, 59)  # a share of a range, unlike any number in a model
+_MAX_TIES = 12  # inequalities between unknowns, each of which is passed along all the others
+_INEQUALITIES = (sp.Lt, sp.Le, sp.Gt, sp.Ge)
 _STEPS = (sp.Heaviside, sp.sign, sp.floor, sp.ceiling)
 
 
@@ -158,24 +160,25 @@ def support(
 ) -> Sequence[sp.Interval]:
     """The box if one was given, and otherwise the least that holds the density's support."""
 
-    def end(symbol: sp.Symbol, factor: sp.Expr, side: int, route: Route) -> Number:
+    return box or [_hull(*pair) for pair in supporting_factors(density, state).items()]
+
+
+@lru_cache(maxsize=256)
+def _hull(symbol: sp.Symbol, factor: sp.Expr) -> sp.Interval:
+    def end(side: int, route: Route) -> Number:
         lower, upper = (number(route, x) for x in declared_range(symbol))
         return hull(route, [Piecewise.of(route, factor, symbol, (lower, upper))])[side]
 
-    def interval(symbol: sp.Symbol, factor: sp.Expr) -> sp.Interval:
-        if factor == 1:
-            return sp.Interval(*declared_range(symbol))
-        own = Scope().extended(factor.free_symbols - {symbol})
-        ends = (Value(partial(end, symbol, factor, side), own) for side in (0, 1))
-        return sp.Interval(*map(sp.sympify, ends))
-
-    return box or [interval(*pair) for pair in supporting_factors(density, state).items()]
+    if factor == 1:
+        return sp.Interval(*declared_range(symbol))
+    scope = Scope().extended(factor.free_symbols - {symbol})
+    return sp.Interval(*(sp.sympify(Value(partial(end, side), scope)) for side in (0, 1)))
 
 
 def within(expression: sp.Expr, ranges: Ranges) -> sp.Expr:
     """The expression without the conditions that hold all over the inside of the box."""
     truths = {}
-    for relation in expression.atoms(sp.Lt, sp.Le, sp.Gt, sp.Ge):
+    for relation in expression.atoms(*_INEQUALITIES):
         gap = relation.gts - relation.lts
         if len(held := gap.free_symbols & ranges.keys()) == 1:
             slope = gap.diff(symbol := held.pop())
@@ -208,6 +211,7 @@ def diverges(density: sp.Expr, symbol: sp.Symbol, ranges: Ranges, scope: Scope) 
 def supporting_factors(density: sp.Expr, state: Sequence[sp.Symbol]) -> dict[sp.Symbol, sp.Expr]:
     """For each unknown, a function of it alone that is 0 wherever the density is."""
     found, factors = dict.fromkeys(state, sp.S.One), list(sp.Mul.make_args(density))
+    ties: list[dict[sp.Expr, sp.Expr]] = []
     while factors:
         factor = factors.pop()
         if not _may_vanish(factor) or not (held := [s for s in state if s in factor.free_symbols]):
@@ -219,12 +223,36 @@ def supporting_factors(density: sp.Expr, state: Sequence[sp.Symbol]) -> dict[sp.
             found[held[0]] *= factor
         elif is_truncated(factor) and (parts := _conjuncts(factor)) != [factor]:
             factors += parts
+        elif len(ties) < _MAX_TIES and (slopes := _half_space(factor, held)):
+            ties.append(slopes)
         else:
             raise InputError(
                 f"The support of {factor} ties {held[0]} to {held[1]}, so it does not tell the "
                 "range of each. Give the ranges with domain=."
             )
+    # A bound on one unknown passes along a chain of ties, at least one link in each round.
+    for slopes in ties * len(ties):
+        for symbol in slopes.keys() - {sp.S.One}:
+            most = slopes[sp.S.One] + sp.Add(*(
+                slope * _hull(other, found[other]).args[1 if slope > 0 else 0]
+                for other, slope in slopes.items()
+                if other not in (symbol, 1)
+            ))  # fmt: skip
+            step = sp.Piecewise((1, slopes[symbol] * symbol + most >= 0), (0, True))
+            if not (most.is_infinite or found[symbol].has(step)):
+                found[symbol] *= step
     return found
+
+
+def _half_space(step: sp.Expr, held: list[sp.Symbol]) -> dict[sp.Expr, sp.Expr] | None:
+    """For a step that is 1 where a linear form is positive, its slopes, with its constant at 1."""
+    if not (is_truncated(step) and isinstance(holds := step.args[0].cond, _INEQUALITIES)):
+        return None
+    gap = holds.gts - holds.lts
+    slopes = {symbol: gap.diff(symbol) for symbol in held}
+    if not (gap.is_polynomial(*held) and all(x.is_number and x != 0 for x in slopes.values())):
+        return None
+    return slopes | {sp.S.One: gap.xreplace(dict.fromkeys(held, sp.S.Zero))}
 
 
 def _conjuncts(truncated: sp.Piecewise) -> list[sp.Expr]:

@@ -163,7 +163,8 @@ class _Conditioning:
                 masses.append(self._integral(weight, left))
         mass = sp.Mul(*masses)
         varying = mass.as_independent(*self.kept, as_Add=False)[1]
-        density = self._joined(self._free_part(self.density) * varying)
+        factors = sp.Mul.make_args(self._free_part(self.density) * varying)
+        density = self._joined(sp.Mul(*(f for f in factors if not (f.is_number and f.is_positive))))
         return density, mass, tuple(s for s in self.ranges if s in improper)
 
     def likelihood(self, prior_mass: sp.Expr) -> sp.Expr:
