@@ -24,7 +24,7 @@ from symrob.decision.beliefs.base import Domain
 from symrob.decision.beliefs.integers.belief import IntegerBelief
 from symrob.decision.beliefs.line import LineBelief
 from symrob.decision.beliefs.marginals import Inputs
-from symrob.decision.comparison import Pair, least_of
+from symrob.decision.comparison import Pair, least_of, unreduced
 from symrob.decision.expressions import Written
 from symrob.decision.neighbourhoods.base import Neighbourhood
 from symrob.decision.neighbourhoods.joint.neighbourhood import joint
@@ -239,12 +239,14 @@ class Preference[P: Statement](Displayed):
                 "margin_under takes a utility or a prior. For a neighbourhood, use worst_case."
             )
         problem = self.problem.perturbed(utility, prior)
-        chosen = problem.alternative(self.chosen)
-        pairs = tuple(Pair(problem, chosen, problem.alternative(rival)) for rival in self.rivals)
         return Value(
-            partial(least_of, [pair.margin for pair in pairs]),
+            partial(least_of, [pair.margin for pair in self._pairs_in(problem)]),
             problem.scope.extended(self.scope.free, self.scope.conditions),
         )
+
+    def _pairs_in(self, problem: Statement) -> tuple[Pair, ...]:
+        chosen = problem.alternative(self.chosen)
+        return tuple(Pair(problem, chosen, problem.alternative(rival)) for rival in self.rivals)
 
     def tipping_points(
         self, parameter: sp.Symbol | str, within: Domain | None = None
@@ -265,8 +267,10 @@ class Preference[P: Statement](Displayed):
         interval = as_interval(declared_range(symbol) if within is None else within)
         # What was assumed of this parameter usually just says where the preference holds.
         kept = (part for part in sp.And.make_args(self.scope.conditions) if not part.has(symbol))
-        scope = self.problem.scope.extended(self.scope.free, sp.And(*kept))
-        return Tipping(self._pairs, symbol, interval, scope).points()
+        problem = unreduced(self.problem)
+        scope = problem.scope.extended(self.scope.free, sp.And(*kept))
+        pairs = self._pairs if problem is self.problem else self._pairs_in(problem)
+        return Tipping(pairs, symbol, interval, scope).points()
 
     def by_input(
         self,

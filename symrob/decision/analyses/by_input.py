@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _DIGITS = 4  # are enough to rank by
-_HALVES, _SECONDS = 24, 0.9  # for the Monte Carlo errors of each row, and of the whole table
+_HALVES, _SECONDS = 24, 3.0  # for the errors of each row, and the most for those of a huge table
 _MOST_NAMED = 5  # inputs in one sentence
 _MOST_DRAWN = 25  # bars that fit a page
 
@@ -174,7 +174,7 @@ class InputRanking(Tabular):
         first, sentences = self._rows[0], []
         if (size := self._values(first)[0]) is not None:
             sentences.append(
-                f"{first.name} matters most{self._among(first)}. {self._how(first, size)}"
+                f"{first.name} matters most{self._among(first, size)}. {self._how(first, size)}"
             )
         if safe := [row.name for row in self._rows if row.threshold == math.inf]:
             shown = "As far as these draws show, no" if self._is_simulated else "No"
@@ -183,9 +183,10 @@ class InputRanking(Tabular):
             sentences.append(f"There is no threshold for {_either(refused)}: see refusals.")
         return " ".join(sentences)
 
-    def _among(self, first: _Row) -> str:
-        if tied := [row.name for row in self._rows[1:] if row.threshold == first.threshold]:
-            return f", and no more than {_either(tied)}"
+    def _among(self, first: _Row, size: Value) -> str:
+        reach = first.threshold + (size.replicates.error if size.replicates else 0)
+        if close := [row.name for row in self._rows[1:] if row.threshold <= reach < math.inf]:
+            return f", though not measurably more than {_either(close)}"
         return " of those that have a threshold" * bool(self.refusals)
 
     def _how(self, row: _Row, size: Value) -> str:

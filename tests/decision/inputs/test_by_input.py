@@ -55,3 +55,20 @@ def test_a_ranking_needs_numbers():
     problem = sr.Problem({"go": theta + k, "stop": 0}, sp.exp(-(theta**2)), state=theta)
     with pytest.raises(sr.InputError, match="values for k"):
         problem.prefer("go").by_input()
+
+
+def test_a_close_second_is_named():
+    x, y = np.random.default_rng(1).normal(size=(2, 500))
+    draws = {"x": np.r_[x, y], "y": np.r_[y, x]}
+    ranking = sr.Problem.from_draws(draws, {"go": "x + y + 1/2", "stop": 0}).prefer("go").by_input()
+    assert "not measurably more than" in ranking.summary()
+
+
+def test_unknowns_with_densities():
+    x, y = sp.symbols("x y", real=True)
+    problem = sr.Problem({"go": 1 + x + 2 * y, "stop": 0}, sp.exp(-(x**2 + y**2) / 2), state=(x, y))
+    frame = problem.prefer("go").by_input().to_frame()
+    regrets = np.array([s * stats.norm.pdf(1 / s) - stats.norm.sf(1 / s) for s in (2, 1)])
+    assert list(frame.index) == ["y", "x"]
+    assert list(frame.threshold) == pytest.approx(1 + 1 / regrets, rel=1e-9)
+    assert float(problem.value_of_information(x)) == pytest.approx(regrets[1], rel=1e-9)
