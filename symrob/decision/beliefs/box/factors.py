@@ -1,11 +1,12 @@
 """A prior on several unknowns as a product of factors, and the support that they give it."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from functools import lru_cache, partial
 
 import sympy as sp
 
-from symrob.calculus.box.iterated import closed_integral
+from symrob.calculus.box.iterated import closed_integral, integrate_out
 from symrob.calculus.functions.line_measure import LineMeasure
 from symrob.calculus.functions.piecewise import Piecewise
 from symrob.calculus.functions.splitting import number
@@ -134,13 +135,23 @@ def _mass(
         return outside.as_independent(*earlier, as_Add=False)[1] if earlier else sp.S.One
     supports = [earlier[s].args[0].cond for s in given if is_truncated(earlier[s])]
     limits = (*((s, *ranges[s]) for s in given), (_UNKNOWN, *ranges[symbol]))
-    mass = closed_integral(shape, limits, sp.And(*supports))
+    mass = _by_family(shape, limits) or closed_integral(shape, limits, sp.And(*supports))
     if mass is None or mass == 0 or mass.has(sp.nan, sp.oo):
         raise InputError(
             f"The density {density} has to be normalised in {symbol}, and symrob finds no "
             "finite closed form for its mass. Give one joint density, normalised as you mean it."
         )
     return outside * mass
+
+
+def _by_family(shape: sp.Expr, limits: tuple[tuple[sp.Expr, ...], ...]) -> sp.Expr | None:
+    """The mass of a conjugate kernel, which is far quicker to find than any other."""
+    ranges = {symbol: (lower, upper) for symbol, lower, upper in limits}
+    with suppress(NotIntegrableError):
+        terms = integrate_out(shape, ranges, tuple(ranges)[:-1]).terms
+        if len(terms) == 1 and not (terms[0].ranges or terms[0].expression.has(sp.Piecewise)):
+            return terms[0].expression
+    return None
 
 
 def _centred(density: sp.Expr, symbol: sp.Symbol) -> sp.Expr:
