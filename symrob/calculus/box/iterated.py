@@ -10,7 +10,7 @@ from sympy.logic.boolalg import Boolean
 from symrob.calculus.box.conjugate.algebra import Symbols, symbols_in
 from symrob.calculus.box.conjugate.elimination import eliminated
 from symrob.calculus.box.conjugate.products import Product
-from symrob.calculus.box.conjugate.reduction import Reduction, Term, gathered
+from symrob.calculus.box.conjugate.reduction import Reduction, Term, gathered, uncancelled
 from symrob.calculus.box.conjugate.regions import Range, Region, Sign
 from symrob.calculus.box.space import Box
 from symrob.calculus.functions.piecewise import Piecewise
@@ -176,14 +176,14 @@ def iterated_integral(route: Route, expression: sp.Expr, box: Box) -> Number | N
                     _check_convergence(route, term, box)
             except NotIntegrableError as error:
                 divergent[term.branch] = error
-        for term in () if divergent.keys() - {None} else reduction.terms:
+        for term in (t for t in reduction.terms if t.branch is not None or not divergent):
             try:
                 total = total + _value(route, term, box)
             except NotIntegrableError as error:
                 divergent[term.branch] = error
-    # Two infinities may cancel; a single one cannot.
-    if len(certain := [error for branch, error in divergent.items() if branch is not None]) == 1:
-        raise certain[0]
+    sure = [branch for branch in divergent if branch is not None]
+    if (branch := uncancelled(sure, sure)) is not None:
+        raise divergent[branch]
     return None if divergent else total
 
 

@@ -94,8 +94,8 @@ def test_an_integrand_that_is_known_only_to_lie_between_two_others():
 
 def test_a_tail_with_no_expansion_is_enclosed_but_not_proved():
     with precision(53) as unproved:
-        found = Antiderivative(smooth(sp.uppergamma(R(1, 3), x), 1)).between(end(1), oo)
-        third = mp.mpf(1) / 3
+        found = Antiderivative(smooth(sp.uppergamma(R(-1, 3), x), 1)).between(end(1), oo)
+        third = mp.mpf(-1) / 3
         assert holds(found, mp.gammainc(1 + third, 1) - mp.gammainc(third, 1))
     assert unproved == {Unproved.SAMPLED_END}
 

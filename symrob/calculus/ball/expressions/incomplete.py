@@ -295,7 +295,7 @@ def _gamma(side: int, at: Application, s: Smooth) -> Cells | None:
         tail = _raised(z, s, cell) * exp(-z) * function(z)
         return tail if function.side == side else total - tail
 
-    return _formed(_by_signs(at, z, z - s), form)
+    return _formed(at, _by_signs(at, z, z - s), form)
 
 
 def _beta(at: Application, a: Smooth) -> Cells | None:
@@ -311,13 +311,17 @@ def _beta(at: Application, a: Smooth) -> Cells | None:
         kernel = _raised(z, a, cell) * _raised(ONE - z, b, cell)
         return total - kernel * _Beta(b, a)(ONE - z) if past > 0 else kernel * _Beta(a, b)(z)
 
-    return _formed(_by_signs(at, z, ONE - z, (a + b) * z - a), form)
+    return _formed(at, _by_signs(at, z, ONE - z, (a + b) * z - a), form)
 
 
-def _formed(cells: list[Cell], form: Callable[[Cell], Smooth | None]) -> Cells | None:
+def _formed(
+    at: Application, cells: list[Cell], form: Callable[[Cell], Smooth | None]
+) -> Cells | None:
     if any(None in cell.form for cell in cells):
         return None
-    return [cell._replace(form=form(cell)) for cell in cells]
+    found = [cell._replace(form=form(cell)) for cell in cells]
+    # With a whole shape, flint has a real value outside the range too.
+    return None if at.arguments[-1].is_constant and found[0].form is None else found
 
 
 # As `elementary.RULES`.

@@ -54,7 +54,9 @@ class Product:
         region, is_whole = self.region, power.is_Integer
         if base is sp.S.One or power is sp.S.Zero:
             return
-        if isinstance(base, sp.exp):
+        if base is sp.S.Zero and region.sign(power) != 1:
+            yield sp.nan, sp.S.One
+        elif isinstance(base, sp.exp):
             yield sp.E, base.exp * power
         elif base.is_Mul and (is_whole or all(region.sign(f) == 1 for f in base.args)):
             for factor in base.args:

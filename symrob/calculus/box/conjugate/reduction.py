@@ -1,7 +1,7 @@
 """What is left of an integral once every unknown that can be has been integrated out."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
 from functools import reduce
 from operator import and_
@@ -21,7 +21,7 @@ type Branch = tuple[int, ...]
 class Term(NamedTuple):
     """An expression that is still to be integrated in the unknowns of `ranges`.
 
-    If it diverges then so does the whole, unless it has no `branch` or one of another diverges too.
+    If it diverges then so does the whole, if it has a `branch` that is `uncancelled`.
     """
 
     expression: sp.Expr
@@ -43,10 +43,10 @@ class Reduction(NamedTuple):
 def gathered(products: list[Product], kept: Mapping[sp.Symbol, Range]) -> Reduction | None:
     """The products as terms, or None if some diverge in ways that may cancel."""
     if divergent := [p for p in products if p.diverges_at is not None]:
-        branches = {p.branch for p in divergent if not p.overstates}
-        if len(branches) != 1:
+        sure = {p.branch: p.diverges_at for p in divergent if not p.overstates}
+        if (branch := uncancelled(sure, [p.branch for p in products if p.left])) is None:
             return None
-        raise NotIntegrableError(divergent[0].diverges_at)
+        raise NotIntegrableError(sure[branch])
     groups: dict[object, list[Product]] = {}
     for product in products:
         if product.counts:
@@ -59,6 +59,16 @@ def gathered(products: list[Product], kept: Mapping[sp.Symbol, Range]) -> Reduct
     distinct = {(t.expression, *t.ranges.items()): t for t in sizes}
     families = dict.fromkeys(pair for product in products for pair in product.families)
     return Reduction(terms, tuple(distinct.values()), tuple(families))
+
+
+def uncancelled(divergent: Iterable[Branch], doubtful: Collection[Branch]) -> Branch | None:
+    """A divergent branch that none which may diverge can cancel, as another term of a sum could."""
+    lone = (
+        branch
+        for branch in divergent
+        if all(other[: len(branch)] == branch[: len(other)] for other in doubtful)
+    )
+    return next(lone, None)
 
 
 def _ranges(product: Product) -> dict[sp.Symbol, Range]:

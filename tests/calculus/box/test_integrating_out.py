@@ -1,5 +1,7 @@
 """Integrals in several unknowns by rule, against SciPy's nested quadrature and known moments."""
 
+from contextlib import suppress
+
 import numpy as np
 import pytest
 import sympy as sp
@@ -12,6 +14,7 @@ from symrob.calculus.box.iterated import integrate_out, iterated_integral
 from symrob.calculus.box.space import Box
 from symrob.calculus.functions.splitting import number
 from symrob.calculus.route import NotIntegrableError
+from symrob.errors import InputError
 
 x, y, z = sp.symbols("x y z", real=True)
 LINE, HALF, UNIT = (-oo, oo), (0, oo), (0, 1)
@@ -142,6 +145,12 @@ def test_an_integral_must_converge_absolutely(expression, outer):
 def test_two_infinities_that_cancel_are_not_called_divergent():
     found = integral((exp(-x * y) - exp(-2 * x * y)) / x * exp(-y), HALF, HALF).value
     assert found is None or float(found) == pytest.approx(np.log(2))
+
+
+def test_no_value_is_given_where_some_rows_diverge_or_are_undefined():
+    for expression in (exp(-x * y) * y**2, exp(-x - y**2) / sp.Max(y, 0)):
+        with suppress(NotIntegrableError, InputError):
+            assert integral(expression, HALF, (-1, 1)).value is None
 
 
 def test_a_kept_unknown_and_a_parameter_stay_free():
