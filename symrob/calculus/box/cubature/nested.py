@@ -221,6 +221,7 @@ class Level:
             [np.fmax.reduce(side * offsets, axis=1, initial=0) for side in (-1, 1)], 1
         )
         if self.survey.axis.is_line:
+            beyond = np.maximum(beyond, np.abs(frame.centres))
             distances = np.maximum(frame.widths * np.exp(reach), beyond * np.exp(_CLEARANCE))
             return frame.centres + distances * [-1, 1]
         distances = np.maximum(np.maximum(reach, 4 * frame.widths), beyond + _CLEARANCE)

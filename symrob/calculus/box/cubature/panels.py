@@ -61,13 +61,14 @@ class Panels(NamedTuple):
     is_graded: Flags
 
     def halves(self, chosen: Flags) -> Panels:
-        rows, anchors, lengths, is_graded = (column[chosen] for column in self)
+        rows, anchors = self.rows[chosen], self.anchors[chosen]
+        lengths, is_graded = self.lengths[chosen], self.is_graded[chosen]
         first = lengths / np.where(is_graded, 4, 2)
         return Panels(
-            np.r_[rows, rows],
+            np.tile(rows, 2),
             np.r_[anchors, anchors + first],
             np.r_[first, lengths - first],
-            np.r_[is_graded, np.zeros_like(is_graded)],
+            np.append(is_graded, np.zeros(len(rows), bool)),
         )
 
 

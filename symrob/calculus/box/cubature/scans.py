@@ -25,6 +25,7 @@ _AROUND = np.r_[-_LADDER[::-1], 0, _LADDER]
 _MAX_PEAKS = 8  # that are followed up in each row of a scan
 _SEARCHES = 3  # for peaks: on the grid, beside those found, and beside those
 _NO_MASS = 200  # a peak whose logarithm is this far below its neighbour's is not followed up
+_JUMP = 1e3  # how much steeper one side of a peak is than the other, if it is a cliff
 _ROOT_STEPS = 80  # enough for bisection alone
 _FINEST_CHANGE = 1e-9  # of a bracket. A kink that is misplaced by this costs 1e-13 or less.
 _MAX_CHANGES = 500  # in a row. More are rounding errors, or too many to be worth finding.
@@ -174,15 +175,14 @@ def peaks(f: Family, grid: Doubles, values: Doubles, leaders: Doubles | None = N
 
 
 def _half_width(distances: Doubles, drops: Doubles) -> Doubles:
-    """Where the drop first reaches 1 on either side, if it grows as a square. inf if nowhere.
+    """Where the drop first reaches 1, if it grows as a square. inf if nowhere.
 
-    A side on which the function just ends counts only if the other tells nothing.
+    It is the nearer side's, unless the function jumps or ends there.
     """
-    reached = distances / np.sqrt(np.minimum(drops, 8))
-    width = np.where((drops > 1) & (drops < np.inf), reached, np.inf).min(axis=1)
-    ends = np.where(drops == np.inf, distances, np.inf)
-    half = ends.shape[1] // 2
-    return np.fmin(width, np.maximum(ends[:, :half].min(axis=1), ends[:, half:].min(axis=1)))
+    reached = np.where(drops > 1, distances / np.sqrt(np.minimum(drops, 8)), np.inf)
+    sides = reached[:, : len(_LADDER)].min(axis=1), reached[:, len(_LADDER) :].min(axis=1)
+    near, far = np.minimum(*sides), np.maximum(*sides)
+    return np.where((far > _JUMP * near) & (far < np.inf), far, near)
 
 
 def _clear_of_zero(rows: Rows, top: Doubles) -> Doubles:
