@@ -32,10 +32,10 @@ class Problem(Statement):
     ----------
     utility : expression or dict, optional
         An expression in `state` and `action`, or named alternatives, each an expression or a table
-        {state: payoff}.
+        {state: payoff}. A DataFrame or a two-dimensional array of payoffs serves too.
     prior : expression, random variable, Mixture, Distribution, dict or tuple
-        A density, which need not be normalised, a `sympy.stats` variable, a table
-        {state: probability}, or for several unknowns a tuple with a prior for each.
+        A density, which need not be normalised, a distribution from `sympy.stats`, SciPy or PreliZ,
+        a table or Series {state: probability}, or for several unknowns a tuple with one for each.
     likelihood : expression or dict, default 1
         The probability of the data in each state, up to a constant.
     state : Symbol or tuple of Symbols
@@ -44,7 +44,8 @@ class Problem(Statement):
         What is chosen, if `utility` is one expression.
     domain : pair, Interval or sequence, optional
         The state space. By default it is the closed hull of the prior's support, within the state
-        symbol's assumptions.
+        symbol's assumptions. `Naturals0`, `Naturals`, `Integers` or a `Range` makes the states
+        whole numbers.
 
     Examples
     --------
