@@ -1,6 +1,6 @@
 """The values of expressions that hold integrals, on arrays of doubles."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from functools import lru_cache
 
 import numpy as np
@@ -17,6 +17,8 @@ type Given = tuple[tuple[sp.Symbol, float], ...]  # the values of parameters
 
 _CENTRE = sp.Dummy("centre", real=True)
 _NOISY = 30  # times the tolerance: an error that is worth a second integral
+_NESTED_TOLERANCE = 1e-11  # for two unknowns, where each further digit costs far more
+_MAX_ROWS = 5000  # remembered for one integrand: those of several fits
 _IN_RANGE = 600  # the logarithm of a number that a double holds
 
 
@@ -66,7 +68,7 @@ def _integrated(node: Integrated, columns: dict[sp.Symbol, Doubles], tolerance: 
         inside = stable(inside, frozenset(s for s, ends in limits.items() if 0 in ends))
         used = {s: columns[s] for s in inside.free_symbols - limits.keys()}
         found, factor = (
-            integrals(inside, limits, used, tolerance),
+            _remembered(inside, limits, used, tolerance),
             _values(outside, columns, tolerance),
         )
         errors = np.where(found.logs < np.inf, found.errors + factor.errors, np.nan)
@@ -78,8 +80,9 @@ def _integrated(node: Integrated, columns: dict[sp.Symbol, Doubles], tolerance: 
     is_empty = mass.logs == -np.inf
     if isinstance(node, Mean):
         found = _quotient(integral(node.quantity * node.weight, columns), mass)
+        noisy = _NOISY * (tolerance if len(limits) == 1 else max(tolerance, _NESTED_TOLERANCE))
         centres = np.nan_to_num(found.values * np.exp(found.logs), posinf=0, neginf=0)
-        if (found.errors > _NOISY * tolerance).any() and (np.abs(found.logs) < _IN_RANGE).all():
+        if (found.errors > noisy).any() and (np.abs(found.logs) < _IN_RANGE).all():
             # About its mean, a quantity feels the weight's rounding only as much as it varies.
             size = max(map(len, columns.values()))
             around = columns | {_CENTRE: np.broadcast_to(centres, size)}
@@ -92,6 +95,32 @@ def _integrated(node: Integrated, columns: dict[sp.Symbol, Doubles], tolerance: 
         # Where nothing has weight, any finite mean will do.
         mass, is_empty = found, is_empty | (found.logs == -np.inf)
     return Sums._make(np.where(is_empty, *pair) for pair in zip((0, 0, -np.inf), mass, strict=True))
+
+
+def _remembered(
+    f: sp.Expr,
+    limits: dict[sp.Symbol, tuple[float, float]],
+    columns: dict[sp.Symbol, Doubles],
+    tolerance: float,
+) -> Sums:
+    """A double integral takes milliseconds, and all means divide by that of the same weight."""
+    if len(limits) == 1 or not columns:
+        return integrals(f, limits, columns, tolerance)
+    symbols, tolerance = sorted(columns, key=str), max(tolerance, _NESTED_TOLERANCE)
+    known = _rows(f, tuple(limits.items()), tolerance)
+    if len(known) > _MAX_ROWS:
+        known.clear()
+    rows = list(zip(*(columns[s].tolist() for s in symbols), strict=True))
+    if new := [row for row in rows if row not in known]:
+        found = integrals(f, limits, dict(zip(symbols, np.array(new).T, strict=True)), tolerance)
+        known |= dict(zip(new, np.array(found).T, strict=True))
+    return Sums(*np.array([known[row] for row in rows]).T)
+
+
+@lru_cache(maxsize=16)
+def _rows(f: sp.Expr, limits: Hashable, tolerance: float) -> dict[tuple[float, ...], Doubles]:
+    """A place for the integrals that are known."""
+    return {}
 
 
 def _quotient(total: Sums, mass: Sums) -> Sums:

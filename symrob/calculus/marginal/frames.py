@@ -10,11 +10,13 @@ import sympy as sp
 from symrob.calculus.box.cubature.axes import Axis
 from symrob.calculus.doubles import Doubles, Flags
 from symrob.calculus.marginal.conditional import Given, evaluated
+from symrob.calculus.marginal.nodes import Integrated
 
 _ROUGH = 1e-4  # the tolerance of integrals that only show where things lie
 # In logarithms, how far the likelihood and the posterior fall before they are faint. The first is
 # then lost in a double, and the second is 20 standard deviations out.
 _FAINT = np.array([[45], [200]])
+_FAINT_IF_COSTLY = np.array([[25], [40]])  # where each value is a double integral
 _CORE = 3  # scales on each side of the centre
 _DOUBLINGS = 44  # to the farthest probe, which is 2e13 times as far out as the core's edge
 _NEAREST = 2.0**-32  # of an end's size: closer than that, a double holds too little of the distance
@@ -65,7 +67,8 @@ def frame_of(prior: sp.Expr, likelihood: sp.Expr, axis: Axis, given: Given) -> F
         # Off the centre, so that a symmetric function's peak does not fall on an edge.
         reach = scale * _CORE * np.array([-1.03, 0.97])
         centre, *edges = placed(t + np.r_[0, reach if axis.is_line else reach.clip(-1.1, 1)])
-        floor = logs_at(np.array([centre])) - _FAINT
+        is_costly = any(len(node.ranges) > 1 for node in (prior * likelihood).atoms(Integrated))
+        floor = logs_at(np.array([centre])) - (_FAINT_IF_COSTLY if is_costly else _FAINT)
         matters = coarse[(at_coarse > floor).any(axis=0)]
 
         def is_faint(x: Doubles, share: Doubles) -> Flags:
