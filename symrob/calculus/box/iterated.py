@@ -17,6 +17,7 @@ from symrob.calculus.functions.piecewise import Piecewise
 from symrob.calculus.functions.splitting import number, point_value
 from symrob.calculus.number import Number
 from symrob.calculus.route import NoClosedFormError, NotIntegrableError, Route
+from symrob.calculus.symbolic.route import INCOMPLETE, is_written_out
 from symrob.calculus.values.closed_forms import closed_form
 from symrob.calculus.values.scope import Scope
 from symrob.errors import InputError
@@ -168,8 +169,8 @@ def iterated_integral(route: Route, expression: sp.Expr, box: Box) -> Number | N
         return None
     total, divergent = route.atom(sp.S.Zero), {}
     with route.step(_account(reduction, box.variables)):
-        if any(term.ranges and term.expression.has(GroupSum) for term in reduction.terms):
-            route.require_digits("what is left holds a sum over the groups")
+        if reason := next(filter(None, map(_obstacle, reduction.terms)), ""):
+            route.require_digits(f"what is left holds {reason}")
         for term in reduction.must_converge:
             try:
                 with route.step(""):
@@ -185,6 +186,16 @@ def iterated_integral(route: Route, expression: sp.Expr, box: Box) -> Number | N
     if (branch := uncancelled(sure, sure)) is not None:
         raise divergent[branch]
     return None if divergent else total
+
+
+def _obstacle(term: Term) -> str:
+    """What surely keeps its integral from having a closed form by rule, if anything does."""
+    for node in term.expression.atoms(GroupSum, *INCOMPLETE):
+        if not (is_written_out(node) or symbols_in(node).isdisjoint(term.ranges)):
+            is_sum = isinstance(node, GroupSum)
+            if is_sum or node.args[0].is_number:
+                return "a sum over the groups" if is_sum else "an incomplete beta or gamma function"
+    return ""
 
 
 def _account(reduction: Reduction, variables: list[sp.Symbol]) -> str:

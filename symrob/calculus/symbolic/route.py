@@ -27,9 +27,25 @@ from symrob.inputs.functions import GroupSum, Held
 RealFunction = Callable[[sp.Expr], sp.Expr]
 
 _MAX_POWER = 5000  # SymPy multiplies out a power or a factorial of a number, however long it gets.
-_INCOMPLETE_GAMMAS = sp.lowergamma, sp.uppergamma
-_MAX_GAMMA_TERMS = 30  # SymPy writes these out as sums, with a term for each unit of the shape.
-_REWRITES = {sp.sinh: sp.exp, sp.cosh: sp.exp, sp.beta: sp.gamma, sp.factorial: sp.gamma}
+INCOMPLETE = sp.betainc_regularized, sp.lowergamma, sp.uppergamma
+_MAX_TERMS = 24  # Written out, these have a term for each unit of their shapes.
+_REWRITES = {sp.sinh: sp.exp, sp.cosh: sp.exp, sp.factorial: sp.gamma}
+
+
+def is_written_out(node: sp.Expr) -> bool:
+    """Whether it is an incomplete beta or gamma function that the rules can take as a short sum."""
+    if node.func not in INCOMPLETE:
+        return False
+    is_beta = isinstance(node, sp.betainc_regularized)
+    shapes = [shape.doit() for shape in node.args[: 1 + is_beta]]
+    is_whole = all((shape if is_beta else 2 * shape).is_Integer and shape > 0 for shape in shapes)
+    return is_whole and bool(sum(shapes) <= _MAX_TERMS)
+
+
+def _binomial_tail(least: sp.Integer, trials: sp.Integer, p: sp.Expr) -> sp.Expr:
+    """DLMF 8.17.5."""
+    counts = range(least, trials + 1)
+    return sp.Add(*(sp.binomial(trials, k) * p**k * (1 - p) ** (trials - k) for k in counts))
 
 
 class Integrated(NamedTuple):
@@ -136,6 +152,7 @@ class SymbolicForms(Forms[sp.Expr]):
     def __init__(self, route: SymbolicRoute) -> None:
         self.route = route
         self._integrals: dict[Cell, Integrated] = {}
+        self._huge: list[sp.Rational] = []
 
     # Building
 
@@ -149,6 +166,12 @@ class SymbolicForms(Forms[sp.Expr]):
         return sp.exp(form)
 
     def rewritten(self, node: sp.Expr) -> sp.Expr | None:
+        if isinstance(node, sp.beta):
+            a, b, total = (sp.gamma(x, evaluate=False) for x in (*node.args, sp.Add(*node.args)))
+            return sp.Mul(a, b, sp.Pow(total, -1, evaluate=False), evaluate=False)
+        if is_written_out(node) and isinstance(node, sp.betainc_regularized):
+            a, b, *ends = node.args
+            return _binomial_tail(a, a + b - 1, ends[1]) - _binomial_tail(a, a + b - 1, ends[0])
         target = _REWRITES.get(node.func)
         return None if target is None else node.rewrite(target, deep=False, piecewise=False)
 
@@ -161,12 +184,14 @@ class SymbolicForms(Forms[sp.Expr]):
         in_long_product: bool,
     ) -> list[Cell]:
         base, last = forms[0], forms[-1]
-        if node.func in _INCOMPLETE_GAMMAS and base.is_Rational and base > _MAX_GAMMA_TERMS:
+        if node.func in INCOMPLETE[1:] and base.is_Rational and base > _MAX_TERMS:
             return [Cell(lower, upper, node.func(Held(base), last))]
         if isinstance(node, GroupSum):
             if not any(form.has(X) for form in forms):
                 return [Cell(lower, upper, sp.Add(*forms))]
             self.route.require_digits("what is left holds a sum over the groups")
+        if node.func is sp.gamma and last.is_Rational and last > _MAX_POWER:
+            return [Cell(lower, upper, self._huge_gamma(last))]
         if (node.is_Pow or node.func is sp.gamma) and last.is_Rational and abs(last) > _MAX_POWER:
             raise NoClosedFormError
         is_power = node.is_Pow and not (last.is_Integer and last >= 0)
@@ -182,6 +207,13 @@ class SymbolicForms(Forms[sp.Expr]):
         if base.is_Rational:
             return [Cell(lower, upper, choose(Stretch(lower, upper, int(sp.sign(base)))))]
         return self.by_sign(base, lower, upper, choose)
+
+    def _huge_gamma(self, x: sp.Rational) -> sp.Expr:
+        """In terms of an earlier one close by, so that the two cancel in a posterior mean."""
+        near = (y for y in self._huge if (x - y).is_Integer and abs(x - y) <= _MAX_TERMS)
+        if (start := next(near, None)) is None:
+            self._huge.append(start := x)
+        return sp.gamma(Held(start)) * sp.rf(start, x - start)
 
     def _power(self, base: sp.Expr, exponent: sp.Expr, part: Stretch) -> sp.Expr | None:
         sign_inside = self.span(part.lower, part.upper).sign_inside

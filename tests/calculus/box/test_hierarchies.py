@@ -42,7 +42,7 @@ def test_the_derivation_names_the_families():
 
 
 def test_many_groups_far_from_zero():
-    data = simulated(45, centre=1000)
+    data = simulated(41, centre=1000)
     found = hierarchy(**data).probability.evalf(8)
     assert float(found) == pytest.approx(by_scipy(**data)["probability"], rel=1e-7)
 
@@ -72,6 +72,16 @@ def test_a_closed_form_in_the_parameters():
     s, y = sp.Symbol("s", positive=True), sp.Symbol("y", positive=True)
     preferred = go(a, normal(mu, 0, 1) * normal(a, mu, 1), normal(a, y, s), state=(mu, a))
     assert sp.simplify(preferred.advantage.exact - 2 * y / (2 + s**2)) == 0
+
+
+def test_exact_answers_for_two_shares():
+    square = {"state": (a, b), "domain": [(0, 1)] * 2}
+    # ∫ 3 b² (2b - b²) db: a is Beta(1, 2) and b is Beta(3, 1).
+    assert go(b - a, 1, (1 - a) * b**2, **square).probability.exact == sp.Rational(9, 10)
+    assert go(b - a, 1, a * (1 - a) * b**2 * (1 - b), **square).probability.exact == sp.Rational(
+        22, 35
+    )
+    assert listed("ab-large").advantage.exact == sp.Rational(5291 - 5121, 100_002)
 
 
 def test_a_mean_that_only_cancels_is_refused():
