@@ -118,6 +118,8 @@ def test_a_tipping_point_of_a_factor_over_draws():
     (flip,) = stated.reweight("1 + w*(mu < 0)").prefer("go").tipping_points("w", (0, 20))
     gain = MU[:400] - 0.8
     assert float(flip) == pytest.approx(-gain.sum() / gain[gain < -0.8].sum())
+    beyond = stated.reweight("exp(m*mu)").prefer("go").tipping_points("m", (0, 50))
+    assert not beyond and "can be trusted" in repr(beyond)
 
 
 def test_weights_that_cannot_be_trusted_are_refused():

@@ -50,14 +50,18 @@ class TippingPoints(list[Value]):
         From left to right.
     complete : bool
         Whether it is proved that there are no others. It is kept as an attribute.
+    trusted : bool, default True
+        False if reweighted draws say nothing of a part of the range. It is kept likewise.
     """
 
-    def __init__(self, flips: Iterable[Value], complete: bool) -> None:
+    def __init__(self, flips: Iterable[Value], complete: bool, trusted: bool = True) -> None:
         super().__init__(flips)
-        self.complete = complete
+        self.complete, self.trusted = complete and trusted, trusted
 
     def __repr__(self) -> str:
         caveat = " (not proved complete: a very narrow reversal may have been missed)"
+        if not self.trusted:
+            caveat = " (only in the part of the range where the importance weights can be trusted)"
         with showing():
             return super().__repr__() + caveat * (not self.complete)
 
@@ -83,10 +87,24 @@ class Tipping:
             sp.And(*(part for part in stated if not part.has(self.parameter))),
         )
         if self._degree is None and self._closed_forms is None:
-            return TippingPoints(self._scanned(scope), complete=False)
+            return TippingPoints(self._scanned(scope), False, self._is_trusted())
         flips = list_of_values(self._flips, scope, "flips")
         is_complete = bool(scope.free) or scope.is_proved(lambda route: route.once(self._flips))
-        return TippingPoints(flips, is_complete)
+        return TippingPoints(flips, is_complete, bool(scope.free) or self._is_trusted())
+
+    @property
+    def _reweights_draws(self) -> bool:
+        expressions = self.pairs[0].problem.belief.expressions
+        return self.scope.reach.simulated and any(e.has(self.parameter) for e in expressions)
+
+    def _is_trusted(self) -> bool:
+        """Whether any importance weights pass their check at both ends of the range."""
+        try:
+            for end in (self.within.start, self.within.end) if self._reweights_draws else ():
+                self.scope.bind({self.parameter: end})
+        except InputError:
+            return False
+        return True
 
     def _flips(self, route: Route) -> list[Number]:
         ends = number(route, self.within.start), number(route, self.within.end)
@@ -184,7 +202,7 @@ class Tipping:
                 "parameters values first."
             )
         span, solves = (float(self.within.start), float(self.within.end)), _SOLVES
-        if self.scope.reach.simulated:
+        if self.scope.reach.simulated and not self._reweights_draws:  # Their check is slow.
             affordable = _DRAWS_SCANNED // len(self.pairs[0].problem.domain)
             solves = min(max(affordable, _SOLVES), 10 * _SOLVES)
         advantage = partial(least_of, [pair.advantage for pair in self.pairs])
