@@ -85,6 +85,13 @@ def test_reference_values(name, kept):
     assert float(found["density_ratio"]) > case["expect"]["density_ratio"]
 
 
+def test_eight_schools_to_thirty_digits():
+    """The value is from mpmath's quadrature of the hierarchy's usual formulas, at 36 digits."""
+    preference = reference("eight-schools").marginal("tau").prefer("go")
+    size = preference.threshold(prior=sr.DensityRatio()).size
+    assert str(size.evalf(30)) == "3.08736610514797604774079654275"
+
+
 def test_the_ab_test_to_thirty_digits():
     regret = reference("ab-large").marginal("p").prefer("go").expected_regret
     with mpmath.workdps(45):
