@@ -47,4 +47,5 @@ def remainders(tail: Sums) -> Sums:
 def is_divergent_pole(logs: Doubles) -> Flags:
     """Whether the values at the `POLE_POINTS` grow as fast as 1 / distance."""
     far, near = (np.diff(logs) / -np.diff(np.log(POLE_POINTS))).T
-    return (far > 0.9) & (near > 0.999) & (np.abs(logs[:, 2]) < 1e13)
+    is_power = far < 3 * near  # On a smooth slope, however steep, `far` is a hundred times `near`.
+    return is_power & (far > 0.9) & (near > 0.999) & (np.abs(logs[:, 2]) < 1e13)

@@ -25,7 +25,8 @@ _AROUND = np.r_[-_LADDER[::-1], 0, _LADDER]
 _MAX_PEAKS = 8  # that are followed up in each row of a scan
 _SEARCHES = 3  # for peaks: on the grid, beside those found, and beside those
 _NO_MASS = 200  # a peak whose logarithm is this far below its neighbour's is not followed up
-_JUMP = 1e3  # how much steeper one side of a peak is than the other, if it is a cliff
+_SHRUNK = 1e-11  # of a bracket
+_JUMP = 100  # how much steeper one side of a peak is than the other, if it is a cliff
 _ROOT_STEPS = 80  # enough for bisection alone
 _FINEST_CHANGE = 1e-9  # of a bracket. A kink that is misplaced by this costs 1e-13 or less.
 _MAX_CHANGES = 500  # in a row. More are rounding errors, or too many to be worth finding.
@@ -158,7 +159,11 @@ def peaks(f: Family, grid: Doubles, values: Doubles, leaders: Doubles | None = N
             break
         at, points, tops = brackets.zoomed(f, allowance)
         centres, top = points[:, [1]], tops[:, [1]]
-        around = centres + np.diff(points).max(axis=1, keepdims=True) * _AROUND
+        steps, first = (np.diff(x).max(axis=1, keepdims=True) for x in (points, brackets.points))
+        # A jump draws the bracket in without end, and tells nothing of the scale.
+        is_level = (top - tops[:, ::2]).min(axis=1, keepdims=True) < 1 / _JUMP**2
+        steps = np.where(is_level & (steps < _SHRUNK * first), first / _JUMP**2, steps)
+        around = centres + steps * _AROUND
         heights = f(at, around)
         scales = _half_width(np.abs(around - centres), (top - heights) / level_logs(top)) / 2
         rows = np.r_[rows, at]
