@@ -11,7 +11,7 @@ from symrob.calculus.doubles import Doubles, Flags
 from symrob.calculus.doubles.elementwise import Rows
 
 _WIDTH = 3.0  # in a peak's scales: within this the coordinate is linear, and beyond logarithmic
-_STEPS = np.arcsinh(np.array([4.5, 13, 50, 1e3, 1e6, 1e13, 1e26, 1e50]) / _WIDTH)
+_STEPS = np.arcsinh(np.array([3.5, 11, 45, 1e3, 1e6, 1e13, 1e26, 1e50]) / _WIDTH)
 _BREAKS = np.r_[-_STEPS[::-1], 0, _STEPS]
 _BESIDE_PEAK = np.array([-30, -9, -3, 0, 3, 9, 30])  # breaks at another peak, in its scales
 _NARROW = 0.2  # of a panel there: a peak with a smaller scale gets breaks of its own

@@ -25,7 +25,7 @@ _AROUND = np.r_[-_LADDER[::-1], 0, _LADDER]
 _MAX_PEAKS = 8  # that are followed up in each row of a scan
 _SEARCHES = 3  # for peaks: on the grid, beside those found, and beside those
 _NO_MASS = 200  # a peak whose logarithm is this far below its neighbour's is not followed up
-_SHRUNK = 1e-11  # of a bracket
+_SHRUNK = 1e-10  # what is left of a bracket at a jump, and of the drop on its level side
 _JUMP = 100  # how much steeper one side of a peak is than the other, if it is a cliff
 _ROOT_STEPS = 80  # enough for bisection alone
 _FINEST_CHANGE = 1e-9  # of a bracket. A kink that is misplaced by this costs 1e-13 or less.
@@ -161,8 +161,9 @@ def peaks(f: Family, grid: Doubles, values: Doubles, leaders: Doubles | None = N
         centres, top = points[:, [1]], tops[:, [1]]
         steps, first = (np.diff(x).max(axis=1, keepdims=True) for x in (points, brackets.points))
         # A jump draws the bracket in without end, and tells nothing of the scale.
-        is_level = (top - tops[:, ::2]).min(axis=1, keepdims=True) < 1 / _JUMP**2
-        steps = np.where(is_level & (steps < _SHRUNK * first), first / _JUMP**2, steps)
+        drops = np.sort(top - tops[:, ::2], axis=1)
+        is_jump = (drops[:, :1] < _SHRUNK) & (drops[:, 1:] > level_logs(top))
+        steps = np.where(is_jump & (steps < _SHRUNK * first), first / _JUMP**2, steps)
         around = centres + steps * _AROUND
         heights = f(at, around)
         scales = _half_width(np.abs(around - centres), (top - heights) / level_logs(top)) / 2
