@@ -39,6 +39,7 @@ KNOWN = {
     "heavy tails": (cauchy(x) * cauchy(y - x) * where(y > 1), 0.5 - math.atan(0.5) / math.pi),
     "far spike": ((ROUND + normal(x, 50, R(1, 100)) * normal(y, -7, R(1, 100))) * y, -7),
     "far apart": (normal(x, 1000, R(1, 10)) * normal(y, 0, 10**9), 1),
+    "wide beside light": (normal(x) * cauchy(y / 10**5 - x) / 10**5, 1),
     "far tail": (ROUND * where(x + y > 30), special.ndtr(-30 / math.sqrt(2))),
     "tiny disc": (
         ROUND * where((x - R(7, 10)) ** 2 + (y - R(1, 3)) ** 2 < R(1, 10**6)),

@@ -10,6 +10,7 @@ TAIL_POINTS = np.array([-2, -1, 0]) * STRIDE
 POLE_POINTS = np.array([1e4, 1e2, 1.0])  # distances from a pole
 _LEVEL = 0.01  # a slope within this of 0 may be on its way there
 _EXPLOSIVE = 3.0  # a slope that no oscillating factor brings about
+_VAST = 1e10  # beside a logarithm of this size, the scans do not resolve a peak
 _GARBLED = 0.01  # values with this relative error tell nothing of a slope
 
 
@@ -21,7 +22,7 @@ def may_matter(logs: Doubles, negligible: Doubles) -> Flags:
 
 def is_garbled(tail: Sums) -> Flags:
     sizes = np.where(np.isfinite(tail.logs), np.abs(tail.logs), 0)
-    return (tail.errors + ROUNDING * sizes).max(axis=1) >= _GARBLED
+    return ((tail.errors >= _GARBLED) | (sizes > _VAST)).any(axis=1)
 
 
 def remainders(tail: Sums) -> Sums:
@@ -32,7 +33,7 @@ def remainders(tail: Sums) -> Sums:
     levels_off = (np.minimum(near, far) > -_LEVEL) & (far + np.maximum(far - near, 0) > -noise)
     is_clear, explodes = ~is_garbled(tail), far > _EXPLOSIVE + noise
     diverges = np.where(is_clear, levels_off | explodes, explodes & (near > _EXPLOSIVE + noise))
-    diverges &= np.isfinite(tail.logs).all(axis=1) | (tail.logs[:, 2] > 0)
+    diverges &= (is_clear & np.isfinite(tail.logs).all(axis=1)) | (tail.logs[:, 2] > 0)
     diverges |= tail.logs[:, 2] == np.inf
     rate = np.fmax(-far, noise)
     # A slope that drifts, as that of 1 / (x log² x) does, goes on so over the length 1 / rate.
