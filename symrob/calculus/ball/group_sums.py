@@ -39,7 +39,8 @@ def group_sum(at: Application, _: Smooth) -> Cells:
 
 def _joined(at: Application, terms: list[Term]) -> Smooth:
     """Their sum, with one function for those that are bounded fractions or logarithms."""
-    tame, others = [], []
+    tame: list[Term] = []
+    others: list[Term] = []
     for term in terms:
         is_tame = logarithm_of(term) is not None or (_is_regular(at, term) and _degree(term) <= 0)
         (
@@ -121,7 +122,7 @@ class _Groups(_Analytic):
         top = int(max(0 if logarithm_of(term) else _degree(term) for term in self._f.terms))
         terms, logs = [], fmpq(0)
         for term in self._f.terms:
-            if inner := logarithm_of(term):
+            if (inner := logarithm_of(term)) and inner.poly is not None:
                 logs += term.poly[0] * inner.poly.degree()
                 terms.append(
                     Term(term.poly, {Call(LOG, polynomial(turned(inner.poly))): 1}, term.exponent)

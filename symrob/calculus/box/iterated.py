@@ -106,7 +106,8 @@ def _by_other_rules(opaque: Symbols, product: Product, x: sp.Symbol) -> list[Pro
     limits = tuple((y, *region.ranges[y]) for y in (*others, x))
     # The integral of its size is what shows whether the whole converges absolutely.
     integrands = [inner] if region.sign(inner) else [inner, sp.Abs(inner, evaluate=False)]
-    rest, found = product.without([x], "rule"), []
+    rest = product.without([x], "rule")
+    found: list[Product] = []
     for integrand in integrands:
         if (closed := closed_integral(sp.Mul(integrand, *steps), limits)) is None:
             return None

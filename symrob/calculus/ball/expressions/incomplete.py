@@ -272,7 +272,7 @@ def _are_plain(at: Application, shapes: list[Smooth]) -> bool:
 
 def _by_signs(at: Application, *tests: Smooth) -> list[Cell]:
     """Cells that hold the sign of each test."""
-    cells = [Cell(at.lower, at.upper, ())]
+    cells: list[Cell] = [Cell(at.lower, at.upper, ())]
     for test in tests:
         cells = [
             Cell(lower, upper, (*cell.form, sign))

@@ -43,7 +43,7 @@ class Reduction(NamedTuple):
 def gathered(products: list[Product], kept: Mapping[sp.Symbol, Range]) -> Reduction | None:
     """The products as terms, or None if some diverge in ways that may cancel."""
     if divergent := [p for p in products if p.diverges_at is not None]:
-        sure = {p.branch: p.diverges_at for p in divergent if not p.overstates}
+        sure = {p.branch: sp.sympify(p.diverges_at) for p in divergent if not p.overstates}
         if (branch := uncancelled(sure, [p.branch for p in products if p.left])) is None:
             return None
         raise NotIntegrableError(sure[branch])
