@@ -57,11 +57,9 @@ def irrelevance(effort):
         row(name, *cells)
 
 
-def main(effort=1.0):
-    timings()
-    coverage(effort)
-    irrelevance(effort)
-
+main = timings  # The simulations take minutes, so they run only if this file is.
 
 if __name__ == "__main__":
-    main(*map(float, sys.argv[1:]))
+    effort = float(sys.argv[1]) if sys.argv[1:] else 1.0
+    coverage(effort)
+    irrelevance(effort)

@@ -4,9 +4,9 @@ import importlib
 import sys
 from pathlib import Path
 
-PARTS = ("engine", "sweeps", "sizes", "decisions", "imprecise", "features")
+PARTS = "engine sweeps sizes decisions hierarchies cubature inputs imprecise features"
 
 if __name__ == "__main__":
     sys.path.append(str(Path(__file__).parents[1]))
-    for part in sys.argv[1:] or PARTS:
+    for part in sys.argv[1:] or PARTS.split():
         importlib.import_module(part).main()

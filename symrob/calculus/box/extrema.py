@@ -88,7 +88,7 @@ class Search:
         bottoms = bottoms[np.argsort(ranks[bottoms])][:_STARTS]
         if not np.isfinite(ranks[order[0]]):
             return (points[:, order[0]],) * 2
-        found = []
+        found: list[tuple[float, int, Doubles, Doubles]] = []
         for k in dict.fromkeys([order[0], *bottoms]):
             if ranks[k] < ranks[order[0]] + _HOPELESS:
                 start = points[:, k]
@@ -146,7 +146,7 @@ class Search:
 
     def point_below(self, level: Number) -> Doubles | None:
         """The most central of the scanned points at which it is below the level."""
-        side = 1 if level > 0 else -1
+        side = 1 if arb(level) > 0 else -1
         points, bound = self._scan[0], float(abs(arb(level)).log()) if level != 0 else -np.inf
         if not (below := self._ranked(side, points) < side * bound).any():
             return None

@@ -101,7 +101,9 @@ def _term(box: Box, term: Term, is_rough: bool) -> Number:
         variables = [x for x in term.ranges if x in group]
         face = box.face(variables)
         face.ends = [
-            (_constant(box, a), _constant(box, b)) for a, b in map(term.ranges.get, variables)
+            (_constant(box, a), _constant(box, b))
+            for x, (a, b) in term.ranges.items()
+            if x in group
         ]
         if len(variables) > MAX_NESTED:
             face.guides = tuple(guides(product, face.forms)[:1])

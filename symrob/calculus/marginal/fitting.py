@@ -94,7 +94,7 @@ def fitted(node: Integrated, state: sp.Symbol, frame: Frame, given: Given) -> Fi
             if (tail := tail_of(side, values(points), TOLERANCE)) is None:
                 raise unknown(node, state, points[0])
             cuts = [*range(0, tail.first, _WIDEST), tail.first]
-            stretches += [Stretch(*sorted(ends), side) for ends in pairwise(points[cuts].tolist())]
+            stretches += [Stretch(min(e), max(e), side) for e in pairwise(points[cuts].tolist())]
             tails.append(tail)
         lower, upper = (float(side.at(np.array(side.probes[0]))) for side in frame)
         stretches.append(Stretch(lower, upper, None))
@@ -187,9 +187,9 @@ def _piece(stretch: Stretch, t: Doubles, found: Sums) -> tuple[Piece, bool]:
 def _series(t: Doubles, y: Doubles, noise: float) -> tuple[Doubles, float]:
     """Through the nodes as they were rounded, without the terms that are noise, and its error."""
     count = len(_NODES)
-    series = np.linalg.lstsq(chebyshev.chebvander(t[:count], count - 1), y[:count])[0]
-    last = np.abs(series[-2:]).max()
-    series = chebyshev.chebtrim(series, max(noise / 4, min(2 * last, TOLERANCE / 8)))
+    whole = np.linalg.lstsq(chebyshev.chebvander(t[:count], count - 1), y[:count])[0]
+    last = np.abs(whole[-2:]).max()
+    series = chebyshev.chebtrim(whole, max(noise / 4, min(2 * last, TOLERANCE / 8))).astype(float)
     return series, float(max(np.abs(chebyshev.chebval(t, series) - y).max(), last, 2 * ROUNDING))
 
 

@@ -30,6 +30,7 @@ from symrob.decision.analyses.action_search import ExpectedUtility
 from symrob.decision.analyses.rules import Ranking
 from symrob.decision.beliefs.box.marginal import multiplied_out
 from symrob.decision.comparison import unreduced
+from symrob.decision.expressions import leaves
 from symrob.decision.statement import Alternative, Statement
 from symrob.errors import DivergenceError, InputError
 from symrob.inputs.action_sets import ActionPart, Lattice, action_parts
@@ -98,14 +99,18 @@ def _require_kind(
             )
 
 
+def _is_integrated(problem: Statement) -> bool:
+    return any(part.has(Integrated) for part in leaves(problem.utility))
+
+
 def _best_in_set(problem: Statement, among: sp.Set) -> list[Hashable | Value | Region]:
     among = among.xreplace(unify([among], [*problem.belief.variables, *problem.scope.free]))
     if among.has(*problem.belief.variables, problem.action):
         raise InputError(f"among={among} must be free of the state and of the action symbol.")
-    is_searched = problem.utility.has(Integrated) and not _separated(
+    is_searched = _is_integrated(problem) and not _separated(
         problem.utility, problem.action, problem.belief.variables
     )
-    if is_searched and (problem := unreduced(problem)).utility.has(Integrated):
+    if is_searched and _is_integrated(problem := unreduced(problem)):
         raise InputError(
             "The actions cannot be searched once a numerical marginal has been changed. Change the "
             "joint problem, or list some actions with among=."

@@ -54,11 +54,11 @@ def switches(integrand: sp.Expr, others: list[sp.Expr], forms: Spans) -> list[Sw
     nodes = dict.fromkeys(sp.preorder_traversal(integrand))
     for parts in (*map(_critical_parts, nodes), [(other, False, False) for other in others]):
         for part, is_singular, is_pole in parts:
-            for zero, others in _zeros(part, forms):
+            for zero, cofactors in _zeros(part, forms):
                 key = zero.primitive()[1]
                 key = -key if key.could_extract_minus_sign() else key
                 old = found.get(key, Switch(key))
-                pole = others if is_pole and old.pole_unless != frozenset() else old.pole_unless
+                pole = cofactors if is_pole and old.pole_unless != frozenset() else old.pole_unless
                 found[key] = Switch(key, is_singular or old.is_singular, pole)
     return list(found.values())
 

@@ -67,7 +67,7 @@ class Level:
 
     @cached_property
     def inner(self) -> Level | None:
-        return self.survey.inner and replace(self, survey=self.survey.inner)
+        return None if self.survey.inner is None else replace(self, survey=self.survey.inner)
 
     @classmethod
     def of(cls, expression: sp.Expr, limits: Mapping[sp.Symbol, Span]) -> Level:

@@ -241,8 +241,8 @@ class Survey:
         places = np.hstack(found)
         labels = np.repeat(np.arange(1, len(found) + 1), [x.shape[1] for x in found])
         order = np.argsort(places + labels * _TIED_ROOTS * np.abs(places), axis=1, kind="stable")
-        labels = np.take_along_axis(labels * ~np.isnan(places), order, axis=1)
-        return pattern + labels @ (np.arange(1, labels.shape[1] + 1) ** 3 * 7919 % 104729)
+        ordered = np.take_along_axis(np.where(np.isnan(places), 0, labels), order, axis=1)
+        return pattern + ordered @ (np.arange(1, len(labels) + 1) ** 3 * 7919 % 104729)
 
     @cached_property
     def _moving(self) -> list[Switch]:

@@ -40,7 +40,7 @@ def staircases(
     edges = (k for f, _ in quotients for block in f.blocks for k in block[:2])
     chosen = sorted(states | {int(k) for k in edges if first <= k <= last})
     heights = [np.repeat([float(f(k) / by) for k in chosen], 2) for f, by in quotients]
-    return np.add.outer(np.array(chosen, float), [-0.5, 0.5]).ravel(), heights
+    return np.array([k + side for k in chosen for side in (-0.5, 0.5)]), heights
 
 
 def groups(measure: IntegerMeasure, total: Number) -> tuple[Doubles, Doubles, Doubles]:

@@ -5,6 +5,7 @@ from contextlib import suppress
 from functools import lru_cache, partial
 
 import sympy as sp
+from sympy.logic.boolalg import Boolean
 
 from symrob.calculus.box.iterated import closed_integral, integrate_out
 from symrob.calculus.functions.line_measure import LineMeasure
@@ -188,7 +189,7 @@ def _hull(symbol: sp.Symbol, factor: sp.Expr) -> sp.Interval:
 
 def within(expression: sp.Expr, ranges: Ranges) -> sp.Expr:
     """The expression without the conditions that hold all over the inside of the box."""
-    truths = {}
+    truths: dict[Boolean, Boolean] = {}
     for relation in expression.atoms(*_INEQUALITIES):
         gap = relation.gts - relation.lts
         if len(held := gap.free_symbols & ranges.keys()) == 1:

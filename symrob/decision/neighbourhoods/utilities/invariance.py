@@ -5,6 +5,7 @@ import sympy as sp
 from symrob.calculus.functions.piecewise import Piecewise
 from symrob.calculus.route import Route
 from symrob.calculus.values.scope import Scope
+from symrob.decision.expressions import leaves
 from symrob.decision.statement import Statement
 from symrob.errors import InputError
 from symrob.inputs.functions import Derived
@@ -18,7 +19,7 @@ def require_shift_invariance(problem: Statement, remedy: str) -> None:
     if (
         action is None
         or not isinstance(state, sp.Symbol)
-        or utility.has(Derived)
+        or sp.Tuple(*leaves(utility)).has(Derived)
         or not (_plainly(utility, state, action) or _on_trial(utility, state, action))
     ):
         raise InputError(
