@@ -14,7 +14,6 @@ from symrob.calculus.box.conjugate.reduction import Term
 from symrob.calculus.box.cubature.landmarks import guides, is_peaked
 from symrob.calculus.box.cubature.nested import Level
 from symrob.calculus.box.cubature.points import remote_origins
-from symrob.calculus.box.cubature.rewriting import shifted
 from symrob.calculus.box.cubature.surveys import NOTHING
 from symrob.calculus.box.iterated import iterated_integral, reduced
 from symrob.calculus.box.shapes import is_indicator, may_vanish
@@ -192,10 +191,6 @@ class _Cubature:
     def _total(self, expression: sp.Expr, tolerance: float | None) -> tuple[float, ...]:
         level = self._level(expression)
         if origins := remote_origins(level):
-            limits = {
-                x: (lower - float(origins.get(x, 0)), upper - float(origins.get(x, 0)))
-                for x, (lower, upper) in self._limits.items()
-            }
-            level = Level.of(shifted(expression, origins), limits)
+            level = level.measured_from(origins)
         value, error, log = (x[0] for x in level.total(NOTHING, tolerance))
         return float(value), float(np.nan_to_num(error, nan=1.0)), float(log)

@@ -25,7 +25,11 @@ from symrob.calculus.box.cubature.landmarks import (
     as_linear,
 )
 from symrob.calculus.box.cubature.panels import ROUNDING, Panels, Sums, integrated
-from symrob.calculus.box.cubature.rewriting import with_conditions_scaled, with_gammas_paired
+from symrob.calculus.box.cubature.rewriting import (
+    shifted,
+    with_conditions_scaled,
+    with_gammas_paired,
+)
 from symrob.calculus.box.cubature.surveys import Given, Survey
 from symrob.calculus.box.shapes import ANY, Span, Spans
 from symrob.calculus.doubles import Doubles, Flags
@@ -77,6 +81,21 @@ class Level:
         axes = sorted((Axis(x, *span) for x, span in limits.items()), key=partial(_ease, marks))
         survey = Survey(tuple(axes), 0, marks)
         return cls(with_conditions_scaled(expression), survey, marks.is_split, [])
+
+    def measured_from(self, origins: Mapping[sp.Symbol, sp.Rational]) -> Level:
+        """The landmarks move too. Found afresh, they would miss signs that the old form shows."""
+        moved, marks = partial(shifted, origins=origins), self.survey.marks
+        marks = marks._replace(
+            guides=tuple(map(moved, marks.guides)),
+            switches=tuple(s._replace(expression=moved(s.expression)) for s in marks.switches),
+            ramps=tuple(map(moved, marks.ramps)),
+        )
+        offsets = [float(origins.get(axis.variable, 0)) for axis in self.survey.axes]
+        axes = tuple(
+            Axis(axis.variable, axis.lower - offset, axis.upper - offset)
+            for axis, offset in zip(self.survey.axes, offsets, strict=True)
+        )
+        return Level(moved(self.expression), Survey(axes, 0, marks), self.is_split, [])
 
     def total(self, given: Given, tolerance: float | None) -> Sums:
         with np.errstate(all="ignore"):
