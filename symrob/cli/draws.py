@@ -91,7 +91,7 @@ class _Report:
         }
         self._ranking = self._flips = None
         if options.inputs is not None:
-            inputs = list(map(simulation.column, options.inputs))
+            inputs = list(map(simulation.input, options.inputs))
             self._ranking = preference.by_input(inputs=inputs or None)
         if options.tipping:
             self._flips = _flips(simulation, preference, *options.tipping)
@@ -169,6 +169,7 @@ class _Report:
         if self._ranking is not None:
             report["inputs"] = self._ranking.to_frame().to_dict("index")
             report["refused_inputs"] = self._ranking.refusals
+            report["unresolved_inputs"] = self._ranking.unresolved
         if self._flips is not None:
             name, flips = self._flips
             points = list(map(_estimate, flips))

@@ -68,6 +68,11 @@ class Simulation:
             raise InputError(f"There is no column {name!r}. There are: {self._columns.listed()}.")
         return str(found)
 
+    def input(self, name: str) -> str:
+        """A column's name as the file has it, or that of a vector."""
+        is_vector = not self._columns.find(name) and self._columns.listed(name)
+        return name if is_vector else self.column(name)
+
     def _read(self, text: str, role: str) -> sp.Expr:
         expression = self._names.find(text) or in_columns(text, role, self._names)
         if unknown := sorted(map(str, expression.free_symbols - {*self._names.symbols.values()})):

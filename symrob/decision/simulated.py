@@ -7,6 +7,7 @@ import sympy as sp
 
 from symrob.calculus.number import Number
 from symrob.calculus.route import Formula, Route
+from symrob.calculus.sampling.replicates import Replicates
 from symrob.calculus.values.monte_carlo import Seed, for_interval, replicated_together
 from symrob.calculus.values.scope import Scope
 from symrob.calculus.values.value import Value
@@ -26,6 +27,16 @@ class _Unreversed(Value):
 
     def lines(self) -> list[Line]:
         return [Line(f"no reversal among {self.draws:,} draws")]
+
+
+def close_call(chosen: Line, advantage: Replicates) -> str:
+    """A sentence to put first, if other draws might have made another choice."""
+    if advantage.error <= advantage.value:
+        return ""
+    return (
+        f"These draws do not establish that {chosen} is the better choice: its advantage is "
+        f"{advantage.figure()}. Simulate more before relying on what follows. "
+    )
 
 
 def _means(sensitivity: Sensitivity, route: Route) -> list[float]:
@@ -100,7 +111,9 @@ class SimulatedThreshold(Threshold):
     def summary(self) -> str:
         if not self.size.replicates:
             return super().summary()
-        return f"{super().summary()} The threshold is {self.size}."
+        advantage = Value(self._pair.advantage, self.scope).replicates
+        doubt = close_call(self._pair.chosen.name, advantage) if advantage else ""
+        return f"{doubt}{super().summary()} The threshold is {self.size}."
 
     @cached_property
     def shifts(self) -> Shifts:

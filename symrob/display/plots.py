@@ -207,9 +207,8 @@ def ranked_bars(
         colour = shade(GREY, 0.2) if end == np.inf else shade(BLUE if place else RED, 0.85)
         ax.barh(place, min(end, edge) - start, 0.65, left=start, **colour)
         at = end if np.isfinite(end) else start
-        words = note if np.isfinite(end) else "no reversal" if end > 0 else "refused"
         ax.annotate(
-            words, (at, place), (4, 0), textcoords="offset points", va="center", fontsize="small",
+            note, (at, place), (4, 0), textcoords="offset points", va="center", fontsize="small",
             parse_math=False,
         )  # fmt: skip
     if start == 1:

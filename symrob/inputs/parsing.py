@@ -52,6 +52,18 @@ def _expit(x: sp.Expr) -> sp.Expr:
     return 1 / (1 + sp.exp(-x))
 
 
+def _ifelse(condition: sp.Expr, yes: sp.Expr, no: sp.Expr) -> sp.Expr:
+    return sp.Piecewise((yes, sp.Ne(condition, 0)), (no, True))
+
+
+def _pnorm(x: sp.Expr, mean: sp.Expr = sp.S.Zero, sd: sp.Expr = sp.S.One) -> sp.Expr:
+    return sp.erfc((mean - x) / (sd * sp.sqrt(2))) / 2
+
+
+def _dnorm(x: sp.Expr, mean: sp.Expr = sp.S.Zero, sd: sp.Expr = sp.S.One) -> sp.Expr:
+    return sp.exp(-(((x - mean) / sd) ** 2) / 2) / (sd * sp.sqrt(2 * sp.pi))
+
+
 def _logit(p: sp.Expr) -> sp.Expr:
     return sp.log(p / (1 - p))
 
@@ -64,6 +76,7 @@ _FUNCTIONS: dict[str, Callable[..., sp.Basic]] = {
     "abs": sp.Abs, "max": sp.Max, "min": sp.Min, "ln": sp.log, "arctan": sp.atan,
     "rf": sp.rf, "ff": sp.ff, "expit": _expit, "logit": _logit,
     "plogis": _expit, "qlogis": _logit, "pmax": sp.Max, "pmin": sp.Min,  # as R calls them
+    "ifelse": _ifelse, "pnorm": _pnorm, "dnorm": _dnorm, "inv_logit": _expit,
 }  # fmt: skip
 _CONNECTIVES = {"And", "Or", "Not"}
 # SymPy would take one more argument for an option.
@@ -104,6 +117,10 @@ def parse(
         raise
     except SyntaxError:
         _check_backticks(text, names)
+        if re.search(r"\s(and|or|&&|\|\|)\s", text):
+            raise InputError(
+                f"In {text!r}, join conditions with & or |, as in (x > 1) & (y > 2)."
+            ) from None
         raise InputError(
             f"Cannot read {text!r} as mathematics. Check its brackets, and write products with *, "
             "as in 2*theta."

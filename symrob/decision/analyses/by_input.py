@@ -13,6 +13,7 @@ from symrob.calculus.values.value import Value
 from symrob.decision.beliefs.draws.belief import Draws
 from symrob.decision.beliefs.marginals import Inputs, named_inputs
 from symrob.decision.neighbourhoods.priors.base import PriorClass
+from symrob.decision.simulated import close_call
 from symrob.decision.statement import Statement
 from symrob.display import plots
 from symrob.display.printing import Line, Math, Tabular
@@ -25,6 +26,7 @@ if TYPE_CHECKING:
 
 _DIGITS = 4  # are enough to rank by
 _HALVES, _SECONDS = 24, 3.0  # for the errors of each row, and the most for those of a huge table
+_NEGLIGIBLE = 0.01  # of the advantage: a regret whose density-ratio threshold is above 100
 _MOST_NAMED = 5  # inputs in one sentence
 _MOST_DRAWN = 25  # bars that fit a page
 
@@ -38,6 +40,9 @@ class _Threshold(Protocol):
 
 
 class _Preference(Protocol):
+    @property
+    def advantage(self) -> Value: ...
+
     @property
     def expected_regret(self) -> Value: ...
 
@@ -55,8 +60,29 @@ class _Row(NamedTuple):
     refusal: str = ""
 
     @property
+    def note(self) -> str:
+        if self.refusal:
+            return "refused"
+        return "no reversal" if self.threshold == math.inf else f"{self.rival} takes over"
+
+    @property
     def rank(self) -> tuple[bool, float, float]:
         return (True, 0, 0) if self.refusal else (False, self.threshold, -self.regret)
+
+
+class _Errors(NamedTuple):
+    advantage: Replicates
+    regret: Replicates
+    size: Replicates | None = None
+
+    @property
+    def most(self) -> float:
+        """The largest expected regret that the draws allow."""
+        return (self.regret.value + self.regret.error) * float(self.regret.unit)
+
+    @property
+    def may_matter(self) -> bool:
+        return self.most > _NEGLIGIBLE * self.advantage.value * float(self.advantage.unit)
 
 
 class InputRanking(Tabular):
@@ -117,7 +143,8 @@ class InputRanking(Tabular):
         """A row for each input, the most sensitive first.
 
         `threshold` is infinite, and `rival` missing, where no change of that prior reverses the
-        choice. `expected_regret` is the input's EVPPI, among the choice and its rivals.
+        choice, or none is seen to: see `unresolved`. `expected_regret` is the input's EVPPI, among
+        the choice and its rivals.
         """
         import pandas as pd
 
@@ -138,19 +165,42 @@ class InputRanking(Tabular):
         size = preference.threshold(prior=self._prior).size if is_finite else None
         return size, preference.expected_regret
 
+    @cached_property
+    def _errors(self) -> dict[str, _Errors]:
+        """Found once, so that the table, the words and the plot agree."""
+        rows = [row for row in self._rows if self._is_simulated and not math.isnan(row.regret)]
+        return {row.name: self._replicated(row) for row in rows}
+
+    def _replicated(self, row: _Row) -> _Errors:
+        preference = self._marginal(row.inputs)
+        values = [preference.advantage, preference.expected_regret]
+        if math.isfinite(row.threshold):
+            values.append(preference.threshold(prior=self._prior).size)
+        found = replicated_together(
+            lambda route: [value.formula(route) for value in values],
+            values[0].scope,
+            budget=(_HALVES, _SECONDS / len(self._rows)),
+        )
+        return _Errors(*found)
+
+    @property
+    def unresolved(self) -> list[str]:
+        """The inputs for which the draws show no reversal, but are too few to rule one out."""
+        errors = self._errors
+        return [
+            row.name
+            for row in self._rows
+            if row.threshold == math.inf and row.name in errors and errors[row.name].may_matter
+        ]
+
     def _figures(self, row: _Row) -> list[Line]:
-        values = [value for value in self._values(row) if value is not None]
-        if values and self._is_simulated:
-            formulas = [value.formula for value in values]
-            found = replicated_together(
-                lambda route: [formula(route) for formula in formulas],
-                values[0].scope,
-                budget=(_HALVES, _SECONDS / len(self._rows)),
-            )
-            figures = list(map(_figure, found))
+        if found := self._errors.get(row.name):
+            figures = [_figure(each) for each in (found.size, found.regret) if each]
         else:
+            values = (value for value in self._values(row) if value is not None)
             figures = [Line(Math(value.brief(_DIGITS))) for value in values]
-        missing = [Line("refused") if row.refusal else Line(Math(sp.oo)), Line("")]
+        endless = Line("unresolved") if found and found.may_matter else Line(Math(sp.oo))
+        missing = [Line("refused") if row.refusal else endless, Line("")]
         return missing[: 2 - len(figures)] + figures
 
     def table(self) -> tuple[list[Line], list[list[Line]]]:
@@ -167,33 +217,50 @@ class InputRanking(Tabular):
     def lines(self) -> list[Line]:
         errors = " Errors are Monte Carlo, 95%." * self._is_simulated
         title = Line("Thresholds (", *self._prior.lines(), f") for one input at a time.{errors}")
-        return [title, *(Line(f"{name}: {reason}") for name, reason in self.refusals.items())]
+        doubt = [Line("Unresolved: no reversal shows, but more draws might show one.")]
+        return [
+            title,
+            *doubt * bool(self.unresolved),
+            *(Line(f"{name}: {reason}") for name, reason in self.refusals.items()),
+        ]
 
     def summary(self) -> str:
         """Which input matters most and how wrong it may be, in words for a report."""
-        first, sentences = self._rows[0], []
+        first, sentences, unresolved = self._rows[0], [], self.unresolved
+        errors = self._errors.get(first.name)
         if (size := self._values(first)[0]) is not None:
+            found = errors.size if errors else None
+            how = self._how(first, found.brief(_DIGITS) if found else size.brief(_DIGITS), found)
+            sentences.append(f"{first.name} matters most{self._among(first, found)}. {how}")
+        if unresolved:
             sentences.append(
-                f"{first.name} matters most{self._among(first, size)}. {self._how(first, size)}"
+                f"The draws are too few to tell whether a change for {_either(unresolved)} alone "
+                "can reverse the choice."
             )
-        if safe := [row.name for row in self._rows if row.threshold == math.inf]:
+        endless = (row.name for row in self._rows if row.threshold == math.inf)
+        if safe := [name for name in endless if name not in unresolved]:
             shown = "As far as these draws show, no" if self._is_simulated else "No"
             sentences.append(f"{shown} such change for {_either(safe)} alone reverses the choice.")
         if refused := list(self.refusals):
             sentences.append(f"There is no threshold for {_either(refused)}: see refusals.")
-        return " ".join(sentences)
+        doubt = close_call(self._chosen, errors.advantage) if errors else ""
+        return doubt + " ".join(sentences)
 
-    def _among(self, first: _Row, size: Value) -> str:
-        reach = first.threshold + (size.replicates.error if size.replicates else 0)
-        if close := [row.name for row in self._rows[1:] if row.threshold <= reach < math.inf]:
+    def _among(self, first: _Row, size: Replicates | None) -> str:
+        reach = first.threshold + (size.error if size else 0)
+        close = [row.name for row in self._rows[1:] if row.threshold <= reach < math.inf]
+        close += [name for name in self.unresolved if self._errors[name].most >= first.regret]
+        if close:
             return f", though not measurably more than {_either(close)}"
         return " of those that have a threshold" * bool(self.refusals)
 
-    def _how(self, row: _Row, size: Value) -> str:
+    def _how(self, row: _Row, size: sp.Expr, found: Replicates | None) -> str:
         if row.threshold == self._prior.sizes[0]:
             return f"The slightest change for it can make {row.rival} better than {self._chosen}."
-        cause = self._prior.describe(size.brief(_DIGITS), self._belief.noun)
-        error = f" The threshold is {size}." * self._is_simulated
+        cause = self._prior.describe(size, self._belief.noun)
+        error = f" The threshold is {_figure(found)} (Monte Carlo, 95%)." if found else ""
+        if found and found.error > found.value:
+            error = " The draws fix this threshold only roughly."
         return (
             f"If only its distribution is wrong, {self._chosen} stays the better choice unless "
             f"{cause}; then {row.rival} can take over.{error}"
@@ -207,13 +274,13 @@ class InputRanking(Tabular):
         ax : Axes, optional
             Where to draw. By default a new figure.
         """
-        rows = self._rows[:_MOST_DRAWN]
+        rows, unresolved = self._rows[:_MOST_DRAWN], self.unresolved
         hidden = f"; the first {len(rows)} of {len(self._rows)} inputs" * (rows != self._rows)
         return plots.ranked_bars(
             ax,
             [row.name for row in rows],
-            [row.threshold for row in rows],
-            [f"{row.rival} takes over" for row in rows],
+            [math.nan if row.name in unresolved else row.threshold for row in rows],
+            ["unresolved" if row.name in unresolved else row.note for row in rows],
             float(self._prior.sizes[0]),
             f"threshold ({self._prior}){hidden}",
         )

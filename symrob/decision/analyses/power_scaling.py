@@ -45,6 +45,12 @@ class Side(NamedTuple):
         return math.nan if self.flip is None else float(self.flip)
 
     @property
+    def is_doubtful(self) -> bool:
+        """Whether the flip's error is as large as its distance from 1."""
+        found = None if self.flip is None else self.flip.replicates
+        return found is not None and found.error >= abs(self.power - 1)
+
+    @property
     def shown_limit(self) -> str:
         """To two digits of its distance from 1, and not beyond the limit."""
         if self.limit in (0, 1, math.inf):
@@ -115,7 +121,12 @@ class PowerScaling(Tabular):
     def _sentence(self, name: str, below: Side, above: Side) -> str:
         clauses = []
         for side, verb in ((below, "weakened"), (above, "strengthened")):
-            if side.flip is not None:
+            if side.is_doubtful:
+                clauses.append(
+                    f"the draws are too few to tell whether {side.rival} takes over if it is "
+                    f"{verb}, as it seems to at the power {side.flip}"
+                )
+            elif side.flip is not None:
                 clauses.append(f"{side.rival} takes over if it is {verb} to the power {side.flip}")
             elif side.limit in (0, math.inf):
                 clauses.append(f"{self._chosen} stays the better choice however far it is {verb}")

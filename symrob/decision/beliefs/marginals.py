@@ -20,13 +20,16 @@ _LISTED = 20  # names in a refusal
 
 def named_inputs(belief: Belief, inputs: Inputs) -> tuple[sp.Symbol, ...]:
     known = {s.name: s for s in (belief.inputs if isinstance(belief, Draws) else belief.variables)}
-    find = belief.column if isinstance(belief, Draws) else known.get
-    found = []
+    found: list[sp.Symbol] = []
     for name in map(str, (inputs or [""]) if isinstance(inputs, tuple | list) else [inputs]):
-        if (symbol := find(name)) is None:
+        if isinstance(belief, Draws):
+            symbols = belief.named(name)
+        else:
+            symbols = [known[name]] if name in known else []
+        if not symbols:
             listed = ", ".join(list(known)[:_LISTED]) + ", ..." * (len(known) > _LISTED)
             raise InputError(f"There is no input {name!r}. There are: {listed or 'none'}.")
-        found.append(symbol)
+        found += symbols
     return tuple(dict.fromkeys(found))
 
 

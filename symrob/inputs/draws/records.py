@@ -29,7 +29,7 @@ _CHAINS, _ITERATIONS = (CHAIN, "chain__"), (ITERATION, "iter__", ".draw", "draw_
 # These are ordinary words, so their values have to bear them out. A match may end in a draw.
 _COUNTER = re.compile(
     r"(psa.?)?(draw|iter(ation)?|sim(ulation)?|sample|run|trial|rep(licat(e|ion))?|row|index|id)"
-    r".?(no\.?|nr\.?|num(ber)?|id|#)?|no\.?|nr\.?|#",
+    r".?(no\.?|nr\.?|num(ber)?|id|#)?|no\.?|nr\.?|#|i",
     re.IGNORECASE,
 )
 _FEWEST_COUNTED = 20  # rows. Fewer may have been written by hand, and count up by chance.

@@ -40,7 +40,7 @@ from symrob.display.printing import Line
 from symrob.errors import InputError
 from symrob.inputs.columns import Floats, as_weights
 from symrob.inputs.draws.arrays import along_rows
-from symrob.inputs.names import Names
+from symrob.inputs.names import Names, name_parts
 from symrob.inputs.parsing import in_columns
 from symrob.inputs.rows import Rows, aligned, index_of
 
@@ -107,9 +107,16 @@ class Draws(Belief):
     def _names(self) -> Names:
         return Names({symbol.name: symbol for symbol in (*self.labels, *self.variables)})
 
-    def column(self, name: str) -> sp.Symbol | None:
-        """The column of numbers that has this name, in any of its spellings."""
-        return found if (found := self._names.find(name)) in self.columns else None
+    def named(self, name: str) -> list[sp.Symbol]:
+        """The column that has this name, or else the elements of the vector that has it."""
+        if (found := self._names.find(name)) is None:
+            return [symbol for symbol in self.inputs if name_parts(symbol.name)[0] == name]
+        if found in self.labels and found not in self.columns:
+            raise InputError(
+                f"{found} is not a column of finite numbers. Fill in any missing draws, and give "
+                "each category a number, as pandas.factorize does."
+            )
+        return [found]
 
     def expression(self, given: object, role: str) -> sp.Expr:
         found = in_columns(given, role, self._names)

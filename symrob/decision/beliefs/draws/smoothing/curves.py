@@ -5,7 +5,7 @@ criterion is least. Jumps enter as in the partial splines of Wahba (1984). All c
 the means of some 150 bins, so the rows are only sorted once and passed over a few times.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
 from typing import NamedTuple
@@ -13,6 +13,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from symrob.decision.beliefs.draws.smoothing.events import Event, rare_event
 from symrob.decision.beliefs.draws.smoothing.fits import EVIDENCE, Fit, centred
 from symrob.inputs.columns import Floats
 from symrob.inputs.rows import Positions
@@ -24,6 +25,8 @@ _TERMS = (20, 64)  # The longer series is tried only if the shorter one is nearl
 # In units of the noise's variance. Mallows's 2 for a term would overfit one series in four, and a
 # jump must outdo the best that noise offers among all of its places.
 _TERM_PRICE, _JUMP_PRICE = 3.0, 14.0
+_EVENT_PRICE = 5.0  # Noise then gives a rare event once in 30,000 tries.
+_FOLLOWED = 0.9  # of an event's size: a curve that has this much needs no step
 _LONG_SERIES = 10  # terms; most smooth curves need fewer
 _MOST_JUMPS = 12
 _SHORTEST_STEP = 3  # rows; fewer are outliers
@@ -78,7 +81,17 @@ class Axis:
 
     def fit(self, response: Floats) -> Curve:
         """The best curve other than a constant through a centred response."""
-        y, shares, repeats = response[self.order], self.shares, self.repeats(response)
+        y, repeats = response[self.order], self.repeats(response)
+        curve, event = self._curve(y, repeats), rare_event(y, self.is_new)
+        if event is None or event.strength / repeats <= _EVENT_PRICE + EVIDENCE:
+            return curve
+        is_followed = curve.fit.values[event.rows].sum() / y[event.rows].sum() > _FOLLOWED
+        if is_followed and curve.is_evident:
+            return replace(curve, strength=max(curve.strength, event.strength / repeats))
+        return self._with_event(y, event, repeats)
+
+    def _curve(self, y: Floats, repeats: float) -> Curve:
+        shares = self.shares
         found, jumps = _Search(self, y, repeats).fit()
         strength = found.strength(y, shares) / repeats
         seeming = (shares @ found.values**2) / (shares @ shares * (shares @ y**2))
@@ -87,6 +100,18 @@ class Axis:
             found, jumps = _Search(self, y, repeats, found.misses(y) ** 2).fit()
             strength = max(found.strength(y, shares), self._trend(y) + found.price) / repeats
         return Curve(self, found, self.x[jumps], strength)
+
+    def _with_event(self, y: Floats, event: Event, repeats: float) -> Curve:
+        """A step for the rows of the event, on a curve through what it leaves, if one shows."""
+        inside = np.zeros(len(y), int)
+        inside[event.rows] = 1
+        masses = np.bincount(inside, self.shares)
+        values = (np.bincount(inside, self.shares * y) / masses)[inside]
+        jumps, strength = self.x[1:][np.diff(inside) != 0], event.strength / repeats
+        if (rest := y - values).any() and (curve := self._curve(rest, repeats)).is_evident:
+            values = values + np.where(inside, 0, curve.fit.values)
+            jumps, strength = np.union1d(jumps, curve.jumps), strength + curve.strength
+        return Curve(self, Fit(values, self.shares / masses[inside], _EVENT_PRICE), jumps, strength)
 
     def _trend(self, y: Floats) -> float:
         """The strength of a plain rise or bend, less its price. No wild row can mislead it."""
@@ -109,6 +134,10 @@ class Curve:
     @property
     def price(self) -> float:
         return self.fit.price
+
+    @property
+    def is_evident(self) -> bool:
+        return self.strength > self.price + EVIDENCE
 
     @cached_property
     def values(self) -> Floats:

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from symrob.decision.beliefs.draws.smoothing.curves import Axis, Curve
-from symrob.decision.beliefs.draws.smoothing.fits import EVIDENCE, Fit, centred
+from symrob.decision.beliefs.draws.smoothing.fits import Fit, centred
 from symrob.inputs.columns import Floats
 
 _COSINES = 6  # for each column; their products reach higher frequencies
@@ -59,10 +59,6 @@ def surface(axes: Sequence[Axis], shares: Floats, response: Floats) -> Surface:
     return Surface(along.fit(response).values if along.varies else fit.values, strength, price)
 
 
-def _is_evident(curve: Curve) -> bool:
-    return curve.strength > curve.price + EVIDENCE
-
-
 def _standard(values: Floats, shares: Floats) -> Floats:
     values = centred(values, shares)
     values = values / (np.abs(values).max() or 1)
@@ -91,7 +87,7 @@ def _found_factors(
     response: Floats,
 ) -> list[Floats]:
     """The shapes of each column's own effect, of its effect on another's, and of their sum's."""
-    curves = list(filter(_is_evident, curves))
+    curves = [curve for curve in curves if curve.is_evident]
     lines = np.array([own[1] for own in fixed])
     own = np.array([*lines, *(_standard(curve.values, shares) for curve in curves)])
     rest = response - _solved(own, shares, response) @ own
@@ -103,7 +99,7 @@ def _found_factors(
     ridge = Axis(_solved(lines, shares, response) @ lines, shares, is_even=False)
     ridges = [ridge.fit(response)] if ridge.varies else []
     factors = []
-    for curve in filter(_is_evident, [*alone, *crossed, *ridges]):
+    for curve in (each for each in (*alone, *crossed, *ridges) if each.is_evident):
         column = curve.axis.unsorted(curve.axis.x)
         steps = [(column >= jump).astype(float) for jump in curve.jumps]
         factors += [_standard(curve.values, shares), *steps, *(1 - step for step in steps)]
