@@ -35,6 +35,7 @@ _NAMED_SOURCES = 5  # More would crowd a sentence.
 class FiniteBelief(Belief):
     states: tuple[Hashable, ...] = ()
     masses: tuple[sp.Expr, ...] = ()
+    shares: tuple[sp.Expr, ...] = ()  # that were pooled into the masses, and may not be negative
 
     @classmethod
     def of(
@@ -62,15 +63,16 @@ class FiniteBelief(Belief):
 
     @property
     def expressions(self) -> list[sp.Basic]:
-        return [*self.masses, *(state for state in self.states if isinstance(state, sp.Expr))]
+        numbers = (state for state in self.states if isinstance(state, sp.Expr))
+        return [*self.masses, *self.shares, *numbers]
 
     @property
     def weights_and_rest(self) -> tuple[list[sp.Basic], list[sp.Basic]]:
-        return list(self.masses), self.expressions[len(self.masses) :]
+        return list(self.masses), self.expressions[len(self.masses) + len(self.shares) :]
 
     @property
     def probabilities(self) -> list[sp.Expr]:
-        return [*self.masses, *self.tabulated(self.likelihood, "likelihood")]
+        return [*self.masses, *self.shares, *self.tabulated(self.likelihood, "likelihood")]
 
     @property
     def listed_states(self) -> tuple[Hashable, ...]:
@@ -83,8 +85,9 @@ class FiniteBelief(Belief):
         else:
             table = {state_key(state): entry for state, entry in given.items()}
             if odd := table.keys() ^ set(keys):
+                label = next(x for x in (*given, *self.states) if state_key(x) in odd)
                 raise InputError(
-                    f"The {role} and the prior must list the same states, but {odd.pop()} is in "
+                    f"The {role} and the prior must list the same states, but {label!r} is in "
                     "only one."
                 )
             entries = [table[key] for key in keys]
@@ -104,7 +107,10 @@ class FiniteBelief(Belief):
         }
 
     def xreplace(self, mapping: Mapping[sp.Symbol, sp.Expr]) -> FiniteBelief:
-        return replace(self, masses=tuple(mass.xreplace(mapping) for mass in self.masses))
+        masses, shares = (
+            tuple(x.xreplace(mapping) for x in xs) for xs in (self.masses, self.shares)
+        )
+        return replace(self, masses=masses, shares=shares)
 
     def on(self, route: Route) -> FiniteModel:
         return route.once(FiniteModel, self)
@@ -203,6 +209,12 @@ class FiniteModel(TableModel):
     @cached_property
     def masses(self) -> Table:
         return Table(self.route, [number(self.route, mass) for mass in self.belief.masses])
+
+    def check_signs(self) -> None:
+        for share in self.belief.shares:
+            if self.route.sign(number(self.route, share)) < 0:
+                raise InputError(f"The mixture's weight {share} is negative. Make it at least 0.")
+        super().check_signs()
 
     def function(self, given: Written, role: str, fixed: Fixed | None = None) -> Table:
         values = []

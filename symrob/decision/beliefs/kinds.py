@@ -1,17 +1,23 @@
 """Which kind of belief a prior, a state and a domain amount to."""
 
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
+from dataclasses import replace
 
 import sympy as sp
 
 from symrob.decision.beliefs.base import Belief, Domain
 from symrob.decision.beliefs.box.belief import BoxBelief
 from symrob.decision.beliefs.finite import FiniteBelief
-from symrob.decision.beliefs.integers.reading import has_integer_states, integer_belief
+from symrob.decision.beliefs.integers.reading import (
+    has_integer_states,
+    integer_belief,
+    mixes_counts,
+)
 from symrob.decision.beliefs.line import LineBelief
 from symrob.decision.beliefs.payoffs import prior_table
 from symrob.decision.beliefs.priors.distributions import (
     Distribution,
+    Mixture,
     as_density,
     check_probabilities,
     recognised,
@@ -43,6 +49,8 @@ def belief_of(prior: object, state: object, domain: Domain | None) -> Belief:
         return BoxBelief.of(_joint(prior, symbols), symbols, domain)
     prior = recognised(prior_table(prior, domain))
     symbol = symbols[0] if symbols else None
+    if isinstance(prior, Mixture) and (table := _pooled(prior, symbol, domain)):
+        return replace(FiniteBelief.of(table, symbol, domain), shares=prior.shares)
     if not (is_whole := has_integer_states(prior, symbol, domain)):
         prior = table_of(prior) or prior
         has_atoms_alone = isinstance(prior, Distribution) and prior.density == 0
@@ -50,12 +58,26 @@ def belief_of(prior: object, state: object, domain: Domain | None) -> Belief:
             assert isinstance(prior, Mapping | Distribution)
             return FiniteBelief.of(prior, symbol, domain)
     if symbol is None:
-        raise InputError("Say which symbol is the state, with state=.")
+        reason = " This prior has too many states for a list of payoffs." * is_whole
+        raise InputError(f"Say which symbol is the state, with state=.{reason}")
     if is_whole:
         return integer_belief(prior, symbol, domain)
     if isinstance(prior, Law):
         prior = as_density(prior, symbol)
     return LineBelief.of(_with_atoms(prior), symbol, domain)
+
+
+def _pooled(
+    prior: Mixture, state: sp.Symbol | None, domain: Domain | None
+) -> dict[Hashable, sp.Expr] | None:
+    """A mixture of tables is a table, unless the domain has many more states."""
+    if isinstance(domain, sp.Interval) or (isinstance(domain, tuple) and len(domain) == 2):
+        return None
+    # Within a domain a bare number may be a flat prior, which `Mixture.split` looks into.
+    if domain is not None and not all(table_of(part) for _, part in prior.parts):
+        return None
+    table = None if mixes_counts(prior, state, domain) else prior.pooled(state)
+    return table if table and not has_integer_states(table, state, domain) else None
 
 
 def _with_atoms(prior: object) -> object:

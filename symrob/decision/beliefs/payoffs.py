@@ -4,7 +4,7 @@ Labels are paired with labels. Only what has none is paired by position.
 """
 
 import sys
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -15,6 +15,7 @@ from symrob.errors import InputError
 from symrob.inputs.expressions import as_expression
 
 _LISTED_STATES = 8  # More would crowd a message.
+_SINGLE_TOLERANCE = 1e-6  # a few roundings of a float32
 
 
 def state_key(state: Hashable) -> Hashable:
@@ -38,8 +39,29 @@ def _is_pandas(given: object, kind: str) -> bool:
     return pandas is not None and isinstance(given, getattr(pandas, kind))
 
 
+def is_labelled(given: object) -> bool:
+    return isinstance(given, Mapping) or _is_pandas(given, "Series")
+
+
 def _is_array(given: object) -> bool:
     return isinstance(given, list | tuple) or (isinstance(given, np.ndarray) and given.ndim > 0)
+
+
+def _unmasked(array: Any, role: str) -> Any:
+    """NumPy gives 0 for a masked entry, or whatever lies under the mask."""
+    rows = [] if isinstance(array, np.ndarray) else array
+    if any(map(np.ma.is_masked, [array, *rows])):
+        raise InputError(f"The {role} has a masked entry. Fill it in.")
+    return array
+
+
+def _numbers(array: Any, role: str) -> Any:
+    """A column of truths counts as 0 and 1. A bare False is more often a slip, as `x == 0` is."""
+    if not isinstance(_unmasked(array, role), np.ndarray):
+        return array
+    if array.ndim > 1:
+        raise InputError(f"The {role} has the shape {array.shape}. Give one entry for each state.")
+    return array.astype(int) if array.dtype == bool else array
 
 
 def _is_truth(label: Hashable) -> bool:
@@ -64,14 +86,16 @@ def _labelled(labels: Iterable[Hashable], entries: Iterable[object], role: str) 
 def _entries(series: Any, role: str) -> dict[Hashable, object]:
     if (missing := series.isna()).any():
         raise InputError(f"The {role} has no value for {series.index[missing][0]}. Fill it in.")
+    if any(isinstance(label, float) and np.isnan(label) for label in series.index):
+        raise InputError(f"The {role} has a missing label. Name it, or drop its row.")
     # An array keeps the type of its entries, and with it the decimal that a float32 stands for.
-    return _labelled(series.index.tolist(), series.to_numpy(), role)
+    return _labelled(series.index.tolist(), _numbers(series.to_numpy(), role), role)
 
 
 def prior_table(prior: Any, domain: object) -> object:
     """{state: probability}. With no labels, the states are those of the domain, or 0, 1, ..."""
     if _is_pandas(prior, "Series"):
-        return _entries(prior, "prior")
+        return _normalised(_entries(prior, "prior"))
     if _is_pandas(prior, "DataFrame"):
         raise InputError("The prior is a DataFrame. Give its column of probabilities.")
     if not _is_array(prior):
@@ -83,7 +107,17 @@ def prior_table(prior: Any, domain: object) -> object:
             "or give the prior as {state: probability}."
         )
     states: Any = range(len(prior)) if domain is None else domain
-    return _labelled(states, prior, "domain")
+    return _normalised(_labelled(states, _numbers(prior, "prior"), "domain"))
+
+
+def _normalised(table: dict[Hashable, Any]) -> dict[Hashable, Any]:
+    """Probabilities in single precision sum to 1 only as closely as that allows."""
+    if not all(isinstance(mass, np.float32) for mass in table.values()):
+        return table
+    masses = {state: as_expression(mass, "prior") for state, mass in table.items()}
+    total = sp.Add(*masses.values())
+    is_near = abs(float(total) - 1) <= _SINGLE_TOLERANCE
+    return {state: mass / total for state, mass in masses.items()} if is_near else table
 
 
 def _count(states: Any) -> object:
@@ -92,6 +126,8 @@ def _count(states: Any) -> object:
 
 def by_state(given: Any, states: Sequence[Hashable], role: str) -> object:
     """{state: value}, if that is what is given in some other form."""
+    if _is_pandas(given, "DataFrame") and states:
+        raise InputError(f"The {role} is a DataFrame. Give its one row or column over the states.")
     if not (states and (_is_array(given) or _is_pandas(given, "Series"))):
         return given
     if _is_array(given):
@@ -100,7 +136,7 @@ def by_state(given: Any, states: Sequence[Hashable], role: str) -> object:
                 f"The {role} has {len(given)} entries. Give one for each of the {len(states)} "
                 "states."
             )
-        return dict(zip(states, given, strict=True))
+        return dict(zip(states, _numbers(given, role), strict=True))
     if not _are_same(given.index.tolist(), states):
         raise InputError(
             f"The {role} is labelled {listed(given.index.tolist())}, but the states are "
@@ -142,7 +178,9 @@ def _from_frame(frame: Any, states: Sequence[Hashable]) -> dict[Hashable, object
 
 
 def _from_array(given: Any, count: int) -> dict[int, object]:
-    array = np.asarray(given, None if isinstance(given, np.ndarray) else object)
+    array = np.asarray(
+        _unmasked(given, "utility"), None if isinstance(given, np.ndarray) else object
+    )
     if array.ndim != 2 or count not in array.shape:
         raise InputError(
             f"The payoffs have the shape {array.shape}. Give a row for each alternative, with an "

@@ -120,6 +120,13 @@ def test_a_positive_symbol_does_not_drop_the_mass_at_zero():
     assert float(sr.Problem({"a": n}, GEOMETRIC, state=n).expected_utility("a")) == 10 / 3
 
 
+def test_a_plot_follows_the_witness_into_the_tail():
+    k = sp.Symbol("k", integer=True)
+    problem = sr.Problem({"a": k - 60, "b": 0}, stats.poisson(100), state=k)
+    found = problem.prefer("a").threshold(prior=sr.KullbackLeibler())
+    assert found.plot().lines[1].get_ydata()[::2].sum() > 0.99
+
+
 def test_plots(twins):
     pytest.importorskip("matplotlib")
     preference = twins[0].prefer("a")

@@ -1,5 +1,7 @@
 """Priors from SciPy and PreliZ, against those libraries' own answers."""
 
+from fractions import Fraction
+
 import numpy as np
 import pytest
 import sympy as sp
@@ -35,6 +37,8 @@ def test_every_family_has_the_density_that_scipy_gives_it(name):
         stats.truncnorm(-1, np.inf, 3, 2),
         stats.triang(0, 1, 2),
         stats.binom(30, 0.37),
+        stats.rv_histogram(([3, 0, 1, 7], [0, 0.1, 0.5, 2, 3]), density=False),
+        stats.rv_histogram(([3, 1], [0, 1, 4]), density=True)(loc=2, scale=3),
         stats.rv_discrete(values=([1, 4], [0.25, 0.75])),
         2 - 3 * stats.truncate(stats.Normal(mu=1, sigma=2), lb=0),
         stats.exp(stats.Normal(mu=1, sigma=0.5)),
@@ -50,6 +54,8 @@ def test_the_mean_is_scipys(prior):
 def test_results_are_exact():
     assert mean(t, stats.gamma(2, scale=1 / 3)).exact == sp.Rational(2, 3)
     assert mean(t**2, stats.binom(10, 0.3)).exact == sp.Rational(111, 10)
+    assert mean(t, stats.beta(sp.S.Half, b=Fraction(3, 2))).exact == sp.Rational(1, 4)
+    assert float(mean(t, stats.geom(1))) == 1
 
 
 def test_a_fitted_shape_can_be_shown():
@@ -81,6 +87,8 @@ def test_a_wrong_parameterisation_is_caught(monkeypatch):
     ("prior", "message"),
     [
         (stats.johnsonsu(1, 2), "no exact density for the family johnsonsu"),
+        (stats.poisson(2, loc=0.5), "off the whole numbers"),
+        (stats.norm(u, 1), "cannot hold the symbol u"),
         (stats.norm, "whole family"),
         (stats.norm(0, -1), "does not allow"),
         (stats.norm([0, 1]), "array of parameters"),

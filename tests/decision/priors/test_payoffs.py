@@ -37,6 +37,17 @@ def test_a_likelihood_is_paired_by_label():
     assert sr.Problem(FRAME, PRIOR, likelihood).expected_utility("drill").exact == 50
 
 
+def test_a_column_of_truths_is_an_event():
+    pays = FRAME["drill"] > 0
+    assert sr.Problem(FRAME, PRIOR, pays).expected_utility("drill").exact == 110
+    ends = sr.Problem(FRAME, PRIOR).posterior_range(pays, sr.Contamination(), 0.5)
+    assert [float(end) for end in ends] == [0.25, 0.75]
+
+
+def test_thirds_in_single_precision():
+    assert sr.Problem({"a": [1, 2, 6]}, np.ones(3, "float32") / 3).expected_utility("a").exact == 3
+
+
 def test_true_and_false_as_states():
     sick, prior = sp.Symbol("sick"), {True: 0.3, False: 0.7}
     utility = {
@@ -64,6 +75,10 @@ def test_true_and_false_as_states():
         ({"a": np.ones(2)}, PRIOR, "2 entries"),
         (FRAME.where(FRAME < 200), PRIOR, "no value for soaking"),
         (FRAME, pd.Series([0.5, 0.5], ["dry", "dry"]), "twice"),
+        ({"a": np.ma.masked_less(ARRAY[0], 0)}, PRIOR, "masked"),
+        (np.ma.masked_less(ARRAY, 0), PRIOR, "masked"),
+        (list(np.ma.masked_less(ARRAY, 0)), PRIOR, "masked"),
+        ({"a": [1, 2]}, pd.Series([0.5, 0.5], ["dry", np.nan]), "missing label"),
         (FRAME["drill"], PRIOR, "name: series"),
     ],
 )

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import TYPE_CHECKING
@@ -60,6 +61,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _PLOTTED_SCENARIOS = 200  # The outermost leave 0.25% of the posterior on each side.
+_TALLEST_STEP = 4  # times the stated peak. A larger added mass would flatten it, and is an arrow.
 
 
 def integer_set(lower: sp.Expr, upper: sp.Expr) -> sp.Set:
@@ -92,6 +94,11 @@ class IntegerBelief(Belief):
     @property
     def expressions(self) -> list[sp.Basic]:
         return [*(x for pair in (*self.parts, *self.atoms) for x in pair), *self.ends, self.factor]
+
+    @property
+    def weights_and_rest(self) -> tuple[list[sp.Basic], list[sp.Basic]]:
+        parts, rest = [part for _, part in self.parts], [k for k, _ in self.atoms]
+        return list(self.probabilities), [*parts, *rest, *self.ends, self.factor]
 
     @property
     def probabilities(self) -> list[sp.Expr]:
@@ -149,12 +156,17 @@ class IntegerBelief(Belief):
         def priors(route: Route) -> Panel:
             assert isinstance(worst, Distribution)
             model, atoms = self.on(route), {float(k): float(m) for k, m in worst.atoms.items()}
-            marks = [*atoms, *(x for span in witness.moved() for x in span)]
-            shown = model.plotted_range(marks)
             kept = model.function(as_expression(worst.density, "prior"), "prior")
             # A density ratio's witness is a prior only up to a constant.
             total = kept.total([model.domain]) if model.is_proper and not atoms else 1
-            grid, curves = staircases(shown, (model.prior.masses, model.normaliser), (kept, total))
+            cuts = (x for span in witness.moved() for x in span if x not in model.domain)
+            shown = model.plotted_range([*atoms, *cuts, *model.bulk_under(kept)])
+            stated = model.prior.masses, model.normaliser
+            grid, curves = staircases(shown, stated, (kept, total))
+            if 0 < sum(atoms.values()) <= _TALLEST_STEP * curves[0].max():
+                added = [(k, as_expression(mass, "mass")) for k, mass in worst.atoms.items()]
+                kept, atoms = kept + model.point_masses(added), {}
+                grid, curves = staircases(shown, stated, (kept, total))
             return partial(draw, grid=grid, curves=curves, y_label=self.noun, atoms=[{}, atoms])
 
         def utilities(route: Route) -> Panel:
@@ -308,6 +320,17 @@ class IntegerModel(Model):
         ranges = zip(map(int, first[chosen]), map(int, last[chosen]), strict=True)
         states = (k for a, b in ranges for k in range(a, b + 1))
         return [{self.state: number_at(self.route, k)} for k in states]
+
+    def bulk_under(self, prior: IntegerFunction) -> list[float]:
+        """The ends of the bulk of the posterior under another prior, if they can be found."""
+        weight = prior * self.likelihood
+        with suppress(PrecisionError):
+            if self.route.sign(total := weight.total([self.domain])):
+                first, last, masses = groups(IntegerMeasure(weight), total)
+                tail = 0.5 / _PLOTTED_SCENARIOS
+                lower, upper = np.searchsorted(np.cumsum(masses), [tail, 1 - tail])
+                return [first[lower], last[upper]]
+        return []
 
     def plotted_range(self, marks: Sequence[float] = ()) -> tuple[int, int]:
         """It covers the marks and the bulk of the posterior."""

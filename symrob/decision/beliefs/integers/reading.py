@@ -8,6 +8,7 @@ import sympy as sp
 from symrob.decision.beliefs.base import Belief
 from symrob.decision.beliefs.finite import FiniteBelief
 from symrob.decision.beliefs.integers.belief import IntegerBelief
+from symrob.decision.beliefs.payoffs import state_key
 from symrob.decision.beliefs.priors.distributions import (
     Distribution,
     Mixture,
@@ -34,6 +35,18 @@ def _is_count(prior: object) -> bool:
     return prior.is_discrete if isinstance(prior, Law) else is_random(prior) and is_count(prior)
 
 
+def mixes_counts(prior: Mixture, state: sp.Symbol | None, domain: object) -> bool:
+    """Whether its counts make the states a range of whole numbers that its table does not list."""
+    counts = [part for _, part in prior.parts if _is_count(part)]
+    if not all(map(table_of, counts)):
+        return True
+    table = prior.pooled(state) if counts and not isinstance(domain, list) else None
+    if not (table and all(isinstance(k, int | sp.Integer) for k in table)):
+        return False
+    states = sp.Tuple(*map(state_key, table))
+    return domain is not None or bool(max(states) - min(states) >= len(states))
+
+
 def has_integer_states(prior: object, state: sp.Symbol | None, domain: object) -> bool:
     """Whether a recognised prior is one for `integer_belief`."""
     if isinstance(prior, Law) and prior.is_discrete:
@@ -45,7 +58,7 @@ def has_integer_states(prior: object, state: sp.Symbol | None, domain: object) -
             return False
         lower, upper = _ends(domain, any_step=True)
         return not (upper - lower).is_Integer or upper - lower > _MAX_LISTED
-    if isinstance(prior, Mixture) and any(_is_count(p) and not table_of(p) for _, p in prior.parts):
+    if isinstance(prior, Mixture) and mixes_counts(prior, state, domain):
         return True
     return _is_count(prior) or _is_integer_set(domain) or bool(state and state.is_integer)
 
@@ -63,6 +76,7 @@ def integer_belief(prior: object, state: sp.Symbol, domain: object) -> Belief:
         ends = sp.S.One, sp.oo
     belief = IntegerBelief((state,), ends, fits_support=domain is None)
     if isinstance(prior, Mixture):
+        _refuse_densities(prior)
         within = sp.Interval(*ends) if domain is not None and ends[0] != ends[1] else None
         parts, atoms = prior.split(state, within, _probability)
         return replace(belief, parts=parts, atoms=atoms, normalise_parts=True)
@@ -78,6 +92,15 @@ def integer_belief(prior: object, state: sp.Symbol, domain: object) -> Belief:
         )
         belief = replace(belief, ends=(sp.Max(lower, ends[0]), sp.Min(upper, ends[1])))
     return replace(belief, parts=((sp.S.One, _probability(prior, state)),))
+
+
+def _refuse_densities(prior: Mixture) -> None:
+    laws = [p for _, p in prior.parts if (isinstance(p, Law) or is_random(p)) and not table_of(p)]
+    if len(set(map(_is_count, laws))) > 1:
+        raise InputError(
+            f"The mixture holds a continuous distribution and a count of over {MAX_TABLE} states. "
+            "Give the count as a table, or draw from the mixture and use Problem.from_draws."
+        )
 
 
 def _refuse_mass_at_zero(prior: object, state: sp.Symbol) -> None:

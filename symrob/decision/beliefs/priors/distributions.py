@@ -1,6 +1,6 @@
 """Priors that are more than a density."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -11,6 +11,7 @@ from symrob.calculus.functions.splitting import number
 from symrob.calculus.number import Number
 from symrob.calculus.route import Route
 from symrob.calculus.values.scope import Scope
+from symrob.decision.beliefs.payoffs import is_labelled, prior_table, state_key
 from symrob.decision.beliefs.priors.laws import Law, X
 from symrob.decision.beliefs.priors.libraries import is_from_library, law_of
 from symrob.decision.beliefs.priors.random_variables import density_of, probabilities_of
@@ -59,9 +60,10 @@ class Mixture(Displayed):
     ----------
     parts : iterable of (weight, part)
         The weights must sum to 1, and may hold parameters. A part is a density, which is
-        normalised by itself, a distribution from `sympy.stats`, SciPy or PreliZ, or a point mass
-        such as `sympy.DiracDelta(theta - 1)`. An expression that is free of the state is a point
-        mass at that value too, but is refused where it could be a flat density.
+        normalised by itself, a distribution from `sympy.stats`, SciPy or PreliZ, a table of
+        probabilities as a dictionary or a Series, another Mixture, or a point mass such as
+        `sympy.DiracDelta(theta - 1)`. An expression that is free of the state is a point mass at
+        that value too, but is refused where it could be a flat density.
 
     Examples
     --------
@@ -77,13 +79,44 @@ class Mixture(Displayed):
             pairs = [(weight, part) for weight, part in parts]
         except TypeError, ValueError:
             raise InputError("A Mixture takes a list of (weight, part) pairs.") from None
-        self.parts = tuple((as_expression(w, "weight"), _as_part(part)) for w, part in pairs)
-        check_probabilities([weight for weight, _ in self.parts], "weights of a mixture")
+        weights = [as_expression(weight, "weight") for weight, _ in pairs]
+        self.parts: tuple[tuple[sp.Expr, Any], ...] = tuple(
+            (weight * share, inner)
+            for weight, (_, part) in zip(weights, pairs, strict=True)
+            for share, inner in (part.parts if isinstance(part, Mixture) else [(1, _as_part(part))])
+        )
+        check_probabilities(weights, "weights of a mixture")
 
     def lines(self) -> list[Line]:
         return [
             Line("weight ", Math(weight), " on ", described(part)) for weight, part in self.parts
         ]
+
+    @property
+    def shares(self) -> tuple[sp.Expr, ...]:
+        """The weights and the tables' probabilities that hold parameters."""
+        masses = (p for _, part in self.parts for p in (table_of(part) or {}).values())
+        return tuple(x for x in (*(weight for weight, _ in self.parts), *masses) if x.free_symbols)
+
+    def pooled(self, state: sp.Symbol | None) -> dict[Hashable, sp.Expr] | None:
+        """{state: probability}, if some parts are tables, and the others masses at numbers."""
+        tables = [table_of(part) for _, part in self.parts]
+        if not any(tables):
+            return None
+        labels: dict[Hashable, Hashable] = {}
+        masses: dict[Hashable, sp.Expr] = {}
+        for (weight, part), table in zip(self.parts, tables, strict=True):
+            if isinstance(part, sp.DiracDelta) and state is not None:
+                part = _location(part.xreplace(unify([part], [state])), state)
+            if not (table or (isinstance(part, sp.Expr) and part.is_number)):
+                return None
+            for place, mass in (table or {part: 1}).items():
+                label = labels.setdefault(state_key(place), place)
+                masses[label] = masses.get(label, 0) + weight * mass
+        is_listed = all(isinstance(part, Mapping) for _, part in self.parts)
+        if is_listed or not all(isinstance(key, sp.Expr) and key.is_number for key in labels):
+            return masses
+        return {labels[key]: masses[labels[key]] for key in sorted(labels, key=sp.N)}
 
     def split(
         self,
@@ -98,7 +131,9 @@ class Mixture(Displayed):
         densities, atoms, constants = [], [], []
         for weight, part in self.parts:
             if isinstance(table := table_of(part), Mapping):
-                atoms += [(as_expression(x, "atom"), weight * p) for x, p in table.items()]
+                atoms += [
+                    (as_expression(state_key(x), "atom"), weight * p) for x, p in table.items()
+                ]
             elif isinstance(part, Law) or is_random(part):
                 densities.append((weight, (write or as_density)(part, state)))
             elif isinstance(part := part.xreplace(unify([part], [state])), sp.DiracDelta):
@@ -167,6 +202,10 @@ def described(given: object, state: sp.Symbol = X) -> Line:
 def _as_part(given: object) -> Any:
     if is_random(given) or is_from_library(given):
         return recognised(given)
+    if is_labelled(given) and isinstance(table := prior_table(given, None), Mapping):
+        masses = {x: as_expression(p, f"probability of {x}") for x, p in table.items()}
+        check_probabilities(list(masses.values()), "probabilities in a part of the mixture")
+        return masses
     if isinstance(given, sp.DiracDelta) and len(given.args) == 1:
         return sp.DiracDelta(as_expression(given.args[0], "point mass"))
     return as_expression(given, "part of a mixture")

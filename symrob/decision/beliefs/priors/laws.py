@@ -11,6 +11,7 @@ from symrob.errors import InputError
 X = sp.Symbol("x", real=True)  # A law has no parameters, so no other symbol can meet this one.
 MAX_TABLE = 200  # states; so few are summed in exact arithmetic
 
+_MAX_BINS = 200  # Each is a piece of every integral.
 _LARGE = 1000  # SymPy would write out a factorial or a power beyond this, however long that took.
 
 
@@ -55,6 +56,11 @@ class Law:
 
     def placed(self, location: sp.Expr, scale: sp.Expr = sp.S.One) -> Law:
         """That of location + scale X."""
+        if self.is_discrete and not location.is_integer:
+            raise InputError(
+                "The prior is a count that is shifted off the whole numbers. Let the state be the "
+                "count itself, and put the shift in the utility and the likelihood."
+            )
         size, gap = abs(scale), sp.sign(scale) * (X - location)
         powers = {
             node: node.xreplace({X: gap}) * power(size, -node.exp)
@@ -95,6 +101,16 @@ def mixed(weights: Sequence[sp.Expr], parts: Sequence[Law]) -> Law:
     formula = sp.Add(*(w * part.density for w, part in zip(weights, parts, strict=True)))
     lower, upper = min(part.lower for part in parts), max(part.upper for part in parts)
     return Law(formula / sum(weights), lower, upper, parts[0].is_discrete)
+
+
+def histogram(edges: Sequence[sp.Expr], heights: Sequence[sp.Expr]) -> Law:
+    if len(heights) > _MAX_BINS:
+        raise InputError(
+            f"The prior is a histogram of more than {_MAX_BINS} bins. Use fewer, or give its data "
+            "to Problem.from_draws."
+        )
+    steps = zip(heights, [*(sp.Lt(X, edge) for edge in edges[1:-1]), True], strict=True)
+    return Law(sp.Piecewise(*steps), edges[0], edges[-1], is_normalised=False)
 
 
 def power(base: sp.Expr, exponent: sp.Expr) -> sp.Expr:

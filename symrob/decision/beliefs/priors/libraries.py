@@ -6,6 +6,7 @@ Neither library is imported: whoever holds one of their objects has done that.
 import re
 import warnings
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,7 @@ import sympy as sp
 from symrob.calculus.functions.splitting import point_value
 from symrob.calculus.route import Route
 from symrob.calculus.values.scope import Scope
-from symrob.decision.beliefs.priors.laws import FAMILIES, Law, X, mixed
+from symrob.decision.beliefs.priors.laws import FAMILIES, Law, X, histogram, mixed
 from symrob.decision.beliefs.priors.random_variables import unrounded
 from symrob.errors import InputError
 from symrob.inputs.expressions import as_expression
@@ -23,7 +24,10 @@ Table = dict[sp.Expr, sp.Expr]
 
 _LEVELS = np.array([0.02, 0.13, 0.31, 0.54, 0.76, 0.93, 0.99])  # more than any law has parameters
 _TOLERANCE = 1e-5  # Doubles lose this much at a count of a billion, and a wrong law is far off.
-_WAY_OUT = "Write its density as a SymPy expression, or draw from it and use Problem.from_draws."
+_WAY_OUT = (
+    "Write it as a SymPy density, or as a symrob.Mixture if it has point masses, or draw from it "
+    "and use Problem.from_draws."
+)
 
 
 def _classes(given: object) -> list[str]:
@@ -52,14 +56,17 @@ def law_of(given: Any) -> Law | Table:
         # PreliZ takes many seconds to compile the quantiles of a count.
         law = _from_preliz(given)
         return _checked(law, given, None if law.is_discrete else given.ppf, given.logpdf)
+    if "rv_histogram" in classes:
+        return law_of(given.freeze())
     if "rv_generic" in classes:
         raise InputError(
             f"The prior scipy.stats.{given.name} is a whole family. Call it with its parameters."
         )
     if "rv_frozen" in classes:
-        quantile, read = given.ppf, _from_frozen
+        read, given = partial(_from_frozen, given), _in_doubles(given)
+        quantile = given.ppf
     elif "_ProbabilityDistribution" in classes:
-        quantile, read = given.icdf, _from_variable
+        read, quantile = partial(_from_variable, given), given.icdf
     else:
         raise InputError(
             f"The prior {classes[0]} is not a distribution of one unknown that symrob knows. "
@@ -67,11 +74,28 @@ def law_of(given: Any) -> Law | Table:
         )
     if np.isnan(ends := given.support()).any():
         raise InputError("SciPy does not allow the parameters of this prior. Check them.")
-    law = read(given)
+    law = read()
     if not law.is_discrete:
         return _checked(law, given, quantile, given.logpdf, ends)
     # SciPy finds the quantiles of counts with a power tail by adding up all the terms.
     return _checked(law, given, None if _has_power_tail(law) else quantile, given.logpmf, ends)
+
+
+def _in_doubles(frozen: Any) -> Any:
+    """SciPy takes any object as a parameter, and fails only when it computes."""
+
+    def double(parameter: Any) -> object:
+        if isinstance(parameter, int | float | np.number):
+            return parameter
+        if symbols := _exact(parameter).free_symbols:
+            raise InputError(
+                f"SciPy cannot hold the symbol {min(symbols, key=str)}. For a prior with free "
+                "parameters, use sympy.stats or write its density."
+            )
+        return float(_exact(parameter))
+
+    named = {name: double(parameter) for name, parameter in frozen.kwds.items()}
+    return frozen.dist.freeze(*map(double, frozen.args), **named)
 
 
 def _exact(number: Any) -> sp.Expr:
@@ -99,6 +123,9 @@ def _family(name: str, *shapes: sp.Expr) -> Law:
 def _from_frozen(given: Any) -> Law:
     family = given.dist
     shapes, location, scale = family._parse_args(*given.args, **given.kwds)
+    if type(family).__name__ == "rv_histogram":
+        edges, heights = (list(map(_exact, x)) for x in (family._hbins, family._hpdf[1:-1]))
+        return histogram(edges, heights).placed(_exact(location), _exact(scale))
     name = family.name if type(family).__module__.startswith("scipy.") else type(family).__name__
     return _family(name, *map(_exact, shapes)).placed(_exact(location), _exact(scale))
 
@@ -241,7 +268,7 @@ def _checked(
     lower, upper = float(law.lower), float(law.upper)
     with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
         counts = np.minimum(lower + np.arange(len(_LEVELS)) ** 2, upper)
-        points = np.unique(quantile(_LEVELS) if quantile else counts)
+        points = np.unique(np.clip(quantile(_LEVELS), lower, upper) if quantile else counts)
         if not law.is_discrete:
             # Next to an end, rounding the point would change the density.
             gaps = np.minimum(points - lower, upper - points)
