@@ -86,6 +86,8 @@ def is_random(given: object) -> bool:
 def _sympified(given: object, role: str) -> sp.Basic:
     if isinstance(given, str):
         raise InputError(f"The {role} is the text {given!r}. Write it as a SymPy expression.")
+    if given is np.ma.masked:  # SymPy would read it as 0.
+        raise InputError(f"The {role} is a masked entry. Fill it in.")
     if isinstance(given, Decimal):
         return _exact(given, role) if given.is_finite() else sp.sympify(float(given))
     try:

@@ -120,7 +120,15 @@ def test_a_positive_symbol_does_not_drop_the_mass_at_zero():
     assert float(sr.Problem({"a": n}, GEOMETRIC, state=n).expected_utility("a")) == 10 / 3
 
 
+def test_a_plot_leaves_out_a_tail_that_cannot_be_seen():
+    utility = {"a": sp.Piecewise((1, t < 4), (-1, True)), "b": 0}
+    preference = sr.Problem(utility, stats.zipf(1.5), state=t).prefer("a")
+    pytest.importorskip("matplotlib")
+    assert 60 < preference.threshold(prior=sr.Contamination()).plot().get_xlim()[1] < 300
+
+
 def test_a_plot_follows_the_witness_into_the_tail():
+    pytest.importorskip("matplotlib")
     k = sp.Symbol("k", integer=True)
     problem = sr.Problem({"a": k - 60, "b": 0}, stats.poisson(100), state=k)
     found = problem.prefer("a").threshold(prior=sr.KullbackLeibler())

@@ -76,6 +76,11 @@ def test_true_and_false_as_states():
         (FRAME.where(FRAME < 200), PRIOR, "no value for soaking"),
         (FRAME, pd.Series([0.5, 0.5], ["dry", "dry"]), "twice"),
         ({"a": np.ma.masked_less(ARRAY[0], 0)}, PRIOR, "masked"),
+        (
+            {"a": dict(zip(PRIOR.index, np.ma.masked_less(ARRAY[0], 0), strict=True))},
+            PRIOR,
+            "masked",
+        ),
         (np.ma.masked_less(ARRAY, 0), PRIOR, "masked"),
         (list(np.ma.masked_less(ARRAY, 0)), PRIOR, "masked"),
         ({"a": [1, 2]}, pd.Series([0.5, 0.5], ["dry", np.nan]), "missing label"),

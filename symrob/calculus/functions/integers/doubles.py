@@ -21,6 +21,8 @@ from symrob.calculus.route import Route, UnresolvedError
 from symrob.errors import PrecisionError
 
 _STEPS = 600  # in a plot, about one for each pixel
+_TAILS = 0.0025, 0.1  # the least and the most of the mass that a plot leaves out on each side
+_VISIBLE = 1e-3  # of the tallest step
 _BITS = 56  # The sums of groups need no more than a double holds.
 _GROWTH = 4  # Away from a peak, each group is longer than the last by one part in this many.
 _SINGLE_STATES = 6000  # Bounds on an expected utility take time in proportion to this.
@@ -79,6 +81,14 @@ def groups(measure: IntegerMeasure, total: Number) -> tuple[Doubles, Doubles, Do
             "list some actions with among=."
         )
     return firsts, lasts, shares
+
+
+def bulk(first: Doubles, last: Doubles, shares: Doubles) -> list[float]:
+    """The ends of the `groups` worth plotting. A heavy tail is cut where it fades from view."""
+    (lower, upper), inner = (np.searchsorted(np.cumsum(shares), [x, 1 - x]) for x in _TAILS)
+    heights = shares / (last - first + 1)
+    seen = [*np.flatnonzero(heights >= _VISIBLE * heights.max()), *inner]
+    return [first[max(lower, min(seen))], last[min(upper, max(seen))]]
 
 
 def on_grid(

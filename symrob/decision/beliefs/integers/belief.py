@@ -14,7 +14,7 @@ from sympy.logic.boolalg import Boolean
 from symrob.calculus.doubles.branch_and_bound import WeightedBoxes
 from symrob.calculus.doubles.expressions.enclosures import enclosure_over
 from symrob.calculus.doubles.expressions.intervals import Enclosure
-from symrob.calculus.functions.integers.doubles import groups, staircases
+from symrob.calculus.functions.integers.doubles import bulk, groups, staircases
 from symrob.calculus.functions.integers.measure import IntegerMeasure
 from symrob.calculus.functions.integers.sequences import (
     NO_RULE,
@@ -60,7 +60,6 @@ from symrob.inputs.expressions import as_expression
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-_PLOTTED_SCENARIOS = 200  # The outermost leave 0.25% of the posterior on each side.
 _TALLEST_STEP = 4  # times the stated peak. A larger added mass would flatten it, and is an arrow.
 
 
@@ -326,16 +325,12 @@ class IntegerModel(Model):
         weight = prior * self.likelihood
         with suppress(PrecisionError):
             if self.route.sign(total := weight.total([self.domain])):
-                first, last, masses = groups(IntegerMeasure(weight), total)
-                tail = 0.5 / _PLOTTED_SCENARIOS
-                lower, upper = np.searchsorted(np.cumsum(masses), [tail, 1 - tail])
-                return [first[lower], last[upper]]
+                return bulk(*groups(IntegerMeasure(weight), total))
         return []
 
     def plotted_range(self, marks: Sequence[float] = ()) -> tuple[int, int]:
         """It covers the marks and the bulk of the posterior."""
-        bulk = self.scenarios(_PLOTTED_SCENARIOS)[self.state][[0, -1]]
-        core = [int(x) for x in (*bulk, *marks) if math.isfinite(x)]
+        core = [int(x) for x in (*bulk(*self._groups), *marks) if math.isfinite(x)]
         margin = 2 + (max(core) - min(core)) // 8
         first, last = self.domain
         return int(max(min(core) - margin, first)), int(min(max(core) + margin, last))
