@@ -7,7 +7,7 @@ import sympy as sp
 from flint import arb
 from sympy.logic.boolalg import Boolean
 
-from symrob.calculus.box.conjugate.algebra import Symbols, symbols_in
+from symrob.calculus.box.conjugate.algebra import MAX_DENOMINATORS, Symbols, symbols_in
 from symrob.calculus.box.conjugate.elimination import eliminated
 from symrob.calculus.box.conjugate.products import Product
 from symrob.calculus.box.conjugate.reduction import Reduction, Term, gathered, uncancelled
@@ -225,11 +225,24 @@ def _functions(route: Route, term: Term, box: Box) -> Iterator[Piecewise]:
             # Sums over the groups are rational in a scale, and not in its logarithm.
             inner, ends = inner.xreplace({x: sp.log(_SCALE)}) / _SCALE, tuple(map(sp.exp, ends))
             x = _SCALE
+        inner = _regrouped(inner, x)
         domain = _constant(route, ends[0], box), _constant(route, ends[1], box)
         function = Piecewise.of(route, inner, x, domain, box.constants)
         if function.has_gaps:
             raise _not_real(inner)
         yield function
+
+
+@lru_cache(maxsize=256)
+def _regrouped(node: sp.Expr, x: sp.Symbol) -> sp.Expr:
+    """With the terms that hold no parameter as sums of their own, which all its values share."""
+    if symbols_in(node) <= {x} or not node.has(GroupSum):
+        return node
+    parts = [_regrouped(part, x) for part in node.args]
+    if isinstance(node, GroupSum):
+        fixed, others = sp.sift(parts, lambda part: symbols_in(part) <= {x}, binary=True)
+        parts = [GroupSum(*fixed), *others] if len(fixed) > MAX_DENOMINATORS else parts
+    return node.func(*parts, evaluate=False) if parts != list(node.args) else node
 
 
 def _constant(route: Route, expression: sp.Expr, box: Box) -> Number:

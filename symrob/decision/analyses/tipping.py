@@ -25,6 +25,7 @@ from symrob.calculus.values.sweeps.landmarks import landmarks
 from symrob.calculus.values.sweeps.scan import Bracket, sign_changes
 from symrob.calculus.values.sweeps.sweep import PointSolver
 from symrob.calculus.values.value import Value
+from symrob.decision.analyses.tipping_scan import scan_at_once
 from symrob.decision.comparison import Pair, least_of
 from symrob.decision.expressions import leaves
 from symrob.errors import InputError, PrecisionError, SymrobError
@@ -52,14 +53,27 @@ class TippingPoints(list[Value]):
         Whether it is proved that there are no others. It is kept as an attribute.
     trusted : bool, default True
         False if reweighted draws say nothing of a part of the range. It is kept likewise.
+    searched : pair of float, optional
+        The part of the range that was searched, if rounding hid the rest. It is kept likewise.
     """
 
-    def __init__(self, flips: Iterable[Value], complete: bool, trusted: bool = True) -> None:
+    def __init__(
+        self,
+        flips: Iterable[Value],
+        complete: bool,
+        trusted: bool = True,
+        searched: tuple[float, float] | None = None,
+    ) -> None:
         super().__init__(flips)
         self.complete, self.trusted = complete and trusted, trusted
+        self.searched = searched
 
     def __repr__(self) -> str:
         caveat = " (not proved complete: a very narrow reversal may have been missed)"
+        if self.searched:
+            caveat = (
+                f"{caveat[:-1]}; searched from {self.searched[0]:.2g} to {self.searched[1]:.2g})"
+            )
         if not self.trusted:
             caveat = " (only in the part of the range where the importance weights can be trusted)"
         with showing():
@@ -87,7 +101,7 @@ class Tipping:
             sp.And(*(part for part in stated if not part.has(self.parameter))),
         )
         if self._degree is None and self._closed_forms is None:
-            return TippingPoints(self._scanned(scope), False, self._is_trusted())
+            return self._scanned(scope)
         flips = list_of_values(self._flips, scope, "flips")
         is_complete = bool(scope.free) or scope.is_proved(lambda route: route.once(self._flips))
         return TippingPoints(flips, is_complete, bool(scope.free) or self._is_trusted())
@@ -130,9 +144,13 @@ class Tipping:
         x = route.to_float(flip)
         step = _NEXT_TO * (abs(x) or 1)
         sides = x - step, x + step
+        wholes = np.ceil(x) - 1, np.floor(x) + 1
+        return self._is_posed_at(wholes if self.parameter.is_integer else sides, given)
+
+    def _is_posed_at(self, places: Iterable[float], given: dict[sp.Symbol, sp.Expr]) -> bool:
         try:
-            for side in (np.ceil(x) - 1, np.floor(x) + 1) if self.parameter.is_integer else sides:
-                self.scope.bind(given | {self.parameter: float(side)})
+            for place in places:
+                self.scope.bind(given | {self.parameter: float(place)})
         except InputError:
             return False
         return True
@@ -195,7 +213,7 @@ class Tipping:
 
     # Any other margin
 
-    def _scanned(self, scope: Scope) -> list[Value]:
+    def _scanned(self, scope: Scope) -> TippingPoints:
         if scope.free:
             raise InputError(
                 f"This has no closed form in {', '.join(map(str, scope.free))}. Give those "
@@ -207,21 +225,29 @@ class Tipping:
             solves = min(max(affordable, _SOLVES), 10 * _SOLVES)
         advantage = partial(least_of, [pair.advantage for pair in self.pairs])
         job = PointSolver(advantage, self.scope, [self.parameter])
-        brackets = sign_changes(job, span, self._marks(span), solves)
+        marks = self._marks(span)
+        at_once = scan_at_once(self.pairs, job, span, marks)
+        brackets, searched = at_once or (sign_changes(job, span, marks, solves), span)
         if len(brackets) > _MAX_SCANNED:
             raise InputError(_TOO_MANY)
         limits = [span[0], *((a.upper + b.lower) / 2 for a, b in pairwise(brackets)), span[1]]
         found = []
         for bracket, between in zip(brackets, pairwise(limits), strict=False):
             with suppress(_UnconfirmedError, PrecisionError):
-                scope.evaluate(flip := partial(self._flip_in, bracket, between))
-                found.append(Value(flip, scope))
-        return found
+                if not at_once or self._is_posed_at(bracket[:2], {}):
+                    scope.evaluate(flip := partial(self._flip_in, bracket, between))
+                    found.append(Value(flip, scope))
+        return TippingPoints(
+            found, False, self._is_trusted(), None if searched == span else searched
+        )
 
     def _flip_in(self, bracket: Bracket, limits: tuple[float, float], route: Route) -> Number:
+        route.numerics().assume(Unproved.SEARCH_IN_DOUBLES)
+        return route.once(self._solved, bracket, limits)
+
+    def _solved(self, route: Route, bracket: Bracket, limits: tuple[float, float]) -> Number:
         """Rounding, or a subsample of the draws, may move it a little outside its bracket."""
         numerics, (lower, upper, direction) = route.numerics(), bracket
-        numerics.assume(Unproved.SEARCH_IN_DOUBLES)
 
         def rising(x: Number) -> Number:
             least = route.least(self._margins(route, route.express(numerics.rational(x))))[0]

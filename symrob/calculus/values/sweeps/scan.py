@@ -2,10 +2,11 @@
 
 import math
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
+import sympy as sp
 from numpy.typing import NDArray
 
 from symrob.calculus.doubles import Doubles
@@ -71,16 +72,27 @@ def sign_changes(
     solver: PointSolver, ends: tuple[float, float], marks: Sequence[Doubles], solves: int
 ) -> list[Bracket]:
     """Narrow features are expected near the `marks`. About `solves` points are solved singly."""
+    solved, parameter = _TimedSolver(solver), solver.symbols[0]
+    grid, values = _first_values(solved, trial_values(parameter, ends, marks), solves)
+    return brackets_from(solved, grid, values, bool(parameter.is_integer))
 
-    def allowed(places: Doubles) -> Doubles:
-        places = np.unique(np.round(places) if solver.symbols[0].is_integer else places)
-        return places[(places > ends[0]) & (places < ends[1])]
 
-    solved = _TimedSolver(solver)
-    grid, values = _first_values(solved, allowed(_grid(*ends, marks)), solves)
+def trial_values(
+    parameter: sp.Symbol, ends: tuple[float, float], marks: Sequence[Doubles]
+) -> Doubles:
+    places = _grid(*ends, marks)
+    places = np.unique(np.round(places) if parameter.is_integer else places)
+    return places[(places > ends[0]) & (places < ends[1])]
+
+
+def brackets_from(
+    solved: Callable[[Doubles], Doubles], grid: Doubles, values: Doubles, is_whole: bool = False
+) -> list[Bracket]:
+    """The changes of sign in these values, and in more that are `solved` where one may hide."""
     for _ in range(_ROUNDS):
         cells = _suspect_cells(values)
-        finer = allowed(np.linspace(grid[cells], grid[cells + 1], 9)[1:-1])
+        finer = np.linspace(grid[cells], grid[cells + 1], 9)[1:-1]
+        finer = np.unique(np.round(finer) if is_whole else finer)
         grid, first = np.unique(np.r_[grid, finer], return_index=True)
         values = np.r_[values, solved(finer)][first]
     signs = np.where(values == 0, 1, np.sign(values))
@@ -93,7 +105,7 @@ def _grid(lower: float, upper: float, marks: Sequence[Doubles]) -> Doubles:
     marks = [np.unique(m[(m > lower) & (m < upper)]) for m in marks]
     centres = [x for m in marks if len(m) for x in dict.fromkeys(m[[0, len(m) // 2, -1]])]
     centres = [x for x in (0, lower, upper, *centres[:_MAX_CENTRES]) if np.isfinite(x)]
-    inner = _thinned(np.unique(np.concatenate([[], *marks])), _MAX_MARKS)
+    inner = thinned(np.unique(np.concatenate([[], *marks])), _MAX_MARKS)
     parts = [inner, (inner[1:] + inner[:-1]) / 2]
     parts += [x + side * _REACH * min(upper - lower, 1) for x in centres for side in (-1, 1)]
     if np.isfinite(upper - lower):
@@ -103,7 +115,7 @@ def _grid(lower: float, upper: float, marks: Sequence[Doubles]) -> Doubles:
     return np.concatenate(parts)
 
 
-def _thinned[Item: np.generic](points: NDArray[Item], most: int) -> NDArray[Item]:
+def thinned[Item: np.generic](points: NDArray[Item], most: int) -> NDArray[Item]:
     return points[np.unique(np.linspace(0, len(points) - 1, min(most, len(points))).astype(int))]
 
 
@@ -113,10 +125,10 @@ def _first_values(solved: _TimedSolver, grid: Doubles, solves: int) -> tuple[Dou
     values, known = np.full(len(grid), np.nan), np.zeros(len(grid), dtype=bool)
     for rows, found in solver.in_doubles(grid[:, None]) if solver.scope.reach.closed_forms else ():
         values[rows], known[rows] = found, found != 0  # 0 may be an underflow
-    spots = _thinned(np.flatnonzero(known), _SPOT_CHECKS)
+    spots = thinned(np.flatnonzero(known), _SPOT_CHECKS)
     if not np.array_equal(np.sign(solved(grid[spots])), np.sign(values[spots]), True):
         known[:] = False
-    singles = _thinned(np.flatnonzero(~known), solves)
+    singles = thinned(np.flatnonzero(~known), solves)
     values[singles], known[singles] = solved(grid[singles]), True
     return grid[known], values[known]
 

@@ -22,6 +22,7 @@ from symrob.decision.beliefs.box.factors import diverges, support, within
 from symrob.decision.beliefs.marginal_prior import MarginalPrior, Origin
 from symrob.decision.expressions import Written, leaves, mapped
 from symrob.errors import DivergenceError, InputError
+from symrob.inputs.expressions import declared_range
 from symrob.inputs.functions import Held
 
 MAX_LEFT = 2  # unknowns in one numerical integral, which is taken at hundreds of states
@@ -68,6 +69,30 @@ def box_marginal(
         prior = MarginalPrior(density, improper, origin if is_numeric else None)
     state, domain = (kept, domain) if len(kept) > 1 else (kept[0], domain[0])
     return dict(utility=means, prior=prior, likelihood=likelihood, state=state, domain=domain)
+
+
+def means_along(
+    belief: BoxBelief,
+    gains: Sequence[sp.Expr],
+    parameter: sp.Symbol,
+    span: sp.Interval,
+    scope: Scope,
+) -> list[sp.Expr]:
+    """Their posterior means as functions of a parameter, which is kept as an unknown would be."""
+    density, data = belief.density, refuse_table(belief.likelihood, "likelihood")
+    ranges = {parameter: span.args[:2]}
+    intervals = support(density, belief.variables, belief.intervals)
+    for symbol, interval in zip(belief.variables, intervals, strict=True):
+        ends = ranges[symbol] = interval.xreplace(scope.bindings).args[:2]
+        if sp.Tuple(*ends).has(parameter):  # The integrals for all its values share their limits.
+            sides = zip(ends, declared_range(symbol), strict=True)
+            lower, upper = (widest if end.has(parameter) else end for end, widest in sides)
+            ranges[symbol] = lower, upper
+            if belief.intervals:
+                density *= sp.Piecewise((1, (symbol > ends[0]) & (symbol < ends[1])), (0, True))
+    density, data = (within(f.xreplace(scope.bindings), ranges) for f in (density, data))
+    split = _Conditioning(ranges, (parameter,), density, data, scope)
+    return [split.mean(gain.xreplace(scope.bindings)) for gain in gains]
 
 
 class _Group(NamedTuple):
