@@ -163,10 +163,18 @@ def _is_separated(reduction: Reduction) -> bool:
     )
 
 
+def _is_beyond_balls(term: Term) -> bool:
+    """Ball arithmetic follows an incomplete beta or gamma function in one argument only."""
+    return any(
+        sum(not symbols_in(part).isdisjoint(term.ranges) for part in node.args) > 1
+        for node in term.expression.atoms(*INCOMPLETE)
+    )
+
+
 def iterated_integral(route: Route, expression: sp.Expr, box: Box) -> Number | None:
     """The integral, if the rules leave only products of integrals in one unknown."""
     reduction = reduced(route, expression, box)
-    if not _is_separated(reduction):
+    if not _is_separated(reduction) or any(map(_is_beyond_balls, reduction.terms)):
         return None
     total, divergent = route.atom(sp.S.Zero), {}
     with route.step(_account(reduction, box.variables)):

@@ -99,7 +99,7 @@ def _log_gamma(
         if g == x:
             slopes.append(scale)
         elif isinstance(g, sp.exp) and (line := coefficients(g.exp, x, 1)):
-            rates.append(-scale * sp.exp(line[0]))
+            rates.append((-scale, line[0]))
             steepness.add(line[1])
         else:
             return None
@@ -109,7 +109,16 @@ def _log_gamma(
     def variable(end: sp.Expr) -> sp.Expr:
         return sp.exp(direction * end if end.is_infinite else k * end)
 
-    return Kernel("gamma", _gamma_integral(sp.Add(*slopes) / k, sp.Add(*rates), 1 / k, variable))
+    shared = _shared([offset for _, offset in rates])
+    rate = sp.exp(shared) * sp.Add(*(scale * sp.exp(offset - shared) for scale, offset in rates))
+    return Kernel("gamma", _gamma_integral(sp.Add(*slopes) / k, rate, 1 / k, variable))
+
+
+def _shared(offsets: list[sp.Expr]) -> sp.Expr:
+    """What all of them hold, as 2001 b is in a trend over the years. Left in, it costs digits."""
+    tables = [offset.as_coefficients_dict() for offset in offsets]
+    columns = {term: [table.get(term, 0) for table in tables] for term in tables[0]}
+    return sp.Add(*(term * (max(min(c), 0) + min(max(c), 0)) for term, c in columns.items()))
 
 
 def _gamma_integral(

@@ -26,6 +26,7 @@ from symrob.calculus.box.cubature.landmarks import (
 )
 from symrob.calculus.box.cubature.panels import ROUNDING, Panels, Sums, integrated
 from symrob.calculus.box.cubature.rewriting import (
+    in_logarithm,
     shifted,
     with_conditions_scaled,
     with_gammas_paired,
@@ -97,9 +98,27 @@ class Level:
         )
         return Level(moved(self.expression), Survey(axes, 0, marks), self.is_split, [])
 
+    def _in_logarithms(self) -> Level | None:
+        """As y goes to 0, the mass of x ** y spreads beyond the doubles. That of log x does not."""
+        limits = {axis.variable: (axis.lower, axis.upper) for axis in self.survey.axes}
+        powers = [p for p in self.expression.atoms(sp.Pow) if p.exp.free_symbols]
+        for x, span in limits.items():
+            if span == (0, np.inf) and any(p.base.has(x) for p in powers):
+                t = sp.Symbol(f"log({x})", real=True)
+                lines = {(t if y == x else y): ANY if y == x else s for y, s in limits.items()}
+                return Level.of(in_logarithm(self.expression, x, t), lines)
+        return None
+
     def total(self, given: Given, tolerance: float | None) -> Sums:
         with np.errstate(all="ignore"):
             found = self.integrals(given, np.full(given.size, -np.inf), tolerance)
+            is_poor = (found.logs == np.inf) | (found.errors > (_STRAY if tolerance else np.inf))
+            if len(rows := np.flatnonzero(is_poor)) and (other := self._in_logarithms()):
+                again = other.total(given.at(rows), tolerance)
+                is_better = (again.errors < found.errors[rows]) | (found.logs[rows] == np.inf)
+                for column, better in zip(found, again, strict=True):
+                    column[rows[is_better]] = better[is_better]
+                self.strays.clear()
         is_finite = np.isfinite(found.logs)
         if tolerance and self.strays and (found.errors[is_finite] > _STRAY).any():
             raise InputError(

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 
 import sympy as sp
 
+from symrob.calculus.box.cubature.landmarks import as_linear
 from symrob.calculus.box.shapes import Spans
 
 _MAX_DEGREE = 4  # of a term that is multiplied out
@@ -40,6 +41,30 @@ def shifted(node: sp.Basic, origins: Mapping[sp.Symbol, sp.Rational]) -> sp.Expr
 def _is_monomial(term: sp.Expr) -> bool:
     powers = [f.as_base_exp() for f in sp.Mul.make_args(term) if f.free_symbols]
     return all(x.is_Symbol and n.is_Integer and 0 < n <= _MAX_DEGREE for x, n in powers)
+
+
+def in_logarithm(integrand: sp.Expr, x: sp.Symbol, t: sp.Symbol) -> sp.Expr:
+    """The integrand in t = log x. Its powers of x are gathered, or they would cancel far out."""
+
+    def log_of(node: sp.Basic) -> sp.Expr | None:
+        scale, power = node.as_coeff_exponent(x)
+        is_power = power.is_number and power != 0 and not scale.has(x)
+        return sp.log(scale) + power * t if is_power else None
+
+    def written(node: sp.Basic) -> sp.Expr:
+        if node == x or not node.has(x):
+            return sp.exp(t) if node == x else node
+        if isinstance(node, sp.Pow | sp.log) and (log := log_of(node.args[0])) is not None:
+            return sp.exp(written(node.exp) * log) if node.is_Pow else log
+        return _with(node, [written(part) for part in node.args])
+
+    slope, rest = sp.S.One, []
+    for factor in sp.Mul.make_args(written(integrand)):
+        if isinstance(factor, sp.exp) and (line := as_linear(factor.exp, t)):
+            slope += sp.expand(line[0])
+            factor = sp.exp(line[1])
+        rest.append(factor)
+    return sp.Mul(sp.exp(slope * t), *rest)
 
 
 def with_conditions_scaled(expression: sp.Expr) -> sp.Expr:
