@@ -28,7 +28,7 @@ class UnresolvedError(Exception):
 
 
 class NotIntegrableError(Exception):
-    """An integral does not converge absolutely at `point`."""
+    """An integral does not converge absolutely at `point`, which is nan if it is not known."""
 
     def __init__(self, point: Number) -> None:
         self.point = point

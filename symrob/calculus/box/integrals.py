@@ -31,6 +31,7 @@ _FINEST = 2e-13  # a tolerance for an integral whose parts cancel
 _ENOUGH = 5  # times the tolerance: a relative error that needs no second try
 _LOST = 1e-3  # an error this large means that the integrand was not followed
 _NEGLIGIBLE = 1e-8  # and with one this large, it cannot be said to vanish
+_VANISHING = -1e9  # Below this logarithm, rounding alone makes errors that large.
 _BLURRED_BITS = 50  # a constant with fewer is not the same as its centre, even in doubles
 
 
@@ -138,11 +139,13 @@ class _Cubature:
         )
 
     def integral(self, expression: sp.Expr, is_rough: bool) -> arb:
-        if is_rough:
-            return self._sums(expression, None)[0]
+        if is_rough:  # In two unknowns the full integral costs hardly more, and is wanted next.
+            return self._sums(expression, self._tolerance if self._may_retry else None)[0]
         if (part := self._signed_part(expression)) is not None and self._is_sharp(part):
             return part
         value, size = self._sums(expression, self._tolerance)
+        if 0 < size < arb(_VANISHING).exp():
+            return value
         most = _NEGLIGIBLE if value.contains(0) else _LOST
         if not value.rad() <= most * size or (size == 0 and not may_vanish(expression)):
             raise PrecisionError(
@@ -184,7 +187,7 @@ class _Cubature:
         key = _Cubature, expression, tolerance, *self._limits.items()
         value, error, log = self._route.kept(key, partial(self._total, expression, tolerance))
         if log == math.inf:
-            raise NotIntegrableError(math.inf)
+            raise NotIntegrableError(math.nan)
         size = arb(log).exp().mid() if log > -math.inf else arb(0)
         return arb(value, error) * size, arb(1, error) * size
 

@@ -1,6 +1,6 @@
 """Measures on a box. Each integral is one expression, which goes to the rules first."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import cmp_to_key
 
@@ -20,6 +20,7 @@ from symrob.calculus.number import Number
 from symrob.calculus.route import NoClosedFormError, NotIntegrableError
 from symrob.errors import InputError
 
+_FIRST_STRIDE = 4  # a ratio of levels, which is squared at each step
 _PROBES, _LEAST_PROBES = 2000, 50  # coordinates and points: a miss only costs an integral
 
 
@@ -82,6 +83,20 @@ class BoxMeasure(Measure):
         assert isinstance(f, BoxFunction)
         kept = [x for x in f.flat_values if self.route.order(x, floor) >= 0]
         return sorted(kept, key=cmp_to_key(self.route.order))
+
+    def level_between(
+        self, f: Function, rising: Callable[[Number], Number], lower: Number, upper: Number
+    ) -> Number:
+        """The top of f may lie on a far ridge with no mass, so its depth is the place to start."""
+        route, stride = self.route, _FIRST_STRIDE
+        has_depth = lower == 0 and not route.is_infinite(f.infimum.value)
+        level = route.rounded(-f.infimum.value * stride) if has_depth else upper
+        while has_depth and route.order(level, 0) > 0 and route.order(level * stride, upper) < 0:
+            if route.order(rising(level), 0) > 0:
+                upper = level
+            else:
+                lower, level, stride = level, level * stride, stride**2
+        return super().level_between(f, rising, lower, upper)
 
     def where_massive(self, subset: Subset) -> tuple[Doubles | None, ...]:
         """None stands for a region that has mass, though no point of it was hit."""

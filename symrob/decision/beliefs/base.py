@@ -3,6 +3,7 @@
 A `Belief` is what the user wrote, in SymPy. Its `Model` is the same thing on one route.
 """
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
@@ -79,7 +80,9 @@ def converging(route: Route, what: str, remedy: str) -> Iterator[None]:
     try:
         yield
     except NotIntegrableError as error:
-        raise DivergenceError(f"{what} diverges at {shown(route, error.point)}. {remedy}") from None
+        is_placed = not (isinstance(error.point, float) and math.isnan(error.point))
+        place = shown(route, error.point) if is_placed else "a pole or in a tail"
+        raise DivergenceError(f"{what} diverges at {place}. {remedy}") from None
 
 
 def refuse_table(given: Written, role: str) -> sp.Expr:

@@ -150,7 +150,7 @@ class _Tilts:
             return rate
 
         # Short strides, since a tilt that is far too steep is slow to integrate.
-        lower, upper = route.atom(sp.S.Zero), route.rounded(1 / self._spread) / 16
+        lower, upper = route.atom(sp.S.Zero), self._gentle_rate
         for _ in range(self._numerics.bits):
             try:
                 passed = route.sign(defined(upper)) > 0
@@ -165,6 +165,13 @@ class _Tilts:
                     return self._convergent(route.solve("s", defined, lower, upper))
             lower, upper = upper, 4 * upper
         raise UnresolvedError("no tilt of the prior is steep enough")
+
+    @property
+    def _gentle_rate(self) -> Number:
+        """Under a vague prior, the least value of f is far beyond its spread and sets the scale."""
+        route, depth = self._route, -self._f.infimum.value
+        is_near = route.order(depth, 0) > 0 and route.order(depth, self._spread / route.atom(_FAINT)) < 0
+        return route.rounded(1 / (depth if is_near else 16 * self._spread))
 
     def _convergent(self, rate: Number) -> Number:
         try:
