@@ -25,6 +25,7 @@ _STARTS = 4  # basins that are followed up
 _HOPELESS = 6.0  # a logarithm: a start this far behind the best is not followed up
 _BUDGET = SimplexBudget(4, 300)
 _NEIGHBOURS = 12  # the best points, whose spread is the size of the first simplex
+_ON_RIDGE, _THIN = 60, 0.05  # the best points, and the ratio of their axes if they lie on a ridge
 _FARTHEST = 1e40  # that the search may go, well short of overflow
 _FAR = 1e9  # times the start's distance: a minimum beyond it has run off to infinity
 _NUDGES = np.array([1e-13, 1e-10])  # of the way back to the start
@@ -101,7 +102,31 @@ class Search:
                     _BUDGET,
                 )
                 found.append((rank, len(found), start, least))
-        return min(found)[2:]
+        rank, _, start, least = min(found)
+        return start, self._along_ridge(side, least, rank, points[:, order[:_ON_RIDGE]])
+
+    def _along_ridge(self, side: int, least: Doubles, rank: float, best: Doubles) -> Doubles:
+        """A simplex stalls on a thin, slanting ridge. In the best points' axes it is round."""
+        offsets = best - least[:, None]
+        units = np.abs(offsets).max(axis=1, keepdims=True)
+        if not (units.all() and offsets.shape[1] > len(least) > 1):
+            return least
+        axes, lengths, _ = np.linalg.svd(offsets / units, full_matrices=False)
+        if lengths[-1] > _THIN * lengths[0]:
+            return least
+        basis = units * axes * lengths / np.sqrt(offsets.shape[1])
+
+        def placed(z: Doubles) -> Doubles:
+            return np.clip(least + basis @ z, *self._limits.T)
+
+        z, lower = polish(
+            lambda z: max(float(self._ranked(side, placed(z))), -1e300),
+            np.zeros(len(least)),
+            np.full(len(least), 0.25),
+            np.tile([-_FARTHEST, _FARTHEST], (len(least), 1)),
+            _BUDGET,
+        )
+        return placed(z) if lower < rank - _ERROR else least
 
     def _judged(self, side: int, start: Doubles, least: Doubles) -> Extremum:
         """Whether it is a pole, a limit or a value, and its error."""

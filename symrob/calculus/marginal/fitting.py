@@ -30,6 +30,7 @@ _NODES = chebyshev.chebpts1(22)
 _CHECKS = np.array([-1 + 2.0**-26, -0.83, -0.02, 0.55, 1 - 2.0**-26])
 _POINTS = np.r_[_NODES, _CHECKS]
 _WIDEST = 8  # doublings of the distance in one of the first pieces
+_FIRST_PROBES, _CLOSE_PROBES = 5, 17  # If the first are too few for a tail, these span them.
 _WIDE_RANGE = np.log(30)  # Values that differ by more are fitted in logarithms, if they can be.
 _CANCELLED = 0.03  # An integral below this share of its absolute value has only absolute accuracy.
 _DEEP = 5  # halvings, which point to a kink
@@ -79,7 +80,7 @@ class Piece(NamedTuple):
 
 class Fit(NamedTuple):
     pieces: list[Piece]
-    tails: list[Tail]
+    tails: list[tuple[Tail, Side]]
 
 
 @lru_cache(maxsize=128)
@@ -90,12 +91,18 @@ def fitted(node: Integrated, state: sp.Symbol, frame: Frame, given: Given) -> Fi
     with np.errstate(all="ignore"):
         tails, stretches = [], []
         for side in frame:
-            points = side.at(np.array(side.probes))
-            if (tail := tail_of(side, values(points), TOLERANCE)) is None:
+            found = values(points := side.at(np.array(side.probes)))
+            tail = tail_of(side, found, TOLERANCE)
+            if tail is None and np.isfinite(found.errors[:_FIRST_PROBES]).all():
+                # In the logarithm of a scale, a few doublings take an integrand beyond the doubles.
+                ends = side.probes[0], side.probes[:_FIRST_PROBES][-1]
+                side = side._replace(probes=tuple(np.geomspace(*ends, _CLOSE_PROBES).tolist()))
+                tail = tail_of(side, values(points := side.at(np.array(side.probes))), TOLERANCE)
+            if tail is None:
                 raise unknown(node, state, points[0])
             cuts = [*range(0, tail.first, _WIDEST), tail.first]
             stretches += [Stretch(min(e), max(e), side) for e in pairwise(points[cuts].tolist())]
-            tails.append(tail)
+            tails.append((tail, side))
         lower, upper = (float(side.at(np.array(side.probes[0]))) for side in frame)
         stretches.append(Stretch(lower, upper, None))
         fit = _Fitting(values, node, state, stretches[-1])

@@ -180,7 +180,7 @@ def _forms(
 ) -> tuple[list[fmpq], list[Smooth]]:
     """The edges, and a form before, between and after them."""
     pieces, tails = fitted(node, state, frame, given)
-    first, last = (_tail(*pair, nudge) for pair in zip(tails, frame, strict=True))
+    first, last = (_tail(*pair, nudge) for pair in tails)
     edges = [*(piece.stretch.lower for piece in pieces), pieces[-1].stretch.upper]
     return list(map(_exact, edges)), [first, *(_piece(piece, nudge) for piece in pieces), last]
 

@@ -10,6 +10,7 @@ import sympy as sp
 from symrob.calculus.box.shapes import ANY, STAIRS, Spans, is_indicator
 
 _MAX_GUIDES = 12  # Each costs a scan. Past these, the terms are data, and the whole is smooth.
+_MAX_SPIKES = 24  # With more data, a scale small enough to part them has no mass.
 _MAX_UNFOLDED = 2  # absolute values in a condition, each of which doubles its switches
 
 
@@ -144,6 +145,15 @@ def guides(integrand: sp.Expr, forms: Spans) -> list[sp.Expr]:
     parts += [term for part in inner for term in peaked_parts(part)]
     parts = list(dict.fromkeys(parts))
     return [*([whole * sp.Mul(*steps)] if is_cut else []), whole, *parts[:_MAX_GUIDES]]
+
+
+def spikes(guide: sp.Expr, x: sp.Symbol) -> list[float]:
+    """The fixed points at which a factor such as 1 / (s² + (x - 3)²) peaks, however narrowly."""
+    factors = (f for f in sp.Mul.make_args(guide) if f.is_Pow and not f.exp.is_positive)
+    squares = {p.base for f in factors for p in f.base.atoms(sp.Pow) if p.exp == 2}
+    lines = (as_linear(base, x) for base in squares if base.free_symbols == {x})
+    found = sorted({float(-line[1] / line[0]) for line in lines if line and line[0]})
+    return found if 1 < len(found) <= _MAX_SPIKES else []
 
 
 def peaked_parts(expression: sp.Expr) -> list[sp.Expr]:

@@ -19,6 +19,7 @@ from symrob.calculus.box.cubature.landmarks import (
     as_linear,
     is_plane,
     peaked_parts,
+    spikes,
 )
 from symrob.calculus.box.cubature.scans import Family, Peaks, Roots
 from symrob.calculus.doubles import Doubles
@@ -128,7 +129,7 @@ class Survey:
         f, rows = partial(self._heights, guide, given), np.arange(given.size)
         if not self._is_held(guide):
             return f(rows, np.zeros((given.size, 1)))[:, 0]
-        grid, values = self._scanned(f, given.size)
+        grid, values = self._scanned(guide, f, given.size)
         leaders = np.repeat(
             np.fmax.reduce(values.reshape(given.size // rivals, -1), axis=1), rivals
         )
@@ -136,8 +137,9 @@ class Survey:
         heaviest = np.fmax.reduce(masses, axis=1, initial=np.nan)
         return np.where(np.isnan(heaviest), values[:, values.shape[1] // 2], heaviest)
 
-    def _scanned(self, f: Family, count: int) -> tuple[Doubles, Doubles]:
-        grid = np.broadcast_to(self.axis.scan, (count, len(self.axis.scan)))
+    def _scanned(self, guide: sp.Expr, f: Family, count: int) -> tuple[Doubles, Doubles]:
+        scan = _scan_for(guide, self.axis)
+        grid = np.broadcast_to(scan, (count, len(scan)))
         values = f(np.arange(count), grid)
         best = values.argmax(axis=1)
         if not (is_rising := (best == 0) | (best == grid.shape[1] - 1)).any():
@@ -166,7 +168,7 @@ class Survey:
 
     def _peaks(self, guide: sp.Expr, given: Given) -> Peaks:
         f = partial(self._heights, guide, given)
-        found = scans.peaks(f, *self._scanned(f, given.size))
+        found = scans.peaks(f, *self._scanned(guide, f, given.size))
         if self._goes_deeper(guide):
             found.centres[found.scales > _ENDLESS] = np.nan
         return found
@@ -289,6 +291,14 @@ def _known_peaks(
     columns = {s: np.frombuffer(x) for s, x in given}
     size = max(map(len, columns.values()), default=1)
     return Survey(axes, depth, Landmarks())._peaks(guide, Given(size, columns))
+
+
+@lru_cache(maxsize=1024)
+def _scan_for(guide: sp.Expr, axis: Axis) -> Doubles:
+    """The axis's own, with a point on each spike and one between each two."""
+    t = axis.coordinate(np.array(spikes(guide, axis.variable)))
+    t = t[np.abs(t) < axis.scan[-1]]
+    return scans.grid_of(np.r_[axis.scan, t, (t[1:] + t[:-1]) / 2][None])[0]
 
 
 @lru_cache(maxsize=8)

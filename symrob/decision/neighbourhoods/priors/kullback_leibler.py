@@ -170,7 +170,9 @@ class _Tilts:
     def _gentle_rate(self) -> Number:
         """Under a vague prior, the least value of f is far beyond its spread and sets the scale."""
         route, depth = self._route, -self._f.infimum.value
-        is_near = route.order(depth, 0) > 0 and route.order(depth, self._spread / route.atom(_FAINT)) < 0
+        is_near = (
+            route.order(depth, 0) > 0 and route.order(depth, self._spread / route.atom(_FAINT)) < 0
+        )
         return route.rounded(1 / (depth if is_near else 16 * self._spread))
 
     def _convergent(self, rate: Number) -> Number:
