@@ -92,3 +92,19 @@ def test_the_marginal_of_a_log_scale():
     plain = problem(sp.exp(-scale) / (1 + a**2), scale, scale)
     right = float(plain.expected_utility("go"))
     assert float(in_logs.expected_utility("go")) == pytest.approx(right, rel=1e-8)
+
+
+def test_beta_functions_of_a_kept_unknown_keep_their_digits():
+    def density(k):  # Two of three succeed, and the other shape is 1.
+        return 2 * k / ((k + 1) * (k + 2) * (k + 3)) * (1 + k) ** -2.5
+
+    f = sp.beta(shape + 2, scale + 1) / sp.beta(shape, scale) * (shape + scale) ** R(-5, 2)
+    found = integrals(f, {scale: (0, np.inf)}, {shape: np.ones(1)})
+    assert np.exp(found.logs[0]) == pytest.approx(quad(density), rel=1e-9)
+
+
+def test_a_density_with_a_hole_at_its_peak():
+    bell = sp.exp(-(a**2) - b**2)
+    holed = sp.Piecewise((0, bell > R(1, 2)), (bell, True))
+    found = integrals(holed, dict.fromkeys((a, b), (-np.inf, np.inf)), {}, 1e-10)
+    assert np.exp(found.logs[0]) == pytest.approx(np.pi / 2, rel=1e-9)

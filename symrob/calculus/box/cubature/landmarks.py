@@ -144,7 +144,16 @@ def guides(integrand: sp.Expr, forms: Spans) -> list[sp.Expr]:
     inner = (part for f in kept for part in (f.args if f.is_Add else [f]))
     parts += [term for part in inner for term in peaked_parts(part)]
     parts = list(dict.fromkeys(parts))
-    return [*([whole * sp.Mul(*steps)] if is_cut else []), whole, *parts[:_MAX_GUIDES]]
+    first = [whole * sp.Mul(*steps)] if is_cut else [sp.Mul(*map(_without_holes, kept))]
+    return [*dict.fromkeys([*first, whole]), *parts[:_MAX_GUIDES]]
+
+
+def _without_holes(factor: sp.Expr) -> sp.Expr:
+    """A witness is 0 where its mass was moved from. The rim of that hole would pass for a peak."""
+    if isinstance(factor, sp.Piecewise) and len(factor.args) == 2:
+        (inside, _), (outside, rest) = factor.args
+        return outside if inside == 0 and rest == sp.true and is_peaked(outside) else factor
+    return factor
 
 
 def spikes(guide: sp.Expr, x: sp.Symbol) -> list[float]:

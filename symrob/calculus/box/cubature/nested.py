@@ -1,6 +1,6 @@
 """Integrals one inside another. Each row is laid out in panels of its own, and then refined."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import NamedTuple
@@ -75,8 +75,15 @@ class Level:
         return None if self.survey.inner is None else replace(self, survey=self.survey.inner)
 
     @classmethod
-    def of(cls, expression: sp.Expr, limits: Mapping[sp.Symbol, Span]) -> Level:
-        forms = Spans(dict.fromkeys(expression.free_symbols, ANY) | dict(limits))
+    def of(
+        cls,
+        expression: sp.Expr,
+        limits: Mapping[sp.Symbol, Span],
+        positive: Collection[sp.Symbol] = (),
+    ) -> Level:
+        """Of the other symbols, some may be known to be `positive`."""
+        spans = {s: (0, np.inf) if s in positive else ANY for s in expression.free_symbols}
+        forms = Spans(spans | dict(limits))
         expression = with_gammas_paired(expression, forms)
         marks = Landmarks.of(expression, forms)
         axes = sorted((Axis(x, *span) for x, span in limits.items()), key=partial(_ease, marks))
@@ -98,7 +105,7 @@ class Level:
         )
         return Level(moved(self.expression), Survey(axes, 0, marks), self.is_split, [])
 
-    def _in_logarithms(self) -> Level | None:
+    def _in_logarithms(self, given: Given) -> Level | None:
         """As y goes to 0, the mass of x ** y spreads beyond the doubles. That of log x does not."""
         limits = {axis.variable: (axis.lower, axis.upper) for axis in self.survey.axes}
         powers = [p for p in self.expression.atoms(sp.Pow) if p.exp.free_symbols]
@@ -106,14 +113,14 @@ class Level:
             if span == (0, np.inf) and any(p.base.has(x) for p in powers):
                 t = sp.Symbol(f"log({x})", real=True)
                 lines = {(t if y == x else y): ANY if y == x else s for y, s in limits.items()}
-                return Level.of(in_logarithm(self.expression, x, t), lines)
+                return Level.of(in_logarithm(self.expression, x, t), lines, given.positive)
         return None
 
     def total(self, given: Given, tolerance: float | None) -> Sums:
         with np.errstate(all="ignore"):
             found = self.integrals(given, np.full(given.size, -np.inf), tolerance)
             is_poor = (found.logs == np.inf) | (found.errors > (_STRAY if tolerance else np.inf))
-            if len(rows := np.flatnonzero(is_poor)) and (other := self._in_logarithms()):
+            if len(rows := np.flatnonzero(is_poor)) and (other := self._in_logarithms(given)):
                 again = other.total(given.at(rows), tolerance)
                 is_better = (again.errors < found.errors[rows]) | (found.logs[rows] == np.inf)
                 for column, better in zip(found, again, strict=True):
@@ -345,4 +352,5 @@ def integrals(
     """The integral within the limits, for each row of values that the other symbols are given."""
     columns = {s: np.asarray(x, float) for s, x in given.items()}
     size = max(map(len, columns.values()), default=1)
-    return Level.of(expression, limits).total(Given(size, columns), tolerance)
+    rows = Given(size, columns)
+    return Level.of(expression, limits, rows.positive).total(rows, tolerance)

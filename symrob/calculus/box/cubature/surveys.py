@@ -42,6 +42,10 @@ class Given(NamedTuple):
     size: int
     columns: Columns
 
+    @property
+    def positive(self) -> list[sp.Symbol]:
+        return [s for s, x in self.columns.items() if (x > 0).all()]
+
     def at(self, rows: Rows) -> Given:
         return Given(len(rows), {s: x[rows] for s, x in self.columns.items()})
 
@@ -129,7 +133,7 @@ class Survey:
         f, rows = partial(self._heights, guide, given), np.arange(given.size)
         if not self._is_held(guide):
             return f(rows, np.zeros((given.size, 1)))[:, 0]
-        grid, values = self._scanned(guide, f, given.size)
+        grid, values = self._scanned(self.axis.scan, f, given.size)
         leaders = np.repeat(
             np.fmax.reduce(values.reshape(given.size // rivals, -1), axis=1), rivals
         )
@@ -137,8 +141,7 @@ class Survey:
         heaviest = np.fmax.reduce(masses, axis=1, initial=np.nan)
         return np.where(np.isnan(heaviest), values[:, values.shape[1] // 2], heaviest)
 
-    def _scanned(self, guide: sp.Expr, f: Family, count: int) -> tuple[Doubles, Doubles]:
-        scan = _scan_for(guide, self.axis)
+    def _scanned(self, scan: Doubles, f: Family, count: int) -> tuple[Doubles, Doubles]:
         grid = np.broadcast_to(scan, (count, len(scan)))
         values = f(np.arange(count), grid)
         best = values.argmax(axis=1)
@@ -168,7 +171,7 @@ class Survey:
 
     def _peaks(self, guide: sp.Expr, given: Given) -> Peaks:
         f = partial(self._heights, guide, given)
-        found = scans.peaks(f, *self._scanned(guide, f, given.size))
+        found = scans.peaks(f, *self._scanned(_scan_for(guide, self.axis), f, given.size))
         if self._goes_deeper(guide):
             found.centres[found.scales > _ENDLESS] = np.nan
         return found
