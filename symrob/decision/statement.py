@@ -24,7 +24,7 @@ from symrob.decision.beliefs.priors.distributions import Distribution, described
 from symrob.decision.beliefs.priors.libraries import is_from_library, joint_kernel
 from symrob.decision.expressions import Written, leaves, mapped
 from symrob.display.printing import Displayed, Line, Math, joined
-from symrob.errors import InputError
+from symrob.errors import DivergenceError, InputError, PrecisionError
 from symrob.inputs.expressions import as_expression, symbols_of, unify
 
 
@@ -152,7 +152,16 @@ class Statement(Displayed):
             Unknowns, or columns of the draws.
         """
         kept = named_inputs(self.belief, inputs)
-        return self.replace(**marginal_arguments(self.belief, kept, self.utility, self.scope))
+        arguments = marginal_arguments(self.belief, kept, self.utility, self.scope)
+        try:
+            return self.replace(**arguments)
+        except DivergenceError as error:
+            if self.scope.free:
+                raise
+            raise PrecisionError(
+                f"The posterior is proper, but its marginal in {', '.join(map(str, kept))} cannot "
+                "be followed into its tails. Narrow the domain, or use a prior with lighter tails."
+            ) from error
 
     def perturbed(self, utility: object, prior: object) -> Self:
         """As `replace`, keeping what is None. A witness stays on this problem's states."""

@@ -43,6 +43,8 @@ def test_a_weibull_sample_under_the_reference_prior():
     assert float(found.probability) == pytest.approx(quad(density, 1) / quad(density), rel=1e-9)
     with pytest.raises(sr.DivergenceError, match="at a pole or in a tail"):
         float(found.problem.replace(utility={"go": scale}).expected_utility("go"))
+    with pytest.raises(sr.PrecisionError, match="The posterior is proper"):
+        found.problem.marginal(scale)
 
 
 def test_the_mean_of_a_gamma_sample():
