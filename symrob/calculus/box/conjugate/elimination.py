@@ -19,6 +19,7 @@ from symrob.calculus.box.conjugate.algebra import (
 from symrob.calculus.box.conjugate.cuts import UncutError, at_kink, kinks_in
 from symrob.calculus.box.conjugate.families import by_family
 from symrob.calculus.box.conjugate.normal import normal
+from symrob.calculus.box.conjugate.orthants import orthant
 from symrob.calculus.box.conjugate.products import DivergesError, Product
 from symrob.calculus.box.conjugate.regions import KINKED, may_be_flat
 
@@ -35,15 +36,18 @@ def eliminated(product: Product, last_resort: Rule, closes_all: bool) -> list[Pr
     """Products with fewer unknowns, whose integrals sum to that of this one.
 
     Normal means go before their variances, unless the other order leaves less, as it does for two
-    samples that have a variance each.
+    samples that have a variance each. Several conditions go together only if that leaves less.
     """
     first = _Elimination(last_resort, closes_all)
     found = first.reduced(product)
     most = max(map(first.size, found), default=0)
     if most > (not closes_all) and any("normal" in dict(p.families).values() for p in found):
-        other = _Elimination(last_resort, closes_all, scales_first=True).reduced(product)
-        if all(first.size(p) < most for p in other):
-            return other
+        others = [_Elimination(last_resort, closes_all, scales_first=True)]
+        if not closes_all and any(p.region.cuts for p in found):
+            others.append(_Elimination(last_resort, closes_all, joins_cuts=True))
+        for other in (way.reduced(product) for way in others):
+            if all(first.size(p) < most for p in other):
+                return other
     return found
 
 
@@ -54,6 +58,7 @@ class _Elimination:
     last_resort: Rule
     closes_all: bool
     scales_first: bool = False
+    joins_cuts: bool = False
     _parts: int = field(default=0, init=False)
     _refused: set[sp.Basic] = field(default_factory=set, init=False)
 
@@ -107,6 +112,8 @@ class _Elimination:
             if x in hopeful and total not in self._refused and _is_mixture(total, x):
                 yield _distributed(product, total, x), False
                 self._refused.add(total)
+        if hopeful and self.joins_cuts:
+            yield from _tried(product, orthant)
         if hopeful and not self.scales_first:
             yield from _tried(product, normal)
         order = sorted(hopeful, key=lambda x: _cost(product, x))

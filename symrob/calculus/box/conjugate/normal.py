@@ -74,6 +74,24 @@ def normal(product: Product) -> list[Product] | None:
     return None
 
 
+def free_block(product: Product) -> list[sp.Symbol]:
+    """Unknowns on the whole line in which the exponent is quadratic together."""
+    block: list[sp.Symbol] = []
+    for x in sorted(product.left, key=lambda x: len(product.neighbours(x))):
+        is_free = _is_candidate(product, x) and not _is_limited(product.region, x)
+        if is_free and all(degree(e, [*block, x]) <= 2 for e in product.exponents_with(x)):
+            block.append(x)
+    return block
+
+
+def in_noises(product: Product, block: list[sp.Symbol]) -> tuple[Noises, Product] | None:
+    """The block's law, and the product without its riders and cuts, unless that law is improper."""
+    try:
+        return _whole(product, block, is_cut=True)
+    except _NotNormalError:
+        return None
+
+
 def _is_limited(region: Region, x: sp.Symbol) -> bool:
     return not all(end.is_infinite for end in region.ranges[x])
 
@@ -125,18 +143,22 @@ def _limits(
     return form, limits[1], limits[-1]
 
 
-def _integrated(product: Product, block: list[sp.Symbol]) -> Iterator[Product]:
-    limits = _limits(product.region, block)
-    assert limits is not None
-    form, lowers, uppers = limits
-    noises, rest = _eliminated(product, block, is_cut=bool(form))
-    whole = product.without(block, "normal").times_powers(
+def _whole(product: Product, block: list[sp.Symbol], is_cut: bool) -> tuple[Noises, Product]:
+    noises, rest = _eliminated(product, block, is_cut)
+    return noises, product.without(block, "normal").times_powers(
         [
             (2 * sp.pi, sp.Rational(len(block), 2)),
             *((law.precision, -sp.S.Half) for law in noises.laws.values()),
             *((sp.E, exponent) for exponent in rest),
         ]
     )
+
+
+def _integrated(product: Product, block: list[sp.Symbol]) -> Iterator[Product]:
+    limits = _limits(product.region, block)
+    assert limits is not None
+    form, lowers, uppers = limits
+    noises, whole = _whole(product, block, is_cut=bool(form))
     riders = {base: power for x in block for base, power in product.powers_with(x).items()}
     if not (riders or form):
         yield whole
@@ -194,7 +216,7 @@ class _Exponent:
 
 def _eliminated(
     product: Product, block: list[sp.Symbol], is_cut: bool
-) -> tuple[_Noises, list[sp.Expr]]:
+) -> tuple[Noises, list[sp.Expr]]:
     """The unknowns' laws, and what is left of the exponent."""
     region, variables, parts = product.region, frozenset(block), []
     for summand in (e for e in product.exponents if not variables.isdisjoint(symbols_in(e))):
@@ -219,7 +241,7 @@ def _eliminated(
         if law is None or sign != 1:
             raise _NotNormalError(x)
         laws[x] = law
-    return _Noises(laws, frame), exponent.rest
+    return Noises(laws, frame), exponent.rest
 
 
 def _centred_frame(region: Region, exponent: _Exponent) -> Frame:
@@ -297,7 +319,7 @@ def _sign_of_precision(region: Region, precision: sp.Expr, is_concave: bool) -> 
     return 1
 
 
-class _Noises:
+class Noises:
     """Polynomials in the unknowns' independent noises, each of which has its unknown's symbol."""
 
     def __init__(self, laws: dict[sp.Symbol, _Conditional], frame: Frame) -> None:
@@ -312,12 +334,12 @@ class _Noises:
             self._lines[x] = (*self._in_noises(self.laws[x].mean), ((x,), sp.S.One))
         return _in_frame(terms, self._lines)
 
-    def _variance(self, key: Monomial) -> sp.Expr:
+    def variance(self, key: Monomial) -> sp.Expr:
         return 1 / sp.Mul(*(self.laws[x].precision for x in key))
 
     def sizes(self, rider: Polynomial) -> list[sp.Expr]:
         """The mean of |rider| is within constant multiples of the sum of these."""
-        squares = {c**2 * self._variance(key): None for key, c in rider.items() if key}
+        squares = {c**2 * self.variance(key): None for key, c in rider.items() if key}
         sums = list(squares) if len(squares) <= _SEPARATE_GHOSTS else [summed(squares)]
         return [rider.get((), sp.S.Zero), *(sp.sqrt(simplified(total)) for total in sums)]
 
@@ -331,7 +353,7 @@ class _Noises:
                 weights[order].append(coefficient * weight)
         if not form:
             return simplified(summed(weights[0]))
-        squares = (c**2 * self._variance(key) for key, c in form.items() if key)
+        squares = (c**2 * self.variance(key) for key, c in form.items() if key)
         mean, unit = form.get((), sp.S.Zero), 1 / sp.sqrt(simplified(2 * summed(squares)))
         ends = [end if end.is_infinite else simplified(end - mean) * unit for end in (lower, upper)]
         return sp.Add(
@@ -347,7 +369,7 @@ class _Noises:
             yield 0, sp.S.One
             return
         x, rest = key[0], key[1:]
-        variance = self._variance((x,))
+        variance = self.variance((x,))
         if repeats := rest.count(x):
             yield from ((k, repeats * variance * w) for k, w in self._by_parts(rest[1:], form))
         if (x,) in form:

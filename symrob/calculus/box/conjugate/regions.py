@@ -64,6 +64,12 @@ class Region:
         gone = set(cuts)
         return replace(self, cuts=tuple(c for c in self.cuts if c not in gone)) if gone else self
 
+    def renaming(self, gone: Iterable[sp.Symbol], new: Mapping[sp.Symbol, Range]) -> Region:
+        """With `new` unknowns under the names of some that are gone, and nothing known of those."""
+        names = frozenset(gone)
+        known = {e: s for e, s in self._inherited().items() if names.isdisjoint(symbols_in(e))}
+        return replace(self, ranges={**self.ranges, **new}, _signs=known)
+
     def _inherited(self) -> dict[sp.Expr, int | None]:
         return {e: sign for e, sign in self._signs.items() if sign is not None}
 
