@@ -4,6 +4,7 @@ Up to three joined unknowns go to cubature, and more to quasi-random points.
 """
 
 import math
+from contextlib import suppress
 from functools import partial
 
 import numpy as np
@@ -27,6 +28,7 @@ from symrob.errors import InputError, PrecisionError
 
 # By the number of unknowns. In three, each further digit costs too much time.
 _TOLERANCES = {1: 1e-13, 2: 1e-11, 3: 1e-10}
+_FEW_JOINING = 3  # factors in both unknowns. With so few, a cut may yet bring a rule within reach.
 _FINEST = 2e-13  # a tolerance for an integral whose parts cancel
 _ENOUGH = 5  # times the tolerance: a relative error that needs no second try
 _LOST = 1e-3  # an error this large means that the integrand was not followed
@@ -39,7 +41,7 @@ def box_integral(route: Route, expression: sp.Expr, box: Box, is_rough: bool = F
     """If it `is_rough`, all that is wanted is whether it converges."""
     if expression == 0:
         return route.atom(sp.S.Zero)
-    if _is_beyond_rules(expression, box):
+    if _is_beyond_rules(expression, box) or _is_cut_in_vain(route, expression, box):
         return _unreduced(box, expression, is_rough)
     if (total := iterated_integral(route, expression, box)) is not None:
         return total
@@ -70,9 +72,23 @@ def _is_beyond_rules(expression: sp.Expr, box: Box) -> bool:
     return any(len(box.held_by(term)) > 1 and is_peaked(term) for term in terms)
 
 
+def _is_cut_in_vain(route: Route, expression: sp.Expr, box: Box) -> bool:
+    """Whether it is part of a function of two unknowns with which the rules can do nothing."""
+    factors = sp.Mul.make_args(expression)
+    uncut = [f for f in factors if not is_indicator(f)]
+    if len(box.variables) != 2 or len(uncut) == len(factors):
+        return False
+    whole = sp.Mul(*uncut, evaluate=False)
+    is_long = sum(len(box.held_by(f)) > 1 for f in uncut) > _FEW_JOINING
+    with suppress(NotIntegrableError):
+        return is_long and reduced(route, whole, box).terms[0].expression == whole
+    return False
+
+
 def _unreduced(box: Box, expression: sp.Expr, is_rough: bool) -> Number:
     box.route.require_digits(IN_DOUBLES)
-    factor, rest = expression.as_independent(*box.variables, as_Add=False)
+    parts = sp.sift(sp.Mul.make_args(expression), lambda f: bool(box.held_by(f)), binary=True)
+    rest, factor = (sp.Mul(*part, evaluate=False) for part in parts)
     return _constant(box, factor) * _joined(box, rest, is_rough)
 
 
@@ -169,7 +185,7 @@ class _Cubature:
         condition = steps[0].args[0].cond
         if not (isinstance(condition, sp.Gt | sp.Lt) and condition.args == (signed[0], 0)):
             return None
-        whole = sp.Mul(*(f for f in factors if f is not steps[0]))
+        whole = sp.Mul(*(f for f in factors if f is not steps[0]), evaluate=False)
         if not self._level(whole).is_split:
             return None
         try:

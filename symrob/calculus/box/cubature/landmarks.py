@@ -132,7 +132,7 @@ def guides(integrand: sp.Expr, forms: Spans) -> list[sp.Expr]:
     factors = [f for f in sp.Mul.make_args(integrand) if f.free_symbols]
     steps = [f for f in factors if is_indicator(f)]
     kept = [f for f in factors if f not in steps and not _is_gain(f, forms)]
-    whole = sp.Mul(*kept)
+    whole = sp.Mul(*kept, evaluate=False)
     # Where the steps cut a density to its support, it is not to be followed outside them.
     is_cut = steps and any(f.is_Pow and not forms.sign(f.base) for f in kept)
     parts = [

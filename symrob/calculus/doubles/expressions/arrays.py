@@ -4,8 +4,10 @@ An expression is compiled once, into nested functions of the columns.
 """
 
 import operator
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
-from functools import cache, lru_cache, reduce
+from functools import cache, lru_cache, partial, reduce
+from itertools import batched
 
 import numpy as np
 import sympy as sp
@@ -29,6 +31,8 @@ _RELATIONS = {
     "!=": lambda left, right: (left < right) | (left > right),
 }  # fmt: skip
 _MODERATE = 1e30  # ten factors up to this size, or down to its reciprocal, stay within range
+_SHARED_FACTORS = 8  # each below exp(_SATURATED), so that their product is a double
+_SHARED_POWER = 32  # A higher one would magnify the rounding of 1 + exp(x) too much.
 _SATURATED = 80.0  # further from 0, 1 + exp(x) is one of its terms, and exp would be slow
 _STEEP_POWER = 8  # a higher one may take a moderate number out of range
 
@@ -119,7 +123,7 @@ def _in_logs(node: sp.Expr) -> InLogs:
     """A sum or a function is more accurate from its values, wherever those are within range."""
     if node.is_number or isinstance(node, _BEST_IN_LOGS):
         return _Logarithms().of(node)
-    if node.is_Add and len(node.args) == 2 and node.args[0] == 1 and node.args[1].func is sp.exp:
+    if _is_one_plus_exp(node):
         return _softplus(_direct(node.args[1].exp))
     direct, in_logs = _direct(node), _Logarithms().of(node) if _is_steep(node) else None
 
@@ -131,6 +135,35 @@ def _in_logs(node: sp.Expr) -> InLogs:
         return _mended(signs, lost, better_signs), _mended(logs, lost, better_logs)
 
     return evaluate
+
+
+def _is_one_plus_exp(node: sp.Expr) -> bool:
+    return node.is_Add and len(node.args) == 2 and node.args[0] == 1 and node.args[1].func is sp.exp
+
+
+def _factors_in_logs(node: sp.Mul) -> list[InLogs]:
+    """Like powers of 1 + exp(x) share one logarithm, which is most of their cost."""
+    found, alike = [], defaultdict[sp.Expr, list[Direct]](list)
+    for factor in node.args:
+        base, power = factor.args if factor.is_Pow else (factor, sp.S.One)
+        if _is_one_plus_exp(base) and power.is_Integer and abs(power.p) <= _SHARED_POWER:
+            alike[power].append(_direct(base.args[1].exp))
+        else:
+            found.append(_in_logs(factor))
+    for power, exponents in alike.items():
+        groups = batched(exponents, _SHARED_FACTORS, strict=False)
+        found += [partial(_softplus_sum, group, float(power)) for group in groups]
+    return found
+
+
+def _softplus_sum(exponents: Iterable[Direct], power: float, columns: Columns) -> Logs:
+    product, beyond = np.ones(()), np.zeros(())
+    for exponent in exponents:
+        x = exponent(columns)
+        capped = np.minimum(x, _SATURATED)
+        product = product * (1 + np.exp(np.maximum(capped, -_SATURATED)))
+        beyond = beyond + (np.maximum(x, _SATURATED) - _SATURATED)
+    return POSITIVE, power * (np.log(product) + beyond)
 
 
 def _softplus(exponent: Direct) -> InLogs:
@@ -237,7 +270,7 @@ class _Logarithms(Arithmetic[InLogs]):
         return lambda columns: reduce(_sum_in_logs, (term(columns) for term in terms))
 
     def product(self, node: sp.Mul) -> InLogs:
-        (first, *others), switched = map(_in_logs, node.args), _switch(node)
+        (first, *others), switched = _factors_in_logs(node), _switch(node)
 
         def evaluate(columns: Columns) -> Logs:
             signs, logs = first(columns)
