@@ -15,6 +15,12 @@ settings.load_profile("seeded")
 
 
 @pytest.fixture(autouse=True)
+def no_progress_bars(monkeypatch):
+    """What a command prints must not depend on how busy the machine is."""
+    monkeypatch.setattr("symrob.display.progress.DELAY_SECONDS", 3600)
+
+
+@pytest.fixture(autouse=True)
 def the_rules_never_fail(caplog):
     """Users only lose a closed form when a rule crashes or is wrong. Here it fails the test."""
     caplog.set_level(logging.INFO, "symrob")

@@ -187,8 +187,10 @@ def test_textbook_losses_on_draws(count):
 
 
 def test_a_median_of_draws_has_a_monte_carlo_error():
-    (median,) = on_draws(np.random.default_rng(0).normal(size=401), "-abs(d - c)")
-    assert median.replicates.standard_error == pytest.approx(np.sqrt(np.pi / 2 / 401), rel=0.5)
+    # One sample's estimate of a median's error is itself off by about a quarter.
+    samples = np.random.default_rng(0).normal(size=(6, 401))
+    errors = [on_draws(rows, "-abs(d - c)")[0].replicates.standard_error for rows in samples]
+    assert np.mean(errors) == pytest.approx(np.sqrt(np.pi / 2 / 401), rel=0.25)
 
 
 def test_a_bet_is_confined_to_where_its_utility_is_real():
