@@ -41,6 +41,10 @@ def test_an_irrelevant_input_is_worth_exactly_nothing(name):
     assert [float(IRRELEVANT[name].value(2000, seed)) for seed in range(12)] == [0] * 12
 
 
+def test_copies_of_one_extreme_draw_are_no_rare_event():
+    assert [float(IRRELEVANT["resampled"].value(100_000, seed)) for seed in (4, 12)] == [0, 0]
+
+
 def test_the_error_includes_the_regression():
     """Two group means decide it. Held fixed, they would leave a seventh of the error."""
     rng = np.random.default_rng(2)

@@ -85,6 +85,8 @@ class Axis:
         curve, event = self._curve(y, repeats), rare_event(y, self.is_new)
         if event is None or event.strength / repeats <= _EVENT_PRICE + EVIDENCE:
             return curve
+        if repeats > 1 and np.ptp(self.x[event.rows]) == np.ptp(y[event.rows]) == 0:
+            return curve  # Copies of one row, however many, are one draw.
         is_followed = curve.fit.values[event.rows].sum() / y[event.rows].sum() > _FOLLOWED
         if is_followed and curve.is_evident:
             return replace(curve, strength=max(curve.strength, event.strength / repeats))
