@@ -35,6 +35,11 @@ _LOST = 1e-3  # an error this large means that the integrand was not followed
 _NEGLIGIBLE = 1e-8  # and with one this large, it cannot be said to vanish
 _VANISHING = -1e9  # Below this logarithm, rounding alone makes errors that large.
 _BLURRED_BITS = 50  # a constant with fewer is not the same as its centre, even in doubles
+_NOT_FOLLOWED = (
+    "An integral over several unknowns could not be followed. It may diverge, or oscillate, or "
+    "lose its digits in doubles. Narrow the domain, or simulate from the posterior and use "
+    "Problem.from_draws."
+)
 
 
 def box_integral(route: Route, expression: sp.Expr, box: Box, is_rough: bool = False) -> Number:
@@ -54,9 +59,19 @@ def box_integral(route: Route, expression: sp.Expr, box: Box, is_rough: bool = F
                 _term(box, term, is_rough=True)
             return sum((_term(box, term, is_rough) for term in reduction.terms), arb(0))
         except NotIntegrableError:
+            if _whole_converges(route, expression, box):
+                raise PrecisionError(_NOT_FOLLOWED) from None
             if len(terms) == 1 or count > MAX_NESTED:  # Two infinities may cancel.
                 raise
     return _unreduced(box, expression, is_rough)
+
+
+def _whole_converges(route: Route, expression: sp.Expr, box: Box) -> bool:
+    """Whether the rules integrate it without its conditions, so that no part of it diverges."""
+    whole = sp.Mul(*(f for f in sp.Mul.make_args(expression) if not is_indicator(f)))
+    with suppress(NotIntegrableError):
+        return iterated_integral(route, whole, box) is not None
+    return False
 
 
 def _is_beyond_rules(expression: sp.Expr, box: Box) -> bool:
@@ -164,11 +179,7 @@ class _Cubature:
             return value
         most = _NEGLIGIBLE if value.contains(0) else _LOST
         if not value.rad() <= most * size or (size == 0 and not may_vanish(expression)):
-            raise PrecisionError(
-                "An integral over several unknowns could not be followed. It may diverge, or "
-                "oscillate, or lose its digits in doubles. Narrow the domain, or simulate from the "
-                "posterior and use Problem.from_draws."
-            )
+            raise PrecisionError(_NOT_FOLLOWED)
         has_cancelled = not self._is_sharp(value) and value.rad() < _ENOUGH * self._tolerance * size
         return self._sums(expression, _FINEST)[0] if has_cancelled and self._may_retry else value
 
