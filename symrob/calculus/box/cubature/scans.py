@@ -253,9 +253,10 @@ def _bracketed(f: Family, rows: Rows, points: Doubles, values: Doubles) -> Doubl
             if not len(live):
                 break
         xi, phi = (a - b) / (c - b), (fa - fb) / (fc - fb)
-        share = fa / (fb - fa) * fc / (fb - fc) + (c - a) / (b - a) * fa / (fc - fa) * fb / (
-            fc - fb
-        )
+        towards_b, towards_c = fa / (fb - fa), fa / (fc - fa)
+        spacing = (c - a) / (b - a)
+        share = towards_b * fc / (fb - fc)
+        share += spacing * towards_c * fb / (fc - fb)
         is_smooth = (phi**2 < xi) & ((1 - phi) ** 2 < 1 - xi)
         share = np.clip(np.where(is_smooth, share, 0.5), limit, 1 - limit)
     return found
