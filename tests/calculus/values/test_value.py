@@ -1,7 +1,5 @@
 import math
-from _thread import interrupt_main
 from concurrent.futures import ThreadPoolExecutor
-from threading import Timer
 
 import flint
 import mpmath as mp
@@ -92,11 +90,14 @@ def test_enclosures_are_proved_and_hold_the_reference():
     assert proved >= 15
 
 
-def test_an_interrupt_leaves_the_precision_as_it_was():
+def test_an_interrupt_leaves_the_precision_as_it_was(monkeypatch):
+    def interrupt():
+        raise KeyboardInterrupt
+
     before = flint.ctx.prec, mp.mp.prec
     hard = problem(-abs(theta - reference.c), sp.exp(-(theta**4))).prefer(0, over=1).margin
+    monkeypatch.setattr("symrob.calculus.ball.balls.check_time", interrupt)  # inside quadrature
     with pytest.raises(KeyboardInterrupt):
-        Timer(0.2, interrupt_main).start()
         hard.evalf(3000)
     assert (flint.ctx.prec, mp.mp.prec) == before
 
