@@ -23,6 +23,7 @@ from symrob.calculus.route import Formula, NotIntegrableError, Route
 from symrob.calculus.values.region import Region
 from symrob.calculus.values.scope import Reach, Scope, at_least_zero
 from symrob.decision.beliefs.panels import Panel, Prior, Witness
+from symrob.decision.beliefs.priors.distributions import Distribution, Pairs
 from symrob.decision.expressions import Written
 from symrob.display.printing import Line, plain
 from symrob.errors import DivergenceError, InputError
@@ -182,6 +183,12 @@ class Belief(ABC):
 
     def witness(self, worst: Formula[WorstPrior], scope: Scope) -> Prior:
         return scope.evaluate(lambda route: self.on(route).changed(worst(route)))
+
+    def _written(self, worst: Formula[WorstPrior], route: Route) -> tuple[sp.Expr, Pairs]:
+        """The worst prior's density and atoms, for a belief that has both."""
+        found = self.on(route).changed(worst(route))
+        assert isinstance(found, Distribution)
+        return found.density, tuple(found.atoms.items())
 
     def moved(
         self, sources: Formula[Sequence[State]], scope: Scope

@@ -131,10 +131,6 @@ class LineBelief(Belief):
         return Line(Math(domain))
 
     def witness(self, worst: Formula[WorstPrior], scope: Scope) -> Distribution:
-        def written(route: Route) -> tuple[sp.Expr, Pairs]:
-            found = self.on(route).changed(worst(route))
-            return found.density, tuple(found.atoms.items())
-
         def sits_on_irrational_edge(route: Route) -> bool:
             _, parts, f, _ = worst(route)
             assert isinstance(f, Piecewise)
@@ -143,7 +139,7 @@ class LineBelief(Belief):
 
         # Rounding an atom's place could carry it across a jump in the utility.
         closed = not scope.free and scope.evaluate(sits_on_irrational_edge)
-        density, atoms = as_sympy(written, scope, closed)
+        density, atoms = as_sympy(partial(self._written, worst), scope, closed)
         return Distribution(density, dict(atoms))
 
     def moved(self, sources: Formula[Sequence[Span]], scope: Scope) -> Region:

@@ -129,11 +129,7 @@ class IntegerBelief(Belief):
         return Line(Math(domain))
 
     def witness(self, worst: Formula[WorstPrior], scope: Scope) -> Distribution:
-        def written(route: Route) -> tuple[sp.Expr, Pairs]:
-            found = self.on(route).changed(worst(route))
-            return found.density, tuple(found.atoms.items())
-
-        density, atoms = as_sympy(written, scope)
+        density, atoms = as_sympy(partial(self._written, worst), scope)
         return Distribution(density, dict(atoms), self.domain(scope))
 
     def moved(self, sources: Formula[Sequence[Span]], scope: Scope) -> Region:
